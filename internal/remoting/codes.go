@@ -1,0 +1,47 @@
+package remoting
+
+// Request codes.
+const (
+	RequestSend           = 10
+	RequestPull           = 11
+	RequestSavedOffset    = 14
+	RequestSaveOffset     = 15
+	RequestCreateTopic    = 17
+	RequestOffsetAtTime   = 29
+	RequestMaxOffset      = 30
+	RequestMinOffset      = 31
+	RequestHeartbeat      = 34
+	RequestUnregister     = 35
+	RequestSendBack       = 36
+	RequestMembers        = 38
+	RequestMembersChanged = 40 // from the broker to a client
+	RequestLock           = 41
+	RequestUnlock         = 42
+	RequestRoute          = 105
+	RequestTopicList      = 206
+	RequestSendCompact    = 310
+	RequestSendBatch      = 320
+)
+
+// Response codes.
+const (
+	CodeSuccess        = 0
+	CodeSystemError    = 1
+	CodeBusy           = 2
+	CodeUnsupported    = 3
+	CodeFlushTimeout   = 10
+	CodeNoSlave        = 11
+	CodeSlaveTimeout   = 12
+	CodeIllegalMessage = 13
+	CodeNotAvailable   = 14
+	CodeNoPermission   = 16
+	CodeNoTopic        = 17
+	CodeNoNewMessage   = 19
+	CodeOffsetMoved    = 21
+	CodeNoOffset       = 22
+	CodeBadParameter   = 29
+)
+
+// TemplateTopic is listed by the brokers that create topics on first use. A
+// producer borrows its route for a topic that has none.
+const TemplateTopic = "TBW102"

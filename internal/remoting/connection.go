@@ -1,0 +1,133 @@
+package remoting
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+)
+
+var errRetired = errors.New("the server closed the connection")
+
+// connection pairs the responses on one socket with their requests.
+type connection struct {
+	socket net.Conn
+	// broken is closed, after cause is set, once no more responses can come.
+	broken chan struct{}
+	cause  error
+
+	mu        sync.Mutex
+	opaque    int32
+	waiting   map[int32]*call
+	responses uint64
+	// A retired connection takes no more requests, and closes after its last response.
+	retired bool
+}
+
+// call is a request that has been written.
+type call struct {
+	conn     *connection
+	opaque   int32
+	response chan *Frame
+	// responsesBefore shows later whether anything has come since.
+	responsesBefore uint64
+}
+
+func newConnection(socket net.Conn) *connection {
+	return &connection{socket: socket, broken: make(chan struct{}), waiting: map[int32]*call{}}
+}
+
+// send writes a request. It must not be called concurrently.
+func (c *connection) send(ctx context.Context, request *Frame) (*call, error) {
+	c.mu.Lock()
+	if c.retired {
+		c.mu.Unlock()
+		return nil, errRetired
+	}
+	c.opaque++
+	sent := &call{conn: c, opaque: c.opaque, response: make(chan *Frame, 1), responsesBefore: c.responses}
+	c.waiting[sent.opaque] = sent
+	c.mu.Unlock()
+
+	numbered := *request
+	numbered.Opaque = sent.opaque
+	deadline, _ := ctx.Deadline()
+	_ = c.socket.SetWriteDeadline(deadline) // If it fails, so does the write.
+	if err := numbered.Write(c.socket); err != nil {
+		// The next request's bytes would complete this one's frame.
+		c.retire()
+		sent.forget()
+		return nil, err
+	}
+	return sent, nil
+}
+
+// read hands out responses until the socket fails.
+func (c *connection) read() {
+	for reader := bufio.NewReader(c.socket); ; {
+		frame, err := ReadFrame(reader)
+		if err != nil {
+			c.retire()
+			_ = c.socket.Close()
+			c.cause = fmt.Errorf("the connection was cut: %w", err)
+			close(c.broken)
+			return
+		}
+		if frame.Flag&FlagResponse == 0 {
+			continue
+		}
+		c.mu.Lock()
+		c.responses++
+		if asked := c.waiting[frame.Opaque]; asked != nil {
+			delete(c.waiting, frame.Opaque)
+			asked.response <- frame
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *connection) retire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.retired = true
+	c.closeIfDone()
+}
+
+func (c *connection) closeIfDone() {
+	if c.retired && len(c.waiting) == 0 {
+		_ = c.socket.Close()
+	}
+}
+
+func (s *call) await(ctx context.Context) (*Frame, error) {
+	var err error
+	select {
+	case response := <-s.response:
+		s.forget()
+		return response, nil
+	case <-s.conn.broken:
+		err = s.conn.cause
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	s.forget()
+	select {
+	case response := <-s.response:
+		return response, nil
+	default:
+		return nil, err
+	}
+}
+
+// forget stops waiting for the response. If nothing at all has come since the
+// request, the connection is retired: its peer may be gone without a word.
+func (s *call) forget() {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.waiting, s.opaque)
+	c.retired = c.retired || c.responses == s.responsesBefore
+	c.closeIfDone()
+}
