@@ -27,7 +27,7 @@ func assign(batch []message.Delivery, route route) map[*primitive.MessageQueue][
 	for i := range batch {
 		d := &batch[i]
 		if d.OrderKey != "" {
-			queue := selector.Hash(d.OrderKey, route.queues)
+			queue := selector.Hash()(d.OrderKey, route.queues)
 			assigned[queue] = append(assigned[queue], i)
 			continue
 		}

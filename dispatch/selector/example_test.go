@@ -15,7 +15,7 @@ func ExampleHash() {
 		{BrokerName: "broker-b", QueueId: 0},
 		{BrokerName: "broker-b", QueueId: 1},
 	}
-	queue := selector.Hash("order-1001", route)
+	queue := selector.Hash()("order-1001", route)
 	fmt.Println(queue.BrokerName, queue.QueueId)
 	// Output: broker-b 1
 }

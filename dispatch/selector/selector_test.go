@@ -51,7 +51,7 @@ func TestHashAgreesWithJava(t *testing.T) {
 		"￥１００":                                 {4, 8, 5, 20, 21, 0},
 	} {
 		for i, count := range counts {
-			assert.Equal(t, places[i], selector.Hash(key, queues(count)).QueueId, "%q over %d queues", key, count)
+			assert.Equal(t, places[i], selector.Hash()(key, queues(count)).QueueId, "%q over %d queues", key, count)
 		}
 	}
 }
@@ -76,7 +76,7 @@ func TestRoundRobinIsEvenAcrossGoroutines(t *testing.T) {
 }
 
 func TestNoQueuesGiveNil(t *testing.T) {
-	for _, choose := range []selector.Func{selector.Hash, selector.RoundRobin()} {
+	for _, choose := range []selector.Func{selector.Hash(), selector.RoundRobin()} {
 		assert.Nil(t, choose("key", nil))
 	}
 }

@@ -1,0 +1,104 @@
+package selector
+
+import (
+	"hash/fnv"
+	"iter"
+	"unicode/utf16"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+)
+
+// Hash returns a [Func] that chooses the queue that the Java client's
+// SelectMessageQueueByHash does for the same string. Most keys move to another
+// queue when the number of queues changes.
+func Hash() Func {
+	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+		return queues[place(javaHashCode(key), len(queues))]
+	})
+}
+
+// HashFNV returns a [Func] that chooses the queue that the Go client's
+// NewHashQueueSelector does for the same sharding key, on a 64-bit machine.
+// Most keys move to another queue when the number of queues changes.
+func HashFNV() Func {
+	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+		hash := fnv.New32a()
+		hash.Write([]byte(key))
+		return queues[hash.Sum32()%uint32(len(queues))]
+	})
+}
+
+// BrokerHash returns a [Func] that gives each broker an equal share of the keys,
+// however many queues it has. A change in one broker's queues moves only that
+// broker's keys, but a change in the number of brokers moves most keys.
+//
+// Among the sorted broker names it takes the one at abs(h % their number), where
+// h is Java's String.hashCode of the key. Among that broker's sorted queue ids,
+// which may have gaps, it takes the one at abs(j % their number), where j is
+// Jenkins's one-at-a-time hash of the key's UTF-16 units, computed in int32
+// with a signed right shift.
+func BrokerHash() Func {
+	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+		brokers := 0
+		for rest := queues; len(rest) > 0; brokers++ {
+			_, rest = cutBroker(rest)
+		}
+		own, rest := cutBroker(queues)
+		for range place(javaHashCode(key), brokers) {
+			own, rest = cutBroker(rest)
+		}
+		return own[place(oneAtATime(key), len(own))]
+	})
+}
+
+// cutBroker splits a list after the run of its first broker's queues.
+func cutBroker(queues []*primitive.MessageQueue) (own, rest []*primitive.MessageQueue) {
+	end := 1
+	for end < len(queues) && queues[end].BrokerName == queues[0].BrokerName {
+		end++
+	}
+	return queues[:end], queues[end:]
+}
+
+// place takes the remainder first, because the smallest int32 has no absolute value.
+func place(hash int32, count int) int {
+	remainder := int(hash) % count
+	return max(remainder, -remainder)
+}
+
+func javaHashCode(text string) int32 {
+	var hash int32
+	for unit := range utf16Units(text) {
+		hash = 31*hash + unit
+	}
+	return hash
+}
+
+func oneAtATime(text string) int32 {
+	var hash int32
+	for unit := range utf16Units(text) {
+		hash += unit
+		hash += hash << 10
+		hash ^= hash >> 6
+	}
+	hash += hash << 3
+	hash ^= hash >> 11
+	return hash + hash<<15
+}
+
+// utf16Units yields the chars that the text has as a Java string.
+func utf16Units(text string) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for _, r := range text {
+			if utf16.RuneLen(r) == 2 {
+				var high rune
+				if high, r = utf16.EncodeRune(r); !yield(high) {
+					return
+				}
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
