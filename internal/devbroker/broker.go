@@ -26,7 +26,6 @@ const (
 
 // The limits of a real broker with its default settings.
 const (
-	maxFrameBytes    = 16 << 20
 	maxBodyBytes     = 4 << 20 // of one message as sent, or of a whole encoded batch
 	maxPropertyBytes = 1<<15 - 1
 	maxTopicBytes    = 127
@@ -47,8 +46,7 @@ const (
 	maxSends        = 128 // in progress; more wait on their connections
 	maxHeldPulls    = 4096
 	maxHold         = 30 * time.Second
-	maxHeaderBytes  = 256 << 10 // also of the body of any request but a send
-	maxInflateBytes = 64 << 20  // of a compressed body, as a Message shows it
+	maxInflateBytes = 64 << 20 // of a compressed body, as a Message shows it
 )
 
 // Options configures a [Broker]. The zero value is usable.

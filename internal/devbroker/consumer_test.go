@@ -17,6 +17,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 func consumerOptions(address string, more ...consumer.Option) []consumer.Option {
@@ -174,5 +176,5 @@ func TestAPullConsumerPollsAndSavesItsOffset(t *testing.T) {
 	require.NoError(t, c.PersistOffset(t.Context(), "orders"))
 
 	asker := dial(t, address)
-	eventually(t, func() bool { return asker.call(requestSavedOffset, inOrders(nil), "").Fields["offset"] == "3" })
+	eventually(t, func() bool { return asker.call(remoting.RequestSavedOffset, inOrders(nil), "").Fields["offset"] == "3" })
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // A group is a consumer group. It outlives its members, for the sake of its offsets.
@@ -26,9 +28,9 @@ func (b *Broker) useGroup(name string) (*group, error) {
 	switch {
 	case b.groups[name] != nil:
 	case name == "" || len(name) > maxClientName:
-		return nil, refuse(codeBadParameter, "a group's name is 1 to %d bytes", maxClientName)
+		return nil, refuse(remoting.CodeBadParameter, "a group's name is 1 to %d bytes", maxClientName)
 	case len(b.groups) >= maxGroups && !b.forgetIdleGroup():
-		return nil, refuse(codeNoPermission, "devbroker serves at most %d groups at once", maxGroups)
+		return nil, refuse(remoting.CodeNoPermission, "devbroker serves at most %d groups at once", maxGroups)
 	default:
 		b.groups[name] = &group{name: name, members: map[*connection]string{}, progress: map[*queue]*progress{}}
 	}
@@ -53,7 +55,7 @@ func (b *Broker) progress(groupName string, q *queue) (*progress, error) {
 	}
 	if g.progress[q] == nil {
 		if len(g.progress) >= maxGroupQueues {
-			return nil, refuse(codeNoPermission, "a group of devbroker reads at most %d queues", maxGroupQueues)
+			return nil, refuse(remoting.CodeNoPermission, "a group of devbroker reads at most %d queues", maxGroupQueues)
 		}
 		g.progress[q] = &progress{offset: -1}
 	}
@@ -76,7 +78,7 @@ func (b *Broker) heartbeat(c *connection, body []byte) error {
 		return err
 	}
 	if len(beat.Client) > maxClientName {
-		return refuse(codeBadParameter, "a client's id is at most %d bytes", maxClientName)
+		return refuse(remoting.CodeBadParameter, "a client's id is at most %d bytes", maxClientName)
 	}
 	for _, consumer := range beat.Consumers {
 		g, err := b.useGroup(consumer.Group)
@@ -98,14 +100,14 @@ func (b *Broker) heartbeat(c *connection, body []byte) error {
 // announce asks the members to share out the queues again. One that misses it does so within 20 s.
 func (g *group) announce() {
 	for c := range g.members {
-		c.notify(requestMembersChanged, fields{"consumerGroup": g.name})
+		c.notify(remoting.RequestMembersChanged, fields{"consumerGroup": g.name})
 	}
 }
 
 func (b *Broker) members(groupName string) (*frame, error) {
 	g := b.groups[groupName]
 	if g == nil || len(g.members) == 0 {
-		return nil, refuse(codeSystemError, "the group has no members")
+		return nil, refuse(remoting.CodeSystemError, "the group has no members")
 	}
 	return jsonResponse(map[string][]string{"consumerIdList": slices.Compact(slices.Sorted(maps.Values(g.members)))})
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 func TestPastMaxBytesTheOldestMessagesOfAnyTopicAreDropped(t *testing.T) {
@@ -17,27 +19,27 @@ func TestPastMaxBytesTheOldestMessagesOfAnyTopicAreDropped(t *testing.T) {
 	body := strings.Repeat("x", 10_000)
 
 	for _, topic := range []string{"orders", "other", "orders", "orders", "orders"} {
-		p.must(requestSend, fields{"topic": topic}, body)
+		p.must(remoting.RequestSend, fields{"topic": topic}, body)
 	}
 
 	assert.Empty(t, b.Messages("other"))
 	assert.Len(t, b.Messages("orders"), 3)
-	behind := p.call(requestPull, longPoll(0), "")
-	assert.Equal(t, codeOffsetMoved, behind.Code)
+	behind := p.call(remoting.RequestPull, longPoll(0), "")
+	assert.Equal(t, remoting.CodeOffsetMoved, behind.Code)
 	assert.Equal(t, "1", behind.Fields["nextBeginOffset"])
-	assert.Len(t, pulled(p.must(requestPull, longPoll(1), "")), 3)
-	assert.Equal(t, codeNoOffset, p.call(requestSavedOffset, inOrders(nil), "").Code)
+	assert.Len(t, pulled(p.must(remoting.RequestPull, longPoll(1), "")), 3)
+	assert.Equal(t, remoting.CodeNoOffset, p.call(remoting.RequestSavedOffset, inOrders(nil), "").Code)
 }
 
 func TestAPullIsBoundedInMessagesAndBytes(t *testing.T) {
 	_, network := servePipes(t, Options{})
 	p := network.dial()
-	p.must(requestSendBatch, fields{"b": "orders"}, strings.Repeat(string(text("x").Marshal()), 40))
-	p.must(requestSend, inOrders(nil), strings.Repeat("x", 2*maxPullBytes))
+	p.must(remoting.RequestSendBatch, fields{"b": "orders"}, strings.Repeat(string(text("x").Marshal()), 40))
+	p.must(remoting.RequestSend, inOrders(nil), strings.Repeat("x", 2*maxPullBytes))
 
-	assert.Len(t, pulled(p.must(requestPull, longPoll(0), "")), 32)
-	assert.Len(t, pulled(p.must(requestPull, longPoll(32), "")), 8)
-	assert.Len(t, pulled(p.must(requestPull, longPoll(40), "")), 1)
+	assert.Len(t, pulled(p.must(remoting.RequestPull, longPoll(0), "")), 32)
+	assert.Len(t, pulled(p.must(remoting.RequestPull, longPoll(32), "")), 8)
+	assert.Len(t, pulled(p.must(remoting.RequestPull, longPoll(40), "")), 1)
 }
 
 func TestTopicsAndTheirQueuesAreBounded(t *testing.T) {
@@ -56,12 +58,12 @@ func TestANewGroupPastTheLimitNeedsAnIdleOneToForget(t *testing.T) {
 	_, network := servePipes(t, Options{})
 	p := network.dial()
 	for i := range maxGroups {
-		require.Equal(t, codeSuccess, p.join("g"+decimal(i), "a", "*").Code)
+		require.Equal(t, remoting.CodeSuccess, p.join("g"+decimal(i), "a", "*").Code)
 	}
 
-	assert.Equal(t, codeNoPermission, p.join("more", "a", "*").Code)
-	p.must(requestUnregister, fields{"consumerGroup": "g7"}, "")
-	assert.Equal(t, codeSuccess, p.join("more", "a", "*").Code)
+	assert.Equal(t, remoting.CodeNoPermission, p.join("more", "a", "*").Code)
+	p.must(remoting.RequestUnregister, fields{"consumerGroup": "g7"}, "")
+	assert.Equal(t, remoting.CodeSuccess, p.join("more", "a", "*").Code)
 }
 
 func TestConnectionsAreBoundedAndIdleOnesClosed(t *testing.T) {
@@ -76,7 +78,7 @@ func TestConnectionsAreBoundedAndIdleOnesClosed(t *testing.T) {
 		assert.Zero(t, time.Since(start))
 
 		time.Sleep(idleTimeout + time.Second)
-		network.dial().must(requestTopicList, nil, "")
+		network.dial().must(remoting.RequestTopicList, nil, "")
 	})
 }
 
@@ -85,15 +87,15 @@ func TestHeldPullsAreBoundedAndEndWithTheirConnection(t *testing.T) {
 		_, network := servePipes(t, Options{})
 		greedy, other := network.dial(), network.dial()
 		for range maxHeldPulls {
-			greedy.ask(requestPull, longPoll(0), "")
+			greedy.ask(remoting.RequestPull, longPoll(0), "")
 		}
 		synctest.Wait()
 
-		assert.Equal(t, codeBusy, other.call(requestPull, longPoll(0), "").Code)
+		assert.Equal(t, remoting.CodeBusy, other.call(remoting.RequestPull, longPoll(0), "").Code)
 
 		require.NoError(t, greedy.conn.Close())
 		synctest.Wait()
-		assert.Equal(t, codeNoNewMessage, other.call(requestPull, longPoll(0), "").Code)
+		assert.Equal(t, remoting.CodeNoNewMessage, other.call(remoting.RequestPull, longPoll(0), "").Code)
 	})
 }
 
@@ -102,7 +104,7 @@ func TestABadFrameClosesItsConnectionAtOnce(t *testing.T) {
 		"too long":      "\x01\x00\x00\x00\x00\x00\x00\x02",
 		"too short":     "\x00\x00\x00\x00\x00\x00\x00\x00",
 		"long header":   "\x00\x10\x00\x00\x00\x08\x00\x00",
-		"binary header": "\x00\x00\x00\x06\x01\x00\x00\x02",
+		"unknown codec": "\x00\x00\x00\x06\x02\x00\x00\x02",
 		"not JSON":      "\x00\x00\x00\x06\x00\x00\x00\x02{{",
 		"HTTP":          "GET / HTTP/1.1\r\n\r\n",
 	} {
@@ -129,11 +131,11 @@ func TestASendHeldByTheHookHoldsUpNeitherOthersNorShutdown(t *testing.T) {
 		}})
 		p, start := network.dial(), time.Now()
 
-		p.ask(requestSend, inOrders(nil), "slow")
-		p.must(requestSend, inOrders(nil), "quick")
+		p.ask(remoting.RequestSend, inOrders(nil), "slow")
+		p.must(remoting.RequestSend, inOrders(nil), "quick")
 		assert.Equal(t, []string{"quick"}, bodies(b.Messages("orders")))
 
-		p.ask(requestSend, inOrders(nil), "cut")
+		p.ask(remoting.RequestSend, inOrders(nil), "cut")
 		p.requireCut()
 		assert.Zero(t, time.Since(start))
 	})

@@ -3,6 +3,8 @@ package devbroker
 import (
 	"slices"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 func offsetResponse(offset int64) *frame {
@@ -25,7 +27,7 @@ func (b *Broker) savedOffset(request fields) (*frame, error) {
 	if q.first == 0 {
 		return offsetResponse(0), nil
 	}
-	return nil, refuse(codeNoOffset, "the group has saved no offset in this queue")
+	return nil, refuse(remoting.CodeNoOffset, "the group has saved no offset in this queue")
 }
 
 func (b *Broker) saveOffset(request fields) error {
@@ -37,7 +39,7 @@ func (b *Broker) saveOffset(request fields) error {
 	if err != nil {
 		return err
 	}
-	p.offset = request.number("commitOffset")
+	p.offset = request.Number("commitOffset")
 	return nil
 }
 
@@ -48,12 +50,12 @@ func (b *Broker) queueOffset(request *frame) (*frame, error) {
 		return nil, err
 	}
 	switch request.Code {
-	case requestMinOffset:
+	case remoting.RequestMinOffset:
 		return offsetResponse(q.first), nil
-	case requestMaxOffset:
+	case remoting.RequestMaxOffset:
 		return offsetResponse(q.end()), nil
 	default:
-		at := time.UnixMilli(request.Fields.number("timestamp"))
+		at := time.UnixMilli(request.Fields.Number("timestamp"))
 		i, _ := slices.BinarySearchFunc(q.records, at, func(r *record, at time.Time) int { return r.storedAt.Compare(at) })
 		return offsetResponse(q.first + int64(i)), nil
 	}

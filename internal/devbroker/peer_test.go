@@ -10,6 +10,8 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // pipes is a listener in memory, so that a broker can run on synctest's clock.
@@ -68,17 +70,17 @@ func (p *peer) ask(code int, arguments fields, body string) {
 	p.t.Helper()
 	request := &frame{Code: code, Fields: arguments}
 	if body != "" {
-		request.body = net.Buffers{[]byte(body)}
+		request.Body = []byte(body)
 	}
-	require.NoError(p.t, request.writeTo(p.conn))
+	require.NoError(p.t, request.Write(p.conn))
 }
 
 func (p *peer) answer() *frame {
 	p.t.Helper()
 	for {
-		f, err := readFrame(p.conn)
+		f, err := remoting.ReadFrame(p.conn)
 		require.NoError(p.t, err)
-		if f.Flag&flagResponse != 0 {
+		if f.Flag&remoting.FlagResponse != 0 {
 			return f
 		}
 		p.notices++
@@ -95,21 +97,21 @@ func (p *peer) call(code int, arguments fields, body string) *frame {
 func (p *peer) must(code int, arguments fields, body string) *frame {
 	p.t.Helper()
 	response := p.call(code, arguments, body)
-	require.Equal(p.t, codeSuccess, response.Code, response.Remark)
+	require.Equal(p.t, remoting.CodeSuccess, response.Code, response.Remark)
 	return response
 }
 
 // join makes the peer a member of the group, which reads "orders" through the filter.
 func (p *peer) join(group, client, filter string) *frame {
 	p.t.Helper()
-	return p.call(requestHeartbeat, nil, fmt.Sprintf(
+	return p.call(remoting.RequestHeartbeat, nil, fmt.Sprintf(
 		`{"clientID":%q,"consumerDataSet":[{"groupName":%q,"subscriptionDataSet":[{"topic":"orders","subString":%q}]}]}`,
 		client, group, filter))
 }
 
 func (p *peer) requireCut() {
 	p.t.Helper()
-	_, err := readFrame(p.conn)
+	_, err := remoting.ReadFrame(p.conn)
 	require.ErrorIs(p.t, err, io.EOF)
 }
 
@@ -131,7 +133,7 @@ func longPoll(offset int) fields {
 // pulled decodes an answer to a pull as the real client does.
 func pulled(response *frame) []string {
 	var all []string
-	for _, m := range primitive.DecodeMessage(response.payload()) {
+	for _, m := range primitive.DecodeMessage(response.Body) {
 		all = append(all, string(m.Body))
 	}
 	return all

@@ -13,6 +13,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/producer"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 func TestSinglesBatchesAndCompressedBodiesAreStoredAsSent(t *testing.T) {
@@ -38,7 +40,7 @@ func TestSinglesBatchesAndCompressedBodiesAreStoredAsSent(t *testing.T) {
 func TestSizeLimitsAndCodesAreThoseOfARealBroker(t *testing.T) {
 	t.Parallel()
 	b, address := serve(t, Options{})
-	p := newProducer(t, address, producer.WithCompressMsgBodyOverHowmuch(maxFrameBytes))
+	p := newProducer(t, address, producer.WithCompressMsgBodyOverHowmuch(remoting.MaxFrameBytes))
 	sized := func(n int) *primitive.Message { return text(strings.Repeat("x", n)) }
 	wordy := text("x")
 	wordy.WithProperty("p", strings.Repeat("x", 1<<15))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 func TestAnEmptyPullWaitsForAMessageOrItsTimeout(t *testing.T) {
@@ -17,12 +19,12 @@ func TestAnEmptyPullWaitsForAMessageOrItsTimeout(t *testing.T) {
 		reader, writer := network.dial(), network.dial()
 		start := time.Now()
 
-		assert.Equal(t, codeNoNewMessage, reader.call(requestPull, longPoll(0), "").Code)
+		assert.Equal(t, remoting.CodeNoNewMessage, reader.call(remoting.RequestPull, longPoll(0), "").Code)
 		assert.Equal(t, 20*time.Second, time.Since(start))
 
-		reader.ask(requestPull, longPoll(0), "")
+		reader.ask(remoting.RequestPull, longPoll(0), "")
 		time.Sleep(time.Second)
-		writer.must(requestSend, inOrders(nil), "a")
+		writer.must(remoting.RequestSend, inOrders(nil), "a")
 		assert.Equal(t, []string{"a"}, pulled(reader.answer()))
 		assert.Equal(t, 21*time.Second, time.Since(start))
 	})
@@ -32,12 +34,12 @@ func TestAPullSkipsWhatItsFilterLeavesOut(t *testing.T) {
 	_, network := servePipes(t, Options{})
 	p := network.dial()
 	for _, tag := range []string{"new", "paid", "sent", "new"} {
-		p.must(requestSendCompact, fields{"b": "orders", "i": "TAGS\x01" + tag + "\x02"}, tag)
+		p.must(remoting.RequestSendCompact, fields{"b": "orders", "i": "TAGS\x01" + tag + "\x02"}, tag)
 	}
 	p.join("billing", "a", "paid || sent")
 
-	byHeartbeat := p.must(requestPull, longPoll(0), "")
-	byRequest := p.must(requestPull, inOrders(fields{"sysFlag": decimal(pullHasFilter), "subscription": "sent"}), "")
+	byHeartbeat := p.must(remoting.RequestPull, longPoll(0), "")
+	byRequest := p.must(remoting.RequestPull, inOrders(fields{"sysFlag": decimal(pullHasFilter), "subscription": "sent"}), "")
 
 	assert.Equal(t, []string{"paid", "sent"}, pulled(byHeartbeat))
 	assert.Equal(t, "4", byHeartbeat.Fields["nextBeginOffset"])
@@ -48,8 +50,8 @@ func TestADelayLevelHoldsAMessageForItsTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, network := servePipes(t, Options{})
 		p := network.dial()
-		p.must(requestSend, inOrders(fields{"properties": "DELAY\x012\x02"}), "5 s")
-		p.must(requestSend, inOrders(fields{"properties": "DELAY\x0199\x02"}), "2 h")
+		p.must(remoting.RequestSend, inOrders(fields{"properties": "DELAY\x012\x02"}), "5 s")
+		p.must(remoting.RequestSend, inOrders(fields{"properties": "DELAY\x0199\x02"}), "2 h")
 		start := time.Now()
 
 		time.Sleep(3 * time.Hour)
@@ -67,17 +69,17 @@ func TestOffsetsAreFoundByPlaceAndByTime(t *testing.T) {
 		p := network.dial()
 		start := time.Now()
 		for range 3 {
-			p.must(requestSend, inOrders(nil), "x")
+			p.must(remoting.RequestSend, inOrders(nil), "x")
 			time.Sleep(time.Second)
 		}
 		offset := func(code int, more fields) string { return p.must(code, inOrders(more), "").Fields["offset"] }
 
-		assert.Equal(t, "0", offset(requestMinOffset, nil))
-		assert.Equal(t, "3", offset(requestMaxOffset, nil))
-		assert.Equal(t, "1", offset(requestOffsetAtTime, fields{"timestamp": decimal(start.UnixMilli() + 1)}))
-		assert.Equal(t, "0", offset(requestSavedOffset, nil))
-		p.must(requestPull, inOrders(fields{"sysFlag": decimal(pullSavesOffset), "commitOffset": "2"}), "")
-		assert.Equal(t, "2", offset(requestSavedOffset, nil))
+		assert.Equal(t, "0", offset(remoting.RequestMinOffset, nil))
+		assert.Equal(t, "3", offset(remoting.RequestMaxOffset, nil))
+		assert.Equal(t, "1", offset(remoting.RequestOffsetAtTime, fields{"timestamp": decimal(start.UnixMilli() + 1)}))
+		assert.Equal(t, "0", offset(remoting.RequestSavedOffset, nil))
+		p.must(remoting.RequestPull, inOrders(fields{"sysFlag": decimal(pullSavesOffset), "commitOffset": "2"}), "")
+		assert.Equal(t, "2", offset(remoting.RequestSavedOffset, nil))
 	})
 }
 
@@ -85,7 +87,7 @@ func TestMembersAreToldWhenOneJoinsOrLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, network := servePipes(t, Options{})
 		a, b, c := network.dial(), network.dial(), network.dial()
-		members := func() string { return string(a.must(requestMembers, inOrders(nil), "").payload()) }
+		members := func() string { return string(a.must(remoting.RequestMembers, inOrders(nil), "").Body) }
 
 		a.join("billing", "a", "*")
 		b.join("billing", "b", "*")
@@ -94,7 +96,7 @@ func TestMembersAreToldWhenOneJoinsOrLeaves(t *testing.T) {
 		assert.JSONEq(t, `{"consumerIdList":["a","b","c"]}`, members())
 		assert.Equal(t, 3, a.notices)
 
-		b.must(requestUnregister, inOrders(nil), "")
+		b.must(remoting.RequestUnregister, inOrders(nil), "")
 		require.NoError(t, c.conn.Close())
 		synctest.Wait()
 		assert.JSONEq(t, `{"consumerIdList":["a"]}`, members())
@@ -107,14 +109,14 @@ func TestAQueueHasOneHolderUntilItUnlocksLeavesOrFallsSilent(t *testing.T) {
 		_, network := servePipes(t, Options{})
 		const request = `{"consumerGroup":"billing","mqSet":[{"topic":"orders","brokerName":"devbroker","queueId":1}]}`
 		locks := func(p *peer) bool {
-			return strings.Contains(string(p.must(requestLock, nil, request).payload()), "orders")
+			return strings.Contains(string(p.must(remoting.RequestLock, nil, request).Body), "orders")
 		}
 		a, b := network.dial(), network.dial()
 
 		require.True(t, locks(a))
-		b.must(requestUnlock, nil, request)
+		b.must(remoting.RequestUnlock, nil, request)
 		require.False(t, locks(b))
-		a.must(requestUnlock, nil, request)
+		a.must(remoting.RequestUnlock, nil, request)
 		require.True(t, locks(b))
 
 		time.Sleep(lockLifetime)
@@ -130,10 +132,10 @@ func TestAQueueHasOneHolderUntilItUnlocksLeavesOrFallsSilent(t *testing.T) {
 
 func TestARouteNamesTheAddressThatTheClientReached(t *testing.T) {
 	_, address := serve(t, Options{})
-	assert.Contains(t, string(dial(t, address).must(requestRoute, inOrders(nil), "").payload()), `{"0":"`+address+`"}`)
+	assert.Contains(t, string(dial(t, address).must(remoting.RequestRoute, inOrders(nil), "").Body), `{"0":"`+address+`"}`)
 
 	_, network := servePipes(t, Options{Advertise: "proxy:1"})
-	assert.Contains(t, string(network.dial().must(requestRoute, inOrders(nil), "").payload()), `{"0":"proxy:1"}`)
+	assert.Contains(t, string(network.dial().must(remoting.RequestRoute, inOrders(nil), "").Body), `{"0":"proxy:1"}`)
 }
 
 func TestServingAgainKeepsTheMessages(t *testing.T) {
@@ -143,7 +145,7 @@ func TestServingAgainKeepsTheMessages(t *testing.T) {
 		require.NoError(t, err)
 		stop := serveOn(t, b, listener)
 		p := dial(t, listener.Addr().String())
-		p.must(requestSend, inOrders(nil), body)
+		p.must(remoting.RequestSend, inOrders(nil), body)
 
 		stop()
 
@@ -163,20 +165,20 @@ func TestABadRequestIsRefusedAndStoresNothing(t *testing.T) {
 		body      string
 		want      int
 	}{
-		"unknown request":      {9999, nil, "", codeUnsupported},
-		"topic name":           {requestSend, fields{"topic": "a b"}, "x", codeBadParameter},
-		"template topic":       {requestRoute, fields{"topic": templateTopic}, "", codeNoTopic},
-		"queue":                {requestSend, inOrders(fields{"queueId": "4"}), "x", codeBadParameter},
-		"transaction":          {requestSend, inOrders(fields{"sysFlag": "4"}), "x", codeNoPermission},
-		"batch cut in a head":  {requestSendBatch, fields{"b": "orders"}, member + member[:10], codeSystemError},
-		"batch cut in a body":  {requestSendBatch, fields{"b": "orders"}, member + member[:20], codeSystemError},
-		"batch cut in a tail":  {requestSendBatch, fields{"b": "orders"}, member + member[:22] + "\x01", codeSystemError},
-		"batch to retry topic": {requestSendBatch, fields{"b": "%RETRY%billing"}, member, codeIllegalMessage},
-		"heartbeat":            {requestHeartbeat, nil, "{", codeSystemError},
-		"long heartbeat":       {requestHeartbeat, nil, strings.Repeat(" ", maxHeaderBytes) + "{}", codeBadParameter},
-		"send back nothing":    {requestSendBack, fields{"offset": "7"}, "", codeSystemError},
-		"SQL filter":           {requestPull, inOrders(fields{"expressionType": "SQL92"}), "", codeUnsupported},
-		"pull past the end":    {requestPull, longPoll(7), "", codeOffsetMoved},
+		"unknown request":      {9999, nil, "", remoting.CodeUnsupported},
+		"topic name":           {remoting.RequestSend, fields{"topic": "a b"}, "x", remoting.CodeBadParameter},
+		"template topic":       {remoting.RequestRoute, fields{"topic": remoting.TemplateTopic}, "", remoting.CodeNoTopic},
+		"queue":                {remoting.RequestSend, inOrders(fields{"queueId": "4"}), "x", remoting.CodeBadParameter},
+		"transaction":          {remoting.RequestSend, inOrders(fields{"sysFlag": "4"}), "x", remoting.CodeNoPermission},
+		"batch cut in a head":  {remoting.RequestSendBatch, fields{"b": "orders"}, member + member[:10], remoting.CodeSystemError},
+		"batch cut in a body":  {remoting.RequestSendBatch, fields{"b": "orders"}, member + member[:20], remoting.CodeSystemError},
+		"batch cut in a tail":  {remoting.RequestSendBatch, fields{"b": "orders"}, member + member[:22] + "\x01", remoting.CodeSystemError},
+		"batch to retry topic": {remoting.RequestSendBatch, fields{"b": "%RETRY%billing"}, member, remoting.CodeIllegalMessage},
+		"heartbeat":            {remoting.RequestHeartbeat, nil, "{", remoting.CodeSystemError},
+		"long heartbeat":       {remoting.RequestHeartbeat, nil, strings.Repeat(" ", remoting.MaxHeaderBytes) + "{}", remoting.CodeBadParameter},
+		"send back nothing":    {remoting.RequestSendBack, fields{"offset": "7"}, "", remoting.CodeSystemError},
+		"SQL filter":           {remoting.RequestPull, inOrders(fields{"expressionType": "SQL92"}), "", remoting.CodeUnsupported},
+		"pull past the end":    {remoting.RequestPull, longPoll(7), "", remoting.CodeOffsetMoved},
 	} {
 		assert.Equal(t, c.want, p.call(c.code, c.arguments, c.body).Code, name)
 	}

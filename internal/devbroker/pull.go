@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // The bits of a pull's system flag.
@@ -22,15 +24,15 @@ func (b *Broker) pull(ctx context.Context, _ *connection, request *frame) (*fram
 		return nil, err
 	}
 	var hold time.Duration
-	if request.Fields.number("sysFlag")&pullMayWait != 0 {
-		hold = time.Duration(min(request.Fields.number("suspendTimeoutMillis"), maxHold.Milliseconds())) * time.Millisecond
+	if request.Fields.Number("sysFlag")&pullMayWait != 0 {
+		hold = time.Duration(min(request.Fields.Number("suspendTimeoutMillis"), maxHold.Milliseconds())) * time.Millisecond
 	}
 	timeout := time.After(hold)
 	for {
 		b.mu.Lock()
 		response, growth := p.read(), p.queue.growth()
 		b.mu.Unlock()
-		if response.Code != codeNoNewMessage {
+		if response.Code != remoting.CodeNoNewMessage {
 			return response, nil
 		}
 		select {
@@ -59,9 +61,9 @@ func (b *Broker) newPull(request fields) (*pull, error) {
 		return nil, err
 	}
 	if kind := request["expressionType"]; kind != "" && kind != "TAG" {
-		return nil, refuse(codeUnsupported, "devbroker filters by tag alone: use a real RocketMQ")
+		return nil, refuse(remoting.CodeUnsupported, "devbroker filters by tag alone: use a real RocketMQ")
 	}
-	flags := request.number("sysFlag")
+	flags := request.Number("sysFlag")
 	if flags&pullSavesOffset != 0 {
 		if err := b.saveOffset(request); err != nil {
 			return nil, err
@@ -73,8 +75,8 @@ func (b *Broker) newPull(request fields) (*pull, error) {
 	}
 	return &pull{
 		queue:  q,
-		offset: request.number("queueOffset"),
-		limit:  int(min(max(request.number("maxMsgNums"), 1), maxPullMessages)),
+		offset: request.Number("queueOffset"),
+		limit:  int(min(max(request.Number("maxMsgNums"), 1), maxPullMessages)),
 		tags:   parseTags(filter),
 	}, nil
 }
@@ -95,11 +97,11 @@ func parseTags(filter string) []string {
 
 // read moves the pull past what it returns, and past what its filter leaves out.
 func (p *pull) read() *frame {
-	q, response := p.queue, &frame{Code: codeNoNewMessage}
+	q, response := p.queue, &frame{Code: remoting.CodeNoNewMessage}
 	if p.offset < q.first || p.offset > q.end() {
-		response.Code, p.offset = codeOffsetMoved, min(max(p.offset, q.first), q.end())
-	} else if response.body = p.take(); response.body != nil {
-		response.Code = codeSuccess
+		response.Code, p.offset = remoting.CodeOffsetMoved, min(max(p.offset, q.first), q.end())
+	} else if response.Tail = p.take(); response.Tail != nil {
+		response.Code = remoting.CodeSuccess
 	}
 	response.Fields = fields{
 		"nextBeginOffset":      decimal(p.offset),

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // A delayLevel is a queue of messages that each wait the same time before they go to their own.
@@ -59,15 +61,15 @@ func (b *Broker) releaseLevel(level *delayLevel) {
 // sendBack takes a message that a consumer has failed on. It goes to the group's
 // retry topic after a delay, or to its dead-letter topic when it has had its tries.
 func (b *Broker) sendBack(request fields) error {
-	position := request.number("offset")
+	position := request.Number("offset")
 	if position < b.log.first || position >= b.log.end() {
-		return refuse(codeSystemError, "no message is kept at position %d", position)
+		return refuse(remoting.CodeSystemError, "no message is kept at position %d", position)
 	}
 	failed := b.log.from(position)[0]
 
 	const firstRetryLevel = 3
-	level := cmp.Or(request.number("delayLevel"), firstRetryLevel+failed.reconsumed)
-	dead := level <= 0 || failed.reconsumed >= request.number("maxReconsumeTimes")
+	level := cmp.Or(request.Number("delayLevel"), firstRetryLevel+failed.reconsumed)
+	dead := level <= 0 || failed.reconsumed >= request.Number("maxReconsumeTimes")
 
 	again := *failed
 	again.topic, again.queueID, again.reconsumed = retryPrefix+request["group"], 0, failed.reconsumed+1
@@ -76,7 +78,7 @@ func (b *Broker) sendBack(request fields) error {
 	}
 	again.properties = failed.properties.withDefault("RETRY_TOPIC", failed.topic).withDefault("ORIGIN_MESSAGE_ID", failed.id())
 	if len(again.properties) > maxPropertyBytes {
-		return refuse(codeIllegalMessage, "the properties would be longer than %d bytes", maxPropertyBytes)
+		return refuse(remoting.CodeIllegalMessage, "the properties would be longer than %d bytes", maxPropertyBytes)
 	}
 	q, err := b.findQueue(again.topic, 0)
 	if err != nil {

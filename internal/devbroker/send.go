@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // send takes one message or a batch, whole or not at all.
@@ -18,7 +20,7 @@ func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*fram
 	if err != nil {
 		return nil, err
 	}
-	batch, err := unpack(envelope, request.Code == requestSendBatch)
+	batch, err := unpack(envelope, request.Code == remoting.RequestSendBatch)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +41,7 @@ func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*fram
 		return nil, nil
 	case fault.Hang:
 		return nil, nil
-	case fault.Code != codeSuccess:
+	case fault.Code != remoting.CodeSuccess:
 		response.Remark = "a fault that devbroker was told to show"
 	}
 	return response, nil
@@ -49,7 +51,7 @@ func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*fram
 // oldest kind name their fields by single letters.
 func readEnvelope(c *connection, request *frame) *record {
 	f := request.Fields
-	if request.Code != requestSend {
+	if request.Code != remoting.RequestSend {
 		f = fields{
 			"topic": f["b"], "queueId": f["e"], "sysFlag": f["f"], "bornTimestamp": f["g"],
 			"flag": f["h"], "properties": f["i"], "reconsumeTimes": f["j"],
@@ -57,14 +59,14 @@ func readEnvelope(c *connection, request *frame) *record {
 	}
 	return &record{
 		topic:      f["topic"],
-		queueID:    int(f.number("queueId")),
-		flag:       f.number("flag"),
-		systemFlag: f.number("sysFlag"),
-		bornAtMs:   f.number("bornTimestamp"),
+		queueID:    int(f.Number("queueId")),
+		flag:       f.Number("flag"),
+		systemFlag: f.Number("sysFlag"),
+		bornAtMs:   f.Number("bornTimestamp"),
 		bornHost:   c.remote,
 		storeHost:  c.local,
-		reconsumed: f.number("reconsumeTimes"),
-		body:       request.payload(),
+		reconsumed: f.Number("reconsumeTimes"),
+		body:       request.Body,
 		properties: properties(f["properties"]),
 	}
 }
@@ -74,17 +76,17 @@ func readEnvelope(c *connection, request *frame) *record {
 func unpack(envelope *record, isBatch bool) ([]*record, error) {
 	switch {
 	case envelope.systemFlag&systemTransaction != 0:
-		return nil, refuse(codeNoPermission, "devbroker has no transactions: use a real RocketMQ")
+		return nil, refuse(remoting.CodeNoPermission, "devbroker has no transactions: use a real RocketMQ")
 	case len(envelope.properties) > maxPropertyBytes:
-		return nil, refuse(codeIllegalMessage, "the properties are longer than %d bytes", maxPropertyBytes)
+		return nil, refuse(remoting.CodeIllegalMessage, "the properties are longer than %d bytes", maxPropertyBytes)
 	case isBatch && strings.HasPrefix(envelope.topic, retryPrefix):
-		return nil, refuse(codeIllegalMessage, "a retry topic takes no batches")
+		return nil, refuse(remoting.CodeIllegalMessage, "a retry topic takes no batches")
 	case len(envelope.body) == 0:
-		return nil, refuse(codeSystemError, "the body is empty")
+		return nil, refuse(remoting.CodeSystemError, "the body is empty")
 	case isBatch && len(envelope.body) > maxBodyBytes:
-		return nil, refuse(codeSystemError, "the batch is longer than %d bytes", maxBodyBytes)
+		return nil, refuse(remoting.CodeSystemError, "the batch is longer than %d bytes", maxBodyBytes)
 	case len(envelope.body) > maxBodyBytes:
-		return nil, refuse(codeIllegalMessage, "the body is longer than %d bytes", maxBodyBytes)
+		return nil, refuse(remoting.CodeIllegalMessage, "the body is longer than %d bytes", maxBodyBytes)
 	case isBatch:
 		return splitBatch(envelope)
 	}

@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 const (
@@ -74,14 +76,14 @@ func (b *Broker) serveConnection(ctx context.Context, socket net.Conn) {
 	c.tasks.Go(func() { c.write(ctx) })
 	for reader := bufio.NewReader(socket); ; {
 		_ = socket.SetReadDeadline(time.Now().Add(idleTimeout))
-		request, err := readFrame(reader)
-		if errors.Is(err, errBadFrame) {
+		request, err := remoting.ReadFrame(reader)
+		if errors.Is(err, remoting.ErrBadFrame) {
 			b.options.Logger.Warn("broker closed a connection", "client", socket.RemoteAddr().String(), "error", err)
 		}
 		if err != nil {
 			return
 		}
-		if request.Flag&flagResponse == 0 {
+		if request.Flag&remoting.FlagResponse == 0 {
 			b.start(ctx, c, request)
 		}
 	}
@@ -98,20 +100,20 @@ func (b *Broker) start(ctx context.Context, c *connection, request *frame) {
 		})
 	}
 	switch {
-	case request.Code == requestSend || request.Code == requestSendCompact || request.Code == requestSendBatch:
+	case request.Code == remoting.RequestSend || request.Code == remoting.RequestSendCompact || request.Code == remoting.RequestSendBatch:
 		if b.sends.acquire(ctx) {
 			apart(b.sends, b.send)
 		}
-	case len(request.payload()) > maxHeaderBytes:
-		c.respond(ctx, request, nil, refuse(codeBadParameter, "the request's body is longer than %d bytes", maxHeaderBytes))
-	case request.Code != requestPull:
+	case len(request.Body) > remoting.MaxHeaderBytes:
+		c.respond(ctx, request, nil, refuse(remoting.CodeBadParameter, "the request's body is longer than %d bytes", remoting.MaxHeaderBytes))
+	case request.Code != remoting.RequestPull:
 		response, err := b.handle(c, request)
 		c.respond(ctx, request, response, err)
 	case b.heldPulls.tryAcquire():
 		apart(b.heldPulls, b.pull)
 	default:
 		// An empty answer would make the client ask again at once; an error makes it pause.
-		c.respond(ctx, request, nil, refuse(codeBusy, "%d pulls are waiting already", maxHeldPulls))
+		c.respond(ctx, request, nil, refuse(remoting.CodeBusy, "%d pulls are waiting already", maxHeldPulls))
 	}
 }
 
@@ -120,33 +122,33 @@ func (b *Broker) handle(c *connection, request *frame) (*frame, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch request.Code {
-	case requestRoute:
+	case remoting.RequestRoute:
 		return b.route(c, request.Fields["topic"])
-	case requestTopicList:
+	case remoting.RequestTopicList:
 		return b.topicList()
-	case requestCreateTopic:
-		return &frame{}, b.createTopic(request.Fields["topic"], int(request.Fields.number("writeQueueNums")))
-	case requestHeartbeat:
-		return &frame{}, b.heartbeat(c, request.payload())
-	case requestUnregister:
+	case remoting.RequestCreateTopic:
+		return &frame{}, b.createTopic(request.Fields["topic"], int(request.Fields.Number("writeQueueNums")))
+	case remoting.RequestHeartbeat:
+		return &frame{}, b.heartbeat(c, request.Body)
+	case remoting.RequestUnregister:
 		b.unregister(c, request.Fields["consumerGroup"])
 		return &frame{}, nil
-	case requestMembers:
+	case remoting.RequestMembers:
 		return b.members(request.Fields["consumerGroup"])
-	case requestLock:
-		return b.lock(c, request.payload())
-	case requestUnlock:
-		return &frame{}, b.unlock(c, request.payload())
-	case requestSavedOffset:
+	case remoting.RequestLock:
+		return b.lock(c, request.Body)
+	case remoting.RequestUnlock:
+		return &frame{}, b.unlock(c, request.Body)
+	case remoting.RequestSavedOffset:
 		return b.savedOffset(request.Fields)
-	case requestSaveOffset:
+	case remoting.RequestSaveOffset:
 		return &frame{}, b.saveOffset(request.Fields)
-	case requestMinOffset, requestMaxOffset, requestOffsetAtTime:
+	case remoting.RequestMinOffset, remoting.RequestMaxOffset, remoting.RequestOffsetAtTime:
 		return b.queueOffset(request)
-	case requestSendBack:
+	case remoting.RequestSendBack:
 		return &frame{}, b.sendBack(request.Fields)
 	default:
-		return nil, refuse(codeUnsupported, "devbroker does not support request code %d: use a real RocketMQ", request.Code)
+		return nil, refuse(remoting.CodeUnsupported, "devbroker does not support request code %d: use a real RocketMQ", request.Code)
 	}
 }
 
@@ -155,10 +157,10 @@ func (c *connection) respond(ctx context.Context, request, response *frame, err 
 	if err != nil {
 		response = errorResponse(err)
 	}
-	if response == nil || request.Flag&flagOneWay != 0 {
+	if response == nil || request.Flag&remoting.FlagOneWay != 0 {
 		return
 	}
-	response.Opaque, response.Flag = request.Opaque, flagResponse
+	response.Opaque, response.Flag = request.Opaque, remoting.FlagResponse
 	select {
 	case c.outbox <- response:
 	case <-ctx.Done():
@@ -168,7 +170,7 @@ func (c *connection) respond(ctx context.Context, request, response *frame, err 
 // notify queues a request that needs no answer, unless the client is too far behind to take it.
 func (c *connection) notify(code int, arguments fields) {
 	select {
-	case c.outbox <- &frame{Code: code, Flag: flagOneWay, Fields: arguments}:
+	case c.outbox <- &frame{Code: code, Flag: remoting.FlagOneWay, Fields: arguments}:
 	default:
 	}
 }
@@ -179,7 +181,7 @@ func (c *connection) write(ctx context.Context) {
 		select {
 		case f := <-c.outbox:
 			_ = c.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
-			if f.writeTo(c.socket) != nil {
+			if f.Write(c.socket) != nil {
 				return
 			}
 		case <-ctx.Done():

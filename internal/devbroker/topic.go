@@ -5,13 +5,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 const (
 	retryPrefix = "%RETRY%"
 	deadPrefix  = "%DLQ%"
-	// templateTopic is the route that a producer borrows when its own topic has none.
-	templateTopic = "TBW102"
 )
 
 // CreateTopic creates a topic with 1 to 64 queues, or gives one that exists more of them.
@@ -25,11 +25,11 @@ func (b *Broker) createTopic(name string, count int) error {
 	queues, exists := b.topics[name]
 	switch {
 	case !validTopic(name):
-		return refuse(codeBadParameter, "a topic's name is 1 to %d letters, digits and characters of %%|_-", maxTopicBytes)
+		return refuse(remoting.CodeBadParameter, "a topic's name is 1 to %d letters, digits and characters of %%|_-", maxTopicBytes)
 	case count < max(len(queues), 1) || count > maxQueues:
-		return refuse(codeBadParameter, "topic %s can have %d to %d queues, not %d", name, max(len(queues), 1), maxQueues, count)
+		return refuse(remoting.CodeBadParameter, "topic %s can have %d to %d queues, not %d", name, max(len(queues), 1), maxQueues, count)
 	case !exists && len(b.topics) >= maxTopics:
-		return refuse(codeNoPermission, "devbroker holds at most %d topics: restart it to empty it", maxTopics)
+		return refuse(remoting.CodeNoPermission, "devbroker holds at most %d topics: restart it to empty it", maxTopics)
 	}
 	for len(queues) < count {
 		queues = append(queues, &queue{})
@@ -52,8 +52,8 @@ func (b *Broker) useTopic(name string) ([]*queue, error) {
 	switch {
 	case strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadPrefix):
 		count = 1
-	case b.options.NoAutoCreate || name == templateTopic:
-		return nil, refuse(codeNoTopic, "topic %.127q does not exist", name)
+	case b.options.NoAutoCreate || name == remoting.TemplateTopic:
+		return nil, refuse(remoting.CodeNoTopic, "topic %.127q does not exist", name)
 	}
 	err := b.createTopic(name, count)
 	return b.topics[name], err
@@ -65,14 +65,14 @@ func (b *Broker) findQueue(topic string, id int64) (*queue, error) {
 		return nil, err
 	}
 	if id < 0 || id >= int64(len(queues)) {
-		return nil, refuse(codeBadParameter, "topic %s has no queue %d", topic, id)
+		return nil, refuse(remoting.CodeBadParameter, "topic %s has no queue %d", topic, id)
 	}
 	return queues[id], nil
 }
 
 // requestedQueue is the queue that a consumer's request names.
 func (b *Broker) requestedQueue(request fields) (*queue, error) {
-	return b.findQueue(request["topic"], request.number("queueId"))
+	return b.findQueue(request["topic"], request.Number("queueId"))
 }
 
 // route is the name server's answer. Asking for it counts as a topic's first

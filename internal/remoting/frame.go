@@ -23,10 +23,17 @@ const (
 	FlagOneWay
 )
 
+// The limits on what is read. The first is a default broker's.
 const (
-	// MaxFrameBytes is a default broker's limit.
 	MaxFrameBytes  = 16 << 20
 	MaxHeaderBytes = 256 << 10
+)
+
+// The codecs of a header. JSON is always understood, but a 5.x server that is
+// set to the binary one answers in that, whatever it was asked in.
+const (
+	codecJSON   = 0
+	codecBinary = 1
 )
 
 // version is the release of the Java client whose requests these are, 4.5.1, by RocketMQ's numbering.
@@ -36,8 +43,8 @@ const version = 317
 var ErrBadFrame = errors.New("not a frame of RocketMQ's remoting protocol")
 
 // A Frame is a request or a response. On the wire it is, in big-endian order:
-// the length of the rest in four bytes, the header's codec in one (0 is JSON),
-// the header's length in three, the header, and the body.
+// the length of the rest in four bytes, the header's codec in one, the
+// header's length in three, the header, and the body.
 type Frame struct {
 	Code   int    `json:"code"`
 	Opaque int32  `json:"opaque"` // pairs a response with its request
@@ -70,8 +77,8 @@ func ReadFrame(r io.Reader) (*Frame, error) {
 	switch {
 	case size+int64(len(prefix)) > MaxFrameBytes:
 		return nil, fmt.Errorf("%w: it is longer than %d bytes", ErrBadFrame, MaxFrameBytes)
-	case codec != 0:
-		return nil, fmt.Errorf("%w: its header is not JSON", ErrBadFrame)
+	case codec != codecJSON && codec != codecBinary:
+		return nil, fmt.Errorf("%w: its header has the unknown codec %d", ErrBadFrame, codec)
 	case headerSize > min(size, MaxHeaderBytes):
 		return nil, fmt.Errorf("%w: its header is longer than itself or than %d bytes", ErrBadFrame, MaxHeaderBytes)
 	}
@@ -85,7 +92,12 @@ func ReadFrame(r io.Reader) (*Frame, error) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	f := &Frame{Body: data[headerSize:]}
-	if err := json.Unmarshal(data[:headerSize], f); err != nil {
+	if codec == codecJSON {
+		err = json.Unmarshal(data[:headerSize], f)
+	} else {
+		err = f.decodeBinaryHeader(data[:headerSize])
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadFrame, err)
 	}
 	return f, nil
@@ -106,7 +118,11 @@ func (f *Frame) Write(w io.Writer) error {
 		size += len(piece)
 	}
 	prefix := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size)), uint32(len(header)))
-	pieces := append(net.Buffers{prefix, header, f.Body}, f.Tail...)
+	pieces := net.Buffers{prefix, header}
+	if len(f.Body) > 0 {
+		pieces = append(pieces, f.Body)
+	}
+	pieces = append(pieces, f.Tail...)
 	_, err = pieces.WriteTo(w)
 	return err
 }

@@ -1,0 +1,161 @@
+package remoting_test
+
+import (
+	"context"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/sendtest"
+)
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m)
+}
+
+// server is driven by its test, a frame at a time.
+type server struct {
+	*testing.T
+	listener net.Listener
+	addr     string
+}
+
+func listen(t *testing.T) *server {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return &server{t, listener, listener.Addr().String()}
+}
+
+func (s *server) client() *remoting.Client {
+	client := remoting.NewClient(s.addr)
+	s.Cleanup(client.Close)
+	return client
+}
+
+func (s *server) accept() net.Conn {
+	conn, err := s.listener.Accept()
+	require.NoError(s, err)
+	s.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func (s *server) read(conn net.Conn) *remoting.Frame {
+	request, err := remoting.ReadFrame(conn)
+	require.NoError(s, err)
+	return request
+}
+
+// echo answers a request with its own code.
+func (s *server) echo(conn net.Conn, request *remoting.Frame) {
+	require.NoError(s, (&remoting.Frame{Code: request.Code, Opaque: request.Opaque, Flag: remoting.FlagResponse}).Write(conn))
+}
+
+type result struct {
+	response *remoting.Frame
+	err      error
+}
+
+func start(ctx context.Context, client *remoting.Client, request *remoting.Frame) <-chan result {
+	done := make(chan result, 1)
+	go func() {
+		response, err := client.Call(ctx, request)
+		done <- result{response, err}
+	}()
+	return done
+}
+
+func assertAnswer(t *testing.T, call <-chan result, code int) {
+	t.Helper()
+	got := sendtest.Receive(t, call)
+	require.NoError(t, got.err)
+	assert.Equal(t, code, got.response.Code)
+}
+
+func assertFailure(t *testing.T, call <-chan result, unsent bool) {
+	t.Helper()
+	err := sendtest.Receive(t, call).err
+	require.Error(t, err)
+	_, isUnsent := err.(*remoting.UnsentError) //nolint:errorlint // Call doesn't wrap it.
+	assert.Equal(t, unsent, isUnsent, err)
+}
+
+func TestResponsesFindTheirCallsInAnyOrder(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	first, second := start(t.Context(), client, &remoting.Frame{Code: 1}), start(t.Context(), client, &remoting.Frame{Code: 2})
+	conn := s.accept()
+	early, late := s.read(conn), s.read(conn)
+	// The server's own requests are numbered apart, and may clash.
+	require.NoError(t, (&remoting.Frame{Code: 40, Opaque: early.Opaque}).Write(conn))
+	s.echo(conn, late)
+	s.echo(conn, early)
+	assertAnswer(t, first, 1)
+	assertAnswer(t, second, 2)
+	assert.Zero(t, client.Silence())
+}
+
+func TestACutConnectionFailsItsCallsAtOnceAndIsDialledAgain(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	cut := start(t.Context(), client, &remoting.Frame{Code: 1})
+	conn := s.accept()
+	s.read(conn)
+	require.NoError(t, conn.Close())
+	assertFailure(t, cut, false)
+
+	next := start(t.Context(), client, &remoting.Frame{Code: 2})
+	conn = s.accept()
+	s.echo(conn, s.read(conn))
+	assertAnswer(t, next, 2)
+}
+
+func TestASilentConnectionIsReplacedButMayStillAnswerItsOtherCalls(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	ctx, giveUp := context.WithCancel(t.Context())
+	impatient := start(ctx, client, &remoting.Frame{Code: 1})
+	old := s.accept()
+	s.read(old)
+	patient := start(t.Context(), client, &remoting.Frame{Code: 2})
+	request := s.read(old)
+	giveUp()
+	assertFailure(t, impatient, false)
+	assert.Positive(t, client.Silence())
+
+	next := start(t.Context(), client, &remoting.Frame{Code: 3})
+	fresh := s.accept()
+	s.echo(fresh, s.read(fresh))
+	assertAnswer(t, next, 3)
+	s.echo(old, request)
+	assertAnswer(t, patient, 2)
+	_, err := remoting.ReadFrame(old)
+	assert.Error(t, err, "the old connection is closed")
+}
+
+func TestARequestThatWasWrittenInPartIsUnsentAndNothingCompletesIt(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	partial := start(ctx, client, &remoting.Frame{Body: make([]byte, remoting.MaxFrameBytes-1024)})
+	unread := s.accept()
+	assertFailure(t, partial, true)
+	_, err := remoting.ReadFrame(unread)
+	assert.Error(t, err)
+}
+
+func TestCloseFailsCallsNowAndLater(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	waiting := start(t.Context(), client, &remoting.Frame{})
+	s.read(s.accept())
+	client.Close()
+	assertFailure(t, waiting, false)
+	assertFailure(t, start(t.Context(), client, &remoting.Frame{}), true)
+}
