@@ -14,6 +14,10 @@ func formatKey(namespace string) string {
 	return namespace + ":format"
 }
 
+func layoutKey(namespace, name string) string {
+	return namespace + ":layout:" + name
+}
+
 // shard holds the names of one shard's keys. They share a hash tag, so that
 // Redis Cluster keeps them together.
 type shard struct {

@@ -17,7 +17,24 @@ func upkeepChecks() []check {
 		{"a redrive starts afresh, but keeps the delivery id and the flag", redriveAfresh},
 		{"dead letters go after their retention, counted from their death", deadRetention},
 		{"only an earlier submit sends a hint", hints},
+		{"a layout is kept for 30 days after its last use", layoutsAreKept},
 	}
+}
+
+func layoutsAreKept(f *fixture) {
+	key := f.namespace + ":layout:hz/orders"
+	assertLifetime := func() { f.InDelta(30*24, f.client.TTL(f.ctx, key).Val().Hours(), 1) }
+	layout, err := f.LoadLayout(f.ctx, "hz/orders")
+	f.NoError(err)
+	f.Nil(layout)
+
+	f.NoError(f.SaveLayout(f.ctx, "hz/orders", []byte("[]")))
+	assertLifetime()
+	f.NoError(f.client.Expire(f.ctx, key, time.Hour).Err())
+	layout, err = f.LoadLayout(f.ctx, "hz/orders")
+	f.NoError(err)
+	f.Equal("[]", string(layout))
+	assertLifetime()
 }
 
 // tidy does what a shard's owner does, and checks that it is told to.
