@@ -38,9 +38,12 @@ type Outcome struct {
 	// MaybeSent is set on a failure after which the destination may have the
 	// message all the same: a time-out, say, or a cut connection.
 	MaybeSent bool
-	// Down is set on a failure that any message would have met at this
-	// endpoint, such as no connection. Trying others there is then pointless.
+	// Down is set on a failure that any message of the topic would have met,
+	// such as no connection. Trying others is then pointless.
 	Down bool
+	// Partial is set on a failure of one endpoint while the topic has another
+	// that is healthy. It is no reason to hold back the topic's other messages.
+	Partial bool
 	// Endpoint names the broker or URL that was tried, without any secret.
 	Endpoint string
 	// Err is the cause of a failure. Users see it as the message's last error.

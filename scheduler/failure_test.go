@@ -154,6 +154,25 @@ func TestAHealthyKeyIsSoonReachedBehindManyFailingOnes(t *testing.T) {
 	})
 }
 
+func TestOneEndpointsFailuresHoldUpNothingForTheOthers(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.answer = func(m message.Delivery) message.Outcome {
+			if m.OrderKey == "" {
+				return accepted()
+			}
+			return message.Outcome{Verdict: message.Unavailable, Partial: true}
+		}
+		w.startNode(scheduler.Options{})
+		stuck := series("stuck", 600, time.Second, "")
+		for i := range stuck {
+			stuck[i].OrderKey = stuck[i].ID
+		}
+		w.submit(append(stuck, series("fine", 1, time.Second+time.Millisecond, "")...)...)
+		advance(2 * time.Second)
+		w.onTime("fine00001")
+	})
+}
+
 func TestAFailingTopicLeavesOthersOnTimeAndShowsWhy(t *testing.T) {
 	simulate(t, 2, func(w *world) {
 		w.failIf("lost", message.Unavailable, forever)

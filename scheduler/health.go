@@ -79,6 +79,9 @@ func (h *health) failed(topic string, firstAttempts int, outcome message.Outcome
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t := h.of(topic)
+	if outcome.Partial {
+		firstAttempts = 0
+	}
 	if t.failuresInARow += firstAttempts; t.failuresInARow >= outageAfter && t.outage.number == 0 {
 		h.outages++
 		t.outage.number = h.outages
