@@ -93,6 +93,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/dispatch
+            - github.com/delayd/delayd/internal/remoting
             - github.com/delayd/delayd/message
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]

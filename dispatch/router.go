@@ -125,5 +125,5 @@ func (nowhere) Capacity(string) int { return math.MaxInt }
 
 func (nowhere) Send(_ context.Context, batch []message.Delivery, report message.Report) {
 	err := fmt.Errorf("no route matches the topic %q; add one to the configuration", batch[0].Topic)
-	keyorder.New(batch, report).Settle(message.Outcome{Verdict: message.Unavailable, Err: err}, keyorder.All(batch))
+	keyorder.New(batch, report).Settle(message.Outcome{Verdict: message.Unavailable, Down: true, Err: err}, keyorder.All(batch))
 }

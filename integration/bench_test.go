@@ -143,9 +143,11 @@ func (nowhere) Send(_ context.Context, batch []message.Delivery, report message.
 func realBroker(b *testing.B) scheduler.Sender {
 	broker := servers.RocketMQ(b, servers.V5)
 	broker.CreateTopic(b, benchTopic, queueCount)
-	destination, err := rocketmq.New(rocketmq.Options{NameServers: []string{broker.NameServer}})
+	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{broker.NameServer}})
 	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, destination.Close()) })
+	b.Cleanup(func() { require.NoError(b, cluster.Close()) })
+	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}})
+	require.NoError(b, err)
 	return destination
 }
 

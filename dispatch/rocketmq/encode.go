@@ -1,40 +1,72 @@
 package rocketmq
 
 import (
+	"bytes"
+	"compress/zlib"
 	"encoding/binary"
-	"maps"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
+	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/message"
 )
 
-// newRequest builds a fresh request, since the library caches a compressed body
-// on the one that it is given.
-func newRequest(queue *primitive.MessageQueue, batch []message.Delivery, indexes []int) *primitive.Message {
-	request := &primitive.Message{Topic: queue.Topic, Queue: queue}
+const producerGroup = "delayd"
+
+// newRequest encodes one message, or a batch of several. A batch's request has
+// the same fields, each named by a letter.
+func newRequest(to *queue, batch []message.Delivery, indexes []int) *remoting.Frame {
+	queueID, now := strconv.Itoa(to.QueueId), strconv.FormatInt(time.Now().UnixMilli(), 10)
 	if len(indexes) == 1 {
 		// The largest body leaves no room for a batch's framing.
 		d := &batch[indexes[0]]
-		request.Body = d.Body
-		request.WithProperties(maps.Clone(d.Properties))
-		for _, p := range addedProperties(d) {
-			request.WithProperty(p.name, p.value)
-		}
-		request.WithProperty(message.PropertyDueMs, strconv.FormatInt(d.DueAt.UnixMilli(), 10))
-		return request
+		body, systemFlag := compress(d.Body)
+		return &remoting.Frame{Code: remoting.RequestSend, Body: body, Fields: remoting.Fields{
+			"producerGroup": producerGroup, "topic": to.Topic, "bname": to.BrokerName, "queueId": queueID,
+			"defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": strconv.Itoa(createdQueues),
+			"sysFlag": strconv.Itoa(systemFlag), "bornTimestamp": now, "flag": "0", "reconsumeTimes": "0",
+			"properties": string(appendProperties(nil, d)), "batch": "false",
+		}}
 	}
 	size := 0
 	for _, i := range indexes {
 		size += encodedSize(&batch[i])
 	}
-	request.Batch, request.Body = true, make([]byte, 0, size)
+	body := make([]byte, 0, size)
 	for _, i := range indexes {
-		request.Body = appendMember(request.Body, &batch[i])
+		body = appendMember(body, &batch[i])
 	}
-	return request
+	return &remoting.Frame{Code: remoting.RequestSendBatch, Body: body, Fields: remoting.Fields{
+		"a": producerGroup, "b": to.Topic, "n": to.BrokerName, "e": queueID,
+		"c": remoting.TemplateTopic, "d": strconv.Itoa(createdQueues),
+		"f": "0", "g": now, "h": "0", "j": "0",
+		"i": "", "m": "true",
+	}}
+}
+
+// compressFromBytes is where RocketMQ's own clients start to compress.
+const compressFromBytes = 4 << 10
+
+// compressors are kept because each allocates nearly a megabyte.
+var compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+
+// compress returns the body to send, and the system flag that says what it is.
+func compress(body []byte) ([]byte, int) {
+	if len(body) < compressFromBytes {
+		return body, 0
+	}
+	writer, _ := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(writer)
+	var packed bytes.Buffer
+	writer.Reset(&packed)
+	if _, err := writer.Write(body); err != nil || writer.Close() != nil || packed.Len() >= len(body) {
+		return body, 0
+	}
+	return packed.Bytes(), primitive.FlagCompressed
 }
 
 type property struct{ name, value string }
@@ -43,8 +75,7 @@ type property struct{ name, value string }
 // time, which is a number. One with an empty value is left out.
 func addedProperties(d *message.Delivery) [4]property {
 	return [...]property{
-		// Consumers see this as the message id. The library would make a new
-		// one for each attempt, and none for a member of a batch.
+		// Consumers see this as the message id.
 		{primitive.PropertyUniqueClientMessageIdKeyIndex, d.DeliveryID},
 		{primitive.PropertyTags, d.Tag},
 		{primitive.PropertyKeys, strings.Join(d.Keys, primitive.PropertyKeySeparator)},
@@ -56,7 +87,7 @@ func addedProperties(d *message.Delivery) [4]property {
 //
 //	size:4 magic:4 crc:4 flag:4 bodySize:4 body propertiesSize:2 properties
 //
-// The magic, the CRC and the flag are zero, as in the library's own encoder.
+// The magic, the CRC and the flag are zero, as in rocketmq-client-go's encoder.
 const (
 	memberFramingBytes = 22
 	endOfName          = 0x01
@@ -77,8 +108,7 @@ func encodedSize(d *message.Delivery) int {
 	return size
 }
 
-// appendMember encodes a message into the body of a batch. The library's
-// encoder needs a map for each message, and copies each body twice or more.
+// appendMember encodes a message into the body of a batch.
 func appendMember(buf []byte, d *message.Delivery) []byte {
 	start := len(buf)
 	buf = append(buf, make([]byte, 16)...)
@@ -87,6 +117,15 @@ func appendMember(buf []byte, d *message.Delivery) []byte {
 	buf = append(buf, 0, 0)
 
 	propertiesStart := len(buf)
+	buf = appendProperties(buf, d)
+
+	// The limits of a valid message keep both sizes in range.
+	binary.BigEndian.PutUint16(buf[propertiesStart-2:], uint16(len(buf)-propertiesStart))
+	binary.BigEndian.PutUint32(buf[start:], uint32(len(buf)-start))
+	return buf
+}
+
+func appendProperties(buf []byte, d *message.Delivery) []byte {
 	for name, value := range d.Properties {
 		buf = appendProperty(buf, name, value)
 	}
@@ -94,12 +133,7 @@ func appendMember(buf []byte, d *message.Delivery) []byte {
 		buf = appendProperty(buf, p.name, p.value)
 	}
 	buf = append(append(buf, message.PropertyDueMs...), endOfName)
-	buf = append(strconv.AppendInt(buf, d.DueAt.UnixMilli(), 10), endOfValue)
-
-	// The limits of a valid message keep both sizes in range.
-	binary.BigEndian.PutUint16(buf[propertiesStart-2:], uint16(len(buf)-propertiesStart))
-	binary.BigEndian.PutUint32(buf[start:], uint32(len(buf)-start))
-	return buf
+	return append(strconv.AppendInt(buf, d.DueAt.UnixMilli(), 10), endOfValue)
 }
 
 func appendProperty(buf []byte, name, value string) []byte {

@@ -14,7 +14,10 @@ func TestAMemberOfABatchIsEncodedAsTheLibraryWould(t *testing.T) {
 	batch := sendtest.Unkeyed("orders", 1)
 	d := &batch[0]
 	d.Tag, d.Keys, d.Properties = "paid", []string{"a", "b"}, map[string]string{"名": "值", "x": "y"}
-	single := newRequest(&primitive.MessageQueue{}, batch, []int{0})
+	single := &primitive.Message{Body: d.Body}
+	single.WithProperties(map[string]string{
+		"名": "值", "x": "y", "TAGS": "paid", "KEYS": "a b", "UNIQ_KEY": d.DeliveryID, "DELAYD_ID": "0", "DELAYD_DUE_MS": "1800000000000",
+	})
 	want, got := single.Marshal(), appendMember(nil, d)
 
 	// The properties come last, in any order.
@@ -24,6 +27,17 @@ func TestAMemberOfABatchIsEncodedAsTheLibraryWould(t *testing.T) {
 	decoded.UnmarshalProperties(got[propertiesAt:])
 	assert.Equal(t, single.GetProperties(), decoded.GetProperties())
 	assert.LessOrEqual(t, len(got), encodedSize(d))
+}
+
+func TestOnlyALargeBodyThatShrinksIsCompressed(t *testing.T) {
+	for _, plain := range [][]byte{make([]byte, compressFromBytes-1), sendtest.RandomBytes(compressFromBytes)} {
+		body, flag := compress(plain)
+		assert.Equal(t, plain, body)
+		assert.Zero(t, flag)
+	}
+	body, flag := compress(make([]byte, compressFromBytes))
+	assert.Less(t, len(body), 100)
+	assert.Equal(t, primitive.FlagCompressed, flag)
 }
 
 func BenchmarkEncode256Messages(b *testing.B) {

@@ -1,12 +1,13 @@
 package rocketmq_test
 
 import (
-	"encoding/binary"
+	"cmp"
 	"encoding/json"
-	"io"
 	"net"
 	"sync"
 	"testing"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // fakeNameServer routes topics to any brokers, which the in-memory broker's own can't.
@@ -20,9 +21,10 @@ type fakeNameServer struct {
 	unanswered string
 }
 
-// placement is one queue of a topic.
+// placement is one broker of a topic, with one queue unless it says otherwise.
 type placement struct {
 	broker, addr string
+	queues       int
 	readOnly     bool
 }
 
@@ -54,53 +56,40 @@ func (s *fakeNameServer) lookups(topic string) int {
 	return s.asked[topic]
 }
 
-// serve speaks frames of a size, a header's size, a JSON header and a body.
 func (s *fakeNameServer) serve(conn net.Conn) {
-	defer func() { _ = conn.Close() }()
+	defer conn.Close()
 	for {
-		var sizes struct{ Frame, Header uint32 }
-		if binary.Read(conn, binary.BigEndian, &sizes) != nil {
+		request, err := remoting.ReadFrame(conn)
+		if err != nil {
 			return
 		}
-		var request struct {
-			Opaque    int
-			ExtFields struct{ Topic string }
-		}
-		frame := make([]byte, sizes.Frame-4)
-		if _, err := io.ReadFull(conn, frame); err != nil || json.Unmarshal(frame[:sizes.Header], &request) != nil {
-			return
-		}
-		code, body := s.route(request.ExtFields.Topic)
-		if request.ExtFields.Topic == s.unanswered {
-			continue
-		}
-		header, _ := json.Marshal(map[string]int{"code": code, "opaque": request.Opaque, "flag": 1})
-		sizes.Frame, sizes.Header = uint32(4+len(header)+len(body)), uint32(len(header))
-		reply, _ := binary.Append(nil, binary.BigEndian, sizes)
-		if _, err := conn.Write(append(append(reply, header...), body...)); err != nil {
+		topic := request.Fields["topic"]
+		response := &remoting.Frame{Opaque: request.Opaque, Flag: remoting.FlagResponse}
+		response.Code, response.Body = s.route(topic)
+		if topic != s.unanswered && response.Write(conn) != nil {
 			return
 		}
 	}
 }
 
 func (s *fakeNameServer) route(topic string) (code int, body []byte) {
-	const noSuchTopic, read, readAndWrite = 17, 4, 6
+	const read, readAndWrite = 4, 6
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked[topic]++
-	if s.routes[topic] == nil {
-		return noSuchTopic, nil
+	if len(s.routes[topic]) == 0 {
+		return remoting.CodeNoTopic, nil
 	}
 	type object = map[string]any
 	var queues, brokers []object
 	for _, p := range s.routes[topic] {
-		permission := readAndWrite
+		permission, count := readAndWrite, cmp.Or(p.queues, 1)
 		if p.readOnly {
 			permission = read
 		}
-		queues = append(queues, object{"brokerName": p.broker, "readQueueNums": 1, "writeQueueNums": 1, "perm": permission})
+		queues = append(queues, object{"brokerName": p.broker, "readQueueNums": count, "writeQueueNums": count, "perm": permission})
 		brokers = append(brokers, object{"brokerName": p.broker, "cluster": "c", "brokerAddrs": object{"0": p.addr}})
 	}
 	body, _ = json.Marshal(object{"queueDatas": queues, "brokerDatas": brokers})
-	return 0, body
+	return remoting.CodeSuccess, body
 }

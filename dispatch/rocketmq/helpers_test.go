@@ -2,6 +2,7 @@ package rocketmq_test
 
 import (
 	"context"
+	"flag"
 	"log/slog"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/mqclient"
 	"github.com/delayd/delayd/internal/sendtest"
 	"github.com/delayd/delayd/message"
 )
@@ -32,18 +34,9 @@ const (
 	unavailable = message.Unavailable
 )
 
-// clientLog has the lines that the client library logs at the default level.
-var clientLog = make(lines, 100)
-
-type lines chan string
-
-func (l lines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
-}
-
 func TestMain(m *testing.M) {
-	rocketmq.SetClientLogger(slog.New(slog.NewTextHandler(clientLog, nil)))
+	mqclient.SetLogger(slog.New(slog.DiscardHandler))
+	_ = flag.Set("rapid.seed", "1") // The command line may give another.
 	os.Exit(m.Run())
 }
 
@@ -94,12 +87,26 @@ func ids(messages []devbroker.Message) []string {
 	return all
 }
 
+func newCluster(tb testing.TB, options rocketmq.ClusterOptions) *rocketmq.Cluster {
+	tb.Helper()
+	cluster, err := rocketmq.NewCluster(options)
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, cluster.Close()) })
+	return cluster
+}
+
+func newDestination(tb testing.TB, options rocketmq.Options, clusters ...*rocketmq.Cluster) *rocketmq.Destination {
+	tb.Helper()
+	options.Clusters = clusters
+	destination, err := rocketmq.New(options)
+	require.NoError(tb, err)
+	return destination
+}
+
+// connect returns a destination with the default options.
 func connect(tb testing.TB, timeout time.Duration, nameServers ...string) *rocketmq.Destination {
 	tb.Helper()
-	destination, err := rocketmq.New(rocketmq.Options{NameServers: nameServers, Timeout: timeout})
-	require.NoError(tb, err)
-	tb.Cleanup(func() { assert.NoError(tb, destination.Close()) })
-	return destination
+	return newDestination(tb, rocketmq.Options{}, newCluster(tb, rocketmq.ClusterOptions{NameServers: nameServers, Timeout: timeout}))
 }
 
 // faulty returns a destination whose broker has one queue, and asks fault what

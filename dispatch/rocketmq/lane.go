@@ -4,10 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
-	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/message"
 )
 
@@ -15,48 +12,32 @@ import (
 // default broker's 4 MiB, so that none holds the shared connection for long.
 const maxRequestBytes = 1 << 20
 
-// assign gives each queue the indexes of its messages, in batch order. Those
-// with no order key stay together until they fill a request, and only then
-// move to the next queue, because a request costs far more than a message.
-func assign(batch []message.Delivery, route route) map[*primitive.MessageQueue][]int {
-	assigned := make(map[*primitive.MessageQueue][]int)
-	var (
-		current   *primitive.MessageQueue
-		roomBytes int
-	)
-	for i := range batch {
-		d := &batch[i]
-		if d.OrderKey != "" {
-			queue := selector.Hash()(d.OrderKey, route.queues)
-			assigned[queue] = append(assigned[queue], i)
-			continue
-		}
-		size := encodedSize(d)
-		if size > roomBytes {
-			current, roomBytes = route.next("", route.queues), maxRequestBytes
-		}
-		roomBytes -= size
-		assigned[current] = append(assigned[current], i)
-	}
-	return assigned
-}
-
 // lane sends one queue's share of a batch, a request at a time.
 type lane struct {
-	*Destination
-	queue    *primitive.MessageQueue
+	slot
 	batch    []message.Delivery
 	reporter *keyorder.Reporter
+	// partial says that another broker of the topic is healthy.
+	partial bool
+
+	// stranded are the messages, unsent and unreported, that were left when the broker turned a request away.
+	stranded   []int
+	strandedBy message.Outcome
 }
 
 func (l *lane) run(ctx context.Context, indexes []int) {
-	client := l.clients.forQueue(ctx, l.queue)
-	for len(indexes) > 0 && ctx.Err() == nil {
+	for len(indexes) > 0 && ctx.Err() == nil && len(l.stranded) == 0 {
 		request, rest := l.cutRequest(indexes)
 		indexes = l.reporter.Ahead(ctx, rest, func() {
-			l.send(client, request, time.Now().Add(l.timeout))
+			l.send(request, time.Now().Add(l.route.cluster.timeout))
 		})
 	}
+	if ctx.Err() == nil {
+		l.stranded = append(l.stranded, indexes...)
+		return
+	}
+	l.settle(l.strandedBy, l.stranded)
+	l.stranded = nil
 	l.reporter.Skip(indexes)
 }
 
@@ -74,25 +55,39 @@ func (l *lane) cutRequest(indexes []int) (request, rest []int) {
 
 // send makes a request. A broker takes or refuses it whole, so if one message
 // may be the cause, it sends each half in turn, until the deadline.
-func (l *lane) send(client *client, indexes []int, deadline time.Time) {
-	result, err := client.send(newRequest(l.queue, l.batch, indexes))
-	outcome := judge(l.queue.BrokerName, result, err)
-	blamesMessage := outcome.Verdict == message.Refused || outcome.Verdict == message.Failed
-	if !blamesMessage || len(indexes) == 1 {
-		l.reporter.Settle(outcome, indexes)
+func (l *lane) send(indexes []int, deadline time.Time) {
+	outcome := l.route.send(l.broker, newRequest(l.queue, l.batch, indexes))
+	if outcome.Verdict == message.Unavailable && !outcome.MaybeSent {
+		l.stranded, l.strandedBy = append(l.stranded, indexes...), outcome
 		return
 	}
-	l.logger.Debug("splitting a request that the broker turned down",
+	blamesMessage := outcome.Verdict == message.Refused || outcome.Verdict == message.Failed
+	if !blamesMessage || len(indexes) == 1 {
+		l.settle(outcome, indexes)
+		return
+	}
+	l.route.cluster.log.Debug("splitting a request that the broker turned down",
 		"topic", l.queue.Topic, "messages", len(indexes), "error", outcome.Err)
 	middle := len(indexes) / 2
 	for _, half := range [][]int{indexes[:middle:middle], indexes[middle:]} {
 		switch half = l.reporter.Sendable(half); {
 		case len(half) == 0:
+		case len(l.stranded) > 0:
+			l.stranded = append(l.stranded, half...)
 		case time.Now().Before(deadline):
-			l.send(client, half, deadline)
+			l.send(half, deadline)
 		default:
 			// Which of them is at fault is unknown, so none is blamed.
-			l.reporter.Settle(unavailable(outcome.Endpoint, outcome.Err), half)
+			l.settle(unavailable(outcome.Endpoint, outcome.Err), half)
 		}
+	}
+}
+
+func (l *lane) settle(outcome message.Outcome, indexes []int) {
+	if outcome.Verdict == message.Unavailable && l.partial {
+		outcome.Down, outcome.Partial = false, true
+	}
+	if len(indexes) > 0 {
+		l.reporter.Settle(outcome, indexes)
 	}
 }

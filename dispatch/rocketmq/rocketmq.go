@@ -1,11 +1,16 @@
-// Package rocketmq delivers due messages to a RocketMQ cluster.
+// Package rocketmq delivers due messages to the queues of RocketMQ clusters.
 //
-// A message with an order key goes to the queue that [selector.Hash] chooses,
-// and the others take the queues in turn. Each queue gets its messages in as
-// few requests as their size allows.
+// A [Cluster] holds the connections to one cluster, and knows which of its
+// brokers are failing. A [Destination] chooses among the queues of one or more
+// clusters:
 //
-// The package is built on rocketmq-client-go, which logs to standard error
-// until [SetClientLogger] is called.
+//   - A message with no order key goes to the nearest healthy brokers, seen from
+//     its room, and moves on at once if they fail.
+//   - A message with one goes to the queue that its key gives. Neither rooms nor
+//     failures have a say in that, so every node chooses alike. If that queue's
+//     broker is failing the message waits or moves, as [Options.Move] says.
+//
+// Each queue gets its messages in as few requests as their size allows.
 package rocketmq
 
 import (
@@ -13,55 +18,101 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
+	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/topology"
 )
 
-// DefaultTimeout is the default of [Options.Timeout].
-const DefaultTimeout = 5 * time.Second
+// DefaultMaxWait is the default of [Options.MaxWait].
+const DefaultMaxWait = 10 * time.Minute
 
-// Options configure a [Destination].
+// maxTopics bounds the topics whose routes a destination holds. One that is
+// dropped is looked up again.
+const maxTopics = 10_000
+
+// Options configure a [Destination]. Only Clusters is required. All the nodes
+// that deliver a topic need the same options, or they put its keys on different queues.
 type Options struct {
-	// NameServers are the cluster's name servers, as host:port. One is required.
-	NameServers []string
-	// Timeout bounds one request to a broker. Zero means [DefaultTimeout].
-	Timeout time.Duration
-	// Logger may be nil, for no logs.
-	Logger *slog.Logger
+	// Clusters must have different names. They stay the caller's to close.
+	Clusters []*Cluster
+	// Listed tries the clusters of a tier in their order, and keeps every order
+	// key on the first. Otherwise they share the load.
+	Listed bool
+
+	// Keyed chooses the queue of a message with an order key, from the key and
+	// the queues alone. Nil means [selector.Hash].
+	Keyed selector.Func
+	// Unkeyed makes the selector of other messages, once for each topic and
+	// tier. Nil means [selector.RoundRobin].
+	Unkeyed func() selector.Func
+	// Rooms, if any, are the only rooms whose brokers are used, even in an outage.
+	Rooms []string
+
+	// Topology gives brokers their rooms. Its table may name one as
+	// cluster/broker. A broker that it can't place is in its cluster's room.
+	Topology topology.Topology
+	// Locality sorts brokers into tiers, for messages with no order key.
+	Locality topology.Policy
+
+	// Move sends the keys of a failing broker to other brokers at once, which
+	// gives up their order. Otherwise they first wait for it, for MaxWait.
+	Move bool
+	// MaxWait is also how long a broker that has left a topic's route keeps its
+	// place among the keys, so that the other brokers' keys stay where they
+	// are. Zero means [DefaultMaxWait].
+	MaxWait time.Duration
+	// Memory shares those places among nodes. With none, a node that starts
+	// while a broker is away doesn't know of it, and moves most keys.
+	Memory Memory
 }
 
-// Destination sends messages to one RocketMQ cluster. It is safe for concurrent use.
+func (o *Options) validate() error {
+	if len(o.Clusters) == 0 || slices.Contains(o.Clusters, nil) {
+		return errors.New("a RocketMQ destination lacks a cluster; make one with NewCluster")
+	}
+	for i, cluster := range o.Clusters {
+		if slices.ContainsFunc(o.Clusters[:i], func(other *Cluster) bool { return other.name == cluster.name }) {
+			return fmt.Errorf("two RocketMQ clusters are named %q; give each a name of its own", cluster.name)
+		}
+	}
+	if o.MaxWait < 0 {
+		return fmt.Errorf("the wait of %s for a broker is negative; leave it out for %s", o.MaxWait, DefaultMaxWait)
+	}
+	return nil
+}
+
+// Destination sends messages to RocketMQ. It is safe for concurrent use.
 type Destination struct {
-	timeout time.Duration
-	logger  *slog.Logger
-	clients *clients
+	options Options
 
 	mu     sync.Mutex
-	closed bool
-	sends  sync.WaitGroup
+	topics map[string]*topic
 }
 
 // New returns a destination. It connects to nothing until the first Send, so
 // it succeeds while RocketMQ is down.
-func New(opts Options) (*Destination, error) {
-	if opts.Timeout < 0 {
-		return nil, fmt.Errorf("the RocketMQ timeout %s is negative; leave it out for %s", opts.Timeout, DefaultTimeout)
-	}
-	timeout := cmp.Or(opts.Timeout, DefaultTimeout)
-	clients, err := newClients(opts.NameServers, timeout)
-	if err != nil {
+func New(options Options) (*Destination, error) {
+	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	return &Destination{
-		timeout: timeout,
-		logger:  cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		clients: clients,
-	}, nil
+	options.Clusters, options.Rooms = slices.Clone(options.Clusters), slices.Clone(options.Rooms)
+	options.MaxWait = cmp.Or(options.MaxWait, DefaultMaxWait)
+	if options.Keyed == nil {
+		options.Keyed = selector.Hash()
+	}
+	if options.Unkeyed == nil {
+		options.Unkeyed = selector.RoundRobin
+	}
+	if options.Memory == nil {
+		options.Memory = noMemory{}
+	}
+	return &Destination{options: options, topics: map[string]*topic{}}, nil
 }
 
 // Check refuses an empty body, on which a RocketMQ 5 broker fails for ever with
@@ -79,57 +130,32 @@ func (d *Destination) Capacity(string) int { return math.MaxInt }
 
 // Send tries a batch of one topic, on all its queues at once, and reports each
 // index exactly once before it returns. When ctx ends, what has not started is
-// skipped; a request that has started runs on, to the timeout.
+// skipped; a request that has started runs on, to its cluster's timeout.
 func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report message.Report) {
 	if len(batch) == 0 {
 		return
 	}
-	reporter := keyorder.New(batch, report)
-	if !d.beginSend() {
-		reporter.Settle(unavailable("", errClosed), keyorder.All(batch))
+	topic := d.topic(batch[0].Topic)
+	topic.refresh(ctx)
+	if ctx.Err() != nil {
+		keyorder.New(batch, report).Skip(keyorder.All(batch))
 		return
 	}
-	defer d.sends.Done()
-
-	route, err := d.clients.directory.route(ctx, batch[0].Topic)
-	switch {
-	case ctx.Err() != nil:
-		reporter.Skip(keyorder.All(batch))
-	case err != nil:
-		reporter.Settle(unavailable("", err), keyorder.All(batch))
-	default:
-		d.sendLanes(ctx, batch, route, report)
-	}
+	(&attempt{topic: topic, batch: batch, report: report}).place(ctx, keyorder.All(batch), nil)
 }
 
-func (d *Destination) sendLanes(ctx context.Context, batch []message.Delivery, route route, report message.Report) {
-	var lanes sync.WaitGroup
-	for queue, indexes := range assign(batch, route) {
-		lane := &lane{Destination: d, queue: queue, batch: batch, reporter: keyorder.New(batch, report)}
-		lanes.Go(func() { lane.run(ctx, indexes) })
-	}
-	lanes.Wait()
-}
-
-var errClosed = errors.New("the RocketMQ destination is closed")
-
-func (d *Destination) beginSend() bool {
+func (d *Destination) topic(name string) *topic {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.closed {
-		d.sends.Add(1)
+	if known := d.topics[name]; known != nil {
+		return known
 	}
-	return !d.closed
-}
-
-// Close waits for the calls of Send that are running, and disconnects from the
-// brokers. rocketmq-client-go ends its own goroutines within ten seconds, and
-// drops its connections to the name servers within two minutes.
-func (d *Destination) Close() error {
-	d.mu.Lock()
-	d.closed = true
-	d.mu.Unlock()
-	// The client library would abandon the requests in flight.
-	d.sends.Wait()
-	return d.clients.close()
+	for other := range d.topics {
+		if len(d.topics) < maxTopics {
+			break
+		}
+		delete(d.topics, other)
+	}
+	d.topics[name] = newTopic(name, &d.options)
+	return d.topics[name]
 }

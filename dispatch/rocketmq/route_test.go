@@ -16,8 +16,8 @@ import (
 // On a route of two queues, these keys hash to the first and to the second.
 const keyOfFirst, keyOfSecond = "0", "1"
 
-func TestNewRefusesBadOptionsAndNeverFallsBackToADefaultNameServer(t *testing.T) {
-	for cause, options := range map[string]rocketmq.Options{
+func TestNewClusterRefusesBadOptionsAndNeverFallsBackToADefaultNameServer(t *testing.T) {
+	for cause, options := range map[string]rocketmq.ClusterOptions{
 		"no RocketMQ name server is set": {},
 		`"" is not`:                      {NameServers: []string{""}},
 		`"localhost" is not`:             {NameServers: []string{"localhost"}},
@@ -29,9 +29,21 @@ func TestNewRefusesBadOptionsAndNeverFallsBackToADefaultNameServer(t *testing.T)
 		"holds an @":                     {NameServers: []string{"user:hunter2@localhost:9876"}},
 		"timeout -1s is negative":        {NameServers: []string{"localhost:9876"}, Timeout: -time.Second},
 	} {
-		_, err := rocketmq.New(options)
+		_, err := rocketmq.NewCluster(options)
 		require.ErrorContains(t, err, cause)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestNewRefusesBadOptions(t *testing.T) {
+	cluster := newCluster(t, rocketmq.ClusterOptions{Name: "hz", NameServers: []string{"localhost:9876"}})
+	for cause, options := range map[string]rocketmq.Options{
+		"lacks a cluster":         {},
+		`are named "hz"`:          {Clusters: []*rocketmq.Cluster{cluster, cluster}},
+		"-1s for a broker is neg": {Clusters: []*rocketmq.Cluster{cluster}, MaxWait: -time.Second},
+	} {
+		_, err := rocketmq.New(options)
+		assert.ErrorContains(t, err, cause)
 	}
 }
 
@@ -124,7 +136,7 @@ func TestABrokerThatRefusesConnectionsCertainlyHasNothing(t *testing.T) {
 	assert.Equal(t, "b", outcomes[1].Endpoint)
 
 	serve(t, down.Broker, down.addr)
-	sendtest.Deliver(t, destination, batch[1:])
+	sendtest.DeliverEventually(t, destination, batch[1:])
 }
 
 func TestASlowBrokerHoldsUpNoOther(t *testing.T) {
@@ -140,19 +152,4 @@ func TestASlowBrokerHoldsUpNoOther(t *testing.T) {
 	assert.False(t, call.Reported(0))
 	gate.open()
 	assertVerdicts(t, call.Wait(), accepted, accepted)
-}
-
-func TestDestinationsInOneProcessShareNothing(t *testing.T) {
-	t.Parallel()
-	first, second := startBroker(t, devbroker.Options{}), startBroker(t, devbroker.Options{})
-	closed, twin, other := connect(t, never, first.addr), connect(t, never, first.addr), connect(t, never, second.addr)
-	connect(t, time.Nanosecond, first.addr) // Its timeout must be its own.
-	batch := sendtest.Unkeyed(topic, 1)
-	sendtest.Deliver(t, closed, batch)
-	require.NoError(t, closed.Close())
-
-	sendtest.Deliver(t, twin, batch)
-	sendtest.Deliver(t, other, batch)
-	assert.Len(t, first.storedIDs(), 2)
-	assert.Len(t, second.storedIDs(), 1)
 }

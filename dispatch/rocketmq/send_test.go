@@ -9,11 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-	"github.com/apache/rocketmq-client-go/v2/rlog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/devbroker"
 	"github.com/delayd/delayd/internal/sendtest"
 	"github.com/delayd/delayd/message"
@@ -96,7 +95,7 @@ func TestAllOfARequestWithNoConfirmationMayBeSent(t *testing.T) {
 		"no slave":       {devbroker.Fault{Store: true, Code: 11}, never, "slave is not available"},
 		"slow slave":     {devbroker.Fault{Store: true, Code: 12}, never, "copy to its slave timed out"},
 		"time-out":       {devbroker.Fault{Store: true, Hang: true}, brief, "no answer"},
-		"cut connection": {devbroker.Fault{Store: true, Cut: true}, brief, "no answer"},
+		"cut connection": {devbroker.Fault{Store: true, Cut: true}, never, "no answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -168,14 +167,29 @@ func TestSplittingEndsAtTheTimeoutAndBlamesNobodyUntried(t *testing.T) {
 	assertUnsent(t, outcomes[3], "code 13")
 }
 
-func TestNoLaterRequestOvertakesAKeyThatFailed(t *testing.T) {
+func TestNoLaterRequestOvertakesAKeyThatMayHaveFailed(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]devbroker.Fault{"certainly": {Code: 14}, "perhaps": {Code: 10}} {
-		destination, b := faulty(t, never, poison("1", fault))
-		outcomes := sendtest.Send(t, destination, bulky("k", "k", "other", "k"))
-		assertVerdicts(t, outcomes, accepted, unavailable, accepted, skipped)
-		assert.Equal(t, []string{"0", "2"}, b.storedIDs(), name)
-	}
+	destination, b := faulty(t, never, poison("1", devbroker.Fault{Code: 10}))
+	outcomes := sendtest.Send(t, destination, bulky("k", "k", "other", "k"))
+	assertVerdicts(t, outcomes, accepted, unavailable, accepted, skipped)
+	assert.Equal(t, []string{"0", "2"}, b.storedIDs())
+}
+
+func TestABrokerThatTurnsARequestAwayGetsNoMoreOfTheBatch(t *testing.T) {
+	t.Parallel()
+	destination, b := faulty(t, never, poison("1", devbroker.Fault{Code: 14}))
+	outcomes := sendtest.Send(t, destination, bulky("k", "k", "other", "k"))
+	assertVerdicts(t, outcomes, accepted, unavailable, unavailable, skipped)
+	assert.Equal(t, []string{"0"}, b.storedIDs())
+}
+
+func TestTheSecondHalfDoesNotOvertakeAFirstThatWasTurnedAway(t *testing.T) {
+	t.Parallel()
+	destination, b := faulty(t, never, func(ids []string) devbroker.Fault {
+		return map[string]devbroker.Fault{"[0 1]": {Code: 13}, "[0]": {Code: 14}}[fmt.Sprint(ids)]
+	})
+	assertVerdicts(t, sendtest.Send(t, destination, sendtest.Batch(topic, "k", "k")), unavailable, skipped)
+	assert.Empty(t, b.storedIDs())
 }
 
 func TestNothingStartsAfterTheContextHasEnded(t *testing.T) {
@@ -215,30 +229,24 @@ func TestCloseWaitsForWhatIsInFlight(t *testing.T) {
 	t.Parallel()
 	gate := newGate()
 	defer gate.open()
-	destination := connect(t, sendtest.Patience, startBroker(t, devbroker.Options{OnSend: gate.onSend}).addr)
+	b := startBroker(t, devbroker.Options{OnSend: gate.onSend})
+	cluster := newCluster(t, rocketmq.ClusterOptions{NameServers: []string{b.addr}, Timeout: never})
+	destination := newDestination(t, rocketmq.Options{}, cluster)
 	call := sendtest.Start(t.Context(), t, destination, sendtest.Unkeyed(topic, 1))
 	sendtest.Receive(t, gate.reached)
 
 	var closing sync.WaitGroup
-	closing.Go(func() { assert.NoError(t, destination.Close()) })
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	var late message.Outcome
-	for late.Verdict != unavailable {
-		late = sendtest.Start(ended, t, destination, sendtest.Unkeyed(topic, 1)).Wait()[0]
-	}
-	assertUnsent(t, late, "closed")
+	closing.Go(func() { assert.NoError(t, cluster.Close()) })
+	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		// A topic that the broker would refuse can't get stuck at the gate.
+		late := sendtest.Send(t, newDestination(t, rocketmq.Options{}, cluster), sendtest.Unkeyed("no such topic", 1))[0]
+		assert.ErrorContains(collect, late.Err, "closed")
+	}, sendtest.Patience, time.Millisecond)
 
 	gate.open()
 	closing.Wait()
 	assertVerdicts(t, call.Wait(), accepted)
-}
-
-func TestWhatTheClientLibraryWouldSwallowOrDieOfIsLogged(t *testing.T) {
-	primitive.WithRecover(func() { panic("out of range") })
-	assert.Contains(t, sendtest.Receive(t, clientLog), `level=ERROR msg="the RocketMQ client panicked" panic="out of range"`)
-	rlog.Fatal("cannot go on", nil)
-	assert.Contains(t, sendtest.Receive(t, clientLog), "cannot go on")
+	assertUnsent(t, sendtest.Send(t, destination, sendtest.Unkeyed(topic, 1))[0], "closed")
 }
 
 func BenchmarkSend256Messages(b *testing.B) {

@@ -62,9 +62,11 @@ func newTopicName() string {
 
 func connect(t *testing.T, nameServer string) *rocketmq.Destination {
 	t.Helper()
-	destination, err := rocketmq.New(rocketmq.Options{NameServers: []string{nameServer}, Timeout: sendtest.Patience})
+	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{nameServer}, Timeout: sendtest.Patience})
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, destination.Close()) })
+	t.Cleanup(func() { assert.NoError(t, cluster.Close()) })
+	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}})
+	require.NoError(t, err)
 	return destination
 }
 

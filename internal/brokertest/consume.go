@@ -11,7 +11,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/mqclient"
 )
 
 // Arrival is a message as a consumer got it.
@@ -26,7 +26,7 @@ type Arrival struct {
 // message at a time, and for each queue's messages in their order.
 func Consume(tb testing.TB, nameServer, topic string, handle func(Arrival)) {
 	tb.Helper()
-	resolver, err := rocketmq.Resolver([]string{nameServer})
+	resolver, err := mqclient.Resolver([]string{nameServer})
 	require.NoError(tb, err)
 	name := "reader-" + rand.Text()
 	c, err := consumer.NewPushConsumer(

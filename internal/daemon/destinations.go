@@ -43,7 +43,7 @@ func openDestinations(settings config.Server, logger *slog.Logger) (*destination
 		routes = append(routes, dispatch.Route{Topics: topics, Destination: hook})
 	}
 	if len(settings.RocketMQ) > 0 {
-		broker, err := rocketmq.New(rocketmq.Options{
+		cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{
 			NameServers: settings.RocketMQ,
 			Timeout:     settings.RocketMQTimeout,
 			Logger:      logger,
@@ -51,7 +51,11 @@ func openDestinations(settings config.Server, logger *slog.Logger) (*destination
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
-		d.closers = append(d.closers, broker)
+		d.closers = append(d.closers, cluster)
+		broker, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}})
+		if err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 		routes = append(routes, dispatch.Route{Topics: everyTopic, Destination: broker})
 	}
 	var err error

@@ -7,14 +7,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/mqclient"
 )
 
 // SetClientLoggers sends the logs of go-redis and of the RocketMQ client to
 // logger. Both keep theirs in an unguarded global, so call it once, before any client exists.
 func SetClientLoggers(logger *slog.Logger) {
 	redis.SetLogger(redisLogger{logger})
-	rocketmq.SetClientLogger(logger)
+	mqclient.SetLogger(logger)
 }
 
 type redisLogger struct{ logger *slog.Logger }

@@ -21,7 +21,7 @@ import (
 	rmqerrors "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/mqclient"
 )
 
 const (
@@ -71,7 +71,7 @@ func (r Reader) Run(ctx context.Context, handle func(*primitive.MessageExt) erro
 }
 
 func (r Reader) read(ctx context.Context, messages chan<- *primitive.MessageExt) error {
-	resolver, err := rocketmq.Resolver(r.NameServers)
+	resolver, err := mqclient.Resolver(r.NameServers)
 	if err != nil {
 		return err
 	}

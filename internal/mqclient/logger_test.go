@@ -1,4 +1,4 @@
-package rocketmq
+package mqclient
 
 import (
 	"errors"
@@ -34,4 +34,11 @@ func TestTheClientsLogsShowNoPayload(t *testing.T) {
 	})
 	assert.Contains(t, output.String(), `msg="consume failed" component=rocketmq-client topic=orders underlayError=refused`+"\n")
 	assert.NotContains(t, output.String(), "card number")
+}
+
+func TestAPanicThatTheClientWouldSwallowIsLogged(t *testing.T) {
+	var output strings.Builder
+	SetLogger(slog.New(slog.NewTextHandler(&output, nil)))
+	primitive.WithRecover(func() { panic("out of range") })
+	assert.Contains(t, output.String(), `level=ERROR msg="the RocketMQ client panicked" panic="out of range"`)
 }

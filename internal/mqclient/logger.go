@@ -1,4 +1,4 @@
-package rocketmq
+package mqclient
 
 import (
 	"context"
@@ -10,14 +10,14 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 )
 
-// SetClientLogger sends the logs of rocketmq-client-go to logger, without the
+// SetLogger sends the logs of rocketmq-client-go to logger, without the
 // messages that it would print whole. They go at the debug level, since a
-// failure that matters is in the outcome of a send. A panic in one of the
+// failure that matters is also returned by a call. A panic in one of the
 // library's goroutines, which it would swallow, is logged as an error.
 //
 // The library has one logger for the process, and no lock on it: call this
 // first thing in main.
-func SetClientLogger(logger *slog.Logger) {
+func SetLogger(logger *slog.Logger) {
 	rlog.SetLogger(clientLogger{logger})
 	primitive.DefaultPanicHandler = func(cause any) {
 		logger.Error("the RocketMQ client panicked", "panic", cause)

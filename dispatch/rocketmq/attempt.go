@@ -1,0 +1,73 @@
+package rocketmq
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/delayd/delayd/dispatch/internal/keyorder"
+	"github.com/delayd/delayd/message"
+)
+
+// attempt is one call of Send.
+type attempt struct {
+	topic  *topic
+	batch  []message.Delivery
+	report message.Report
+}
+
+// failures are the brokers that have turned some messages away in this attempt.
+type failures map[*broker]message.Outcome
+
+// place sends messages to their queues, side by side. What a broker certainly
+// didn't take is placed again without that broker.
+func (a *attempt) place(ctx context.Context, indexes []int, failed failures) {
+	plan := a.topic.plan(failed)
+	slots := assign(plan, a.batch, indexes)
+	if plan.left != nil {
+		a.topic.keysLeft(plan.left)
+	}
+	var lanes sync.WaitGroup
+	for slot, indexes := range slots {
+		l := &lane{slot: slot, batch: a.batch, reporter: keyorder.New(a.batch, a.report), partial: plan.anyHealthy(slot.target)}
+		if slot.condition == down {
+			l.settle(slot.trouble, indexes)
+			continue
+		}
+		lanes.Go(func() {
+			if l.run(ctx, indexes); len(l.stranded) > 0 {
+				more := failures{slot.broker: l.strandedBy}
+				maps.Copy(more, failed)
+				a.place(ctx, l.stranded, more)
+			}
+		})
+	}
+	lanes.Wait()
+}
+
+// assign gives each slot the indexes of its messages, in batch order. Those
+// with no order key stay together until they fill a request, and only then
+// move to the next queue, because a request costs far more than a message.
+func assign(plan *plan, batch []message.Delivery, indexes []int) map[slot][]int {
+	type turn struct {
+		slot
+		freeBytes int
+	}
+	slots, turns := map[slot][]int{}, map[string]*turn{}
+	for _, i := range indexes {
+		d := &batch[i]
+		if d.OrderKey != "" {
+			slot := plan.forKey(d.OrderKey)
+			slots[slot] = append(slots[slot], i)
+			continue
+		}
+		current, size := turns[d.Room], encodedSize(d)
+		if current == nil || size > current.freeBytes {
+			current = &turn{plan.forRoom(d.Room), maxRequestBytes}
+			turns[d.Room] = current
+		}
+		current.freeBytes -= size
+		slots[current.slot] = append(slots[current.slot], i)
+	}
+	return slots
+}

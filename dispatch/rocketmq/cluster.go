@@ -1,0 +1,168 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+// DefaultTimeout is the default of [ClusterOptions.Timeout].
+const DefaultTimeout = 5 * time.Second
+
+var errClosed = errors.New("the RocketMQ cluster is closed")
+
+// ClusterOptions configure a [Cluster].
+type ClusterOptions struct {
+	// Name tells clusters apart. Where several share a topic, it also decides
+	// which order keys this one gets, so a new name moves keys.
+	Name string
+	// NameServers are written as host:port. One is required.
+	NameServers []string
+	// Room is that of the brokers which have none of their own.
+	Room string
+	// Timeout bounds one request to a broker. Zero means [DefaultTimeout].
+	Timeout time.Duration
+	// Logger may be nil, for no logs.
+	Logger *slog.Logger
+}
+
+// Cluster is the connections to one RocketMQ cluster, and the health of its
+// brokers. Any number of destinations can share it.
+type Cluster struct {
+	name, room   string
+	timeout      time.Duration
+	log          *slog.Logger
+	nameServers  *remoting.NameServers
+	queueChanges atomic.Uint64
+
+	life context.Context
+	end  context.CancelFunc
+	// requests are sends, which Close lets finish. chores are lookups and probes, which it cuts short.
+	requests, chores sync.WaitGroup
+
+	mu      sync.Mutex
+	closed  bool
+	brokers map[string]*broker
+}
+
+// NewCluster connects to nothing.
+func NewCluster(options ClusterOptions) (*Cluster, error) {
+	if options.Timeout < 0 {
+		return nil, fmt.Errorf("the RocketMQ timeout %s is negative; leave it out for %s", options.Timeout, DefaultTimeout)
+	}
+	nameServers, err := remoting.NewNameServers(options.NameServers)
+	if err != nil {
+		return nil, err
+	}
+	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.Name != "" {
+		log = log.With("cluster", options.Name)
+	}
+	life, end := context.WithCancel(context.Background())
+	return &Cluster{
+		name: options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
+		log: log, nameServers: nameServers, life: life, end: end, brokers: map[string]*broker{},
+	}, nil
+}
+
+// Stats is what this process has seen of a cluster.
+type Stats struct {
+	// Brokers are those of the topics that it has sent, by name.
+	Brokers []BrokerStats
+	// QueueChanges counts the changes to a topic's queues that moved its order keys.
+	QueueChanges uint64
+}
+
+// BrokerStats is what this process has seen of a broker.
+type BrokerStats struct {
+	Name string
+	// Up is false from a request that got no answer until a probe gets one.
+	Up bool
+	// Failures counts the requests that failed through no fault of their messages.
+	Failures uint64
+}
+
+// Stats makes no request.
+func (c *Cluster) Stats() Stats {
+	stats := Stats{QueueChanges: c.queueChanges.Load()}
+	for _, broker := range c.allBrokers() {
+		stats.Brokers = append(stats.Brokers, broker.stats())
+	}
+	slices.SortFunc(stats.Brokers, func(a, b BrokerStats) int { return strings.Compare(a.Name, b.Name) })
+	return stats
+}
+
+// Close waits for the requests in flight, disconnects, and returns nil once the
+// cluster's goroutines have ended. Later sends find the cluster unavailable.
+func (c *Cluster) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.requests.Wait()
+	c.end()
+	c.chores.Wait()
+	c.nameServers.Close()
+	for _, broker := range c.allBrokers() {
+		broker.connection().Close()
+	}
+	return nil
+}
+
+// join adds one to the group, unless the cluster is closed.
+func (c *Cluster) join(group *sync.WaitGroup) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		group.Add(1)
+	}
+	return !c.closed
+}
+
+// chore runs work in the background, unless the cluster is closed.
+func (c *Cluster) chore(work func(context.Context)) bool {
+	if !c.join(&c.chores) {
+		return false
+	}
+	go func() {
+		defer c.chores.Done()
+		work(c.life)
+	}()
+	return true
+}
+
+// broker returns the named broker, whose master a name server has just placed at addr.
+func (c *Cluster) broker(name, addr string) *broker {
+	c.mu.Lock()
+	b := c.brokers[name]
+	if b == nil {
+		b = &broker{cluster: c, name: name, client: remoting.NewClient(addr)}
+		c.brokers[name] = b
+	}
+	c.mu.Unlock()
+	b.moveTo(addr)
+	return b
+}
+
+func (c *Cluster) allBrokers() []*broker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.brokers))
+}
+
+// qualify makes a name unique among clusters.
+func (c *Cluster) qualify(name string) string {
+	if c.name == "" {
+		return name
+	}
+	return c.name + "/" + name
+}

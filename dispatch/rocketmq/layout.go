@@ -1,0 +1,106 @@
+package rocketmq
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+// Memory is where nodes share the layout of each topic's keys. A store is one.
+type Memory interface {
+	// LoadLayout returns what was last saved under the name, or nil.
+	LoadLayout(ctx context.Context, name string) ([]byte, error)
+	SaveLayout(ctx context.Context, name string, layout []byte) error
+	// Now reads a clock that the nodes share.
+	Now() time.Time
+}
+
+type noMemory struct{}
+
+func (noMemory) LoadLayout(context.Context, string) ([]byte, error) { return nil, nil }
+func (noMemory) SaveLayout(context.Context, string, []byte) error   { return nil }
+func (noMemory) Now() time.Time                                     { return time.Now() }
+
+// layout lists, by name, the brokers of one cluster that a topic's keys are
+// spread over. It is the route, plus the brokers that have left it lately: a
+// name server drops a dead broker at once, and a hash over what remains would
+// move nearly every key, and move it again when the broker returns.
+//
+// Its JSON is storage format.
+type layout []share
+
+// share is one broker's part of a layout.
+type share struct {
+	Broker string `json:"broker"`
+	Queues int    `json:"queues"`
+	// AwaySinceMs is by the shared clock, and zero for a broker that is in the route.
+	AwaySinceMs int64 `json:"away_since_ms,omitempty"`
+}
+
+func (s share) awayFor(now time.Time) time.Duration {
+	if s.AwaySinceMs == 0 {
+		return 0
+	}
+	return now.Sub(time.UnixMilli(s.AwaySinceMs))
+}
+
+// layoutOf has the brokers of a route that can be written to.
+func layoutOf(route []remoting.Broker) layout {
+	var l layout
+	for _, broker := range route {
+		if broker.WriteQueues > 0 {
+			l = append(l, share{Broker: broker.Name, Queues: broker.WriteQueues})
+		}
+	}
+	return l
+}
+
+// follow returns the layout that succeeds l, given the brokers that are in the
+// route now. failingFor says how long one had been failing before it left.
+func (l layout) follow(present layout, now time.Time, maxWait time.Duration, failingFor func(broker string) time.Duration) layout {
+	if len(present) > 0 && !l.overlaps(present) {
+		return present // These are other brokers altogether, so no key can stay.
+	}
+	next := slices.Clone(present)
+	for _, old := range l {
+		if present.has(old.Broker) {
+			continue
+		}
+		if old.AwaySinceMs == 0 {
+			old.AwaySinceMs = now.Add(-failingFor(old.Broker)).UnixMilli()
+		}
+		// The last brokers are kept, as a record of how long the cluster has been away.
+		if old.awayFor(now) < maxWait || len(present) == 0 {
+			next = append(next, old)
+		}
+	}
+	slices.SortFunc(next, func(a, b share) int { return strings.Compare(a.Broker, b.Broker) })
+	return next
+}
+
+func (l layout) has(broker string) bool {
+	return slices.ContainsFunc(l, func(s share) bool { return s.Broker == broker })
+}
+
+func (l layout) overlaps(other layout) bool {
+	return slices.ContainsFunc(l, func(s share) bool { return other.has(s.Broker) })
+}
+
+// expects reports whether any broker is still waited for.
+func (l layout) expects(now time.Time, maxWait time.Duration) bool {
+	return slices.ContainsFunc(l, func(s share) bool { return s.awayFor(now) < maxWait })
+}
+
+// valid guards against a stored layout that something else has written.
+func (l layout) valid() bool {
+	total := 0
+	for _, s := range l {
+		if total += s.Queues; s.Queues < 1 || s.Queues > remoting.MaxQueues || total > remoting.MaxQueues {
+			return false
+		}
+	}
+	return true
+}

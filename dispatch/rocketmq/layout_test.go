@@ -1,0 +1,65 @@
+package rocketmq
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestALayoutFollowsItsRoute(t *testing.T) {
+	const nowMs, maxWait = 1_000_000, time.Minute
+	a, b, c := share{Broker: "a", Queues: 4}, share{Broker: "b", Queues: 8}, share{Broker: "c", Queues: 4}
+	away := func(s share, d time.Duration) share {
+		s.AwaySinceMs = nowMs - d.Milliseconds()
+		return s
+	}
+	failingFor := func(broker string) time.Duration { return map[string]time.Duration{"c": time.Second}[broker] }
+	for name, test := range map[string]struct{ old, present, want layout }{
+		"the first route":                  {nil, layout{a, b}, layout{a, b}},
+		"a broker joins":                   {layout{b}, layout{a, b}, layout{a, b}},
+		"a broker gets more queues":        {layout{a}, layout{{"a", 6, 0}}, layout{{"a", 6, 0}}},
+		"a broker leaves":                  {layout{a, b}, layout{b}, layout{away(a, 0), b}},
+		"it had been failing":              {layout{b, c}, layout{b}, layout{b, away(c, time.Second)}},
+		"it is still expected":             {layout{away(a, maxWait-time.Millisecond), b}, layout{b}, layout{away(a, maxWait-time.Millisecond), b}},
+		"it is given up":                   {layout{away(a, maxWait), b}, layout{b}, layout{b}},
+		"it returns":                       {layout{away(a, time.Second), b}, layout{a, b}, layout{a, b}},
+		"the last brokers are kept":        {layout{away(a, maxWait), b}, nil, layout{away(a, maxWait), away(b, 0)}},
+		"other brokers have replaced them": {layout{a, b}, layout{c}, layout{c}},
+	} {
+		assert.Equal(t, test.want, test.old.follow(test.present, time.UnixMilli(nowMs), maxWait, failingFor), name)
+	}
+}
+
+func TestALayoutIsStoredAsItAlwaysWas(t *testing.T) {
+	const stored = `[{"broker":"hz@a","queues":4,"away_since_ms":1798761600000},{"broker":"sh@b","queues":8}]`
+	want := layout{{"hz@a", 4, 1798761600000}, {"sh@b", 8, 0}}
+	var got layout
+	require.NoError(t, json.Unmarshal([]byte(stored), &got))
+	assert.Equal(t, want, got)
+	written, err := json.Marshal(want)
+	require.NoError(t, err)
+	assert.JSONEq(t, stored, string(written))
+}
+
+// fixedMemory always holds one layout.
+type fixedMemory struct {
+	noMemory
+	layout string
+}
+
+func (m fixedMemory) LoadLayout(context.Context, string) ([]byte, error) {
+	return []byte(m.layout), nil
+}
+
+func TestTheMemoryBeatsANodesOwnLayoutUnlessThatCouldNotBeSaved(t *testing.T) {
+	r := newRoute(&Cluster{}, "orders", &Options{Memory: fixedMemory{layout: `[{"broker":"shared","queues":1}]`}})
+	for unsaved, want := range map[bool]string{false: "shared", true: "own"} {
+		known, _, err := r.recall(t.Context(), &view{layout: layout{{Broker: "own", Queues: 1}}, unsaved: unsaved})
+		require.NoError(t, err)
+		assert.Equal(t, layout{{Broker: want, Queues: 1}}, known)
+	}
+}

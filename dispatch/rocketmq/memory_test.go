@@ -1,0 +1,138 @@
+package rocketmq_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/sendtest"
+)
+
+// awaitRoute returns once the destination has learnt that the broker of keyOfFirst has left the route.
+func (f *fleet) awaitRoute(d *rocketmq.Destination) {
+	f.Helper()
+	require.EventuallyWithT(f, func(collect *assert.CollectT) {
+		assert.ErrorContains(collect, sendtest.Send(f, d, sendtest.Batch(topic, keyOfFirst))[0].Err, "has left the topic's route")
+	}, sendtest.Patience, brief/50)
+}
+
+func TestNoKeyChangesItsQueueWhileABrokerIsOutOfTheRoute(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, "hz@c", sh)
+	running, cluster := f.node(rocketmq.Options{})
+	homes := f.homes(running)
+	require.NotEqual(t, homes, waitingFor(hz, homes))
+
+	f.kill(hz)
+	started, _ := f.node(rocketmq.Options{})
+	assert.Equal(t, waitingFor(hz, homes), f.homes(started), "a node that starts during the outage")
+	f.awaitRoute(running)
+	f.memory.pass(rocketmq.DefaultMaxWait - brief)
+	assert.Equal(t, waitingFor(hz, homes), f.homes(running))
+
+	f.revive(hz, f.brokers[hz].addr)
+	f.eventually(func() bool { return slices.Equal(homes, f.homes(running)) })
+	assert.Zero(t, cluster.Stats().QueueChanges)
+}
+
+func TestABrokerThatStaysAwayIsGivenUpEvenIfTheMemoryIsFull(t *testing.T) {
+	t.Parallel()
+	for name, saveErr := range map[string]error{"working": nil, "full": errors.New("full")} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := startFleet(t, hz, "hz@c", sh)
+			d, cluster := f.node(rocketmq.Options{})
+			f.homes(d)
+			f.memory.change(func() { f.memory.saveErr = saveErr })
+			f.kill(hz)
+			f.awaitRoute(d)
+
+			f.memory.pass(rocketmq.DefaultMaxWait)
+			assert.NotContains(t, f.homes(d), "waits")
+			javaProducer := f.homes(connect(t, never, f.nameServer.addr))
+			f.eventually(func() bool { return slices.Equal(javaProducer, f.homes(d)) })
+			assert.EqualValues(t, 1, cluster.Stats().QueueChanges)
+		})
+	}
+}
+
+func TestAChangeOfQueuesIsCountedAndLoggedWithTheShareOfKeysThatMove(t *testing.T) {
+	t.Parallel()
+	for share, keyed := range map[string]selector.Func{`(7[5-9]|8[0-5])`: selector.Hash(), `(1[5-9]|2[0-5])`: selector.Rendezvous()} {
+		f := startFleet(t, hz, sh)
+		before, _ := f.node(rocketmq.Options{Keyed: keyed})
+		f.homes(before)
+		f.list(sh, 3)
+		after, cluster := f.node(rocketmq.Options{Keyed: keyed})
+		f.homes(after)
+		assert.EqualValues(t, 1, cluster.Stats().QueueChanges)
+		assert.Regexp(t, `out of order.* topic=orders from=hz@a:2,sh@b:2 to=hz@a:2,sh@b:3 keys_moved_percent=`+share+"\n", f.log.String())
+	}
+}
+
+func TestANodeThatCannotReadTheMemoryDoesNotGuess(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz)
+	f.memory.loadErr = errors.New("redis is away")
+	d, _ := f.node(rocketmq.Options{})
+	assertUnsent(t, sendtest.Send(t, d, sendtest.Batch(topic, "k"))[0], "redis is away")
+	f.memory.change(func() { f.memory.loadErr = nil })
+	sendtest.DeliverEventually(t, d, sendtest.Batch(topic, "k"))
+}
+
+func TestADamagedLayoutIsReplaced(t *testing.T) {
+	t.Parallel()
+	for _, junk := range []string{"junk", `[{"broker":"hz@a","queues":2},{"broker":"x","queues":1000000000}]`} {
+		f := startFleet(t, hz)
+		f.memory.layouts[topic] = []byte(junk)
+		d, _ := f.node(rocketmq.Options{})
+		assert.NotContains(t, f.homes(d), "waits")
+		assert.JSONEq(t, `[{"broker":"hz@a","queues":2}]`, string(f.memory.layouts[topic]))
+	}
+}
+
+func TestSendsGoOnWhileTheNameServerHasForgottenTheTopic(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	d, _ := f.node(rocketmq.Options{})
+	homes := f.homes(d)
+	f.brokers[hz].stop() // Trouble makes lookups frequent.
+	f.nameServer.setRoute(topic, nil)
+	f.eventually(func() bool {
+		assert.Equal(t, waitingFor(hz, homes), f.homes(d))
+		return f.nameServer.lookups(topic) >= 3
+	})
+}
+
+func TestATopicWhoseBrokerIsAwayIsNotCreatedElsewhere(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	f.nameServer.setRoute("TBW102", []placement{f.listed[sh]})
+	f.list(sh, 0)
+	before, _ := f.node(rocketmq.Options{})
+	f.homes(before)
+	f.kill(hz)
+
+	during, _ := f.node(rocketmq.Options{})
+	assertUnsent(t, f.from(during, ""), "does not exist on any running")
+	f.memory.pass(rocketmq.DefaultMaxWait)
+	sendtest.DeliverEventually(t, during, sendtest.Unkeyed(topic, 1))
+}
+
+func TestABrokerThatWouldOnlyHaveCreatedTheTopicIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	f.nameServer.setRoute("TBW102", []placement{f.listed[hz], f.listed[sh]})
+	f.nameServer.setRoute(topic, nil)
+	first, _ := f.node(rocketmq.Options{})
+	require.Equal(t, sh, f.reaches(first, "sh"))
+
+	f.list(hz, 0)
+	second, _ := f.node(rocketmq.Options{})
+	assert.NotContains(t, f.homes(second), "waits")
+}

@@ -1,0 +1,198 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/message"
+)
+
+// A route is looked up only when it is used, and in the background.
+const (
+	refreshEvery = 10 * time.Second
+	// troubledRefreshEvery applies while a broker is failing or away.
+	troubledRefreshEvery = time.Second
+	// An attempt waits for the first lookup, and briefly for one after a quiet spell.
+	firstPatience = 2 * time.Second
+	stalePatience = 250 * time.Millisecond
+)
+
+const (
+	// restFor is how long a broker that has failed a topic is passed over, before one more request tries it.
+	restFor = time.Second
+	// setbackMemory is the gap after which two failures are no longer one run.
+	setbackMemory = 5 * time.Minute
+)
+
+// route is one topic in one cluster.
+type route struct {
+	cluster *Cluster
+	topic   string
+	options *Options
+
+	mu        sync.Mutex
+	view      *view
+	fetchedAt time.Time
+	lookup    *lookup
+	troubled  bool
+	// emptySince is when the view last had no broker at all, not even one that is away.
+	emptySince time.Time
+	setbacks   map[*broker]*setback
+}
+
+// setback is a broker's failures on one topic since its last success there. It
+// is kept by topic because a missing queue or permission is no fault of others.
+type setback struct {
+	trouble
+	latestAt, restUntil time.Time
+}
+
+func newRoute(cluster *Cluster, topic string, options *Options) *route {
+	return &route{
+		cluster: cluster, topic: topic, options: options,
+		view:       &view{err: fmt.Errorf("the RocketMQ name servers have given no route for the topic %q yet", topic)},
+		emptySince: time.Now(),
+		setbacks:   map[*broker]*setback{},
+	}
+}
+
+// refresh starts a lookup if one is due. It returns one that is worth waiting for.
+func (r *route) refresh() *lookup {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	age, every := time.Since(r.fetchedAt), refreshEvery
+	if r.troubled {
+		every = troubledRefreshEvery
+	}
+	if r.lookup == nil && age >= every {
+		var patience time.Duration
+		if r.fetchedAt.IsZero() {
+			patience = firstPatience
+		} else if age >= 2*every {
+			patience = stalePatience
+		}
+		r.startLookup(patience)
+	}
+	if r.lookup == nil || !time.Now().Before(r.lookup.patienceEnds) {
+		return nil
+	}
+	return r.lookup
+}
+
+func (r *route) startLookup(patience time.Duration) {
+	old, l := r.view, &lookup{done: make(chan struct{}), patienceEnds: time.Now().Add(patience)}
+	started := r.cluster.chore(func(ctx context.Context) {
+		defer close(l.done)
+		next := r.fetch(ctx, old)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(old.layout) > 0 {
+			r.emptySince = time.Now()
+		}
+		r.view, r.fetchedAt, r.lookup, r.troubled = next, time.Now(), nil, next.err != nil
+	})
+	if started {
+		r.lookup = l
+	} else {
+		r.view = &view{err: errClosed}
+	}
+}
+
+// site returns the cluster as it stands now.
+func (r *route) site(failed failures) *site {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &site{name: r.cluster.name, queues: r.view.queues}
+	if len(r.view.layout) == 0 {
+		s.unknown = &target{route: r, condition: down, trouble: unavailable("", r.view.err), failingFor: time.Since(r.emptySince)}
+	}
+	for i := range r.view.seats {
+		t := r.target(&r.view.seats[i])
+		if outcome, ok := failed[t.broker]; ok {
+			t.condition, t.trouble = down, outcome
+		}
+		r.troubled = r.troubled || t.condition != healthy
+		s.targets = append(s.targets, t)
+	}
+	return s
+}
+
+func (r *route) target(s *seat) *target {
+	t := &target{seat: *s, route: r}
+	if s.broker == nil {
+		name := r.cluster.qualify(s.Broker)
+		away := fmt.Errorf("broker %s has left the topic's route; its order keys keep their place for up to %s", name, r.options.MaxWait)
+		t.condition, t.trouble, t.failingFor = down, unavailable(name, cmp.Or(r.view.err, away)), s.awayFor(r.options.Memory.Now())
+		return t
+	}
+
+	outage, stalled := s.broker.health()
+	setback := r.setback(s.broker)
+	t.failingFor = failingFor(outage, setback)
+	switch {
+	case outage != nil:
+		t.condition, t.trouble = down, unavailable(outage.latest.Endpoint, fmt.Errorf("not sent, because of an earlier failure: %w", outage.latest.Err))
+	case setback != nil && time.Now().Before(setback.restUntil):
+		t.condition, t.trouble = shaky, setback.latest
+	case stalled:
+		t.condition, t.trouble.Err = shaky, fmt.Errorf("broker %s has been silent for %s", r.cluster.qualify(s.Broker), stallAfter)
+	}
+	return t
+}
+
+func (r *route) setback(b *broker) *setback {
+	if s := r.setbacks[b]; s != nil && time.Since(s.latestAt) < setbackMemory {
+		return s
+	}
+	return nil
+}
+
+func failingFor(outage *trouble, s *setback) (longest time.Duration) {
+	if outage != nil {
+		longest = time.Since(outage.since)
+	}
+	if s != nil {
+		longest = max(longest, time.Since(s.since))
+	}
+	return longest
+}
+
+// failingFor is how long a broker of the current view has been failing.
+func (r *route) failingFor(name string) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, s := range r.view.seats {
+		if s.Broker == name {
+			return r.target(&r.view.seats[i]).failingFor
+		}
+	}
+	return 0
+}
+
+// send makes one request, and remembers how it went.
+func (r *route) send(b *broker, request *remoting.Frame) message.Outcome {
+	r.mu.Lock()
+	if s := r.setbacks[b]; s != nil {
+		// This request is the trial. Others keep away meanwhile, in case it hangs.
+		s.restUntil = time.Now().Add(restFor)
+	}
+	r.mu.Unlock()
+
+	outcome := b.send(request)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if outcome.Verdict != message.Unavailable {
+		delete(r.setbacks, b)
+		return outcome
+	}
+	now := time.Now()
+	s := cmp.Or(r.setback(b), &setback{trouble: trouble{since: now}})
+	s.latest, s.latestAt, s.restUntil = outcome, now, now.Add(restFor)
+	r.setbacks[b], r.troubled = s, true
+	return outcome
+}
