@@ -1,7 +1,6 @@
 package selector
 
 import (
-	"hash/fnv"
 	"iter"
 	"unicode/utf16"
 
@@ -22,9 +21,7 @@ func Hash() Func {
 // Most keys move to another queue when the number of queues changes.
 func HashFNV() Func {
 	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
-		hash := fnv.New32a()
-		hash.Write([]byte(key))
-		return queues[hash.Sum32()%uint32(len(queues))]
+		return queues[fnv1a(key)%uint32(len(queues))]
 	})
 }
 
@@ -64,6 +61,15 @@ func cutBroker(queues []*primitive.MessageQueue) (own, rest []*primitive.Message
 func place(hash int32, count int) int {
 	remainder := int(hash) % count
 	return max(remainder, -remainder)
+}
+
+// fnv1a is hash/fnv's New32a, less its allocations.
+func fnv1a(text string) uint32 {
+	hash := uint32(2166136261)
+	for i := range len(text) {
+		hash = (hash ^ uint32(text[i])) * 16777619
+	}
+	return hash
 }
 
 func javaHashCode(text string) int32 {

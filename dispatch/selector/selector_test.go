@@ -1,6 +1,7 @@
 package selector_test
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -9,55 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/topology"
 )
 
-func queues(count int) []*primitive.MessageQueue {
-	all := make([]*primitive.MessageQueue, count)
-	for id := range all {
-		all[id] = &primitive.MessageQueue{Topic: "orders", BrokerName: "broker-a", QueueId: id}
-	}
-	return all
-}
-
-func TestHashAgreesWithJava(t *testing.T) {
-	// For each of these numbers of queues, the place in the list of the one that
-	// SelectMessageQueueByHash chooses. "Aa" and "BB" collide, "f5a5a608" hashes
-	// to zero, and "polygenelubricants" to the smallest int32.
-	counts := []int{8, 12, 11, 24, 23, 13}
-	for key, places := range map[string][]int{
-		"a":                                    {1, 1, 9, 1, 5, 6},
-		"0":                                    {0, 0, 4, 0, 2, 9},
-		"42":                                   {6, 6, 1, 6, 6, 11},
-		"order-1":                              {6, 2, 9, 14, 10, 2},
-		"order-2":                              {5, 1, 8, 13, 9, 1},
-		"order-3":                              {4, 0, 7, 12, 8, 0},
-		"order-1001":                           {7, 11, 5, 23, 7, 0},
-		"ORD20260101000017":                    {5, 9, 4, 21, 21, 4},
-		"1970670598291982290":                  {6, 10, 3, 22, 9, 5},
-		"user:9001:cart":                       {5, 1, 4, 13, 11, 5},
-		"7f3c2a9e-5b1d-4e68-9a07-c4d2e8f61b35": {5, 5, 8, 5, 1, 4},
-		"Aa":                                   {0, 0, 0, 0, 19, 6},
-		"BB":                                   {0, 0, 0, 0, 19, 6},
-		"f5a5a608":                             {0, 0, 0, 0, 0, 0},
-		"polygenelubricants":                   {0, 8, 2, 8, 6, 11},
-		"GydZG_":                               {0, 8, 2, 8, 6, 11},
-		"订单 7":                                 {2, 10, 6, 10, 22, 1},
-		"订单-20260101-0042":                     {5, 5, 8, 5, 14, 9},
-		"张三":                                   {1, 1, 5, 1, 19, 11},
-		"café":                                 {1, 9, 10, 9, 8, 8},
-		"😀":                                    {3, 7, 7, 19, 13, 11},
-		"order-🚀-7":                            {4, 0, 6, 12, 0, 7},
-		"𠮷野家":                                  {5, 1, 4, 13, 18, 8},
-		"￥１００":                                 {4, 8, 5, 20, 21, 0},
-	} {
-		for i, count := range counts {
-			assert.Equal(t, places[i], selector.Hash()(key, queues(count)).QueueId, "%q over %d queues", key, count)
-		}
-	}
-}
-
 func TestRoundRobinIsEvenAcrossGoroutines(t *testing.T) {
-	next, route := selector.RoundRobin(), queues(5)
+	next, queues := selector.RoundRobin(), route("a:5")
 	var (
 		chosen  [5]atomic.Int32
 		running sync.WaitGroup
@@ -65,7 +22,7 @@ func TestRoundRobinIsEvenAcrossGoroutines(t *testing.T) {
 	for range 4 {
 		running.Go(func() {
 			for range 500 {
-				chosen[next("ignored", route).QueueId].Add(1)
+				chosen[next("ignored", queues).QueueId].Add(1)
 			}
 		})
 	}
@@ -75,8 +32,78 @@ func TestRoundRobinIsEvenAcrossGoroutines(t *testing.T) {
 	}
 }
 
+func TestRoundRobinKeepsATurnForEachTopic(t *testing.T) {
+	next, orders, other := selector.RoundRobin(), route("a:2"), []*primitive.MessageQueue{{Topic: "other"}}
+	assert.Equal(t, []string{"a:0", "a:1"}, reached(func() *primitive.MessageQueue {
+		next("", other)
+		return next("", orders)
+	}))
+}
+
+func TestMachineRoomKeepsToItsRooms(t *testing.T) {
+	rooms := topology.Topology{Brokers: map[string]string{"plain": "sh", "hz@moved": "bj"}}
+	choose := selector.MachineRoom(rooms, []string{"hz", "sh", ""}, selector.Random())
+	queues := route("bj@a:1,hz:1,hz2@a:1,hz@a:2,hz@a@b:1,hz@moved:1,plain:1")
+	assert.Equal(t, []string{"hz@a:0", "hz@a:1", "plain:0"}, reached(func() *primitive.MessageQueue { return choose("key", queues) }))
+	assert.Nil(t, choose("key", route("bj@a:4")))
+}
+
 func TestNoQueuesGiveNil(t *testing.T) {
-	for _, choose := range []selector.Func{selector.Hash(), selector.RoundRobin()} {
-		assert.Nil(t, choose("key", nil))
+	for name, choose := range allSelectors() {
+		assert.Nil(t, choose("key", nil), name)
+		assert.Nil(t, choose.Select(&primitive.Message{Queue: &primitive.MessageQueue{}}, nil, "a"), name)
+	}
+}
+
+func TestASortedRouteCostsNoAllocation(t *testing.T) {
+	queues := route("bj@a:4,hz@a:4,sh@a:4")
+	for name, choose := range allSelectors() {
+		assert.Zero(t, testing.AllocsPerRun(100, func() { choose("a key too long for any buffer on the stack: 订单-🚀", queues) }), name)
+	}
+}
+
+func TestMessagesWithNoKeySpreadAndAvoidTheBrokerThatFailed(t *testing.T) {
+	queues := route("hz@a:2,sh@b:2")
+	forwarded := &primitive.Message{Topic: "orders", Queue: &primitive.MessageQueue{Topic: "source", BrokerName: "hz@a"}}
+	for name, choose := range allSelectors() {
+		after := func(failed string, queues []*primitive.MessageQueue) []string {
+			return reached(func() *primitive.MessageQueue { return choose.Select(forwarded, queues, failed) })
+		}
+		assert.Equal(t, []string{"hz@a:0", "hz@a:1", "sh@b:0", "sh@b:1"}, after("", queues), name)
+		assert.Equal(t, []string{"sh@b:0", "sh@b:1"}, after("hz@a", queues), name)
+		assert.Equal(t, []string{"hz@a:0", "hz@a:1"}, after("hz@a", queues[:2]), name)
+	}
+}
+
+func TestAKeyBeatsAHintAndStaysThroughARetry(t *testing.T) {
+	queues := route("hz@a:2,sh@b:2")
+	for name, choose := range keyedSelectors() {
+		want := choose("key", queues)
+		m := &primitive.Message{Queue: queues[(slices.Index(queues, want)+1)%len(queues)]}
+		assert.Same(t, want, choose.Select(m.WithShardingKey("key"), queues, want.BrokerName), name)
+	}
+}
+
+func TestAHintIsFollowedOnlyToAQueueThatIsListedAndAllowed(t *testing.T) {
+	choose, queues := selector.MachineRoom(topology.Topology{}, []string{"hz"}, nil), route("bj@a:4,hz@b:4")
+	for _, hint := range route("bj@a:4,hz@b:4,hz@gone:1") {
+		got := reached(func() *primitive.MessageQueue { return choose.Select(&primitive.Message{Queue: hint}, queues, "hz@b") })
+		if hint.BrokerName == "hz@b" {
+			assert.Equal(t, []string{label(hint)}, got)
+		} else if assert.Len(t, got, 1) {
+			assert.Contains(t, got[0], "hz@b")
+		}
+	}
+}
+
+func BenchmarkSelectors(b *testing.B) {
+	queues := route("bj@broker-a:8,hz@broker-b:8,hz@broker-c:8,sh@broker-d:8")
+	for name, choose := range allSelectors() {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				choose("ORD20260101000017", queues)
+			}
+		})
 	}
 }
