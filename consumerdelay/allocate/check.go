@@ -1,0 +1,48 @@
+package allocate
+
+import "github.com/apache/rocketmq-client-go/v2/primitive"
+
+// Split returns each member's share, by client id, if all use the strategy.
+// Like a RocketMQ client, it sorts the lists first, so any strategy will do.
+func Split(strategy Strategy, group string, queues []*primitive.MessageQueue, members []string) map[string][]*primitive.MessageQueue {
+	shares := make(map[string][]*primitive.MessageQueue, len(members))
+	for _, member := range members {
+		shares[member] = overSorted(strategy)(group, member, queues, members)
+	}
+	return shares
+}
+
+// Report is what is wrong with a group's shares. Both lists are sorted by
+// topic, broker and id, and both are empty if every queue has one reader.
+type Report struct {
+	Unread    []*primitive.MessageQueue
+	ReadTwice []Overlap
+}
+
+// Overlap is a queue that two or more members read.
+type Overlap struct {
+	Queue   *primitive.MessageQueue
+	Readers []string // sorted
+}
+
+// Check reports which of the queues the shares, by client id, leave unread or
+// read more than once. The queues may be of several topics. Whatever else a
+// share holds is ignored.
+func Check(queues []*primitive.MessageQueue, shares map[string][]*primitive.MessageQueue) Report {
+	readersOf := map[primitive.MessageQueue][]string{}
+	for member, share := range shares {
+		for _, queue := range sortedQueues(share) {
+			readersOf[*queue] = append(readersOf[*queue], member)
+		}
+	}
+	var report Report
+	for _, queue := range sortedQueues(queues) {
+		switch readers := readersOf[*queue]; {
+		case len(readers) == 0:
+			report.Unread = append(report.Unread, queue)
+		case len(readers) > 1:
+			report.ReadTwice = append(report.ReadTwice, Overlap{Queue: queue, Readers: sortedStrings(readers)})
+		}
+	}
+	return report
+}
