@@ -35,7 +35,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	addGroup(root, "Run a node:", a.devCommand(), a.serveCommand())
 	addGroup(root, "Work with messages:", a.sendCommand(), a.getCommand(), a.cancelCommand(), a.rescheduleCommand())
-	addGroup(root, "See what is going on:", a.listCommand(), a.statsCommand(), a.deadCommand(), a.tailCommand())
+	addGroup(root, "See what is going on:", a.listCommand(), a.statsCommand(), a.deadCommand(), a.tailCommand(), a.explainCommand())
 	root.AddCommand(a.versionCommand())
 	addBuiltins(root)
 	walk(root, documentFlags)

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain",
+		Short: "Show which queue a key goes to, or how a group is split",
+		Example: `  delayd explain key order-1001 --route broker-a:4,broker-b:8
+  delayd explain group --members A,B --rocketmq namesrv:9876 --topic orders`,
+	}
+	command.AddCommand(a.explainKeyCommand())
+	requireSubcommand(command)
+	return command
+}
+
+// explainFlags are those that both commands have.
+type explainFlags struct {
+	set                          *pflag.FlagSet
+	nameServers, route, newRoute []string
+	topic                        string
+	rooms, brokerRooms           []string
+	json                         bool
+}
+
+func (f *explainFlags) addTo(flags *pflag.FlagSet) {
+	f.set = flags
+	// Both are checked only once they are used, so that a stray variable for one can't stop the other.
+	flags.Var(config.List(&f.nameServers, anyItem), "rocketmq", "ask these name servers for the route, as `ADDR[,ADDR]`")
+	flags.Var(config.List(&f.route, anyItem), "route", "a what-if `ROUTE`, such as broker-a:4,broker-b:8")
+	flags.StringVar(&f.topic, "topic", "", "the `TOPIC`")
+	flags.Var(config.List(&f.newRoute, anyItem), "new-route", "show what moves if the route becomes this `ROUTE`")
+	flags.Var(config.List(&f.rooms, anyItem), "rooms", "the rooms for machine-room, as `ROOM[,ROOM]`")
+	flags.Var(config.List(&f.brokerRooms, anyItem), "broker-rooms", "the rooms of brokers not named room@name, as `BROKER=ROOM[,...]`")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+}
+
+func anyItem(string) error { return nil }
+
+func (f *explainFlags) source(name string) string { return config.Source(f.set.Lookup(name)) }
+
+// queues returns the route's queues, and those of --new-route, which are the same
+// if it is not given. Of a live broker's queues it takes as many as count says.
+func (f *explainFlags) queues(ctx context.Context, count func(remoting.Broker) int) (before, after []*primitive.MessageQueue, err error) {
+	live, err := f.isLive()
+	if err != nil {
+		return nil, nil, err
+	}
+	if f.topic != "" && !topicName.MatchString(f.topic) {
+		return nil, nil, usagef("no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", f.topic)
+	}
+	newBrokers, err := parseRoute(f.newRoute)
+	if err != nil {
+		return nil, nil, usagef("%s: %w", f.source("new-route"), err)
+	}
+	var brokers []remoting.Broker
+	if live {
+		brokers, err = f.liveRoute(ctx)
+	} else if brokers, err = parseRoute(f.route); err != nil {
+		err = usagef("%s: %w", f.source("route"), err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if newBrokers == nil {
+		newBrokers = brokers
+	}
+	return listQueues(f.topic, brokers, count), listQueues(f.topic, newBrokers, count), nil
+}
+
+// isLive chooses between --rocketmq and --route. Either flag beats the other's variable.
+func (f *explainFlags) isLive() (bool, error) {
+	live, whatIf := len(f.nameServers) > 0, len(f.route) > 0
+	if !live && !whatIf {
+		return false, usagef("say which route: --rocketmq ADDR --topic TOPIC, or --route broker-a:4,broker-b:8")
+	}
+	if live && whatIf {
+		if live, whatIf = f.source("rocketmq") == "--rocketmq", f.source("route") == "--route"; live == whatIf {
+			return false, usagef("%s and %s are both given; keep one, or compare with --new-route", f.source("rocketmq"), f.source("route"))
+		}
+	}
+	return live, nil
+}
+
+func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error) {
+	if f.topic == "" {
+		return nil, usagef("%s needs --topic, to say whose route to ask for", f.source("rocketmq"))
+	}
+	servers, err := remoting.NewNameServers(f.nameServers)
+	if err != nil {
+		return nil, usagef("%s: %w", f.source("rocketmq"), err)
+	}
+	defer servers.Close()
+	return servers.Route(ctx, f.topic)
+}
+
+// parseRoute reads items such as broker-a:4, and sorts them as a name server's client does.
+func parseRoute(items []string) (brokers []remoting.Broker, err error) {
+	total, seen := 0, map[string]bool{}
+	for _, item := range items {
+		colon := strings.LastIndex(item, ":")
+		count, err := strconv.Atoi(item[colon+1:])
+		if colon < 1 || err != nil || count < 0 {
+			return nil, fmt.Errorf("%.80q is not BROKER:QUEUES; write it as broker-a:4", item)
+		}
+		name := strings.TrimSpace(item[:colon])
+		switch {
+		case seen[name]:
+			return nil, fmt.Errorf("the broker %.80q is given twice; keep one", name)
+		case count > remoting.MaxQueues-total:
+			return nil, fmt.Errorf("a route may have at most %d queues", remoting.MaxQueues)
+		}
+		total, seen[name] = total+count, true
+		brokers = append(brokers, remoting.Broker{Name: name, ReadQueues: count, WriteQueues: count})
+	}
+	slices.SortFunc(brokers, func(a, b remoting.Broker) int { return strings.Compare(a.Name, b.Name) })
+	return brokers, nil
+}
+
+func listQueues(topic string, brokers []remoting.Broker, count func(remoting.Broker) int) (queues []*primitive.MessageQueue) {
+	for _, broker := range brokers {
+		for id := range count(broker) {
+			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: broker.Name, QueueId: id})
+		}
+	}
+	return queues
+}
+
+func queueName(queue *primitive.MessageQueue) string {
+	return queue.BrokerName + ":" + strconv.Itoa(queue.QueueId)
+}
+
+// cutPair splits NAME=VALUE at its last =, since a client's id may hold one.
+func cutPair(item string) (name, value string, ok bool) {
+	at := strings.LastIndex(item, "=")
+	if at < 0 {
+		return "", "", false
+	}
+	name, value = strings.TrimSpace(item[:at]), strings.TrimSpace(item[at+1:])
+	return name, value, name != "" && value != ""
+}
+
+// pairs reads the items of a flag, which have the given form, into a table.
+func (f *explainFlags) pairs(flag, form string, items []string) (map[string]string, error) {
+	values := make(map[string]string, len(items))
+	for _, item := range items {
+		name, value, ok := cutPair(item)
+		if !ok {
+			return nil, usagef("%s: %.80q is not %s", f.source(flag), item, form)
+		}
+		if first, seen := values[name]; seen && first != value {
+			return nil, usagef("%s: %.80q has both %.40q and %.40q; keep one", f.source(flag), name, first, value)
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+// explanation is a command's result, which has a JSON form too.
+type explanation interface{ writeTo(table) }
+
+func (a *app) printExplanation(result explanation, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(a.Stdout)
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	t := newTable(a.Stdout)
+	result.writeTo(t)
+	return t.Flush()
+}
