@@ -23,7 +23,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Example: `  delayd explain key order-1001 --route broker-a:4,broker-b:8
   delayd explain group --members A,B --rocketmq namesrv:9876 --topic orders`,
 	}
-	command.AddCommand(a.explainKeyCommand())
+	command.AddCommand(a.explainKeyCommand(), a.explainGroupCommand())
 	requireSubcommand(command)
 	return command
 }
@@ -109,16 +109,14 @@ func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error)
 }
 
 // parseRoute reads items such as broker-a:4, and sorts them as a name server's client does.
-func parseRoute(items []string) (brokers []remoting.Broker, err error) {
+func parseRoute(items []string) ([]remoting.Broker, error) {
+	var brokers []remoting.Broker
 	total, seen := 0, map[string]bool{}
 	for _, item := range items {
-		colon := strings.LastIndex(item, ":")
-		count, err := strconv.Atoi(item[colon+1:])
-		if colon < 1 || err != nil || count < 0 {
-			return nil, fmt.Errorf("%.80q is not BROKER:QUEUES; write it as broker-a:4", item)
-		}
-		name := strings.TrimSpace(item[:colon])
+		name, count, ok := cutNumber(item)
 		switch {
+		case !ok:
+			return nil, fmt.Errorf("%.80q is not BROKER:QUEUES; write it as broker-a:4", item)
 		case seen[name]:
 			return nil, fmt.Errorf("the broker %.80q is given twice; keep one", name)
 		case count > remoting.MaxQueues-total:
@@ -129,6 +127,16 @@ func parseRoute(items []string) (brokers []remoting.Broker, err error) {
 	}
 	slices.SortFunc(brokers, func(a, b remoting.Broker) int { return strings.Compare(a.Name, b.Name) })
 	return brokers, nil
+}
+
+// cutNumber splits a broker's name from the count or the id that follows its last colon.
+func cutNumber(item string) (broker string, n int, ok bool) {
+	colon := strings.LastIndex(item, ":")
+	n, err := strconv.Atoi(strings.TrimSpace(item[colon+1:]))
+	if colon < 1 || err != nil || n < 0 {
+		return "", 0, false
+	}
+	return strings.TrimSpace(item[:colon]), n, true
 }
 
 func listQueues(topic string, brokers []remoting.Broker, count func(remoting.Broker) int) (queues []*primitive.MessageQueue) {
