@@ -34,6 +34,8 @@ type Store interface {
 // Options configure the API. Store is required.
 type Options struct {
 	Store Store
+	// Metrics answers GET /metrics. With nil there are none.
+	Metrics http.Handler
 	// Room is the node's machine room, for messages that name none.
 	Room string
 	// Logger gets the errors that are no caller's fault. Nil discards them.
@@ -41,10 +43,11 @@ type Options struct {
 }
 
 type server struct {
-	store  Store
-	room   string
-	logger *slog.Logger
-	mux    *http.ServeMux
+	store   Store
+	metrics http.Handler
+	room    string
+	logger  *slog.Logger
+	mux     *http.ServeMux
 	// held counts the bytes of the request bodies in memory.
 	held *semaphore.Weighted
 }
@@ -52,11 +55,12 @@ type server struct {
 // New returns the handler of every route.
 func New(options Options) http.Handler {
 	s := &server{
-		store:  options.Store,
-		room:   options.Room,
-		logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		mux:    http.NewServeMux(),
-		held:   semaphore.NewWeighted(maxHeldBytes),
+		store:   options.Store,
+		metrics: options.Metrics,
+		room:    options.Room,
+		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		mux:     http.NewServeMux(),
+		held:    semaphore.NewWeighted(maxHeldBytes),
 	}
 	for _, route := range s.routes() {
 		s.mux.Handle(route.pattern, s.handler(route))

@@ -18,6 +18,7 @@ const welcomeText = `This is delayd, which delivers messages when they are due.
 
 Send one:  POST /v1/messages  {"topic": "orders", "body": "hello", "delay": "5s"}
 Counts:    GET  /v1/stats
+Metrics:   GET  /metrics
 The API:   GET  /openapi.json`
 
 func welcome(_ context.Context, w http.ResponseWriter, _ request) error {
@@ -32,6 +33,15 @@ func describe(_ context.Context, w http.ResponseWriter, _ request) error {
 
 func healthy(_ context.Context, w http.ResponseWriter, _ request) error {
 	write(w, http.StatusOK, typeJSON, []byte(`{"status":"ok"}`))
+	return nil
+}
+
+func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) error {
+	if s.metrics == nil {
+		write(w, http.StatusOK, typeText, nil)
+	} else {
+		s.metrics.ServeHTTP(w, r.Request)
+	}
 	return nil
 }
 

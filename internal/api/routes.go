@@ -50,6 +50,7 @@ func (s *server) routes() []route {
 		{pattern: "POST /v1/topics/{topic}/purge", serve: s.purge, timeout: wire.SweepTimeout},
 		{pattern: "GET /healthz", serve: healthy},
 		{pattern: "GET /readyz", serve: s.ready, timeout: readyTimeout},
+		{pattern: "GET /metrics", serve: s.scrape},
 		{pattern: "GET /openapi.json", serve: describe},
 		{pattern: "GET /{$}", serve: welcome},
 	}

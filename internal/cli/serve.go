@@ -23,6 +23,16 @@ It needs --redis and a destination. One of --rocketmq and --webhook alone takes
 every topic. Each setting is also a key in the YAML file of --config: flags beat
 variables, which beat the file.
 
+The file can also send topics to several clusters and webhooks, in its sections
+clusters, webhooks, topology and routes. A topic takes the first route that
+matches it, and --rocketmq and --webhook take what is left:
+
+  clusters:
+    hz: {name-servers: [ns-1:9876], room: hz}
+    sh: {name-servers: [ns-2:9876], room: sh}
+  routes:
+    - {topics: ["order-*"], to: [hz, sh], selector: rendezvous}
+
 SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`,
 		Example: `  delayd serve --redis redis://127.0.0.1:6379 --rocketmq 127.0.0.1:9876
   delayd serve --redis redis://127.0.0.1:6379 --webhook http://127.0.0.1:8080/due
@@ -30,14 +40,14 @@ SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if configFile != "" {
-				if err := config.ApplyFile(command.Flags(), configFile); err != nil {
+				if err := settings.ApplyFile(command.Flags(), configFile); err != nil {
 					return usageError{err}
 				}
 			}
 			logger := a.logger(settings.LogLevel)
 			a.warnOfUnknownVariables(command.Root(), logger)
 			if printConfig {
-				if err := config.Print(a.Stdout, command.Flags()); err != nil {
+				if err := settings.Print(a.Stdout, command.Flags()); err != nil {
 					return err
 				}
 			}
@@ -52,7 +62,7 @@ SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`
 	}
 	flags := command.Flags()
 	settings.AddServeFlags(flags)
-	flags.StringVar(&configFile, "config", "", "YAML `FILE` with these flags' names as its keys")
+	flags.StringVar(&configFile, "config", "", "YAML `FILE` with these flags' names as its keys, and the routes")
 	flags.BoolVar(&printConfig, "print-config", false, "print each setting with its source, and exit")
 	config.Scope(flags, "serve", "print-config")
 	return command

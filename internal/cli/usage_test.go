@@ -132,11 +132,14 @@ func TestTheConfigurationDocHasEverySettingOnceWithItsDefault(t *testing.T) {
 	assert.ElementsMatch(t, want, got)
 }
 
-func TestTheConfigurationDocsExampleIsAccepted(t *testing.T) {
+func TestTheConfigurationDocsExamplesAreAccepted(t *testing.T) {
 	t.Parallel()
-	_, example, _ := strings.Cut(readDoc(t, "configuration.md"), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
-	assert.Contains(t, shell{}.ok(t, "serve", "--print-config", "--config", writeFile(t, example)), ", line 1\n")
+	examples := strings.Split(readDoc(t, "configuration.md"), "```yaml\n")[1:]
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		example, _, _ = strings.Cut(example, "```")
+		assert.Contains(t, shell{}.ok(t, "serve", "--print-config", "--config", writeFile(t, example)), ", line 1\n")
+	}
 }
 
 func TestTheCommandDocHasEveryCommandAndFlag(t *testing.T) {

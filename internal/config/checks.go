@@ -1,13 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/delayd/delayd/dispatch/webhook"
+	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/store"
 )
@@ -16,28 +19,16 @@ import (
 
 // CheckListen accepts an address to listen on.
 func CheckListen(addr string) error {
-	if _, _, ok := splitAddr(addr); !ok {
+	host, port, splitErr := net.SplitHostPort(addr)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if splitErr != nil || portErr != nil || strings.ContainsAny(host, " /@") {
 		return fmt.Errorf("%.80q is not HOST:PORT; write it as %s, or as :7480 for every interface", addr, DefaultListen)
 	}
 	return nil
 }
 
 // CheckNameServer accepts the address of one RocketMQ name server.
-func CheckNameServer(addr string) error {
-	if host, port, ok := splitAddr(addr); !ok || host == "" || port == 0 {
-		return fmt.Errorf("%.80q is not HOST:PORT; write it as %s", addr, DefaultBrokerListen)
-	}
-	return nil
-}
-
-func splitAddr(addr string) (host string, port uint64, ok bool) {
-	host, portText, err := net.SplitHostPort(addr)
-	if err != nil || strings.ContainsAny(host, " /@") {
-		return "", 0, false
-	}
-	port, err = strconv.ParseUint(portText, 10, 16)
-	return host, port, err == nil
-}
+func CheckNameServer(addr string) error { return remoting.CheckAddress(addr) }
 
 func checkRedis(redisURL string) error {
 	client, err := store.Connect(redisURL) // dials nothing
@@ -80,6 +71,48 @@ func checkRoom(room string) error {
 		return errors.New(invalid.Detail)
 	}
 	return nil
+}
+
+// checkNamedRoom takes one room where leaving the key out is the way to give none.
+func checkNamedRoom(room string) error {
+	if strings.ContainsAny(room, ",;") {
+		return errors.New("it takes one room, not a list")
+	}
+	return cmp.Or(notEmpty(room), checkRoom(room))
+}
+
+var (
+	// A cluster's name is part of keys in Redis, and stands before the / of cluster/broker.
+	nameShape  = regexp.MustCompile(`^[\w.-]{1,64}$`)
+	labelShape = regexp.MustCompile(`^[^\pC\pZ:]{1,255}$`)
+)
+
+// checkName doesn't quote the name, which may be a URL with a secret in it.
+func checkName(name string) error {
+	if !nameShape.MatchString(name) {
+		return errors.New("a cluster or webhook goes by a name of 1 to 64 ASCII letters, digits and _ . -; " +
+			"its address goes under clusters or webhooks")
+	}
+	return nil
+}
+
+func checkLabel(label string) error {
+	if !labelShape.MatchString(label) {
+		return errors.New("a broker or region goes by a name of 1 to 255 characters, with no space or colon; " +
+			"write `NAME: ROOM`, with a space after the colon")
+	}
+	return nil
+}
+
+func checkCount(count, limit int) error {
+	if count > limit {
+		return fmt.Errorf("it has %d entries; the limit is %d", count, limit)
+	}
+	return nil
+}
+
+func both(first, second func(string) error) func(string) error {
+	return func(text string) error { return cmp.Or(first(text), second(text)) }
 }
 
 func notEmpty(text string) error {

@@ -15,26 +15,29 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// ApplyFile sets each of the server's flags that is still unset from the YAML
-// file. It checks the whole file, even the values that something else overrides.
-func ApplyFile(flags *pflag.FlagSet, path string) error {
+// ApplyFile reads the sections of the YAML file, and sets each of the server's flags that
+// is still unset from it. It checks the whole file, even the values that something else overrides.
+func (s *Server) ApplyFile(flags *pflag.FlagSet, path string) error {
 	data, err := readFile(path)
 	if err != nil {
 		return fmt.Errorf("can't read the config file: %w", err)
 	}
-	settings, err := parseFile(data)
+	s.file = path
+	settings, err := parseFile(data, &s.sections)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	for _, s := range settings {
-		if flag := flags.Lookup(s.name); !flag.Changed {
-			if err := set(flag, s.text, fmt.Sprintf("%s, line %d", path, s.line)); err != nil {
+	for name, given := range settings {
+		if flag := flags.Lookup(name); flag != nil && !flag.Changed {
+			if err := set(flag, given.text, s.source(given.line)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
 }
+
+func (s *Server) source(line int) string { return fmt.Sprintf("%s, line %d", s.file, line) }
 
 func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -49,44 +52,25 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// setting is one key of the file, under its flag's name.
-type setting struct {
-	name, text string
-	line       int
-}
-
-// parseFile hands each value to its flag's parser as the text that was written,
-// so that YAML's own types never turn the namespace 010 into 8, or "no" into false.
-func parseFile(data []byte) ([]setting, error) {
+// parseFile fills in the sections, and only checks the flat keys, which it returns.
+func parseFile(data []byte, sections *Routing) (map[string]setting, error) {
 	root, err := parseDocument(data)
 	if root == nil {
 		return nil, err
 	}
-	scratch := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(Server).AddServeFlags(scratch)
+	return readKeys(root, append(new(Server).keys(), sections.keys()...))
+}
 
-	var settings []setting
-	lines := map[string]int{}
-	for i := 0; i < len(root.Content); i += 2 {
-		key, node := root.Content[i], root.Content[i+1]
-		flag := scratch.Lookup(strings.ReplaceAll(strings.ToLower(key.Value), "_", "-"))
-		if flag == nil {
-			return nil, fmt.Errorf("line %d: %w", key.Line, unknownKey(key.Value, scratch))
-		}
-		if first, ok := lines[flag.Name]; ok {
-			return nil, fmt.Errorf("line %d: %s is already set on line %d; keep one of them", key.Line, flag.Name, first)
-		}
-		lines[flag.Name] = key.Line
-		text, err := valueText(node, flag.Value.Type() == listKind)
-		if err == nil {
-			err = flag.Value.Set(text)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %s: %w", key.Line, flag.Name, err)
-		}
-		settings = append(settings, setting{flag.Name, text, key.Line})
-	}
-	return settings, nil
+// keys are the flat ones: the flags of `delayd serve`, in their order.
+func (s *Server) keys() []key {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	s.AddServeFlags(flags)
+	var keys []key
+	flags.VisitAll(func(flag *pflag.Flag) {
+		keys = append(keys, key{name: flag.Name, value: flag.Value, secret: flag.Annotations[secretNote] != nil})
+	})
+	return keys
 }
 
 // parseDocument returns the file's one mapping, or nil if it has only comments.
@@ -126,7 +110,7 @@ func syntaxError(err error) error {
 	case !strings.HasPrefix(cause, "line "): // the library leaves out the number of the first line
 		cause = "line 1: " + cause
 	}
-	return fmt.Errorf("%s; on that line and the one before, check for `key: value` with a plain space and no indent, "+
+	return fmt.Errorf("%s; on that line and the one before, check for `key: value` with a plain space, and an indent of spaces only within a section, "+
 		"and quote a value that has punctuation", cause)
 }
 
@@ -150,19 +134,7 @@ func valueText(node *yaml.Node, isList bool) (string, error) {
 	case node.ShortTag() == "!!null":
 		return "", errors.New("it has no value; give one, or remove the line")
 	case placeholder.MatchString(node.Value):
-		return "", errors.New("${...} is not expanded here; remove the line, and set the key's DELAYD_* variable")
+		return "", errors.New("${...} is not expanded here; write the value, or leave the key to a DELAYD_* variable")
 	}
 	return strings.TrimSuffix(node.Value, "\n"), nil // a block scalar (| or >) ends in a newline
-}
-
-var keyShape = regexp.MustCompile(`^[\w .-]{1,40}$`)
-
-func unknownKey(key string, flags *pflag.FlagSet) error {
-	if !keyShape.MatchString(key) { // it may be a mistyped line with a secret in it
-		return errors.New("this is no key; write each setting as `key: value`, with a space after the colon")
-	}
-	if name := Closest(strings.TrimPrefix(key, envPrefix), flags); name != "" {
-		return fmt.Errorf("unknown key %q; did you mean %s?", key, name)
-	}
-	return fmt.Errorf("unknown key %q; the keys are the flags of `delayd serve --help`, without the dashes", key)
 }

@@ -26,7 +26,7 @@ func load(t *testing.T, file string, environ []string, args ...string) (config.S
 	require.NoError(t, flags.Parse(args))
 	err := config.ParseEnv(environ).Apply(flags)
 	if err == nil {
-		err = config.ApplyFile(flags, path)
+		err = settings.ApplyFile(flags, path)
 	}
 	return settings, flags, err
 }
@@ -70,7 +70,7 @@ func TestAFileAsPeopleSaveItGivesTheSameSettings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, _, err := load(t, file, nil)
 			require.NoError(t, err)
-			assert.Equal(t, want, got)
+			assert.EqualExportedValues(t, want, got)
 		})
 	}
 }
@@ -79,7 +79,8 @@ func TestAFileWithNoSettingsChangesNothing(t *testing.T) {
 	for _, file := range []string{"", "\ufeff", "# nothing yet\n", "---\n"} {
 		got, _, err := load(t, file, nil)
 		require.NoError(t, err)
-		assert.Equal(t, config.Defaults(), got)
+		assert.EqualExportedValues(t, config.Defaults(), got)
+		assert.Zero(t, got.Routing())
 	}
 }
 
@@ -96,7 +97,7 @@ func TestAFaultInTheFileIsRefusedWithItsLineAndNoSecret(t *testing.T) {
 		"max-atempts: 3":                      `line 2: unknown key "max-atempts"; did you mean max-attempts?`,
 		"maxAttempts: 3":                      "did you mean max-attempts?",
 		"redis_url: redis://:hunter2@h":       "did you mean redis?",
-		"routes: []":                          `line 2: unknown key "routes"`,
+		"route: []":                           "did you mean routes?",
 		"config: other.yaml":                  `line 2: unknown key "config"`,
 		"Room: b":                             "line 2: room is already set on line 1",
 		"---\nshards: 4":                      "line 2: a second YAML document",
@@ -105,7 +106,7 @@ func TestAFaultInTheFileIsRefusedWithItsLineAndNoSecret(t *testing.T) {
 		"shards: 1,000":                       `line 2: shards: "1,000" is not a whole number from 0 to 256`,
 		"max-attempts: 0":                     "line 2: max-attempts: ",
 		"listen: 7480":                        `line 2: listen: "7480" is not HOST:PORT`,
-		"rocketmq: namesrv":                   `line 2: rocketmq: "namesrv" is not HOST:PORT`,
+		"rocketmq: namesrv":                   `line 2: rocketmq: "namesrv" is not a RocketMQ name server's address; write host:port`,
 		"log-level: loud":                     "line 2: log-level: ",
 		"webhook-topics: a.b":                 "line 2: webhook-topics: no topic can match",
 		"namespace:":                          "line 2: namespace: it has no value",

@@ -45,8 +45,8 @@ func SelectorNames() []string {
 // random never breaks a key's order.
 func ParseSelectors(names []string) (Selectors, error) {
 	var s Selectors
-	for _, name := range names {
-		switch {
+	for _, written := range names {
+		switch name := plain(written); {
 		case name == machineRoomSelector:
 			s.MachineRoom = true
 		case keyedSelectors[name] != nil:
@@ -60,7 +60,7 @@ func ParseSelectors(names []string) (Selectors, error) {
 			}
 			s.UnkeyedName = name
 		default:
-			return Selectors{}, fmt.Errorf("there is no selector %.40q; use one of: %s", name, strings.Join(SelectorNames(), ", "))
+			return Selectors{}, fmt.Errorf("there is no selector %.40q; use one of: %s", written, strings.Join(SelectorNames(), ", "))
 		}
 	}
 	s.KeyedName, s.UnkeyedName = cmp.Or(s.KeyedName, "hash"), cmp.Or(s.UnkeyedName, "round-robin")

@@ -1,9 +1,11 @@
 // Package config gathers settings from flags, DELAYD_* variables and a YAML
 // file, in that order of precedence. A setting is declared once, as a flag: its
 // variable and its key take their names from the flag, and go through its parser.
+// The file also has sections, which say where each topic goes: see [Routing].
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,6 +55,10 @@ type Server struct {
 	WebhookSecret      string
 	WebhookTimeout     time.Duration
 	WebhookConcurrency int
+
+	// file is the path of the config file, and sections are as it gave them.
+	file     string
+	sections Routing
 }
 
 // Defaults returns the settings of a node that was given none.
@@ -75,7 +81,7 @@ func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
 	flags.Var(Text(&s.Redis, checkRedis), "redis",
 		"`URL` of Redis: redis://, rediss://, redis+cluster:// or redis+sentinel://")
 	flags.Var(Text(&s.Namespace, notEmpty), "namespace",
-		"`NAME` that prefixes the keys in Redis; nodes with the same one share the work")
+		"`NAME` that prefixes the keys in Redis; nodes with the same one serve the same messages")
 	flags.Var(Int(&s.Shards, 0, maxShards), "shards",
 		fmt.Sprintf("`N` shards for a new namespace; 0 takes the stored number, or %d", store.DefaultShards))
 	flags.Var(List(&s.RocketMQ, CheckNameServer), "rocketmq",
@@ -120,19 +126,25 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 // ValidateServe checks the rules that span several settings, for `delayd serve`.
 func (s *Server) ValidateServe() error {
 	hasBroker, hasWebhook, hasTopics := len(s.RocketMQ) > 0, s.Webhook != "", len(s.WebhookTopics) > 0
+	routing := s.Routing()
 	switch {
 	case s.Redis == "":
 		return errors.New("no Redis is set; give --redis redis://HOST:6379, or try delayd without one: delayd dev")
-	case !hasBroker && !hasWebhook:
-		return errors.New("no destination is set; give --rocketmq HOST:9876 or --webhook URL")
-	case hasBroker && hasWebhook && !hasTopics:
+	case routing.destinations() == nil:
+		return errors.New("no destination is set; give --rocketmq HOST:9876 or --webhook URL, " +
+			"or clusters or webhooks in the config file")
+	case hasBroker && hasWebhook && !hasTopics && !s.sections.routesTo(flagWebhook):
 		return errors.New("--rocketmq and --webhook are both set; " +
-			"name the webhook's topics with --webhook-topics, and the rest go to RocketMQ")
-	case !hasBroker && hasTopics:
+			"name the webhook's topics with --webhook-topics or a route `to: webhook`, and the rest go to RocketMQ")
+	case !hasBroker && hasTopics && s.sections.Routes == nil:
 		return errors.New("--webhook-topics leaves the other topics with no destination; " +
 			"add --rocketmq for them, or leave it out and the webhook takes every topic")
 	}
-	return s.ValidateDev()
+	err := cmp.Or(s.ValidateDev(), routing.validate())
+	if _, inFile := errors.AsType[lineError](err); inFile {
+		return fmt.Errorf("%s: %w", s.file, err)
+	}
+	return err
 }
 
 // ValidateDev checks the rules that span several settings, for `delayd dev`.

@@ -62,11 +62,11 @@ func TestEveryTopicMustHaveExactlyOneDestination(t *testing.T) {
 }
 
 func TestPrintShowsSourcesAndNoSecret(t *testing.T) {
-	_, flags, err := load(t, "\nwebhook: https://h/hunter2\nwebhook-secret: hunter2A\n",
+	settings, flags, err := load(t, "\nwebhook: https://h/hunter2\nwebhook-secret: hunter2A\n",
 		[]string{"DELAYD_REDIS=redis://:hunter2@h:1"}, "--shards=4")
 	require.NoError(t, err)
 	var out strings.Builder
-	require.NoError(t, config.Print(&out, flags))
+	require.NoError(t, settings.Print(&out, flags))
 	assert.NotContains(t, out.String(), "hunter2")
 	assert.Regexp(t, `(?m)^redis: redis://h:1 .*# DELAYD_REDIS$`, out.String())
 	assert.Regexp(t, `(?m)^webhook: https://h .*delayd.yaml, line 2$`, out.String())

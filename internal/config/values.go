@@ -1,8 +1,11 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -100,18 +103,86 @@ const listKind = "list"
 func List(target *[]string, check func(string) error) pflag.Value {
 	var given []string // apart from *target, which may start out with a default
 	parse := func(text string) ([]string, error) {
-		for item := range strings.SplitSeq(strings.ReplaceAll(text, ";", ","), ",") {
-			if item = strings.TrimSpace(item); item == "" {
-				continue
-			}
-			if err := check(item); err != nil {
-				return nil, err
-			}
-			given = append(given, item)
-		}
-		return given, nil
+		items, err := splitList(text, check)
+		given = append(given, items...)
+		return given, err
 	}
-	return value[[]string]{target, listKind, parse, func(items []string) string { return strings.Join(items, ",") }}
+	return value[[]string]{target, listKind, parse, joinList}
+}
+
+func splitList(text string, check func(string) error) ([]string, error) {
+	var items []string
+	for item := range strings.SplitSeq(strings.ReplaceAll(text, ";", ","), ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		if err := check(item); err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+func joinList(items []string) string { return strings.Join(items, ",") }
+
+// distinct is a list within a section, which has at least one item, and none twice.
+func distinct(target *[]string, check func(string) error) pflag.Value {
+	parse := func(text string) ([]string, error) { return splitDistinct(text, check) }
+	return value[[]string]{target, listKind, parse, joinList}
+}
+
+func splitDistinct(text string, check func(string) error) ([]string, error) {
+	seen := map[string]bool{}
+	items, err := splitList(text, both(check, func(item string) error {
+		if seen[item] {
+			return fmt.Errorf("%.80q is listed twice; keep one", item)
+		}
+		seen[item] = true
+		return nil
+	}))
+	switch {
+	case err != nil:
+		return nil, err
+	case items == nil:
+		return nil, errors.New("the list is empty; give at least one item")
+	}
+	return items, checkCount(len(items), maxItems)
+}
+
+// choice is one of a few words.
+func choice[T comparable](target *T, meanings map[string]T) pflag.Value {
+	words := slices.Sorted(maps.Keys(meanings))
+	parse := func(text string) (T, error) {
+		meaning, ok := meanings[plain(text)]
+		if !ok {
+			return meaning, fmt.Errorf("%.40q is not a choice; use one of: %s", text, strings.Join(words, ", "))
+		}
+		return meaning, nil
+	}
+	format := func(meaning T) string {
+		return words[slices.IndexFunc(words, func(word string) bool { return meanings[word] == meaning })]
+	}
+	return value[T]{target, "choice", parse, format}
+}
+
+// selectors is a list of selectors' names.
+func selectors(target *Selectors) pflag.Value {
+	parse := func(text string) (Selectors, error) {
+		names, err := splitDistinct(text, notEmpty)
+		if err != nil {
+			return Selectors{}, err
+		}
+		return ParseSelectors(names)
+	}
+	format := func(s Selectors) string {
+		names := []string{s.KeyedName, s.UnkeyedName}
+		if s.MachineRoom {
+			names = append(names, machineRoomSelector)
+		}
+		return joinList(names)
+	}
+	return value[Selectors]{target, listKind, parse, format}
 }
 
 // FormatDuration writes a duration as people do, and as [message.ParseDuration]

@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/telemetry"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 	"github.com/delayd/delayd/store"
@@ -52,23 +54,27 @@ func (n Node) Run(ctx context.Context) (err error) {
 	}
 	defer listener.Close()
 
-	redis, err := connect(ctx, n.Settings.Redis)
+	client, err := connect(ctx, n.Settings.Redis)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, redis.Close()) }()
+	defer func() { err = errors.Join(err, client.Close()) }()
 
-	destinations, err := openDestinations(n.Settings, n.Logger)
+	destinations, err := openDestinations(n.Settings.Routing(), n.Logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, destinations.Close()) }()
 
-	messages, err := store.Open(ctx, redis, n.storeOptions(destinations))
+	messages, err := n.openStore(ctx, client, destinations)
 	if err != nil {
 		return err
 	}
-	schedule, err := scheduler.New(messages, observe(destinations, n.delivered), scheduler.Options{
+	router, err := destinations.router(messages)
+	if err != nil {
+		return err
+	}
+	schedule, err := scheduler.New(messages, observe(router, n.delivered), scheduler.Options{
 		MaxAttempts: n.Settings.MaxAttempts,
 		RetryMin:    n.Settings.RetryMin,
 		RetryMax:    n.Settings.RetryMax,
@@ -77,23 +83,33 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	handler := api.New(api.Options{Store: messages, Room: n.Settings.Room, Logger: n.Logger})
+	handler := api.New(api.Options{
+		Store:   messages,
+		Metrics: telemetry.Handler(destinations.clusters),
+		Room:    n.Settings.Room,
+		Logger:  n.Logger,
+	})
 	return n.serve(ctx, listener, handler, schedule)
 }
 
-func (n Node) storeOptions(destinations *destinations) store.Options {
-	return store.Options{
+func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations *destinations) (*store.Store, error) {
+	// The router that sends needs the store, so the store checks with one of its own.
+	checker, err := destinations.router(nil)
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(ctx, client, store.Options{
 		Namespace:     n.Settings.Namespace,
 		Shards:        n.Settings.Shards,
 		Receipts:      n.Settings.Receipts,
 		DeadRetention: n.Settings.DeadRetention,
 		Check: func(m *message.Message) error {
-			if err := destinations.Check(m); err != nil || n.admit == nil {
+			if err := checker.Check(m); err != nil || n.admit == nil {
 				return err
 			}
 			return n.admit()
 		},
-	}
+	})
 }
 
 // serve runs the API and the scheduler until ctx ends or one of them fails.

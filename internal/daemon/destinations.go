@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 
 	"github.com/delayd/delayd/dispatch"
@@ -14,60 +13,77 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// destinations routes each topic to its destination, and closes them all.
+// destinations are a node's clusters and webhooks, by name. Routes share them.
 type destinations struct {
-	*dispatch.Router
-	closers []io.Closer
+	routing  config.Routing
+	clusters map[string]*rocketmq.Cluster
+	webhooks map[string]*webhook.Destination
 }
 
 // openDestinations connects to nothing, so a node starts while they are down.
-func openDestinations(settings config.Server, logger *slog.Logger) (*destinations, error) {
-	d := &destinations{}
-	everyTopic := []string{"*"}
-	var routes []dispatch.Route
-	if settings.Webhook != "" {
-		hook, err := webhook.New(webhook.Options{
-			URL:         settings.Webhook,
-			Secret:      settings.WebhookSecret,
-			Timeout:     settings.WebhookTimeout,
-			Concurrency: settings.WebhookConcurrency,
-		})
-		if err != nil {
-			return nil, err
-		}
-		d.closers = append(d.closers, hook)
-		topics := settings.WebhookTopics
-		if len(topics) == 0 {
-			topics = everyTopic
-		}
-		routes = append(routes, dispatch.Route{Topics: topics, Destination: hook})
-	}
-	if len(settings.RocketMQ) > 0 {
+func openDestinations(routing config.Routing, logger *slog.Logger) (*destinations, error) {
+	d := &destinations{routing: routing, clusters: map[string]*rocketmq.Cluster{}, webhooks: map[string]*webhook.Destination{}}
+	for _, c := range routing.Clusters {
 		cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{
-			NameServers: settings.RocketMQ,
-			Timeout:     settings.RocketMQTimeout,
-			Logger:      logger,
+			Name: c.Name, NameServers: c.NameServers, Room: c.Room, Timeout: c.Timeout, Logger: logger,
 		})
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
-		d.closers = append(d.closers, cluster)
-		broker, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}})
+		d.clusters[c.Name] = cluster
+	}
+	for _, w := range routing.Webhooks {
+		hook, err := webhook.New(webhook.Options{URL: w.URL, Secret: w.Secret, Timeout: w.Timeout, Concurrency: w.Concurrency})
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
-		routes = append(routes, dispatch.Route{Topics: everyTopic, Destination: broker})
-	}
-	var err error
-	if d.Router, err = dispatch.NewRouter(routes...); err != nil {
-		return nil, errors.Join(err, d.Close())
+		d.webhooks[w.Name] = hook
 	}
 	return d, nil
 }
 
+// router returns a new router over the destinations. It has nothing to close,
+// and needs a memory only to send.
+func (d *destinations) router(memory rocketmq.Memory) (*dispatch.Router, error) {
+	var routes []dispatch.Route
+	for _, route := range d.routing.Routes {
+		destination, err := d.destinationOf(route, memory)
+		if err != nil {
+			return nil, err
+		}
+		routes = append(routes, dispatch.Route{Topics: route.Topics, Destination: destination})
+	}
+	return dispatch.NewRouter(routes...)
+}
+
+func (d *destinations) destinationOf(route config.Route, memory rocketmq.Memory) (dispatch.Destination, error) {
+	var clusters []*rocketmq.Cluster
+	for _, name := range route.To {
+		if hook, ok := d.webhooks[name]; ok {
+			return hook, nil
+		}
+		clusters = append(clusters, d.clusters[name])
+	}
+	return rocketmq.New(rocketmq.Options{
+		Clusters: clusters,
+		Listed:   route.Listed,
+		Keyed:    route.Selectors.Keyed,
+		Unkeyed:  route.Selectors.Unkeyed,
+		Rooms:    route.Rooms,
+		Topology: d.routing.Topology,
+		Locality: route.Locality,
+		Move:     route.Move,
+		MaxWait:  route.MaxWait,
+		Memory:   memory,
+	})
+}
+
 func (d *destinations) Close() (err error) {
-	for _, closer := range d.closers {
-		err = errors.Join(err, closer.Close())
+	for _, cluster := range d.clusters {
+		err = errors.Join(err, cluster.Close())
+	}
+	for _, hook := range d.webhooks {
+		err = errors.Join(err, hook.Close())
 	}
 	return err
 }

@@ -1,0 +1,211 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The destinations of --rocketmq and --webhook are named after their flags.
+const (
+	flagCluster = "rocketmq"
+	flagWebhook = "webhook"
+)
+
+// Routing returns the file's sections with their defaults filled in, followed
+// by the destinations of the flags, and the routes that give them what is left.
+func (s *Server) Routing() Routing {
+	r := s.sections
+	r.Clusters, r.Webhooks, r.Routes = slices.Clone(r.Clusters), slices.Clone(r.Webhooks), slices.Clone(r.Routes)
+	everyTopic := []string{"*"}
+	if s.Webhook != "" {
+		r.Webhooks = append(r.Webhooks, Webhook{Name: flagWebhook, URL: s.Webhook})
+		if len(s.WebhookTopics) > 0 {
+			r.Routes = append(r.Routes, newRoute(s.WebhookTopics, flagWebhook))
+		} else if len(s.RocketMQ) == 0 || !s.sections.routesTo(flagWebhook) {
+			r.Routes = append(r.Routes, newRoute(everyTopic, flagWebhook))
+		}
+	}
+	if len(s.RocketMQ) > 0 {
+		r.Clusters = append(r.Clusters, Cluster{Name: flagCluster, NameServers: s.RocketMQ})
+		r.Routes = append(r.Routes, newRoute(everyTopic, flagCluster))
+	}
+
+	for i := range r.Clusters {
+		r.Clusters[i].Timeout = cmp.Or(r.Clusters[i].Timeout, s.RocketMQTimeout)
+	}
+	for i := range r.Webhooks {
+		hook := &r.Webhooks[i]
+		hook.Secret = cmp.Or(hook.Secret, s.WebhookSecret)
+		hook.Timeout = cmp.Or(hook.Timeout, s.WebhookTimeout)
+		hook.Concurrency = cmp.Or(hook.Concurrency, s.WebhookConcurrency)
+	}
+	for i, route := range r.Routes {
+		if route.To == nil && len(r.Clusters)+len(r.Webhooks) == 1 {
+			r.Routes[i].To = r.names()
+		}
+	}
+	return r
+}
+
+// destination is what clusters and webhooks have in common. They share one set of names.
+type destination struct {
+	name string
+	line int
+}
+
+func (r *Routing) destinations() []destination {
+	var all []destination
+	for _, cluster := range r.Clusters {
+		all = append(all, destination{cluster.Name, cluster.line})
+	}
+	for _, hook := range r.Webhooks {
+		all = append(all, destination{hook.Name, hook.line})
+	}
+	// By line, so that of two with one name, the later is blamed, and never a flag's.
+	slices.SortStableFunc(all, func(a, b destination) int { return a.line - b.line })
+	return all
+}
+
+func (r *Routing) names() []string {
+	var names []string
+	for _, d := range r.destinations() {
+		names = append(names, d.name)
+	}
+	return names
+}
+
+func (r *Routing) isWebhook(name string) bool {
+	return slices.ContainsFunc(r.Webhooks, func(hook Webhook) bool { return hook.Name == name })
+}
+
+func (r *Routing) routesTo(name string) bool {
+	return slices.ContainsFunc(r.Routes, func(route Route) bool { return slices.Contains(route.To, name) })
+}
+
+// validate checks the rules that span entries, or the file and the flags.
+func (r *Routing) validate() error {
+	if err := cmp.Or(r.validateNames(), r.validateBrokers()); err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for i, route := range r.Routes {
+		if err := cmp.Or(r.validateTo(route), route.validateRooms()); err != nil {
+			return err
+		}
+		switch hider, hidden := route.hiddenBy(r.Routes[:i]); {
+		case !hidden:
+			for _, name := range route.To {
+				used[name] = true
+			}
+		case route.line > 0:
+			return errorAt(route.line, "no topic can reach this route, because the first match wins; "+
+				"move it above the route on line %d, or remove it", hider.line)
+		case hider.line > 0 && !slices.Contains(route.Topics, "*"):
+			return errorAt(hider.line, "the routes leave none of --webhook-topics to the webhook; narrow this one, or remove that setting")
+		}
+	}
+	for _, d := range r.destinations() {
+		switch {
+		case used[d.name]:
+		case d.line == 0:
+			return fmt.Errorf("no topic is left for --%s; name it in a route, as `to: %[1]s`, or remove it", d.name)
+		default:
+			return errorAt(d.line, "no route uses %s; name it in one, as `to: %[1]s`, or remove it", d.name)
+		}
+	}
+	return nil
+}
+
+func (r *Routing) validateNames() error {
+	lines := map[string]int{}
+	for _, d := range r.destinations() {
+		switch first, taken := lines[d.name]; {
+		case taken && first == 0:
+			return errorAt(d.line, "%s is the name of the destination that --%[1]s sets; choose another", d.name)
+		case taken:
+			return errorAt(d.line, "%s is already a name on line %d; a cluster and a webhook can't share one", d.name, first)
+		}
+		lines[d.name] = d.line
+	}
+	return nil
+}
+
+func (r *Routing) validateBrokers() error {
+	clusters := slices.DeleteFunc(r.names(), r.isWebhook)
+	for _, broker := range slices.Sorted(maps.Keys(r.brokerLines)) {
+		if cluster, _, qualified := strings.Cut(broker, "/"); qualified && !slices.Contains(clusters, cluster) {
+			return under(r.brokerLines[broker], broker, unknownName("cluster", cluster, clusters))
+		}
+	}
+	return nil
+}
+
+func (r *Routing) validateTo(route Route) error {
+	line, names := route.lineOf("to"), r.names()
+	if route.To == nil {
+		return errorAt(line, "this route has no `to`, and there are several destinations; name some of: %s", strings.Join(names, ", "))
+	}
+	for _, name := range route.To {
+		if !slices.Contains(names, name) {
+			return under(line, "to", unknownName("cluster or webhook", name, names))
+		}
+	}
+	hook := slices.IndexFunc(route.To, r.isWebhook)
+	if hook < 0 {
+		return nil
+	}
+	if len(route.To) > 1 {
+		return errorAt(line, "to: %s is a webhook, which can't share a route; list clusters, or one webhook", route.To[hook])
+	}
+	for _, k := range route.clusterKeys() {
+		if given, ok := route.given[k.name]; ok {
+			return errorAt(given.line, "%s is for RocketMQ, and this route goes to the webhook %s; remove it", k.name, route.To[hook])
+		}
+	}
+	return nil
+}
+
+func (r *Route) validateRooms() error {
+	switch {
+	case r.Selectors.MachineRoom && r.Rooms == nil:
+		return errorAt(r.lineOf("selector"), "selector: machine-room needs its rooms; add `rooms: [ROOM, ROOM]`")
+	case !r.Selectors.MachineRoom && r.Rooms != nil:
+		return errorAt(r.lineOf("rooms"), "rooms is for the selector machine-room; add that to `selector`, or remove rooms")
+	}
+	return nil
+}
+
+// hiddenBy reports whether the earlier routes take every topic of r, and gives the first that takes some.
+func (r *Route) hiddenBy(earlier []Route) (first Route, hidden bool) {
+	left := slices.Clone(r.Topics)
+	for _, other := range earlier {
+		if len(left) == len(r.Topics) {
+			first = other
+		}
+		left = slices.DeleteFunc(left, other.covers)
+	}
+	return first, len(left) == 0
+}
+
+// covers reports whether r takes every topic that the pattern matches. Read as
+// a name, the pattern matches only where each * of its own falls within one of r's.
+func (r *Route) covers(pattern string) bool {
+	return slices.ContainsFunc(r.Topics, func(own string) bool {
+		matched, _ := path.Match(own, pattern) // a checked pattern is well formed
+		return matched
+	})
+}
+
+func unknownName(kind, name string, known []string) error {
+	fix := "use one of: " + strings.Join(known, ", ")
+	if meant := closest(name, known); meant != "" {
+		fix = "did you mean " + meant + "?"
+	} else if len(known) == 0 {
+		fix = "add it to the file"
+	}
+	return fmt.Errorf("no %s is named %q; %s", kind, name, fix)
+}
