@@ -132,6 +132,15 @@ func TestKeysAreSharedAmongClustersWhateverTheirOrder(t *testing.T) {
 	assert.Equal(t, world{brokers: []string{"y/a"}}.keys(), listed.keys())
 }
 
+// Changing one of these would move users' keys.
+func TestAKeysClusterNeverChanges(t *testing.T) {
+	var clusters string
+	for _, slot := range (world{brokers: []string{"x/a", "y/a", "z/a"}}).keys()[:24] {
+		clusters += slot[:1]
+	}
+	assert.Equal(t, "zzyxzyxzxzzzyyyzxyyxzyzz", clusters)
+}
+
 func drawWorld(t *rapid.T) world {
 	w := world{conditions: map[string]condition{}}
 	w.Listed = rapid.Bool().Draw(t, "listed")

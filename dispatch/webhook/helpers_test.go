@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -18,6 +19,7 @@ import (
 const topic = "orders"
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line may give another.
 	goleak.VerifyTestMain(m)
 }
 
