@@ -79,29 +79,29 @@ func (d *deployment) readAll(n *node) []brokertest.Arrival {
 
 // verify checks that the arrivals are the expected messages, unaltered, never
 // early, and first in each key's order. It returns the number of repeats.
-func verify(t *testing.T, expected map[string]message.Status, arrivals []brokertest.Arrival) (repeats int) {
-	t.Helper()
+func verify(tb testing.TB, expected map[string]message.Status, arrivals []brokertest.Arrival) (repeats int) {
+	tb.Helper()
 	seen, latest := map[string]bool{}, map[string]time.Time{}
 	for _, a := range arrivals {
 		id := a.GetProperty(message.PropertyID)
 		want, ok := expected[id]
-		require.True(t, ok, "%s was cancelled, or never submitted", id)
-		require.True(t, bytes.Equal(want.Body, a.Body), "%s has another body", id)
-		require.Equal(t,
+		require.True(tb, ok, "%s was cancelled, or never submitted", id)
+		require.True(tb, bytes.Equal(want.Body, a.Body), "%s has another body", id)
+		require.Equal(tb,
 			[]string{want.DeliveryID, want.Tag, strings.Join(want.Keys, " "), strconv.FormatInt(want.DueAt.UnixMilli(), 10)},
 			[]string{a.MsgId, a.GetTags(), strings.TrimSpace(a.GetKeys()), a.GetProperty(message.PropertyDueMs)}, id)
 		for name, value := range want.Properties {
-			require.Equal(t, value, a.GetProperty(name), id)
+			require.Equal(tb, value, a.GetProperty(name), id)
 		}
-		require.GreaterOrEqual(t, a.StoreTimestamp, want.DueAt.UnixMilli(), "%s is early", id)
+		require.GreaterOrEqual(tb, a.StoreTimestamp, want.DueAt.UnixMilli(), "%s is early", id)
 		if seen[id] {
 			repeats++
 			continue
 		}
-		require.False(t, want.OrderKey != "" && want.DueAt.Before(latest[want.OrderKey]), "%s was overtaken", id)
+		require.False(tb, want.OrderKey != "" && want.DueAt.Before(latest[want.OrderKey]), "%s was overtaken", id)
 		seen[id], latest[want.OrderKey] = true, want.DueAt
 	}
-	require.Equal(t, len(expected), len(seen), "some are lost") //nolint:testifylint // Len would print every id.
+	require.Equal(tb, len(expected), len(seen), "some are lost") //nolint:testifylint // Len would print every id.
 	return repeats
 }
 

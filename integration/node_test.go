@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -25,26 +26,29 @@ const patience = 2 * time.Minute
 // node is a running `delayd serve`, and a client of it.
 type node struct {
 	*client.Client
-	t       *testing.T
+	t       testing.TB
 	url     string
 	process *exec.Cmd
 	wait    func() error
+	log     atomic.Pointer[string]
 }
 
-func startNode(t *testing.T, flags ...string) *node {
-	t.Helper()
-	n := &node{t: t, process: exec.Command(servers.Delayd(t), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
+func startNode(tb testing.TB, flags ...string) *node {
+	tb.Helper()
+	n := &node{t: tb, process: exec.Command(servers.Delayd(tb), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
 	logs, err := n.process.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, n.process.Start())
+	require.NoError(tb, err)
+	require.NoError(tb, n.process.Start())
 
+	n.log.Store(new(""))
 	urls, logsEnded := make(chan string, 1), make(chan struct{})
 	go func() {
 		defer close(logsEnded)
 		defer close(urls)
 		listening := regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
 		for lines := bufio.NewScanner(logs); lines.Scan(); {
-			t.Log(lines.Text())
+			tb.Log(lines.Text())
+			n.log.Store(new(*n.log.Load() + lines.Text() + "\n"))
 			if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 				urls <- "http://" + match[1]
 			}
@@ -54,12 +58,12 @@ func startNode(t *testing.T, flags ...string) *node {
 		<-logsEnded
 		return n.process.Wait()
 	})
-	t.Cleanup(func() { _ = n.signal(syscall.SIGKILL) })
+	tb.Cleanup(func() { _ = n.signal(syscall.SIGKILL) })
 
 	n.url = <-urls
 	n.Client, err = client.New(n.url)
-	require.NoError(t, err, "the node didn't start")
-	t.Cleanup(n.CloseIdleConnections)
+	require.NoError(tb, err, "the node didn'tb start")
+	tb.Cleanup(n.CloseIdleConnections)
 	return n
 }
 

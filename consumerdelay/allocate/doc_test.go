@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,7 +43,7 @@ func TestTheDocsTableIsWhatIsMeasured(t *testing.T) {
 			grown += moved(before, split("broker-a:32,broker-b:32,broker-c:32", members[:size]))
 		}
 		row := fmt.Sprintf("| %s | %.1f | %.1f | %.0f | %.0f | %.0f |", name, smallest/groups, largest/groups, joined/groups, left/groups, grown/groups)
-		assert.True(t, strings.Contains(string(doc), row), "the page lacks the row\n%s", row)
+		assert.Contains(t, string(doc), row)
 	}
 }
 

@@ -134,11 +134,11 @@ func TestKeysAreSharedAmongClustersWhateverTheirOrder(t *testing.T) {
 
 // Changing one of these would move users' keys.
 func TestAKeysClusterNeverChanges(t *testing.T) {
-	var clusters string
+	var clusters []byte
 	for _, slot := range (world{brokers: []string{"x/a", "y/a", "z/a"}}).keys()[:24] {
-		clusters += slot[:1]
+		clusters = append(clusters, slot[0])
 	}
-	assert.Equal(t, "zzyxzyxzxzzzyyyzxyyxzyzz", clusters)
+	assert.Equal(t, "zzyxzyxzxzzzyyyzxyyxzyzz", string(clusters))
 }
 
 func drawWorld(t *rapid.T) world {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,14 +23,14 @@ func TestTheDocsTableIsWhatIsMeasured(t *testing.T) {
 		choose, before, uneven := keyedSelectors()[name], route(even), route("broker-a:4,broker-b:12")
 		byQueue := slices.Collect(maps.Values(tally(keys, func(i int) string { return label(choose(orderKey(i), before)) })))
 		byBroker := tally(keys, func(i int) string { return choose(orderKey(i), uneven).BrokerName })
-		row := fmt.Sprintf("| `%s` | %.2f | %.0f%% |", name, float64(slices.Max(byQueue)*len(before))/keys, 100*float64(byBroker["broker-a"])/keys)
+		row := fmt.Appendf(nil, "| `%s` | %.2f | %.0f%% |", name, float64(slices.Max(byQueue)*len(before))/keys, 100*float64(byBroker["broker-a"])/keys)
 		for _, change := range []string{"broker-a:8,broker-b:8,broker-c:8,broker-d:9", even + ",broker-e:8", "broker-a:8,broker-c:8,broker-d:8"} {
 			after := route(change)
 			moved := tally(keys, func(i int) string {
 				return strconv.FormatBool(*choose(orderKey(i), before) != *choose(orderKey(i), after))
 			})
-			row += fmt.Sprintf(" %.0f%% |", 100*float64(moved["true"])/keys)
+			row = fmt.Appendf(row, " %.0f%% |", 100*float64(moved["true"])/keys)
 		}
-		assert.True(t, strings.Contains(string(doc), row), "the page lacks the row\n%s", row)
+		assert.Contains(t, string(doc), string(row))
 	}
 }

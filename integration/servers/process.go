@@ -26,8 +26,23 @@ func (t tool) command(args ...string) (*exec.Cmd, error) {
 	return exec.Command(path, args...), nil
 }
 
+// Process is a running server.
+type Process struct {
+	process *os.Process
+	exited  chan struct{}
+}
+
+// Kill ends it without warning, and returns once it has gone.
+func (p *Process) Kill() {
+	_ = p.process.Kill() // It may have ended already.
+	<-p.exited
+}
+
+// Signal sends it a signal, such as SIGSTOP to freeze it.
+func (p *Process) Signal(signal os.Signal) error { return p.process.Signal(signal) }
+
 // start runs the tool as a server in the folder, and waits until it prints the text that says it is ready.
-func (t tool) start(dir, ready string, args ...string) (stop func(), err error) {
+func (t tool) start(dir, ready string, args ...string) (*Process, error) {
 	cmd, err := t.command(args...)
 	if err != nil {
 		return nil, err
@@ -41,15 +56,11 @@ func (t tool) start(dir, ready string, args ...string) (stop func(), err error) 
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	exited := make(chan struct{})
+	p := &Process{process: cmd.Process, exited: make(chan struct{})}
 	go func() {
-		defer close(exited)
+		defer close(p.exited)
 		_ = cmd.Wait()
 	}()
-	stop = func() {
-		_ = cmd.Process.Kill()
-		<-exited
-	}
 
 	printed := func() []byte {
 		text, _ := os.ReadFile(output.Name())
@@ -57,15 +68,15 @@ func (t tool) start(dir, ready string, args ...string) (stop func(), err error) 
 	}
 	for timeout := time.After(patience); !bytes.Contains(printed(), []byte(ready)); {
 		select {
-		case <-exited:
+		case <-p.exited:
 			return nil, fmt.Errorf("%s ended before it was ready (%s):\n%s", t.program, cmd.ProcessState, printed())
 		case <-timeout:
-			stop()
+			p.Kill()
 			return nil, fmt.Errorf("%s was not ready after %s:\n%s", t.program, patience, printed())
 		case <-time.After(pollInterval):
 		}
 	}
-	return stop, nil
+	return p, nil
 }
 
 func loopback(port int) string {

@@ -17,10 +17,10 @@ func Redis(tb testing.TB, args ...string) *RedisServer {
 	tb.Helper()
 	port := sandboxOf(tb).ports(1)
 	args = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", ""}, args...)
-	stop, err := tool{"redis-server", "redis-server"}.start(tb.TempDir(), "Ready to accept connections", args...)
+	process, err := tool{"redis-server", "redis-server"}.start(tb.TempDir(), "Ready to accept connections", args...)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(stop)
+	tb.Cleanup(process.Kill)
 	return &RedisServer{Addr: loopback(port), URL: "redis://" + loopback(port)}
 }

@@ -28,7 +28,7 @@ type sandbox struct {
 	dir      string
 	lastPort atomic.Int32
 	delayd   func() (string, error)
-	rocketMQ map[Version]func() (*RocketMQServer, error)
+	rocketMQ map[Version]func() (*Cluster, error)
 }
 
 var current *sandbox //nolint:gochecknoglobals // TestMain has no other way to pass a value to the tests.
@@ -74,10 +74,10 @@ func download() {
 }
 
 func newSandbox(dir string) *sandbox {
-	s := &sandbox{dir: dir, rocketMQ: map[Version]func() (*RocketMQServer, error){}}
+	s := &sandbox{dir: dir, rocketMQ: map[Version]func() (*Cluster, error){}}
 	s.delayd = sync.OnceValues(s.buildDelayd)
 	for _, version := range []Version{V5, V4} {
-		s.rocketMQ[version] = sync.OnceValues(func() (*RocketMQServer, error) { return s.startRocketMQ(version) })
+		s.rocketMQ[version] = sync.OnceValues(func() (*Cluster, error) { return s.startSharedCluster(version) })
 	}
 	return s
 }

@@ -84,7 +84,8 @@ func TestAMissingToolIsNamedWithItsPackage(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 
 	require.ErrorContains(t, V5.fetch(), "apt-get install maven")
-	require.ErrorContains(t, role{}.start("", t.TempDir()), "apt-get install openjdk-17-jre-headless")
+	_, err := role{}.start("", t.TempDir())
+	require.ErrorContains(t, err, "apt-get install openjdk-17-jre-headless")
 }
 
 func TestAServerThatFailsToStartShowsItsOutput(t *testing.T) {

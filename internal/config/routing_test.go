@@ -110,11 +110,11 @@ func TestTheFlagsDestinationsTakeWhatTheRoutesLeave(t *testing.T) {
 		settings, _, err := load(t, file, nil, "--redis=redis://h", "--rocketmq=h:1")
 		require.NoError(t, err)
 		require.NoError(t, settings.ValidateServe())
-		var got string
+		var got []byte
 		for _, route := range settings.Routing().Routes {
-			got += fmt.Sprintf("%v %v;", route.Topics, route.To)
+			got = fmt.Appendf(got, "%v %v;", route.Topics, route.To)
 		}
-		assert.Equal(t, want, got)
+		assert.Equal(t, want, string(got))
 	}
 }
 
