@@ -39,11 +39,12 @@ type ClusterOptions struct {
 // Cluster is the connections to one RocketMQ cluster, and the health of its
 // brokers. Any number of destinations can share it.
 type Cluster struct {
-	name, room   string
-	timeout      time.Duration
-	log          *slog.Logger
-	nameServers  *remoting.NameServers
-	queueChanges atomic.Uint64
+	name, room       string
+	timeout          time.Duration
+	log              *slog.Logger
+	nameServers      *remoting.NameServers
+	queueChanges     atomic.Uint64
+	nameServerLostAt atomic.Pointer[time.Time]
 
 	life context.Context
 	end  context.CancelFunc
@@ -53,6 +54,8 @@ type Cluster struct {
 	mu      sync.Mutex
 	closed  bool
 	brokers map[string]*broker
+	// absent has the brokers that each route waits for.
+	absent map[*route][]string
 }
 
 // NewCluster connects to nothing.
@@ -60,19 +63,19 @@ func NewCluster(options ClusterOptions) (*Cluster, error) {
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("the RocketMQ timeout %s is negative; leave it out for %s", options.Timeout, DefaultTimeout)
 	}
-	nameServers, err := remoting.NewNameServers(options.NameServers)
-	if err != nil {
+	c := &Cluster{
+		name: options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
+		log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), brokers: map[string]*broker{}, absent: map[*route][]string{},
+	}
+	var err error
+	if c.nameServers, err = (remoting.Dialer{Lost: c.nameServerLost}).NewNameServers(options.NameServers); err != nil {
 		return nil, err
 	}
-	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	if options.Name != "" {
-		log = log.With("cluster", options.Name)
+		c.log = c.log.With("cluster", options.Name)
 	}
-	life, end := context.WithCancel(context.Background())
-	return &Cluster{
-		name: options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
-		log: log, nameServers: nameServers, life: life, end: end, brokers: map[string]*broker{},
-	}, nil
+	c.life, c.end = context.WithCancel(context.Background())
+	return c, nil
 }
 
 // Stats is what this process has seen of a cluster.
@@ -86,7 +89,8 @@ type Stats struct {
 // BrokerStats is what this process has seen of a broker.
 type BrokerStats struct {
 	Name string
-	// Up is false from a request that got no answer until a probe gets one.
+	// Up is false from a request that got no answer until a probe gets one, and
+	// while the broker is away from a topic's route and keeps its place there.
 	Up bool
 	// Failures counts the requests that failed through no fault of their messages.
 	Failures uint64
@@ -95,11 +99,33 @@ type BrokerStats struct {
 // Stats makes no request.
 func (c *Cluster) Stats() Stats {
 	stats := Stats{QueueChanges: c.queueChanges.Load()}
+	brokers := map[string]BrokerStats{}
 	for _, broker := range c.allBrokers() {
-		stats.Brokers = append(stats.Brokers, broker.stats())
+		brokers[broker.name] = broker.stats()
 	}
-	slices.SortFunc(stats.Brokers, func(a, b BrokerStats) int { return strings.Compare(a.Name, b.Name) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range slices.Concat(slices.Collect(maps.Values(c.absent))...) {
+		brokers[name] = BrokerStats{Name: name, Failures: brokers[name].Failures}
+	}
+	stats.Brokers = slices.SortedFunc(maps.Values(brokers), func(a, b BrokerStats) int { return strings.Compare(a.Name, b.Name) })
 	return stats
+}
+
+func (c *Cluster) noteAbsent(r *route, brokers []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.absent[r] = brokers; brokers == nil {
+		delete(c.absent, r)
+	}
+}
+
+func (c *Cluster) nameServerLost() { c.nameServerLostAt.Store(new(time.Now())) }
+
+// mayLackBrokers reports whether a name server may have just restarted.
+func (c *Cluster) mayLackBrokers() bool {
+	lostAt := c.nameServerLostAt.Load()
+	return lostAt != nil && time.Since(*lostAt) < registration
 }
 
 // Close waits for the requests in flight, disconnects, and returns nil once the
@@ -145,7 +171,7 @@ func (c *Cluster) broker(name, addr string) *broker {
 	c.mu.Lock()
 	b := c.brokers[name]
 	if b == nil {
-		b = &broker{cluster: c, name: name, client: remoting.NewClient(addr)}
+		b = &broker{cluster: c, name: name, client: remoting.Dialer{}.NewClient(addr)}
 		c.brokers[name] = b
 	}
 	c.mu.Unlock()

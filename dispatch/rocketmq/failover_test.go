@@ -181,7 +181,7 @@ func TestAClusterWhoseNameServerHangsHoldsUpNoOtherAndKeepsItsKeys(t *testing.T)
 	t.Parallel()
 	f, stuck := startFleet(t, "a"), startNameServer(t, nil, topic)
 	first := newCluster(t, rocketmq.ClusterOptions{Name: "stuck", NameServers: []string{stuck.addr}})
-	d := newDestination(t, rocketmq.Options{Listed: true}, first, f.cluster("fine", ""))
+	d := newDestination(t, rocketmq.Options{Listed: true, Move: true}, first, f.cluster("fine", ""))
 	outcomes := sendtest.Send(t, d, sendtest.Batch(topic, "", "k"))
 	assert.Equal(t, accepted, outcomes[0].Verdict)
 	assertUnsent(t, outcomes[1], "name server")
@@ -196,5 +196,28 @@ func TestTheTableBeatsABrokersNameWhichBeatsItsClustersRoom(t *testing.T) {
 		for range 3 {
 			assert.Equal(t, "main/"+broker, f.reaches(d, room))
 		}
+	}
+}
+
+func TestATrialOfABrokerThatFailedEarlierMovesNoKey(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	d, _ := f.node(rocketmq.Options{Move: true})
+	f.fail(hz, devbroker.Fault{Code: 2})
+	require.Equal(t, sh, f.reaches(d, "hz"))
+
+	f.fail(hz, devbroker.Fault{Store: true, Hang: true})
+	var calls []*sendtest.Call
+	f.eventually(func() bool {
+		batch := sendtest.Unkeyed(topic, 1)
+		batch[0].Room = "hz"
+		calls = append(calls, sendtest.Start(t.Context(), t, d, batch))
+		return len(f.brokers[hz].storedIDs()) > 0
+	})
+	f.fail(hz, devbroker.Fault{})
+	assert.Equal(t, hz, sendtest.Send(t, d, sendtest.Batch(topic, keyOfFirst))[0].Endpoint)
+	f.brokers[hz].stop()
+	for _, call := range calls {
+		call.Wait()
 	}
 }

@@ -19,6 +19,7 @@ type fakeNameServer struct {
 	asked  map[string]int
 	// unanswered is a topic whose lookups hang.
 	unanswered string
+	conns      []net.Conn
 }
 
 // placement is one broker of a topic, with one queue unless it says otherwise.
@@ -38,6 +39,9 @@ func startNameServer(t *testing.T, routes map[string][]placement, unanswered str
 			if err != nil {
 				return
 			}
+			s.mu.Lock()
+			s.conns = append(s.conns, conn)
+			s.mu.Unlock()
 			go s.serve(conn)
 		}
 	}()
@@ -48,6 +52,15 @@ func (s *fakeNameServer) setRoute(topic string, route []placement) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.routes[topic] = route
+}
+
+// restart cuts the connections.
+func (s *fakeNameServer) restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, conn := range s.conns {
+		_ = conn.Close()
+	}
 }
 
 func (s *fakeNameServer) lookups(topic string) int {

@@ -58,6 +58,10 @@ func layoutOf(route []remoting.Broker) layout {
 	return l
 }
 
+// registration is how long a name server that has just started may lack a running
+// broker, which registers every 30 seconds.
+const registration = 45 * time.Second
+
 // follow returns the layout that succeeds l, given the brokers that are in the
 // route now. failingFor says how long one had been failing before it left.
 func (l layout) follow(present layout, now time.Time, maxWait time.Duration, failingFor func(broker string) time.Duration) layout {
@@ -65,12 +69,16 @@ func (l layout) follow(present layout, now time.Time, maxWait time.Duration, fai
 		return present // These are other brokers altogether, so no key can stay.
 	}
 	next := slices.Clone(present)
+	firstBack := len(present) > 0 && !slices.ContainsFunc(l, func(s share) bool { return s.AwaySinceMs == 0 })
 	for _, old := range l {
 		if present.has(old.Broker) {
 			continue
 		}
 		if old.AwaySinceMs == 0 {
 			old.AwaySinceMs = now.Add(-failingFor(old.Broker)).UnixMilli()
+		}
+		if firstBack { // Perhaps only the name servers were away.
+			old.AwaySinceMs = max(old.AwaySinceMs, now.Add(registration-maxWait).UnixMilli())
 		}
 		// The last brokers are kept, as a record of how long the cluster has been away.
 		if old.awayFor(now) < maxWait || len(present) == 0 {

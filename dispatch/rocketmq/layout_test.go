@@ -28,6 +28,7 @@ func TestALayoutFollowsItsRoute(t *testing.T) {
 		"it is given up":                   {layout{away(a, maxWait), b}, layout{b}, layout{b}},
 		"it returns":                       {layout{away(a, time.Second), b}, layout{a, b}, layout{a, b}},
 		"the last brokers are kept":        {layout{away(a, maxWait), b}, nil, layout{away(a, maxWait), away(b, 0)}},
+		"the first is back after none":     {layout{away(a, time.Hour), away(b, time.Hour)}, layout{a}, layout{a, away(b, maxWait-registration)}},
 		"other brokers have replaced them": {layout{a, b}, layout{c}, layout{c}},
 	} {
 		assert.Equal(t, test.want, test.old.follow(test.present, time.UnixMilli(nowMs), maxWait, failingFor), name)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/remoting"
@@ -37,10 +38,17 @@ func (l *lookup) await(ctx context.Context) {
 func (r *route) fetch(ctx context.Context, old *view) *view {
 	brokers, routeErr := r.cluster.nameServers.Route(ctx, r.topic)
 	missing := errors.Is(routeErr, remoting.ErrNoTopic)
+	if routeErr != nil && !missing {
+		r.cluster.nameServerLost()
+	}
 	if routeErr != nil && old.err == nil && (!missing || !old.borrowed) {
 		// Brokers outlive their name servers, and one that has restarted knows
 		// no topic for up to 30 seconds. If they are gone too, a send will show it.
+		r.saveOutages(ctx, old)
 		return old
+	}
+	if routeErr == nil && r.cluster.mayLackBrokers() {
+		brokers = withUnregistered(brokers, old)
 	}
 
 	known, stored, err := r.recall(ctx, old)
@@ -66,6 +74,40 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 	}
 	r.reportChange(old, next)
 	return next
+}
+
+// withUnregistered adds the brokers of the last view that the route lacks, and that have not failed.
+func withUnregistered(route []remoting.Broker, last *view) []remoting.Broker {
+	for _, s := range last.seats {
+		listed := slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == s.Broker })
+		if !listed && !last.borrowed && s.broker != nil && s.broker.stats().Up {
+			route = append(route, remoting.Broker{Name: s.Broker, Master: s.broker.connection().Addr(), WriteQueues: s.Queues})
+		}
+	}
+	slices.SortFunc(route, func(a, b remoting.Broker) int { return strings.Compare(a.Name, b.Name) })
+	return route
+}
+
+// saveOutages tells other nodes how long brokers have been down, when no name server can.
+func (r *route) saveOutages(ctx context.Context, v *view) {
+	known, stored, err := r.recall(ctx, v)
+	if err != nil {
+		return
+	}
+	next := slices.Clone(known)
+	for _, s := range v.seats {
+		i := slices.IndexFunc(next, func(other share) bool { return other.Broker == s.Broker })
+		switch {
+		case i < 0 || s.broker == nil:
+		case s.broker.stats().Up:
+			next[i].AwaySinceMs = 0
+		case next[i].AwaySinceMs == 0:
+			next[i].AwaySinceMs = r.options.Memory.Now().Add(-r.failingFor(s.Broker)).UnixMilli()
+		}
+	}
+	if !v.borrowed && !slices.Equal(stored, next) {
+		_ = r.save(ctx, next) // The next lookup tries again.
+	}
 }
 
 // template returns the brokers that would create a missing topic for its first message.

@@ -1,6 +1,7 @@
 package rocketmq_test
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"testing"
@@ -135,4 +136,50 @@ func TestABrokerThatWouldOnlyHaveCreatedTheTopicIsNotWaitedFor(t *testing.T) {
 	f.list(hz, 0)
 	second, _ := f.node(rocketmq.Options{})
 	assert.NotContains(t, f.homes(second), "waits")
+}
+
+func (m *memory) hasBrokerAway() (away bool) {
+	m.change(func() { away = bytes.Contains(m.layouts[topic], []byte("away_since_ms")) })
+	return away
+}
+
+func TestABrokersReturnIsSeenThoughItsTopicIsQuiet(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	before, _ := f.node(rocketmq.Options{})
+	f.homes(before)
+	f.kill(hz)
+	d, cluster := f.node(rocketmq.Options{})
+	f.from(d, "sh")
+	require.True(t, f.memory.hasBrokerAway())
+	assert.Equal(t, []rocketmq.BrokerStats{{Name: hz}, {Name: sh, Up: true}}, cluster.Stats().Brokers)
+
+	f.revive(hz, f.brokers[hz].addr)
+	f.eventually(func() bool { return !f.memory.hasBrokerAway() && cluster.Stats().Brokers[0].Up })
+}
+
+func TestTheWaitForAWholeClusterDoesNotStartAgainOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz)
+	d, _ := f.node(rocketmq.Options{})
+	f.homes(d)
+	f.kill(hz)
+	f.eventually(func() bool {
+		f.homes(d)
+		return f.memory.hasBrokerAway()
+	})
+}
+
+func TestABrokerThatARestartedNameServerLacksIsStillUsed(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, "hz@c", sh)
+	d, _ := f.node(rocketmq.Options{})
+	homes := f.homes(d)
+	f.brokers[sh].stop() // Trouble makes lookups frequent.
+	f.nameServer.restart()
+	f.list(hz, 0)
+	f.eventually(func() bool {
+		assert.Equal(t, waitingFor(sh, homes), f.homes(d))
+		return f.nameServer.lookups(topic) >= 3
+	})
 }

@@ -28,6 +28,8 @@ type target struct {
 	condition  condition
 	trouble    message.Outcome
 	failingFor time.Duration
+	// undecided says that a trial or a first lookup is under way. That is no reason for a key to move.
+	undecided bool
 }
 
 // site is a cluster as one attempt sees it.
@@ -85,7 +87,7 @@ func (p *plan) forKey(key string) slot {
 		return p.nowhere()
 	}
 	home := p.homes.of(key, p.options.Listed).choose(p.options.Keyed, key)
-	mayMove := p.options.Move || home.failingFor >= p.options.MaxWait
+	mayMove := !home.undecided && (p.options.Move || home.failingFor >= p.options.MaxWait)
 	if home.condition == p.best || !mayMove {
 		return home
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,10 @@ const (
 	refreshEvery = 10 * time.Second
 	// troubledRefreshEvery applies while a broker is failing or away.
 	troubledRefreshEvery = time.Second
+	// A broker that is away is looked for even while its topic is quiet, for up to
+	// watchFor. If its return went unseen, its next outage would get no wait.
+	watchEvery = 2 * time.Second
+	watchFor   = 24 * time.Hour
 	// An attempt waits for the first lookup, and briefly for one after a quiet spell.
 	firstPatience = 2 * time.Second
 	stalePatience = 250 * time.Millisecond
@@ -39,6 +44,7 @@ type route struct {
 	fetchedAt time.Time
 	lookup    *lookup
 	troubled  bool
+	watching  bool
 	// emptySince is when the view last had no broker at all, not even one that is away.
 	emptySince time.Time
 	setbacks   map[*broker]*setback
@@ -48,7 +54,7 @@ type route struct {
 // is kept by topic because a missing queue or permission is no fault of others.
 type setback struct {
 	trouble
-	latestAt, restUntil time.Time
+	latestAt, trialAt time.Time
 }
 
 func newRoute(cluster *Cluster, topic string, options *Options) *route {
@@ -94,11 +100,36 @@ func (r *route) startLookup(patience time.Duration) {
 			r.emptySince = time.Now()
 		}
 		r.view, r.fetchedAt, r.lookup, r.troubled = next, time.Now(), nil, next.err != nil
+		r.cluster.noteAbsent(r, next.absent())
+		if !r.watching && r.awaitsBroker() {
+			r.watching = r.cluster.chore(r.watch)
+		}
 	})
 	if started {
 		r.lookup = l
 	} else {
 		r.view = &view{err: errClosed}
+	}
+}
+
+func (r *route) awaitsBroker() bool {
+	now := r.options.Memory.Now()
+	return slices.ContainsFunc(r.view.layout, func(s share) bool { return s.AwaySinceMs != 0 && s.awayFor(now) < watchFor })
+}
+
+func (r *route) watch(ctx context.Context) {
+	for watching := true; watching; {
+		select {
+		case <-time.After(watchEvery):
+		case <-ctx.Done():
+			return
+		}
+		r.mu.Lock()
+		watching = r.awaitsBroker()
+		if r.watching = watching; watching && r.lookup == nil {
+			r.startLookup(0)
+		}
+		r.mu.Unlock()
 	}
 }
 
@@ -109,11 +140,12 @@ func (r *route) site(failed failures) *site {
 	s := &site{name: r.cluster.name, queues: r.view.queues}
 	if len(r.view.layout) == 0 {
 		s.unknown = &target{route: r, condition: down, trouble: unavailable("", r.view.err), failingFor: time.Since(r.emptySince)}
+		s.unknown.undecided = r.fetchedAt.IsZero()
 	}
 	for i := range r.view.seats {
 		t := r.target(&r.view.seats[i])
 		if outcome, ok := failed[t.broker]; ok {
-			t.condition, t.trouble = down, outcome
+			t.condition, t.trouble, t.undecided = down, outcome, false
 		}
 		r.troubled = r.troubled || t.condition != healthy
 		s.targets = append(s.targets, t)
@@ -136,10 +168,12 @@ func (r *route) target(s *seat) *target {
 	switch {
 	case outage != nil:
 		t.condition, t.trouble = down, unavailable(outage.latest.Endpoint, fmt.Errorf("not sent, because of an earlier failure: %w", outage.latest.Err))
-	case setback != nil && time.Now().Before(setback.restUntil):
+	case setback != nil && time.Since(setback.latestAt) < restFor:
 		t.condition, t.trouble = shaky, setback.latest
 	case stalled:
 		t.condition, t.trouble.Err = shaky, fmt.Errorf("broker %s has been silent for %s", r.cluster.qualify(s.Broker), stallAfter)
+	case setback != nil && time.Since(setback.trialAt) < restFor:
+		t.condition, t.trouble, t.undecided = shaky, setback.latest, true
 	}
 	return t
 }
@@ -156,7 +190,7 @@ func failingFor(outage *trouble, s *setback) (longest time.Duration) {
 		longest = time.Since(outage.since)
 	}
 	if s != nil {
-		longest = max(longest, time.Since(s.since))
+		longest = max(longest, s.latestAt.Sub(s.since)) // It may have been well ever since.
 	}
 	return longest
 }
@@ -177,8 +211,8 @@ func (r *route) failingFor(name string) time.Duration {
 func (r *route) send(b *broker, request *remoting.Frame) message.Outcome {
 	r.mu.Lock()
 	if s := r.setbacks[b]; s != nil {
-		// This request is the trial. Others keep away meanwhile, in case it hangs.
-		s.restUntil = time.Now().Add(restFor)
+		// This request is the trial. Messages with no key keep away meanwhile, in case it hangs.
+		s.trialAt = time.Now()
 	}
 	r.mu.Unlock()
 
@@ -192,7 +226,7 @@ func (r *route) send(b *broker, request *remoting.Frame) message.Outcome {
 	}
 	now := time.Now()
 	s := cmp.Or(r.setback(b), &setback{trouble: trouble{since: now}})
-	s.latest, s.latestAt, s.restUntil = outcome, now, now.Add(restFor)
+	s.latest, s.latestAt = outcome, now
 	r.setbacks[b], r.troubled = s, true
 	return outcome
 }

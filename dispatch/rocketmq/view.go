@@ -73,6 +73,16 @@ func (v *view) lasting() layout {
 	return v.layout
 }
 
+// absent names the brokers that keep their place, but are out of the route.
+func (v *view) absent() (brokers []string) {
+	for _, s := range v.seats {
+		if s.broker == nil {
+			brokers = append(brokers, s.Broker)
+		}
+	}
+	return brokers
+}
+
 // String lists the brokers and their numbers of queues, as `delayd explain` takes them.
 func (v *view) String() string {
 	parts := make([]string, len(v.seats))

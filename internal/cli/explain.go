@@ -100,7 +100,7 @@ func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error)
 	if f.topic == "" {
 		return nil, usagef("%s needs --topic, to say whose route to ask for", f.source("rocketmq"))
 	}
-	servers, err := remoting.NewNameServers(f.nameServers)
+	servers, err := remoting.Dialer{}.NewNameServers(f.nameServers)
 	if err != nil {
 		return nil, usagef("%s: %w", f.source("rocketmq"), err)
 	}

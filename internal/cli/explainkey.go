@@ -86,7 +86,7 @@ func (a *app) keySelector(f *keyFlags, flag string, names []string) (selector.Fu
 	if err != nil {
 		return nil, usagef("%s: %w", f.source(flag), err)
 	}
-	if slices.Contains(names, s.UnkeyedName) {
+	if s.NamesUnkeyed {
 		a.hint("%s ignores the key, so delayd uses it only for messages that have none. These keys go by %s.", s.UnkeyedName, s.KeyedName)
 	}
 	if !s.MachineRoom {

@@ -118,15 +118,14 @@ func (f *groupFlags) notes(rooms topology.Topology, queues []*primitive.MessageQ
 			notes = append(notes, fmt.Sprintf("%s ignores %s.", f.strategy, f.source(option.flag)))
 		}
 	}
-	if !byDistance {
+	effect, usesRooms := map[string]string{
+		"locality": "It counts as far from every room.", "nearby": "A Java member would stop rebalancing.", "machine-room": "Its queues go unread.",
+	}[f.strategy]
+	if !usesRooms {
 		return notes
 	}
-	effect := "It counts as far from every room."
-	if f.strategy == "nearby" {
-		effect = "A Java member would stop rebalancing."
-	}
 	members := slices.Concat(f.members, f.newMembers)
-	if i := slices.IndexFunc(members, func(id string) bool { return rooms.ClientRoom(id) == "" }); i >= 0 {
+	if i := slices.IndexFunc(members, func(id string) bool { return rooms.ClientRoom(id) == "" }); i >= 0 && byDistance {
 		notes = append(notes, fmt.Sprintf("%s has no room in --member-rooms. %s", members[i], effect))
 	}
 	if i := slices.IndexFunc(queues, func(q *primitive.MessageQueue) bool { return rooms.BrokerRoom(q.BrokerName) == "" }); i >= 0 {

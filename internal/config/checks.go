@@ -78,6 +78,9 @@ func checkNamedRoom(room string) error {
 	if strings.ContainsAny(room, ",;") {
 		return errors.New("it takes one room, not a list")
 	}
+	if strings.Contains(room, " ") {
+		return fmt.Errorf("%.80q has a space; put a comma between rooms, or name the room without one", room)
+	}
 	return cmp.Or(notEmpty(room), checkRoom(room))
 }
 

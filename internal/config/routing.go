@@ -88,7 +88,7 @@ func (r *Routing) routesTo(name string) bool {
 
 // validate checks the rules that span entries, or the file and the flags.
 func (r *Routing) validate() error {
-	if err := cmp.Or(r.validateNames(), r.validateBrokers()); err != nil {
+	if err := cmp.Or(r.validateNames(), r.validateBrokers(), r.validateRegions()); err != nil {
 		return err
 	}
 	used := map[string]bool{}
@@ -139,6 +139,20 @@ func (r *Routing) validateBrokers() error {
 	for _, broker := range slices.Sorted(maps.Keys(r.brokerLines)) {
 		if cluster, _, qualified := strings.Cut(broker, "/"); qualified && !slices.Contains(clusters, cluster) {
 			return under(r.brokerLines[broker], broker, unknownName("cluster", cluster, clusters))
+		}
+	}
+	return nil
+}
+
+// validateRegions finds a table that was written the other way round.
+func (r *Routing) validateRegions() error {
+	rooms := slices.Collect(maps.Values(r.Topology.Brokers))
+	for _, cluster := range r.Clusters {
+		rooms = append(rooms, cluster.Room)
+	}
+	for _, region := range slices.Sorted(maps.Keys(r.regionLines)) {
+		if slices.Contains(rooms, region) && r.Topology.Regions[region] != region {
+			return errorAt(r.regionLines[region], "%s is a room; write each region and then its rooms, as `east: [%[1]s]`", region)
 		}
 	}
 	return nil

@@ -29,8 +29,9 @@ type Routing struct {
 	// Routes are in the order in which a topic tries them.
 	Routes []Route
 
-	// brokerLines places the entries of Topology.Brokers in the file.
+	// These place the entries of the topology in the file.
 	brokerLines map[string]int
+	regionLines map[string]int
 }
 
 // Cluster is a RocketMQ cluster that routes can name.
@@ -118,7 +119,7 @@ func (r *Route) commonKeys() []key {
 func (r *Route) clusterKeys() []key {
 	return []key{
 		{name: "selector", value: selectors(&r.Selectors)},
-		{name: "rooms", value: distinct(&r.Rooms, checkRoom)},
+		{name: "rooms", value: distinct(&r.Rooms, checkNamedRoom)},
 		{name: "locality", value: choice(&r.Locality, map[string]topology.Policy{
 			"room-first": topology.RoomFirst, "region-first": topology.RegionFirst, "all": topology.All,
 		})},
@@ -164,10 +165,11 @@ func (r *Routing) readBrokers(section *yaml.Node) error {
 }
 
 func (r *Routing) readRegions(section *yaml.Node) error {
-	r.Topology.Regions = map[string]string{}
-	return readNamed(section, maxItems, checkLabel, func(region string, _ int, node *yaml.Node) error {
+	r.Topology.Regions, r.regionLines = map[string]string{}, map[string]int{}
+	return readNamed(section, maxItems, checkLabel, func(region string, line int, node *yaml.Node) error {
+		r.regionLines[region] = line
 		var rooms []string
-		if _, err := (key{value: distinct(&rooms, checkRoom)}).read(node); err != nil {
+		if _, err := (key{value: distinct(&rooms, checkNamedRoom)}).read(node); err != nil {
 			return err
 		}
 		for _, room := range rooms {

@@ -18,6 +18,8 @@ type Selectors struct {
 	MachineRoom bool
 	// KeyedName and UnkeyedName are the names of the two, given or default.
 	KeyedName, UnkeyedName string
+	// NamesUnkeyed says that the second was given.
+	NamesUnkeyed bool
 }
 
 const machineRoomSelector = "machine-room"
@@ -58,7 +60,7 @@ func ParseSelectors(names []string) (Selectors, error) {
 			if s.UnkeyedName != "" && s.UnkeyedName != name {
 				return Selectors{}, fmt.Errorf("%s and %s both choose for messages with no order key; keep one", s.UnkeyedName, name)
 			}
-			s.UnkeyedName = name
+			s.UnkeyedName, s.NamesUnkeyed = name, true
 		default:
 			return Selectors{}, fmt.Errorf("there is no selector %.40q; use one of: %s", written, strings.Join(SelectorNames(), ", "))
 		}

@@ -22,7 +22,8 @@ func (e *UnsentError) Unwrap() error { return e.Err }
 // Client calls one server, over a connection that it dials when it needs one.
 // It is safe for concurrent use.
 type Client struct {
-	addr string
+	addr   string
+	dialer Dialer
 	// turn is held to dial and to write. It is a channel so that a wait for it can end.
 	turn    chan struct{}
 	current *connection
@@ -38,9 +39,9 @@ type Client struct {
 }
 
 // NewClient returns a client of the server at host:port.
-func NewClient(addr string) *Client {
+func (d Dialer) NewClient(addr string) *Client {
 	life, end := context.WithCancel(context.Background())
-	return &Client{addr: addr, turn: make(chan struct{}, 1), life: life, end: end}
+	return &Client{addr: addr, dialer: d, turn: make(chan struct{}, 1), life: life, end: end}
 }
 
 // Addr is the server's address.
@@ -48,6 +49,7 @@ func (c *Client) Addr() string { return c.addr }
 
 // Call makes a request. A response is no error, whatever its code.
 func (c *Client) Call(ctx context.Context, request *Frame) (response *Frame, err error) {
+	request = c.dialer.Credentials.sign(request)
 	c.began()
 	defer func() { c.ended(err == nil) }()
 
@@ -90,14 +92,17 @@ func (c *Client) dial(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", c.addr)
+	socket, err := c.dialer.dial(ctx, c.addr)
 	if err != nil {
 		return err
 	}
 	conn := newConnection(socket)
 	c.readers.Go(func() {
 		defer context.AfterFunc(c.life, func() { _ = socket.Close() })()
-		conn.read()
+		conn.read(c.dialer.Answer)
+		if c.dialer.Lost != nil {
+			c.dialer.Lost()
+		}
 	})
 	c.current = conn
 	return nil

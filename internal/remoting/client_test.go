@@ -33,7 +33,7 @@ func listen(t *testing.T) *server {
 }
 
 func (s *server) client() *remoting.Client {
-	client := remoting.NewClient(s.addr)
+	client := remoting.Dialer{}.NewClient(s.addr)
 	s.Cleanup(client.Close)
 	return client
 }
@@ -115,11 +115,36 @@ func TestACutConnectionFailsItsCallsAtOnceAndIsDialledAgain(t *testing.T) {
 	assertAnswer(t, next, 2)
 }
 
+// timesOut makes a cancel look like a deadline.
+type timesOut struct{ context.Context }
+
+func (c timesOut) Err() error {
+	if c.Context.Err() != nil {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func TestACancelledCallLeavesItsConnectionOpen(t *testing.T) {
+	s := listen(t)
+	client := s.client()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancelled := start(ctx, client, &remoting.Frame{Code: 1})
+	conn := s.accept()
+	s.read(conn)
+	cancel()
+	assertFailure(t, cancelled, false)
+
+	next := start(t.Context(), client, &remoting.Frame{Code: 2})
+	s.echo(conn, s.read(conn))
+	assertAnswer(t, next, 2)
+}
+
 func TestASilentConnectionIsReplacedButMayStillAnswerItsOtherCalls(t *testing.T) {
 	s := listen(t)
 	client := s.client()
 	ctx, giveUp := context.WithCancel(t.Context())
-	impatient := start(ctx, client, &remoting.Frame{Code: 1})
+	impatient := start(timesOut{ctx}, client, &remoting.Frame{Code: 1})
 	old := s.accept()
 	s.read(old)
 	patient := start(t.Context(), client, &remoting.Frame{Code: 2})

@@ -7,6 +7,7 @@ const (
 	RequestSavedOffset    = 14
 	RequestSaveOffset     = 15
 	RequestCreateTopic    = 17
+	RequestBrokerConfig   = 26
 	RequestOffsetAtTime   = 29
 	RequestMaxOffset      = 30
 	RequestMinOffset      = 31
@@ -18,7 +19,11 @@ const (
 	RequestLock           = 41
 	RequestUnlock         = 42
 	RequestRoute          = 105
+	RequestSetGroup       = 200
+	RequestGroups         = 201
 	RequestTopicList      = 206
+	RequestResetOffsets   = 220 // from the broker to a client
+	RequestMemberReport   = 307 // to the broker, which asks the member
 	RequestSendCompact    = 310
 	RequestSendBatch      = 320
 )
@@ -37,6 +42,7 @@ const (
 	CodeNoPermission   = 16
 	CodeNoTopic        = 17
 	CodeNoNewMessage   = 19
+	CodeNoMatch        = 20
 	CodeOffsetMoved    = 21
 	CodeNoOffset       = 22
 	CodeBadParameter   = 29

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 )
 
 var errRetired = errors.New("the server closed the connection")
@@ -14,6 +15,8 @@ var errRetired = errors.New("the server closed the connection")
 // connection pairs the responses on one socket with their requests.
 type connection struct {
 	socket net.Conn
+	// writing is held for each frame.
+	writing chan struct{}
 	// broken is closed, after cause is set, once no more responses can come.
 	broken chan struct{}
 	cause  error
@@ -36,7 +39,7 @@ type call struct {
 }
 
 func newConnection(socket net.Conn) *connection {
-	return &connection{socket: socket, broken: make(chan struct{}), waiting: map[int32]*call{}}
+	return &connection{socket: socket, writing: make(chan struct{}, 1), broken: make(chan struct{}), waiting: map[int32]*call{}}
 }
 
 // send writes a request. It must not be called concurrently.
@@ -54,18 +57,39 @@ func (c *connection) send(ctx context.Context, request *Frame) (*call, error) {
 	numbered := *request
 	numbered.Opaque = sent.opaque
 	deadline, _ := ctx.Deadline()
-	_ = c.socket.SetWriteDeadline(deadline) // If it fails, so does the write.
-	if err := numbered.Write(c.socket); err != nil {
-		// The next request's bytes would complete this one's frame.
-		c.retire()
-		sent.forget()
+	if err := c.write(&numbered, deadline); err != nil {
+		sent.forget(false)
 		return nil, err
 	}
 	return sent, nil
 }
 
-// read hands out responses until the socket fails.
-func (c *connection) read() {
+func (c *connection) write(frame *Frame, deadline time.Time) error {
+	c.writing <- struct{}{}
+	defer func() { <-c.writing }()
+	_ = c.socket.SetWriteDeadline(deadline) // If it fails, so does the write.
+	err := frame.Write(c.socket)
+	if err != nil {
+		c.retire() // The next frame's bytes would complete this one.
+	}
+	return err
+}
+
+// answerTimeout bounds the writing of an answer to the server's own request.
+const answerTimeout = 3 * time.Second
+
+func (c *connection) serve(request *Frame, answer func(*Frame) *Frame) {
+	if answer == nil {
+		return
+	}
+	if response := answer(request); response != nil && request.Flag&FlagOneWay == 0 {
+		response.Opaque, response.Flag = request.Opaque, FlagResponse
+		_ = c.write(response, time.Now().Add(answerTimeout)) // The server's wait for it runs out.
+	}
+}
+
+// read hands out responses, and answers the server's requests, until the socket fails.
+func (c *connection) read(answer func(*Frame) *Frame) {
 	for reader := bufio.NewReader(c.socket); ; {
 		frame, err := ReadFrame(reader)
 		if err != nil {
@@ -76,6 +100,7 @@ func (c *connection) read() {
 			return
 		}
 		if frame.Flag&FlagResponse == 0 {
+			c.serve(frame, answer)
 			continue
 		}
 		c.mu.Lock()
@@ -105,14 +130,14 @@ func (s *call) await(ctx context.Context) (*Frame, error) {
 	var err error
 	select {
 	case response := <-s.response:
-		s.forget()
+		s.forget(false)
 		return response, nil
 	case <-s.conn.broken:
 		err = s.conn.cause
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	s.forget()
+	s.forget(errors.Is(err, context.DeadlineExceeded))
 	select {
 	case response := <-s.response:
 		return response, nil
@@ -121,13 +146,13 @@ func (s *call) await(ctx context.Context) (*Frame, error) {
 	}
 }
 
-// forget stops waiting for the response. If nothing at all has come since the
-// request, the connection is retired: its peer may be gone without a word.
-func (s *call) forget() {
+// forget stops waiting for the response. If it timed out, and nothing at all has
+// come since the request, the connection is retired: its peer may be gone without a word.
+func (s *call) forget(timedOut bool) {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.waiting, s.opaque)
-	c.retired = c.retired || c.responses == s.responsesBefore
+	c.retired = c.retired || timedOut && c.responses == s.responsesBefore
 	c.closeIfDone()
 }

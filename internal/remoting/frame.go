@@ -1,13 +1,13 @@
 // Package remoting speaks RocketMQ's wire protocol: frames, a connection that
 // carries many calls at once, and the name servers' routes.
 //
-// delayd sends through this and not through rocketmq-client-go's producer,
-// which can't fail over. That producer hides brokers' addresses, refreshes a
-// route only every 30 seconds, dials every broker under one lock, and lets the
-// requests on a cut connection wait out their timeouts.
+// delayd uses this and not rocketmq-client-go's clients, which can't fail over.
+// They hide brokers' addresses, refresh a route only every 30 seconds, dial every
+// broker under one lock, and let the requests on a cut connection wait out their timeouts.
 package remoting
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -83,11 +83,13 @@ func ReadFrame(r io.Reader) (*Frame, error) {
 		return nil, fmt.Errorf("%w: its header is longer than itself or than %d bytes", ErrBadFrame, MaxHeaderBytes)
 	}
 
-	// The buffer grows as bytes arrive, so that a length alone costs no memory.
-	data, err := io.ReadAll(io.LimitReader(r, size))
+	// Past the size of a full pull, the buffer grows as bytes arrive, so that a length alone costs little.
+	buffer := bytes.NewBuffer(make([]byte, 0, min(size, 256<<10)+bytes.MinRead))
+	_, err := buffer.ReadFrom(io.LimitReader(r, size))
 	if err != nil {
 		return nil, err
 	}
+	data := buffer.Bytes()
 	if int64(len(data)) < size {
 		return nil, io.ErrUnexpectedEOF
 	}

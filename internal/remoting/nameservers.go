@@ -55,13 +55,13 @@ type NameServers struct {
 }
 
 // NewNameServers dials nothing.
-func NewNameServers(addrs []string) (*NameServers, error) {
+func (d Dialer) NewNameServers(addrs []string) (*NameServers, error) {
 	if err := CheckAddresses(addrs); err != nil {
 		return nil, err
 	}
 	n := new(NameServers)
 	for _, addr := range addrs {
-		n.clients = append(n.clients, NewClient(addr))
+		n.clients = append(n.clients, d.NewClient(addr))
 	}
 	return n, nil
 }

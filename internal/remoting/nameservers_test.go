@@ -31,7 +31,7 @@ func nameServer(t *testing.T, code int, body string) string {
 }
 
 func route(t *testing.T, addrs ...string) ([]remoting.Broker, error) {
-	servers, err := remoting.NewNameServers(addrs)
+	servers, err := remoting.Dialer{}.NewNameServers(addrs)
 	require.NoError(t, err)
 	defer servers.Close()
 	return servers.Route(t.Context(), "orders")
@@ -53,8 +53,8 @@ func TestARouteListsBrokersByNameWithTheQueuesThatCanBeUsed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []remoting.Broker{
 		{Name: "a", Master: "[fd00::1]:10911", WriteQueues: 5},
-		{Name: `b",1:`, Master: "10.0.0.2:10911", ReadQueues: 8, WriteQueues: 4},
-		{Name: "masterless", ReadQueues: 3},
+		{Name: `b",1:`, Master: "10.0.0.2:10911", Slaves: map[int64]string{1: "10.0.0.3:10911"}, ReadQueues: 8, WriteQueues: 4},
+		{Name: "masterless", Slaves: map[int64]string{1: "10.0.0.4:10911"}, ReadQueues: 3},
 		{Name: "read-only", Master: "10.0.0.5:10911", ReadQueues: 2},
 	}, brokers)
 }

@@ -3,37 +3,30 @@ package remoting
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 // MaxQueues bounds the queues of one topic in one cluster.
 const MaxQueues = 65_536
 
+// MasterID is the broker id of a master.
+const MasterID = 0
+
 // Broker is one broker's share of a topic.
 type Broker struct {
 	Name string
 	// Master is the master's address, or empty if only slaves are running.
 	Master string
+	// Slaves are the others' addresses, by broker id.
+	Slaves map[int64]string
 	// The queues' ids count from 0. There are none without the permission, and
 	// none to write without a master.
 	ReadQueues, WriteQueues int
 }
 
-// stringOrBareKey finds the numbers that a name server writes as an object's
-// keys, without quotes. It matches strings only so as to step over them.
-var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d+\s*:`)
-
 func decodeRoute(body []byte) ([]Broker, error) {
-	const masterID, mayWrite, mayRead = 0, 2, 4
-	body = stringOrBareKey.ReplaceAllFunc(body, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return []byte(strconv.Quote(strings.TrimRight(string(match), ": \t\r\n")) + ":")
-	})
+	const mayWrite, mayRead = 2, 4
 	var route struct {
 		QueueDatas []struct {
 			BrokerName                    string
@@ -42,21 +35,24 @@ func decodeRoute(body []byte) ([]Broker, error) {
 		}
 		BrokerDatas []struct {
 			BrokerName  string
-			BrokerAddrs map[int]string
+			BrokerAddrs map[int64]string
 		}
 	}
-	if err := json.Unmarshal(body, &route); err != nil {
+	if err := json.Unmarshal(QuoteKeys(body), &route); err != nil {
 		return nil, err
 	}
 
-	masters := make(map[string]string, len(route.BrokerDatas))
+	addrs := make(map[string]map[int64]string, len(route.BrokerDatas))
 	for _, data := range route.BrokerDatas {
-		masters[data.BrokerName] = data.BrokerAddrs[masterID]
+		addrs[data.BrokerName] = data.BrokerAddrs
 	}
 	var brokers []Broker
 	total := 0
 	for _, data := range route.QueueDatas {
-		broker := Broker{Name: data.BrokerName, Master: masters[data.BrokerName]}
+		broker := Broker{Name: data.BrokerName, Master: addrs[data.BrokerName][MasterID]}
+		if delete(addrs[data.BrokerName], MasterID); len(addrs[data.BrokerName]) > 0 {
+			broker.Slaves = addrs[data.BrokerName]
+		}
 		if data.Perm&mayRead != 0 {
 			broker.ReadQueues = int(data.ReadQueueNums)
 		}

@@ -17,7 +17,7 @@ func newClusterCollector(name string, cluster *rocketmq.Cluster) clusterCollecto
 	return clusterCollector{
 		cluster: cluster,
 		up: prometheus.NewDesc("delayd_broker_up",
-			"0 from a request that the broker didn't answer until it answers a probe, and otherwise 1.", byBroker, labels),
+			"0 while the broker doesn't answer, or is away from a topic's route, and otherwise 1.", byBroker, labels),
 		failures: prometheus.NewDesc("delayd_broker_failures_total",
 			"Requests to the broker that failed through no fault of their messages.", byBroker, labels),
 		queueChanges: prometheus.NewDesc("delayd_queue_count_changes_total",
