@@ -102,6 +102,9 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/consumerdelay
+            - github.com/delayd/delayd/internal/mqgroup
+            - github.com/delayd/delayd/internal/partial
+            - github.com/delayd/delayd/internal/remoting
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
         client:

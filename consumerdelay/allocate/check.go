@@ -2,12 +2,16 @@ package allocate
 
 import "github.com/apache/rocketmq-client-go/v2/primitive"
 
-// Split returns each member's share, by client id, if all use the strategy.
-// Like a RocketMQ client, it sorts the lists first, so any strategy will do.
+// Share returns one member's share. Like a RocketMQ client, it sorts the lists first, so any strategy will do.
+func Share(strategy Strategy, group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+	return overSorted(strategy)(group, self, queues, members)
+}
+
+// Split returns each member's [Share], by client id, if all use the strategy.
 func Split(strategy Strategy, group string, queues []*primitive.MessageQueue, members []string) map[string][]*primitive.MessageQueue {
 	shares := make(map[string][]*primitive.MessageQueue, len(members))
 	for _, member := range members {
-		shares[member] = overSorted(strategy)(group, member, queues, members)
+		shares[member] = Share(strategy, group, member, queues, members)
 	}
 	return shares
 }

@@ -95,7 +95,7 @@ func (b *Broker) Call(tb testing.TB, request *remoting.Frame) *remoting.Frame {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	defer cancel()
-	client := remoting.NewClient(b.Addr())
+	client := remoting.Dialer{}.NewClient(b.Addr())
 	defer client.Close()
 	response, err := client.Call(ctx, request)
 	if err != nil {

@@ -113,7 +113,7 @@ func (c *Cluster) CreateTopic(tb testing.TB, name string, queues int) {
 			"perm": readAndWrite, "defaultTopic": remoting.TemplateTopic, "topicFilterType": "SINGLE_TAG", "order": "false",
 		}})
 	}
-	nameServer, err := remoting.NewNameServers([]string{c.NameServer})
+	nameServer, err := remoting.Dialer{}.NewNameServers([]string{c.NameServer})
 	if err != nil {
 		tb.Fatal(err)
 	}

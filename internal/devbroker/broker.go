@@ -3,7 +3,7 @@
 //
 // It speaks enough of the remoting protocol for an unmodified
 // rocketmq-client-go: single and batch sends, long-polled pulls with tag
-// filters, groups with their offsets and queue locks, delay levels, retry and
+// filters, groups with their offsets, queue locks and members' reports, delay levels, retry and
 // dead-letter topics, and creating and listing topics. Like a 4.x broker it
 // ignores the timer properties. It has no transactions, SQL92 filters, search,
 // replicas or authentication, so what works here proves nothing about RocketMQ.
@@ -15,6 +15,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 // The defaults of [Options].
@@ -68,6 +70,9 @@ type Options struct {
 	// stored, and says what goes wrong with it. It is called concurrently. It
 	// may block, but must return once ctx ends, as it does with the connection.
 	OnSend func(ctx context.Context, batch []Message) Fault
+	// Intercept, if set, sees each request first. A response that it returns
+	// takes the place of the broker's own. It is called concurrently, and must not block.
+	Intercept func(request *remoting.Frame) *remoting.Frame
 	// Logger gets a line for each client that misbehaves. Nil discards them.
 	Logger *slog.Logger
 }

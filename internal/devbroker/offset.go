@@ -13,7 +13,7 @@ func offsetResponse(offset int64) *frame {
 
 // savedOffset says where a group goes on in a queue. Like a real broker, it
 // starts a new group at the first message while that is still in memory,
-// whatever the consumer's own choice of where to start.
+// whatever the consumer's own choice of where to start, unless asked not to.
 func (b *Broker) savedOffset(request fields) (*frame, error) {
 	q, err := b.requestedQueue(request)
 	if err != nil {
@@ -24,7 +24,7 @@ func (b *Broker) savedOffset(request fields) (*frame, error) {
 			return offsetResponse(p.offset), nil
 		}
 	}
-	if q.first == 0 {
+	if q.first == 0 && request["setZeroIfNotFound"] != "false" {
 		return offsetResponse(0), nil
 	}
 	return nil, refuse(remoting.CodeNoOffset, "the group has saved no offset in this queue")

@@ -58,11 +58,15 @@ type connection struct {
 	outbox        chan *frame
 	cut           context.CancelFunc
 	tasks         sync.WaitGroup
+	// The broker asks a client one thing at a time. question is held meanwhile, and numbers it.
+	question chan int32
+	answers  chan *frame
 }
 
 func (b *Broker) serveConnection(ctx context.Context, socket net.Conn) {
 	ctx, cut := context.WithCancel(ctx)
-	c := &connection{socket: socket, outbox: make(chan *frame, outboxFrames), cut: cut}
+	c := &connection{socket: socket, outbox: make(chan *frame, outboxFrames), cut: cut, question: make(chan int32, 1), answers: make(chan *frame, 1)}
+	c.question <- 0
 	c.local, _ = netip.ParseAddrPort(socket.LocalAddr().String())
 	c.remote, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
 	defer b.disconnect(c)
@@ -85,6 +89,8 @@ func (b *Broker) serveConnection(ctx context.Context, socket net.Conn) {
 		}
 		if request.Flag&remoting.FlagResponse == 0 {
 			b.start(ctx, c, request)
+		} else {
+			c.answered(request)
 		}
 	}
 }
@@ -99,7 +105,15 @@ func (b *Broker) start(ctx context.Context, c *connection, request *frame) {
 			c.respond(ctx, request, response, err)
 		})
 	}
+	var intercepted *frame
+	if b.options.Intercept != nil {
+		intercepted = b.options.Intercept(request)
+	}
 	switch {
+	case intercepted != nil:
+		c.respond(ctx, request, intercepted, nil)
+	case request.Code == remoting.RequestMemberReport && b.heldPulls.tryAcquire():
+		apart(b.heldPulls, b.askMember)
 	case request.Code == remoting.RequestSend || request.Code == remoting.RequestSendCompact || request.Code == remoting.RequestSendBatch:
 		if b.sends.acquire(ctx) {
 			apart(b.sends, b.send)

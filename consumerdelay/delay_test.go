@@ -1,0 +1,129 @@
+package consumerdelay_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/consumerdelay"
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+func TestEachMessageComesOnceExactlyTheDelayAfterItWasStored(t *testing.T) {
+	inBothModes(t, 4, func(w *world, mode consumer.Option) {
+		const delay = 10 * time.Minute
+		w.start("A", consumerdelay.Config{Delay: delay, MaxMessages: 10}, nil, mode)
+		for i := range 60 {
+			w.send(i%4, 1+i%5)
+			w.pass(time.Duration(i*7) * time.Millisecond)
+		}
+		w.pass(delay + 2*time.Second)
+		w.requireEachOnce(180)
+		for _, s := range w.seen() {
+			require.Equal(w, delay, s.waited())
+		}
+		assert.Equal(w, w.end(3), w.saved(3))
+	})
+}
+
+func TestABacklogIsNotDelayedTwice(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 100)
+		w.pass(time.Minute)
+		w.start("A", delayed(time.Minute), nil)
+		w.requireEachOnce(100)
+	})
+}
+
+func TestTheDelayCanBeChangedWhileMessagesAreHeld(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		m := w.start("A", delayed(time.Minute), nil)
+		require.NoError(w, m.SetDelay(time.Hour))
+		w.pass(2 * time.Minute)
+		require.Empty(w, w.seen())
+		require.NoError(w, m.SetDelay(2*time.Minute))
+		w.requireEachOnce(3)
+		assert.ErrorContains(w, m.SetDelay(30), "give it a unit")
+	})
+}
+
+func TestNoMoreIsReadFromTheBrokerThanTheBufferHolds(t *testing.T) {
+	for name, config := range map[string]consumerdelay.Config{"messages": {MaxMessages: 20}, "bytes": {MaxBytes: 20 * 1100}} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, 4, func(w *world) {
+				for i := range 400 {
+					w.sendBody(i%4, strings.Repeat("x", 1000))
+				}
+				config.Delay = time.Minute
+				m := w.start("A", config, taking(10*time.Millisecond))
+				var pulls int
+				w.intercept(remoting.RequestPull, func(request *frame) *frame {
+					if request.Fields["topic"] == topic {
+						pulls++
+					}
+					return nil
+				})
+				w.pass(5 * time.Second)
+				before := pulls
+				w.pass(50 * time.Second)
+				assert.Equal(w, before, pulls, "it went on pulling")
+				for range 1000 {
+					w.pass(10 * time.Millisecond)
+					s := m.Status()
+					require.LessOrEqual(w, s.Buffered, s.MaxMessages)
+					require.LessOrEqual(w, s.BufferedBytes, s.MaxBytes)
+				}
+				assert.Len(w, w.seen(), 400)
+			})
+		})
+	}
+}
+
+func TestFreshMessagesStarveNoDueOnesEvenWithMoreQueuesThanRoom(t *testing.T) {
+	inWorld(t, 16, func(w *world) {
+		w.send(15, 50)
+		w.pass(50 * time.Second)
+		for queue := range 15 {
+			w.send(queue, 5)
+		}
+		w.start("A", consumerdelay.Config{Delay: time.Minute, MaxMessages: 4}, nil)
+		w.pass(10 * time.Second)
+		w.requireEachOnce(50)
+		w.pass(50 * time.Second)
+		w.requireEachOnce(125)
+	})
+}
+
+func TestSuspendHoldsCallsUntilResume(t *testing.T) {
+	inBothModes(t, 1, func(w *world, mode consumer.Option) {
+		m := w.start("A", delayed(time.Second), nil, mode)
+		m.Suspend()
+		w.send(0, 5)
+		w.pass(time.Minute)
+		require.Empty(w, w.seen())
+		assert.Equal(w, consumerdelay.Suspended, m.Status().Cause)
+		assert.EqualValues(w, 5, m.GetOffsetDiffMap()[topic])
+		m.Resume()
+		w.requireEachOnce(5)
+	})
+}
+
+func TestOrderlyHandlesAQueueOneCallAtATime(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		w.send(0, 4)
+		w.send(1, 1)
+		w.start("A", delayed(0), func(ctx context.Context, messages ...*message) (consumer.ConsumeResult, error) {
+			_, _ = taking(time.Second)(ctx)
+			return consumer.Commit, nil
+		}, consumer.WithConsumerOrder(true), consumer.WithConsumeMessageBatchMaxSize(2))
+		assert.ElementsMatch(w, []string{"0/0", "0/1", "1/0"}, w.bodies())
+		w.pass(time.Minute)
+		assert.Equal(w, []string{"0/2", "0/3"}, w.bodies()[3:])
+	})
+}

@@ -1,0 +1,147 @@
+package consumerdelay
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// slowAfter is how long a due message may wait for a handler before its queue is behind.
+	slowAfter = time.Second
+	maxStuck  = 8
+)
+
+// Status says whether the member is behind, and why. It makes no request.
+func (c *Consumer) Status() Status {
+	used := c.buffer.Used()
+	s := Status{
+		Group: c.settings.group, ClientID: c.settings.clientID, Delay: c.buffer.Delay(), Warnings: c.retentionWarnings(),
+		Buffered: used.Items, BufferedBytes: used.Bytes, MaxMessages: c.settings.limit.Items, MaxBytes: c.settings.limit.Bytes,
+		Handled: c.handled.Load(), Failed: c.failed.Load(), OffsetMoves: c.offsetMoves.Load(), Queues: []QueueStatus{},
+	}
+	queues, profile := c.ownQueues(), sync.OnceValue(goroutines)
+	slices.SortFunc(queues, func(a, b *queue) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.BrokerName, b.BrokerName), cmp.Compare(a.QueueId, b.QueueId))
+	})
+	for _, q := range queues {
+		if status, begun := q.status(profile); begun {
+			s.Queues = append(s.Queues, status)
+		}
+		s.Warnings = append(s.Warnings, q.warnings()...)
+	}
+	s.blameStuckHandlers()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if first := slices.Index(c.group.members, s.ClientID); slices.Contains(c.group.members[first+1:], s.ClientID) {
+		s.Warnings = append(s.Warnings, "another process has this client id, and reads the same queues; give each its own consumer.WithInstance")
+	}
+	s.Cause, s.Detail = c.cause(s.Queues, len(queues)-len(s.Queues))
+	return s
+}
+
+// blameStuckHandlers finds the queues that stand still because others of their topic hold all its handlers.
+func (s *Status) blameStuckHandlers() {
+	for i, q := range s.Queues {
+		stuck := slices.IndexFunc(s.Queues, func(other QueueStatus) bool { return other.Topic == q.Topic && len(other.Stuck) > 0 })
+		if q.Cause == Slow && q.RateOut == 0 && stuck >= 0 {
+			s.Queues[i].Cause, s.Queues[i].Detail = Stuck, s.Queues[stuck].Detail
+		}
+	}
+}
+
+// cause needs c.mu.
+func (c *Consumer) cause(queues []QueueStatus, claiming int) (Cause, string) {
+	switch {
+	case c.state == created:
+		return NotStarted, "Start has not been called, or has failed"
+	case c.state == shutDown:
+		return NotStarted, "the consumer has been shut down"
+	case !isClosed(c.resumed):
+		return Suspended, "Suspend has been called, and Resume has not"
+	}
+	worst := QueueStatus{Cause: OnTime}
+	for _, q := range queues {
+		if cmp.Or(slices.Index(Causes(), q.Cause)-slices.Index(Causes(), worst.Cause), cmp.Compare(worst.Late, q.Late)) < 0 {
+			worst = q
+		}
+	}
+	reads := slices.ContainsFunc(queues, func(q QueueStatus) bool { return q.Topic != c.settings.retryTopic() })
+	switch trouble := cmp.Or(c.group.balanceErr, c.group.joinErr); {
+	case reads || worst.Cause == Unreachable:
+		return worst.Cause, worst.Detail
+	case trouble != nil:
+		return Unreachable, trouble.Error()
+	case len(c.subscriptions) == 1:
+		return NoQueue, "it has subscribed to no topic"
+	case claiming > 0 || c.group.members == nil:
+		return NoQueue, "it is joining the group, or waiting for other members to hand its queues over"
+	default:
+		return NoQueue, fmt.Sprintf("the strategy gives it no queue, among %d members; add queues, or check the strategy with `delayd explain group`", len(c.group.members))
+	}
+}
+
+// status is not begun while the queue waits for its previous owner.
+func (q *queue) status(profile func() string) (s QueueStatus, begun bool) {
+	s = QueueStatus{Topic: q.Topic, Broker: q.BrokerName, ID: q.QueueId, Cause: OnTime}
+	q.mu.Lock()
+	p := q.progress
+	p.samples, p.calls = slices.Clone(p.samples), nil
+	var calls []call
+	for running := range q.calls {
+		calls = append(calls, *running)
+	}
+	q.mu.Unlock()
+
+	lane := q.lane.Load()
+	if lane != nil {
+		state := lane.State()
+		s.Offset, s.ReadFrom, s.Late = lane.Floor(), p.readFrom, state.Late
+		s.Held, s.Overdue = p.backlog(state)
+		s.RateIn, s.RateOut = p.rates()
+		if s.Late == 0 && s.Overdue > int64(state.Taken) {
+			s.Late = max(0, p.takenLate) // The next message is still on the broker.
+		}
+		s.Stuck = stuckAmong(calls, q.consumer.settings.stuckAfter, profile)
+	}
+	switch {
+	case !isClosed(q.consumer.whenResumed()):
+		s.Cause = Suspended
+	case p.trouble != nil:
+		s.Cause, s.Detail = Unreachable, fmt.Sprintf("%s: %v", q.name(), p.trouble)
+	case len(s.Stuck) > 0:
+		h := s.Stuck[0]
+		s.Cause, s.Detail = Stuck, fmt.Sprintf("a handler has had the message %s, at offset %d of %s, for %s", h.MessageID, h.Offset, q.name(), h.For.Round(time.Second))
+	case p.retryErr != nil && lane.Holds(p.retrying):
+		s.Cause, s.Detail = Failing, fmt.Sprintf("the message at offset %d of %s is being retried: %.500s", p.retrying, q.name(), p.retryErr)
+	case s.Late > slowAfter:
+		s.Cause, s.Detail = Slow, fmt.Sprintf("%s has %d overdue, and is %s late: %.1f a second become due, and handlers finish %.1f",
+			q.name(), s.Overdue, s.Late.Round(time.Second), s.RateIn, s.RateOut)
+	}
+	return s, lane != nil || p.trouble != nil
+}
+
+func stuckAmong(calls []call, stuckAfter time.Duration, profile func() string) (stuck []StuckHandler) {
+	slices.SortFunc(calls, func(a, b call) int { return cmp.Or(a.began.Compare(b.began), cmp.Compare(a.offset, b.offset)) })
+	for _, running := range calls[:min(len(calls), maxStuck)] {
+		if age := time.Since(running.began); age >= stuckAfter {
+			stuck = append(stuck, StuckHandler{Offset: running.offset, MessageID: running.messageID, For: age, Stack: stackOf(profile(), running.label)})
+		}
+	}
+	return stuck
+}
+
+func (q *queue) warnings() (warnings []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.lastMove != "" {
+		warnings = append(warnings, q.lastMove)
+	}
+	if q.saveErr != nil {
+		warnings = append(warnings, q.saveErr.Error())
+	}
+	return warnings
+}

@@ -1,0 +1,162 @@
+package consumerdelay
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/mqgroup"
+)
+
+const (
+	// refusedRest is the pause before a message that its broker would not take back is handled again.
+	refusedRest = 5 * time.Second
+	// An orderly queue pauses after a failure, for twice as long each time.
+	firstOrderlyPause, lastOrderlyPause = time.Second, 30 * time.Second
+)
+
+// dispatch gives due messages to handlers, in the queue's order.
+func (q *queue) dispatch(ctx context.Context, lane *lane) {
+	s := &q.consumer.settings
+	size := s.batchSize
+	if q.subscription.isRetries() {
+		size = 1 // Its messages are of several topics.
+	}
+	for lane.Await(ctx) == nil && q.throttle(ctx) && q.acquire(ctx) {
+		batch := lane.Take(size)
+		if len(batch) == 0 { // The delay has been raised meanwhile.
+			q.releaseSlot()
+			continue
+		}
+		q.noteTaken(batch[0])
+		if s.pace != nil {
+			s.pace.ReserveN(time.Now(), len(batch)-1)
+		}
+		if s.orderly {
+			q.handleInOrder(ctx, batch)
+		} else {
+			q.handlers.Go(func() { q.handle(ctx, batch) })
+		}
+	}
+}
+
+func (q *queue) throttle(ctx context.Context) bool {
+	s := &q.consumer.settings
+	if s.limiter != nil {
+		s.limiter(strings.TrimPrefix(q.Topic, s.inNamespace("")))
+	}
+	return s.pace == nil || s.pace.Wait(ctx) == nil
+}
+
+// acquire waits until a handler may be called. Orderly queues have one each, and take no slot.
+func (q *queue) acquire(ctx context.Context) bool {
+	c := q.consumer
+	for {
+		select {
+		case <-c.whenResumed():
+		case <-ctx.Done():
+		}
+		if !c.settings.orderly && q.subscription.slots.Acquire(ctx, 1) != nil {
+			return false
+		}
+		if !c.isConfirmed() {
+			q.stop() // at once, in case the process has been frozen
+		}
+		if ctx.Err() == nil && isClosed(c.whenResumed()) {
+			return true
+		}
+		if q.releaseSlot(); ctx.Err() != nil {
+			return false
+		}
+	}
+}
+
+func (q *queue) releaseSlot() {
+	if !q.consumer.settings.orderly {
+		q.subscription.slots.Release(1)
+	}
+}
+
+// handle sees a batch through, in the concurrent mode. It starts with a slot.
+func (q *queue) handle(ctx context.Context, batch []*item) {
+	for tries := int32(0); ; tries++ {
+		result := q.call(ctx, batch, tries)
+		q.releaseSlot()
+		if batch = result.failed; len(batch) == 0 {
+			return
+		}
+		if ctx.Err() == nil {
+			if batch = q.sendBack(ctx, batch, result.level); len(batch) == 0 {
+				return
+			}
+		}
+		if !q.rested(ctx, refusedRest, batch[0], result.err) {
+			q.leave(batch)
+			return
+		}
+	}
+}
+
+// handleInOrder sees a batch through, and holds the queue up meanwhile. After a
+// failure its messages go one by one, so that only the one at fault is given up.
+func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
+	s := &q.consumer.settings
+	for size, tries := len(batch), int32(0); ; size = 1 {
+		result := q.call(ctx, batch[:size], tries)
+		rest := slices.Concat(result.failed, batch[size:])
+		if len(result.failed) > 0 && ctx.Err() == nil && (result.hopeless || size == 1 && tries >= s.maxRetries) {
+			if len(q.sendBack(ctx, rest[:1], mqgroup.DeadLetter)) == 0 {
+				q.log.Error("a message has gone to the dead-letter topic", "offset", rest[0].Position, "error", result.err)
+				rest, result.failed = rest[1:], nil
+			}
+		}
+		if len(rest) == 0 {
+			return
+		}
+		if rest[0] != batch[0] {
+			tries = 0
+		}
+		var going bool
+		if batch = rest; len(result.failed) == 0 {
+			going = q.acquire(ctx)
+		} else {
+			going, tries = q.rested(ctx, s.pauseAfter(tries, result.pause), batch[0], result.err), tries+1
+		}
+		if !going {
+			q.leave(batch)
+			return
+		}
+	}
+}
+
+// pauseAfter goes by the handler's own wish, or else the option.
+func (s *settings) pauseAfter(tries int32, asked time.Duration) time.Duration {
+	for _, pause := range []time.Duration{asked, s.orderlyPause} {
+		if pause > 0 {
+			return min(max(pause, 10*time.Millisecond), lastOrderlyPause)
+		}
+	}
+	return min(firstOrderlyPause<<min(tries, 10), lastOrderlyPause)
+}
+
+// rested waits to try a failed message again in this process, and reports whether a handler may now be called.
+func (q *queue) rested(ctx context.Context, pause time.Duration, failed *item, cause error) bool {
+	q.noteRetrying(failed, cause)
+	return sleep(ctx, pause) && q.acquire(ctx)
+}
+
+// sendBack finishes the messages that the broker takes back, and returns the rest.
+func (q *queue) sendBack(ctx context.Context, items []*item, level int) (refused []*item) {
+	c := q.consumer
+	for i, failed := range items {
+		if err := c.brokers.SendBack(ctx, q.Queue, failed.Value, level, c.settings.maxRetries); err != nil {
+			q.troubleLog.Do(func() {
+				q.log.Warn("the broker did not take a failed message back, so it is retried here", "offset", failed.Position, "error", err)
+			})
+			return items[i:]
+		}
+		q.finish(items[i : i+1])
+	}
+	return nil
+}

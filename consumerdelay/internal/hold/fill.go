@@ -1,0 +1,148 @@
+package hold
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Room is reserved for one fetch, of at most Items items from a position.
+type Room struct {
+	Size
+	From int64
+}
+
+// Reserve waits until the lane should fetch, and returns room for up to most
+// items. Unless it fails, with ctx's error, [Lane.Fill] must follow.
+func (l *Lane[T]) Reserve(ctx context.Context, most int) (Room, error) {
+	b := l.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer b.stopStarving(l)
+	for ctx.Err() == nil {
+		size, wait := l.grant(most, time.Now())
+		if size.Items > 0 {
+			l.use(size)
+			return Room{size, l.next}, nil
+		}
+		b.mu.Unlock()
+		l.hasRoom.await(ctx, wait)
+		b.mu.Lock()
+	}
+	return Room{}, ctx.Err()
+}
+
+// grant returns the room that the lane may have now, or else how long that can't change by itself.
+func (l *Lane[T]) grant(most int, now time.Time) (Size, time.Duration) {
+	b := l.buffer
+	if rest := l.restUntil.Sub(now); rest > 0 {
+		return Size{}, rest
+	}
+	if count := l.worthFetching(most); count > 0 && len(b.starved) == 0 {
+		return Size{count, count * l.nextBytes}, 0
+	}
+	if l.used.Items > 0 {
+		return Size{}, maxSleep
+	}
+	if wait := l.until(l.nextAt, now); wait > 0 {
+		b.stopStarving(l)
+		return Size{}, wait
+	}
+
+	if !slices.Contains(b.starved, l) {
+		b.starved = append(b.starved, l)
+	}
+	if b.starved[0] != l {
+		return Size{}, maxSleep
+	}
+	one := Size{Items: 1} // only to look, which is no reason to push others out
+	if !l.nextAt.IsZero() {
+		one.Bytes = l.nextBytes
+		b.makeWay(one, now)
+	}
+	if !b.fits(one) {
+		return Size{}, maxSleep
+	}
+	return one, 0
+}
+
+// worthFetching is how many items fit in the lane's share. While others wait, it
+// is zero until half of the share is free, so that fetches are few and large.
+func (l *Lane[T]) worthFetching(most int) int {
+	b := l.buffer
+	count := func(room Size) int { return min(room.Items, room.Bytes/max(1, l.nextBytes)) }
+	fit := min(most, count(b.share().minus(l.used)), count(b.limit.minus(b.used)))
+	if len(l.waiting) > 0 && fit < min(most, count(b.share())/2) {
+		return 0
+	}
+	return fit
+}
+
+// Fill ends a fetch, which found the items and should go on from next. One that
+// failed gives no items, and room.From. The lane keeps as many as it can.
+func (l *Lane[T]) Fill(room Room, items []*Item[T], next int64) {
+	b := l.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l.free(room.Size)
+	if l.closed || l.next != room.From || next == room.From && len(items) == 0 {
+		return // Nothing came, or the lane has let go of earlier items meanwhile.
+	}
+	defer l.hasItems.raise()
+	l.next, l.nextAt = next, time.Time{}
+	now := time.Now()
+	for _, item := range items {
+		l.nextBytes = item.Bytes
+		inShare := l.used.plus(item.size()).within(b.share()) && b.used.plus(item.size()).within(b.limit)
+		if !inShare && (l.used.Items > 0 || l.until(item.At, now) > 0 || !b.fits(item.size())) {
+			l.next, l.nextAt = item.Position, item.At
+			return
+		}
+		l.use(item.size())
+		l.waiting = append(l.waiting, item)
+	}
+}
+
+// Rest puts off the next fetch, after one that found the log to end at a
+// position. The rest is over if the lane lets items go, or the delay changes.
+func (l *Lane[T]) Rest(end int64, longest time.Duration) {
+	l.buffer.mu.Lock()
+	defer l.buffer.mu.Unlock()
+	if l.next == end {
+		l.restUntil = time.Now().Add(longest)
+	}
+}
+
+// MoveTo lets go of the items that wait, and goes on from another position.
+func (l *Lane[T]) MoveTo(position int64) {
+	l.buffer.mu.Lock()
+	defer l.buffer.mu.Unlock()
+	l.dropAll()
+	l.next, l.nextAt = position, time.Time{}
+}
+
+// trim lets go of what exceeds the lane's share, but for a lone item that is due.
+func (l *Lane[T]) trim(now time.Time) {
+	for len(l.waiting) > 0 && !l.used.within(l.buffer.share()) {
+		if l.used.Items == 1 && l.until(l.waiting[0].At, now) <= 0 {
+			return
+		}
+		l.dropLast()
+	}
+}
+
+func (l *Lane[T]) dropAll() {
+	for len(l.waiting) > 0 {
+		l.dropLast()
+	}
+}
+
+func (l *Lane[T]) dropLast() {
+	last := len(l.waiting) - 1
+	item := l.waiting[last]
+	l.waiting = slices.Delete(l.waiting, last, last+1)
+	l.next, l.nextAt, l.nextBytes = item.Position, item.At, item.Bytes
+	l.restUntil = time.Time{}
+	l.free(item.size())
+	l.hasRoom.raise()
+}

@@ -1,0 +1,228 @@
+package hold_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/consumerdelay/internal/hold"
+)
+
+type item = hold.Item[struct{}]
+
+var unlimited = hold.Size{Items: math.MaxInt, Bytes: math.MaxInt}
+
+// rig runs a buffer on the fake clock, and checks its limit after every fetch.
+type rig struct {
+	*hold.Buffer[struct{}]
+	t       *testing.T
+	limit   hold.Size
+	running sync.WaitGroup
+}
+
+func newRig(t *testing.T, limit hold.Size, delay time.Duration) *rig {
+	r := &rig{Buffer: hold.New[struct{}](limit, unlimited, delay), t: t, limit: limit}
+	t.Cleanup(r.running.Wait)
+	return r
+}
+
+// log is a lane's source, and what has come out of the lane.
+type log struct {
+	*hold.Lane[struct{}]
+	items []item
+
+	mu      sync.Mutex
+	fetched int
+	takenAt []time.Time
+}
+
+// aged returns a log's items, which are all that old.
+func aged(age time.Duration, count, bytes int) []item {
+	items := make([]item, count)
+	for i := range items {
+		items[i] = item{Position: int64(i), At: time.Now().Add(-age), Bytes: bytes}
+	}
+	return items
+}
+
+// fill opens a lane over the items, which nothing takes.
+func (r *rig) fill(items []item) *log {
+	l := &log{Lane: r.Open(0, false), items: items}
+	r.running.Go(func() {
+		for {
+			room, err := l.Reserve(r.t.Context(), 8)
+			if err != nil {
+				return
+			}
+			var found []*item
+			for _, each := range items[room.From:min(len(items), int(room.From)+room.Items)] {
+				found = append(found, &each)
+			}
+			l.mu.Lock()
+			l.fetched += len(found)
+			l.mu.Unlock()
+			l.Fill(room, found, room.From+int64(len(found)))
+			if used := r.Used(); used.Items > 1 {
+				assert.LessOrEqual(r.t, used.Items, r.limit.Items)
+				assert.LessOrEqual(r.t, used.Bytes, r.limit.Bytes)
+			}
+			if found == nil {
+				l.Rest(room.From, time.Hour)
+			}
+		}
+	})
+	return l
+}
+
+// drain also takes each item, and checks that they come in order.
+func (r *rig) drain(items []item) *log {
+	l := r.fill(items)
+	r.running.Go(func() {
+		for l.Await(r.t.Context()) == nil {
+			for _, taken := range l.Take(3) {
+				l.mu.Lock()
+				assert.EqualValues(r.t, len(l.takenAt), taken.Position)
+				l.takenAt = append(l.takenAt, time.Now())
+				l.mu.Unlock()
+				assert.Equal(r.t, taken.Position, l.Floor())
+				l.Done(taken)
+			}
+		}
+	})
+	return l
+}
+
+func (l *log) taken() int {
+	synctest.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.takenAt)
+}
+
+func TestEveryItemComesOutOnceAtItsOwnTimeWhateverTheRoom(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const delay = 6 * time.Hour
+				random, start := rand.New(rand.NewPCG(seed, 0)), time.Now()
+				r := newRig(t, hold.Size{Items: 1 + random.IntN(30), Bytes: 50 + random.IntN(3000)}, delay)
+				var logs []*log
+				for range 1 + random.IntN(8) {
+					items, at := aged(0, 60, 0), start.Add(-delay-time.Minute+time.Duration(random.IntN(120))*time.Second)
+					for i := range items {
+						at = at.Add(time.Duration(random.IntN(3)*random.IntN(2000)) * time.Millisecond)
+						items[i].At, items[i].Bytes = at, 1+random.IntN(10)*random.IntN(40)
+					}
+					logs = append(logs, r.drain(items))
+					synctest.Wait() // so that it has taken its room before the next lane opens
+				}
+				time.Sleep(6 * time.Minute)
+				for _, l := range logs {
+					require.Equal(t, len(l.items), l.taken())
+					for i, at := range l.takenAt {
+						require.Equal(t, max(0, l.items[i].At.Add(delay).Sub(start)), at.Sub(start))
+					}
+				}
+				assert.Zero(t, r.Used())
+			})
+		})
+	}
+}
+
+func TestAFullBufferFetchesNothingForHoursAndThenLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 10, Bytes: 1000}, 6*time.Hour)
+		l := r.drain(aged(0, 5000, 10))
+		time.Sleep(6*time.Hour - time.Nanosecond)
+		require.Zero(t, l.taken())
+		assert.LessOrEqual(t, l.fetched, 10)
+		assert.Equal(t, hold.State{Fresh: l.fetched, Next: int64(l.fetched), FreshAhead: true}, l.State())
+		time.Sleep(time.Nanosecond)
+		assert.Equal(t, 5000, l.taken())
+		assert.Equal(t, 5000, l.fetched, "some were fetched twice")
+	})
+}
+
+func TestNeitherFreshItemsNorALaneThatStallsStarveDueOnes(t *testing.T) {
+	for name, age := range map[string]time.Duration{"fresh": 0, "stalled": 2 * time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
+				r.fill(aged(age, 100, 10))
+				synctest.Wait()
+				require.Equal(t, 8, r.Used().Items)
+				assert.Equal(t, 100, r.drain(aged(2*time.Hour, 100, 10)).taken())
+			})
+		})
+	}
+}
+
+func TestFreshItemsMakeWayForADueOneThatIsLargerThanTheBuffer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
+		fresh := r.drain(aged(0, 100, 100))
+		synctest.Wait()
+		assert.Equal(t, 3, r.drain(aged(time.Hour, 3, 5000)).taken())
+		time.Sleep(time.Hour)
+		assert.Equal(t, 100, fresh.taken())
+	})
+}
+
+func TestANewDelayAppliesToWhatIsHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
+		l := r.drain(aged(0, 20, 10))
+		synctest.Wait()
+		r.SetDelay(3 * time.Hour)
+		time.Sleep(2*time.Hour + time.Millisecond)
+		require.Zero(t, l.taken())
+		r.SetDelay(2 * time.Hour)
+		assert.Equal(t, 20, l.taken())
+	})
+}
+
+func TestTheFloorWaitsForTheFirstItemThatIsNotDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
+		l := r.fill(aged(90*time.Minute, 4, 10))
+		synctest.Wait()
+		taken := l.Take(3)
+		l.Done(taken[1:]...)
+		assert.EqualValues(t, 0, l.Floor())
+		assert.Equal(t, hold.State{Taken: 1, Due: 1, Next: 4, Late: 30 * time.Minute}, l.State())
+
+		l.Close()
+		assert.Equal(t, 1, r.Used().Items, "what was taken is still in memory")
+		l.Done(taken[0])
+		assert.EqualValues(t, 3, l.Floor())
+	})
+}
+
+func TestAFetchIsDiscardedIfEarlierItemsWereLetGoMeanwhile(t *testing.T) {
+	b := hold.New[struct{}](hold.Size{Items: 4, Bytes: 1000}, unlimited, time.Hour)
+	lane, items := b.Open(0, false), aged(0, 4, 10)
+	room, err := lane.Reserve(t.Context(), 2)
+	require.NoError(t, err)
+	lane.Fill(room, []*item{&items[0], &items[1]}, 2)
+	room, err = lane.Reserve(t.Context(), 2)
+	require.NoError(t, err)
+
+	b.Open(0, false)
+	lane.Fill(room, []*item{&items[2], &items[3]}, 4)
+	assert.EqualValues(t, 0, lane.Floor())
+}
+
+func TestAnImmediateLaneHasNoDelayEvenForATimeAhead(t *testing.T) {
+	lane := hold.New[struct{}](unlimited, unlimited, time.Hour).Open(0, true)
+	room, err := lane.Reserve(t.Context(), 1)
+	require.NoError(t, err)
+	lane.Fill(room, []*item{&aged(-time.Minute, 1, 10)[0]}, 1)
+	assert.Len(t, lane.Take(1), 1)
+}

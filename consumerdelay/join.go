@@ -1,0 +1,112 @@
+package consumerdelay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+const (
+	joinEvery = 5 * time.Second
+	// joinGap spaces the rounds that trouble asks for.
+	joinGap = 500 * time.Millisecond
+	// resolveEvery is how often the resolver is asked for the name servers again.
+	resolveEvery = 2 * time.Minute
+)
+
+// connect finds the brokers, and joins the group on them.
+func (c *Consumer) connect(ctx context.Context) error {
+	nameServers := c.settings.nameServers()
+	if len(nameServers) == 0 {
+		return errors.New("no name server is known; give consumer.WithNameServer, or set NAMESRV_ADDR")
+	}
+	dialer := c.settings.dialer
+	dialer.Answer, dialer.Lost = c.answer, func() { wake(c.rejoin) }
+	brokers, err := mqgroup.New(c.settings.group, c.settings.clientID, nameServers, dialer)
+	if err != nil {
+		return err
+	}
+	c.brokers = brokers
+	c.mu.Lock()
+	c.group = membership{nameServers: nameServers, startedAt: time.Now(), departedAt: map[string]time.Time{}}
+	c.mu.Unlock()
+	if err := c.join(ctx); err != nil {
+		brokers.Close()
+		return err
+	}
+	return nil
+}
+
+// join looks the routes up, and renews the membership on each of their brokers.
+func (c *Consumer) join(ctx context.Context) error {
+	var routeErr error
+	for _, s := range c.subscribed() {
+		// The retry topic has no route until a broker has taken the first member.
+		if err := c.brokers.Route(ctx, s.Topic); err != nil && !s.isRetries() {
+			routeErr = err
+		}
+	}
+	if routeErr != nil && c.currentState() == created {
+		return routeErr
+	}
+	return errors.Join(routeErr, c.brokers.Join(ctx, c.filters()))
+}
+
+func (c *Consumer) stayJoined(ctx context.Context) {
+	every := joinGap // for the retry topic of a new group
+	for resolvedAt := time.Now(); sleep(ctx, joinGap) && sleepUnless(ctx, every-joinGap, c.rejoin); every = min(2*every, joinEvery) {
+		if time.Since(resolvedAt) > resolveEvery {
+			c.resolve()
+			resolvedAt = time.Now()
+		}
+		err := c.join(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		c.mu.Lock()
+		if err != nil && c.group.joinErr == nil {
+			c.log.Warn("can't reach RocketMQ; still trying", "error", err)
+		}
+		c.group.joinErr = err
+		c.mu.Unlock()
+		wake(c.rebalance)
+		c.learnRetentions(ctx)
+	}
+}
+
+func (c *Consumer) resolve() {
+	addrs := c.settings.nameServers()
+	if len(addrs) == 0 || slices.Equal(addrs, c.group.nameServers) {
+		return
+	}
+	if err := c.brokers.SetNameServers(addrs); err != nil {
+		c.log.Warn("the resolver's new name servers can't be used", "error", err)
+		return
+	}
+	c.group.nameServers = addrs
+}
+
+// answer serves a broker's own requests.
+func (c *Consumer) answer(request *remoting.Frame) *remoting.Frame {
+	switch request.Code {
+	case remoting.RequestMembersChanged:
+		wake(c.rebalance)
+		return nil
+	case remoting.RequestMemberReport:
+		report := mqgroup.Report{Offsets: map[mqgroup.Queue]int64{}, Subscriptions: c.filters(), Delay: new(c.buffer.Delay())}
+		for _, q := range c.ownQueues() {
+			if lane := q.lane.Load(); lane != nil {
+				report.Offsets[q.Queue] = lane.Floor()
+			}
+		}
+		return report.Frame()
+	case remoting.RequestResetOffsets:
+		c.log.Warn("a reset of offsets has been ignored; on this broker, stop the group before resetting it", "topic", request.Fields["topic"])
+	}
+	return &remoting.Frame{Code: remoting.CodeUnsupported, Remark: fmt.Sprintf("consumerdelay does not support request code %d", request.Code)}
+}

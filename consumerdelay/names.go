@@ -1,0 +1,54 @@
+package consumerdelay
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+)
+
+var (
+	topicShape = regexp.MustCompile(`^[\w%|-]{1,255}$`)
+	groupShape = regexp.MustCompile(`^[\w%|-]{1,120}$`)
+)
+
+func (s *settings) inNamespace(name string) string {
+	if s.namespace == "" {
+		return name
+	}
+	return s.namespace + "%" + name
+}
+
+func (s *settings) retryTopic() string { return "%RETRY%" + s.group }
+
+// clientID has the form that RocketMQ's clients use, so that strategies can tell
+// a member's room from its address. By default no two consumers have the same,
+// even in containers that share an address and a process id.
+func clientID(instance, unit string) string {
+	if instance == "" || instance == "DEFAULT" {
+		instance = fmt.Sprintf("%d#%.8s", os.Getpid(), rand.Text())
+	}
+	return strings.TrimSuffix(localIP()+"@"+instance+"@"+unit, "@")
+}
+
+func localIP() string {
+	addrs, _ := net.InterfaceAddrs() // With none, loopback will do.
+	for _, addr := range addrs {
+		if network, ok := addr.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
+			return network.IP.String()
+		}
+	}
+	return "127.0.0.1"
+}
+
+// nameServers asks the resolver. The library takes a host's name only after http://, and several between semicolons.
+func (s *settings) nameServers() (addrs []string) {
+	for addr := range strings.SplitSeq(strings.Join(s.resolver.Resolve(), ";"), ";") {
+		if addr = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "https://"); addr != "" {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}

@@ -1,0 +1,127 @@
+package consumerdelay
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/delayd/delayd/consumerdelay/internal/hold"
+	"github.com/delayd/delayd/internal/mqgroup"
+)
+
+// rateSamples is how many samples of a queue its rates are taken over.
+const rateSamples = 5
+
+// progress is what a queue notes for its status.
+type progress struct {
+	// The broker has the offsets from first to before end, and those before dueEnd are due.
+	first, end, dueEnd int64
+	readFrom           int64
+	samples            []sample
+
+	calls map[*call]struct{}
+	// takenLate is how long the latest message to be given out had been due.
+	takenLate time.Duration
+
+	trouble, saveErr error
+	// retrying is the latest message to be retried in this process, and retryErr its failure.
+	retrying int64
+	retryErr error
+	lastMove string
+}
+
+// sample counts, in offsets, the messages that have become due and those that are done.
+type sample struct {
+	at        time.Time
+	due, done int64
+}
+
+// backlog splits the messages that are not done into those that are held and those that are due.
+func (p *progress) backlog(s hold.State) (held, due int64) {
+	var dueOnBroker int64
+	if !s.FreshAhead {
+		dueOnBroker = max(0, min(p.dueEnd, p.end)-s.Next)
+	}
+	return int64(s.Fresh) + max(0, p.end-s.Next) - dueOnBroker, int64(s.Taken+s.Due) + dueOnBroker
+}
+
+// sample asks how much waits on the broker, which a queue that has no room doesn't learn from pulls.
+func (q *queue) sample(ctx context.Context, lane *lane) {
+	c := q.consumer
+	end, err := c.brokers.EndOffset(ctx, q.Queue)
+	dueEnd, state := end, lane.State()
+	if state.FreshAhead {
+		dueEnd = state.Next
+	} else if err == nil && end > state.Next && !q.subscription.isRetries() {
+		dueEnd, err = c.brokers.OffsetNear(ctx, q.Queue, time.Now().Add(-c.buffer.Delay()+time.Millisecond))
+	}
+	if err != nil {
+		return // The last sample stands, and pulls report the trouble.
+	}
+	state = lane.State()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.end, q.dueEnd = end, dueEnd
+	_, due := q.backlog(state)
+	done := state.Next - int64(state.Taken+state.Waiting())
+	q.samples = append(q.samples[max(0, len(q.samples)+1-rateSamples):], sample{at: time.Now(), due: done + due, done: done})
+}
+
+// rates are in messages a second.
+func (p *progress) rates() (in, out float64) {
+	if len(p.samples) < 2 {
+		return 0, 0
+	}
+	first, last := p.samples[0], p.samples[len(p.samples)-1]
+	seconds := last.at.Sub(first.at).Seconds()
+	return float64(max(0, last.due-first.due)) / seconds, float64(max(0, last.done-first.done)) / seconds
+}
+
+func (q *queue) note(change func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	change()
+}
+
+func (q *queue) notePull(pulled mqgroup.Pulled) {
+	q.note(func() { q.first, q.end, q.readFrom = pulled.First, pulled.End, pulled.From })
+}
+
+// noteTrouble takes the outcome of a claim or a pull.
+func (q *queue) noteTrouble(err error) {
+	q.note(func() { q.trouble = err })
+	if err != nil {
+		q.troubleLog.Do(func() { q.log.Warn("can't read a queue; still trying", "error", err) })
+	}
+}
+
+func (q *queue) noteSave(err error) {
+	q.note(func() { q.saveErr = err })
+	if err != nil {
+		q.troubleLog.Do(func() { q.log.Warn("can't save an offset; still trying", "error", err) })
+	}
+}
+
+func (q *queue) noteMove(from, to int64, cause string) {
+	q.consumer.offsetMoves.Add(1)
+	q.log.Error("a queue's offset has moved", "from", from, "to", to, "cause", cause)
+	q.note(func() {
+		q.samples, q.doneUpTo = nil, min(q.doneUpTo, to)
+		q.lastMove = fmt.Sprintf("the offset of %s moved from %d to %d at %s: %s", q.name(), from, to, time.Now().UTC().Format(time.RFC3339), cause)
+	})
+}
+
+func (q *queue) noteTaken(first *item) {
+	late := time.Since(first.At)
+	if !q.subscription.isRetries() {
+		late -= q.consumer.buffer.Delay()
+	}
+	q.note(func() { q.takenLate = late })
+}
+
+func (q *queue) noteCall(running *call)   { q.note(func() { q.calls[running] = struct{}{} }) }
+func (q *queue) noteReturn(running *call) { q.note(func() { delete(q.calls, running) }) }
+
+func (q *queue) noteRetrying(failed *item, cause error) {
+	q.note(func() { q.retrying, q.retryErr = failed.Position, cause })
+}

@@ -1,0 +1,195 @@
+package consumerdelay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/delayd/delayd/consumerdelay/internal/hold"
+	"github.com/delayd/delayd/internal/mqgroup"
+)
+
+type (
+	lane = hold.Lane[mqgroup.Record]
+	item = hold.Item[mqgroup.Record]
+)
+
+const (
+	saveEvery = time.Second
+	// savesPerCheck spaces the renewals of the lock, and the samples of the backlog.
+	savesPerCheck = 3
+	// handlerPatience is how long a queue's release waits for its handlers.
+	handlerPatience = 10 * time.Second
+	// logEvery spaces a queue's warnings of one kind.
+	logEvery = 10 * time.Second
+)
+
+// queue is one that this member owns, from its claim to its release.
+type queue struct {
+	mqgroup.Queue
+	consumer     *Consumer
+	subscription *subscription
+	log          *slog.Logger
+	stop         context.CancelFunc
+	// lane is nil until the queue has been claimed.
+	lane                  atomic.Pointer[lane]
+	troubleLog, failedLog rate.Sometimes
+	handlers              sync.WaitGroup
+
+	// These are for the queue's own goroutine.
+	locked     bool
+	saved      int64
+	releaseErr error
+
+	mu sync.Mutex
+	progress
+	// doneUpTo is past the furthest message that is done.
+	doneUpTo int64
+	// interrupted are the messages whose handlers failed once the release had begun.
+	interrupted []*item
+	released    bool
+}
+
+func newQueue(c *Consumer, name mqgroup.Queue, s *subscription, stop context.CancelFunc) *queue {
+	return &queue{
+		Queue: name, consumer: c, subscription: s, stop: stop,
+		log:        c.log.With("topic", name.Topic, "broker", name.BrokerName, "queue", name.QueueId),
+		troubleLog: rate.Sometimes{Interval: logEvery}, failedLog: rate.Sometimes{Interval: logEvery},
+		progress: progress{calls: map[*call]struct{}{}},
+	}
+}
+
+func (q *queue) name() string { return fmt.Sprintf("%s %s:%d", q.Topic, q.BrokerName, q.QueueId) }
+
+func (q *queue) run(ctx context.Context) {
+	c := q.consumer
+	// A failure only makes the next owner wait.
+	defer c.brokers.Unlock(ctx, q.Queue, c.settings.clientID) //nolint:errcheck // See above.
+	if !q.claim(ctx) {
+		return
+	}
+	lane := c.buffer.Open(q.saved, q.subscription.isRetries())
+	q.lane.Store(lane)
+	var pulling sync.WaitGroup
+	pulling.Go(func() { q.pull(ctx, lane) })
+	q.handlers.Go(func() { q.dispatch(ctx, lane) })
+	released := make(chan struct{})
+	go func() { // apart from keep, which a silent broker holds up
+		defer close(released)
+		<-ctx.Done()
+		q.awaitHandlers()
+	}()
+
+	q.keep(ctx, lane)
+	q.stop()
+	pulling.Wait()
+	lane.Close()
+	<-released
+	if q.releaseErr = q.release(context.WithoutCancel(ctx), lane); q.releaseErr != nil {
+		q.log.Warn("a queue was not handed over cleanly, so some messages will be handled again", "error", q.releaseErr)
+	}
+}
+
+// keep saves the offset and holds the lock, until ctx ends or the queue may be another member's.
+func (q *queue) keep(ctx context.Context, lane *lane) {
+	c := q.consumer
+	for round := 0; c.isConfirmed(); round++ {
+		if round%savesPerCheck == 0 {
+			q.sample(ctx, lane)
+			if locked, err := c.brokers.Lock(ctx, q.Queue); err == nil {
+				if q.locked && !locked {
+					q.log.Warn("another member has taken a queue's lock")
+					return
+				}
+				q.locked = locked
+			}
+		}
+		// Also when nothing has changed, for a broker that has restarted, or a slave that has taken over.
+		if floor := lane.Floor(); ctx.Err() == nil && (floor != q.saved || round%savesPerCheck == 0) {
+			q.noteSave(q.save(ctx, floor))
+		}
+		if !sleep(ctx, saveEvery) {
+			return
+		}
+	}
+}
+
+func (q *queue) save(ctx context.Context, offset int64) error {
+	if err := q.consumer.brokers.SaveOffset(ctx, q.Queue, offset); err != nil {
+		return fmt.Errorf("can't save the offset of %s: %w", q.name(), err)
+	}
+	q.saved = offset
+	return nil
+}
+
+func (q *queue) awaitHandlers() {
+	returned := make(chan struct{})
+	go func() {
+		q.handlers.Wait()
+		close(returned)
+	}()
+	sleepUnless(context.Background(), handlerPatience, returned)
+}
+
+// release saves the offset for the next owner. An offset can't say that later
+// messages are done and an earlier one is not, so such an earlier one goes to the retry topic.
+func (q *queue) release(ctx context.Context, lane *lane) (err error) {
+	brokers := q.consumer.brokers
+	q.mu.Lock()
+	interrupted, doneUpTo := q.interrupted, q.doneUpTo
+	for running := range q.calls {
+		err = fmt.Errorf("a handler of %s has not returned from offset %d, %s after its context ended", q.name(), running.offset, handlerPatience)
+	}
+	q.mu.Unlock()
+	defer func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.released = true
+		lane.Done(q.interrupted...)
+	}()
+
+	for _, left := range interrupted {
+		if left.Position < doneUpTo && !q.consumer.settings.orderly {
+			const soonest, noDeadLetter = 1, 1<<31 - 1
+			if refused := brokers.SendBack(ctx, q.Queue, left.Value, soonest, noDeadLetter); refused != nil {
+				err = errors.Join(err, fmt.Errorf("can't send offset %d of %s back: %w", left.Position, q.name(), refused))
+				break
+			}
+			lane.Done(left)
+		}
+	}
+	floor := lane.Floor()
+	// If the queue was taken from this member, its new owner may be further on.
+	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= floor && (saved == floor || saved != q.saved) {
+		return err
+	}
+	return errors.Join(err, q.save(ctx, floor))
+}
+
+// finish gives up messages that need no more handling here.
+func (q *queue) finish(items []*item) {
+	if len(items) == 0 {
+		return
+	}
+	q.mu.Lock()
+	q.doneUpTo = max(q.doneUpTo, items[len(items)-1].Position+1)
+	q.mu.Unlock()
+	q.lane.Load().Done(items...)
+}
+
+// leave hands unfinished messages to the release. Once the offset has been saved, it only frees their room.
+func (q *queue) leave(items []*item) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.released {
+		q.lane.Load().Done(items...)
+	} else {
+		q.interrupted = append(q.interrupted, items...)
+	}
+}

@@ -1,0 +1,50 @@
+package consumerdelay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// learnRetentions asks each broker that it has not heard from.
+func (c *Consumer) learnRetentions(ctx context.Context) {
+	asked, learnt := map[string]bool{}, false
+	for _, q := range c.ownQueues() {
+		c.mu.Lock()
+		_, known := c.retentions[q.BrokerName]
+		c.mu.Unlock()
+		if known || asked[q.BrokerName] {
+			continue
+		}
+		asked[q.BrokerName] = true
+		if retention, err := c.brokers.Retention(ctx, q.BrokerName); err == nil {
+			c.mu.Lock()
+			c.retentions[q.BrokerName], learnt = retention, true
+			c.mu.Unlock()
+		}
+	}
+	if learnt {
+		c.warnOfRetention()
+	}
+}
+
+// retentionWarnings start at half of the retention, because a backlog adds to the delay.
+func (c *Consumer) retentionWarnings() (warnings []string) {
+	delay := c.buffer.Delay()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, broker := range slices.Sorted(maps.Keys(c.retentions)) {
+		if retention := c.retentions[broker]; delay >= retention/2 {
+			warnings = append(warnings, fmt.Sprintf(
+				"the broker %s deletes messages after %s, whether or not they have been read, and the delay is %s; raise its fileReservedTime", broker, retention, delay))
+		}
+	}
+	return warnings
+}
+
+func (c *Consumer) warnOfRetention() {
+	for _, warning := range c.retentionWarnings() {
+		c.log.Warn("the delay is near a broker's retention", "detail", warning)
+	}
+}

@@ -1,0 +1,75 @@
+package mqgroup
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+// Report is what a member says of itself when a broker asks, as it does for
+// RocketMQ's admin tool. Members in Java and of rocketmq-client-go answer too.
+type Report struct {
+	// Offsets has the queues that it reads, and where it has got to in each.
+	Offsets       map[Queue]int64
+	Subscriptions []Subscription
+	// Delay is the group delay, which only a member of consumerdelay has.
+	Delay *time.Duration
+}
+
+const delayProperty = "DELAYD_DELAY_MS"
+
+// Frame encodes it. Its table of queues has objects as its keys, and so is not JSON.
+func (r Report) Frame() *remoting.Frame {
+	properties := map[string]string{"PROP_CONSUME_TYPE": pushConsumer}
+	if r.Delay != nil {
+		properties[delayProperty] = decimal(r.Delay.Milliseconds())
+	}
+	var table [][]byte
+	for q, offset := range r.Offsets {
+		table = append(table, fmt.Appendf(withJSON(0, q).Body, `:{"commitOffset":%d}`, offset))
+	}
+	return &remoting.Frame{Body: fmt.Appendf(nil, `{"properties":%s,"subscriptionSet":%s,"statusTable":{},"mqTable":{%s}}`,
+		withJSON(0, properties).Body, withJSON(0, r.Subscriptions).Body, bytes.Join(table, []byte(",")))}
+}
+
+func (n *node) report(ctx context.Context, group, member string) (Report, error) {
+	response, err := n.ask(ctx, &remoting.Frame{Code: remoting.RequestMemberReport, Fields: remoting.Fields{
+		"consumerGroup": group, "clientId": member, "jstackEnable": "false",
+	}})
+	if err != nil {
+		return Report{}, err
+	}
+	var body struct {
+		Properties struct {
+			DelayMs string `json:"DELAYD_DELAY_MS"`
+		} `json:"properties"`
+		Queues map[string]struct {
+			Offset int64 `json:"commitOffset"`
+			// Each client has its own spelling.
+			DroppedInGo   bool `json:"dropped"`
+			DroppedInJava bool `json:"droped"` //nolint:misspell // It is Java's.
+		} `json:"mqTable"`
+	}
+	if err := json.Unmarshal(remoting.QuoteKeys(response.Body), &body); err != nil {
+		return Report{}, fmt.Errorf("its report can't be read: %w", err)
+	}
+	report := Report{Offsets: map[Queue]int64{}}
+	if ms, err := strconv.ParseInt(body.Properties.DelayMs, 10, 64); err == nil {
+		report.Delay = new(time.Duration(ms) * time.Millisecond)
+	}
+	for key, state := range body.Queues {
+		var q Queue
+		if err := json.Unmarshal([]byte(key), &q); err != nil {
+			return Report{}, fmt.Errorf("its report names a queue that can't be read: %w", err)
+		}
+		if !state.DroppedInGo && !state.DroppedInJava {
+			report.Offsets[q] = state.Offset
+		}
+	}
+	return report, nil
+}
