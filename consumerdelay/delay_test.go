@@ -3,6 +3,7 @@ package consumerdelay_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,33 +54,37 @@ func TestTheDelayCanBeChangedWhileMessagesAreHeld(t *testing.T) {
 	})
 }
 
+// The broker's side counts, so the test doesn't rest on the consumer's own books.
 func TestNoMoreIsReadFromTheBrokerThanTheBufferHolds(t *testing.T) {
 	for name, config := range map[string]consumerdelay.Config{"messages": {MaxMessages: 20}, "bytes": {MaxBytes: 20 * 1100}} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, 4, func(w *world) {
-				for i := range 400 {
+				const each = 100
+				for i := range 4 * each {
 					w.sendBody(i%4, strings.Repeat("x", 1000))
 				}
+				var finished atomic.Int64
 				config.Delay = time.Minute
-				m := w.start("A", config, taking(10*time.Millisecond))
-				var pulls int
+				m := w.start("A", config, func(ctx context.Context, _ ...*message) (consumer.ConsumeResult, error) {
+					defer finished.Add(1)
+					return taking(10 * time.Millisecond)(ctx)
+				})
+				w.pass(5 * time.Second)
+				askedUpTo := map[string]int64{}
 				w.intercept(remoting.RequestPull, func(request *frame) *frame {
-					if request.Fields["topic"] == topic {
-						pulls++
+					if f := request.Fields; f["topic"] == topic {
+						askedUpTo[f["queueId"]] = min(each, f.Number("queueOffset")+f.Number("maxMsgNums"))
+						assert.LessOrEqual(w, askedUpTo["0"]+askedUpTo["1"]+askedUpTo["2"]+askedUpTo["3"]-finished.Load(), int64(20))
 					}
 					return nil
 				})
-				w.pass(5 * time.Second)
-				before := pulls
 				w.pass(50 * time.Second)
-				assert.Equal(w, before, pulls, "it went on pulling")
-				for range 1000 {
-					w.pass(10 * time.Millisecond)
-					s := m.Status()
-					require.LessOrEqual(w, s.Buffered, s.MaxMessages)
-					require.LessOrEqual(w, s.BufferedBytes, s.MaxBytes)
-				}
-				assert.Len(w, w.seen(), 400)
+				w.mu.Lock()
+				assert.Empty(w, askedUpTo, "it went on pulling")
+				w.mu.Unlock()
+				assert.Positive(w, m.Status().Buffered)
+				w.pass(10 * time.Second)
+				assert.Len(w, w.seen(), 4*each)
 			})
 		})
 	}

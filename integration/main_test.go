@@ -14,5 +14,8 @@ import (
 
 func TestMain(m *testing.M) {
 	rlog.SetLogLevel("fatal") // the client logs several lines a second, and whole messages
+	if spec := os.Getenv(memberVariable); spec != "" {
+		os.Exit(runMember(spec))
+	}
 	os.Exit(servers.Main(m))
 }

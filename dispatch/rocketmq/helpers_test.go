@@ -3,19 +3,18 @@ package rocketmq_test
 import (
 	"context"
 	"flag"
-	"log/slog"
 	"net"
 	"os"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/apache/rocketmq-client-go/v2/rlog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/mqclient"
 	"github.com/delayd/delayd/internal/sendtest"
 	"github.com/delayd/delayd/message"
 )
@@ -35,7 +34,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	mqclient.SetLogger(slog.New(slog.DiscardHandler))
+	rlog.SetLogLevel("fatal")
 	_ = flag.Set("rapid.seed", "1") // The command line may give another.
 	os.Exit(m.Run())
 }

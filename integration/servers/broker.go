@@ -73,6 +73,12 @@ func (b *Broker) ChangePort() { b.port = b.cluster.sandbox.ports(4) + 2 }
 // Addr is the broker's host:port.
 func (b *Broker) Addr() string { return loopback(b.port) }
 
+// AddSlave starts a slave of a master, with the broker id 1.
+func (b *Broker) AddSlave(tb testing.TB, settings ...string) *Broker {
+	tb.Helper()
+	return b.cluster.AddBroker(tb, b.Name, append(settings, "brokerId=1", "brokerRole=SLAVE", "haMasterAddress="+loopback(b.port+1))...)
+}
+
 // Start starts the broker again, after [Process.Kill].
 func (b *Broker) Start(tb testing.TB) {
 	tb.Helper()
@@ -88,6 +94,13 @@ func (b *Broker) start() error {
 		b.Process = process
 	}
 	return err
+}
+
+// Set changes a setting of the running broker, given as key=value.
+func (b *Broker) Set(tb testing.TB, setting string) {
+	tb.Helper()
+	const updateConfig = 25
+	b.Call(tb, &remoting.Frame{Code: updateConfig, Body: []byte(setting)})
 }
 
 // Call makes a request that must succeed.

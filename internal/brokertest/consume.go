@@ -10,8 +10,6 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/stretchr/testify/require"
-
-	"github.com/delayd/delayd/internal/mqclient"
 )
 
 // Arrival is a message as a consumer got it.
@@ -26,11 +24,9 @@ type Arrival struct {
 // message at a time, and for each queue's messages in their order.
 func Consume(tb testing.TB, nameServer, topic string, handle func(Arrival)) {
 	tb.Helper()
-	resolver, err := mqclient.Resolver([]string{nameServer})
-	require.NoError(tb, err)
 	name := "reader-" + rand.Text()
 	c, err := consumer.NewPushConsumer(
-		consumer.WithNsResolver(resolver),
+		consumer.WithNameServer([]string{nameServer}),
 		consumer.WithGroupName(name),
 		consumer.WithInstance(name),
 		consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset),

@@ -60,8 +60,8 @@ func (f *explainFlags) queues(ctx context.Context, count func(remoting.Broker) i
 	if err != nil {
 		return nil, nil, err
 	}
-	if f.topic != "" && !topicName.MatchString(f.topic) {
-		return nil, nil, usagef("no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", f.topic)
+	if err := config.CheckReadable(f.topic); err != nil && f.topic != "" {
+		return nil, nil, usageError{err}
 	}
 	newBrokers, err := parseRoute(f.newRoute)
 	if err != nil {

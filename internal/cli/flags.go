@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -74,4 +77,18 @@ func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 		// An empty argument is most likely a script's unset variable, so it doesn't mean every topic.
 		return args[0], message.ValidateTopic(args[0])
 	}
+}
+
+// addNameServersFlag adds --rocketmq, for a command that talks to RocketMQ and not to a node.
+func addNameServersFlag(flags *pflag.FlagSet, addrs *[]string) {
+	*addrs = []string{config.DefaultBrokerListen}
+	flags.Var(config.List(addrs, config.CheckNameServer), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
+}
+
+// withBrokerHint adds the fix to the error of such a command, if no name server answered.
+func withBrokerHint(err error) error {
+	if errors.Is(err, remoting.ErrNoNameServer) {
+		return fmt.Errorf("%w; start one with `delayd dev`, or name one with --rocketmq", err)
+	}
+	return err
 }

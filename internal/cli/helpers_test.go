@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/rocketmq-client-go/v2/rlog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 		os.Exit(Main())
 	}
 	daemon.SetClientLoggers(slog.New(slog.DiscardHandler))
+	rlog.SetLogLevel("fatal")
 	os.Exit(m.Run())
 }
 
@@ -105,8 +106,7 @@ func (s shell) start(t *testing.T, args ...string) *command {
 func (s shell) spawn(t *testing.T, args ...string) *command {
 	t.Helper()
 	process := exec.CommandContext(t.Context(), os.Args[0], args...)
-	// rocketmq-client-go's pulls race with each other, over a field that keeps its value.
-	process.Env = s.with(asCommand, "GORACE=exitcode=0 atexit_sleep_ms=0 log_path="+filepath.Join(t.TempDir(), "race")).environ
+	process.Env = s.with(asCommand, "GORACE=atexit_sleep_ms=0").environ
 	c := &command{interrupt: func() { assert.NoError(t, process.Process.Signal(os.Interrupt)) }}
 	process.Stdout, process.Stderr = &c.stdout, &c.stderr
 	require.NoError(t, process.Start())

@@ -33,9 +33,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.SetVersionTemplate("{{.Version}}\n")
 
-	addGroup(root, "Run a node:", a.devCommand(), a.serveCommand())
+	addGroup(root, "Run a node:", a.devCommand(), a.serveCommand(), a.mirrorCommand())
 	addGroup(root, "Work with messages:", a.sendCommand(), a.getCommand(), a.cancelCommand(), a.rescheduleCommand())
-	addGroup(root, "See what is going on:", a.listCommand(), a.statsCommand(), a.deadCommand(), a.tailCommand(), a.explainCommand())
+	addGroup(root, "See what is going on:", a.listCommand(), a.statsCommand(), a.deadCommand(), a.tailCommand(), a.groupCommand(), a.explainCommand())
 	root.AddCommand(a.versionCommand())
 	addBuiltins(root)
 	walk(root, documentFlags)

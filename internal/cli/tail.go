@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +21,7 @@ import (
 const tailExcerptBytes = 1000
 
 func (a *app) tailCommand() *cobra.Command {
-	reader := tail.Reader{NameServers: []string{config.DefaultBrokerListen}}
+	var reader tail.Reader
 	level := slog.LevelWarn
 	var asJSON bool
 	command := &cobra.Command{
@@ -38,8 +36,8 @@ offset, so your consumers still get every message.`,
 		Args: arguments("TOPIC"),
 		RunE: func(command *cobra.Command, args []string) error {
 			reader.Topic = args[0]
-			if !topicName.MatchString(reader.Topic) {
-				return usagef("no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", reader.Topic)
+			if err := config.CheckReadable(reader.Topic); err != nil {
+				return usageError{err}
 			}
 			reader.Logger = a.logger(level)
 			reader.Listening = func(exists bool) {
@@ -49,24 +47,22 @@ offset, so your consumers still get every message.`,
 				}
 				a.hint("listening to %s%s (Ctrl-C stops)", reader.Topic, note)
 			}
+			show := func(m *primitive.MessageExt) error { return a.printf("%s\n", tailLine(m)) }
 			if asJSON {
 				encoder := json.NewEncoder(a.Stdout)
 				encoder.SetEscapeHTML(false)
-				return reader.Run(command.Context(), func(m *primitive.MessageExt) error { return encoder.Encode(newTailed(m)) })
+				show = func(m *primitive.MessageExt) error { return encoder.Encode(newTailed(m)) }
 			}
-			return reader.Run(command.Context(), func(m *primitive.MessageExt) error { return a.printf("%s\n", tailLine(m)) })
+			return withBrokerHint(reader.Run(command.Context(), show))
 		},
 	}
 	flags := command.Flags()
-	flags.Var(config.List(&reader.NameServers, config.CheckNameServer), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
+	addNameServersFlag(flags, &reader.NameServers)
 	flags.BoolVar(&reader.FromStart, "from-start", false, "begin with the oldest message that the broker still has")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON object a line, with the whole body")
 	flags.Var(config.Level(&level), "log-level", "least `LEVEL` to log: debug, info, warn or error")
 	return command
 }
-
-// topicName is looser than [message.ValidateTopic]: one such as %DLQ%group can be read, though not sent to.
-var topicName = regexp.MustCompile(`^[\w%|-]{1,255}$`)
 
 func tailLine(m *primitive.MessageExt) string {
 	stored := time.UnixMilli(m.StoreTimestamp)
@@ -109,9 +105,6 @@ func newTailed(m *primitive.MessageExt) tailed {
 		Properties: m.GetProperties(),
 	}
 	t.DueAtMs, _ = strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64) // zero if delayd didn't send it
-	maps.DeleteFunc(t.Properties, func(name, _ string) bool {
-		return name == primitive.PropertyMinOffset || name == primitive.PropertyMaxOffset // the client adds these
-	})
 	if utf8.Valid(m.Body) {
 		t.Body = new(string(m.Body))
 	} else {

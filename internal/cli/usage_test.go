@@ -33,17 +33,23 @@ func TestWrongUsageExitsWith2AndSaysTheFixWithoutASecret(t *testing.T) {
 		"send t -5 --delay 9s":            "put -- before",
 		"send t hi --delay 9s --id=":      "--id is empty",
 		"send t hi --at 2030-01-02T09:00": "no offset",
-		"send t hi --delay 1s --at 2030-01-02T09:00:00Z": "keep one",
-		"send t hi --delay 1s --property a":              "NAME=VALUE",
-		"send t hi --file -":                             "BODY can't go with --file",
-		"send --file - --id a":                           "--id can't go with --file",
-		"send a.b --file -":                              "defaults for the file's lines: topic",
-		"reschedule a":                                   "say when",
-		"list --state delivered":                         "delayd get ID",
-		"list --limit 0":                                 "from 1 to",
-		"list a --topic b":                               "given twice",
-		"tail a.b":                                       "no topic can be named",
-		"stats --server ftp://u:hunter2@h":               "must look like",
+		"send t hi --delay 1s --at 2030-01-02T09:00:00Z":   "keep one",
+		"send t hi --delay 1s --property a":                "NAME=VALUE",
+		"send t hi --file -":                               "BODY can't go with --file",
+		"send --file - --id a":                             "--id can't go with --file",
+		"send a.b --file -":                                "defaults for the file's lines: topic",
+		"reschedule a":                                     "say when",
+		"list --state delivered":                           "delayd get ID",
+		"list --limit 0":                                   "from 1 to",
+		"list a --topic b":                                 "given twice",
+		"group audit":                                      "say which topic",
+		"group a.b --topic t":                              "no group can be named",
+		"mirror --group g --from a --to b":                 "--delay is missing",
+		"mirror --group g --from a --to b --delay 30":      "seconds or milliseconds?",
+		"mirror --group g --from a --to a --delay 1s":      "copied for ever",
+		"mirror --group g --from a --to %DLQ%g --delay 1s": "--to: ",
+		"tail a.b":                         "no topic can be named",
+		"stats --server ftp://u:hunter2@h": "must look like",
 		"serve --redis redis://:hunter2%@h --webhook http://127.0.0.1:1": "as redis://user:password@host",
 		"stats --json=hunter2":               "true or false",
 		"serve":                              "no Redis is set",
@@ -70,7 +76,9 @@ func TestWithNoServerTheErrorSaysHowToStartOne(t *testing.T) {
 	stderr := sh.fails(t, exitFailed, "stats")
 	assert.Regexp(t, "nothing answers at http://127.0.0.1:\\d+ .*start a node with `delayd dev`", stderr)
 	assert.NotContains(t, stderr, "hunter2")
-	assert.Regexp(t, "no RocketMQ name server answers at 127.*`delayd dev`", sh.fails(t, exitFailed, "tail", "orders"))
+	for _, args := range []string{"tail orders", "group g --topic orders", "mirror --group g --from a --to b --delay 1s"} {
+		assert.Regexp(t, "no RocketMQ name server answers at 127.*`delayd dev`", sh.fails(t, exitFailed, strings.Fields(args)...))
+	}
 }
 
 // eachCommand visits the commands that this package declares.

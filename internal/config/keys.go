@@ -116,6 +116,22 @@ func readNamed(mapping *yaml.Node, limit int, check func(string) error, read fun
 	return nil
 }
 
+// readList reads a list of entries of one kind.
+func readList(list *yaml.Node, limit int, kind, firstKey string, read func(*yaml.Node) error) error {
+	if err := expect(list, yaml.SequenceNode, fmt.Sprintf("a list; start each %s with `- %s: ...`", kind, firstKey)); err != nil {
+		return err
+	}
+	if err := checkCount(len(list.Content), limit); err != nil {
+		return err
+	}
+	for i, node := range list.Content {
+		if err := read(node); err != nil {
+			return under(node.Line, fmt.Sprint(kind, " ", i+1), err)
+		}
+	}
+	return nil
+}
+
 func expect(node *yaml.Node, kind yaml.Kind, what string) error {
 	switch {
 	case node.Kind == yaml.AliasNode || node.Anchor != "":

@@ -47,6 +47,11 @@ func (s *Server) printSections(root *yaml.Node) {
 	add(root, "webhooks", webhooks)
 	add(root, "topology", printTopology(routing.Topology))
 	add(root, "routes", routes)
+	mirrors := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, m := range routing.Mirrors {
+		mirrors.Content = append(mirrors.Content, s.printEntry(m.origin, m.keys()))
+	}
+	add(root, "mirrors", mirrors)
 }
 
 func (s *Server) printEntry(entry origin, keys []key) *yaml.Node {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -20,6 +21,7 @@ const (
 func (s *Server) Routing() Routing {
 	r := s.sections
 	r.Clusters, r.Webhooks, r.Routes = slices.Clone(r.Clusters), slices.Clone(r.Webhooks), slices.Clone(r.Routes)
+	r.Mirrors = slices.Clone(r.Mirrors)
 	everyTopic := []string{"*"}
 	if s.Webhook != "" {
 		r.Webhooks = append(r.Webhooks, Webhook{Name: flagWebhook, URL: s.Webhook})
@@ -46,6 +48,11 @@ func (s *Server) Routing() Routing {
 	for i, route := range r.Routes {
 		if route.To == nil && len(r.Clusters)+len(r.Webhooks) == 1 {
 			r.Routes[i].To = r.names()
+		}
+	}
+	for i, m := range r.Mirrors {
+		if m.Cluster == "" && len(r.Clusters) == 1 {
+			r.Mirrors[i].Cluster = r.Clusters[0].Name
 		}
 	}
 	return r
@@ -88,10 +95,13 @@ func (r *Routing) routesTo(name string) bool {
 
 // validate checks the rules that span entries, or the file and the flags.
 func (r *Routing) validate() error {
-	if err := cmp.Or(r.validateNames(), r.validateBrokers(), r.validateRegions()); err != nil {
+	if err := cmp.Or(r.validateNames(), r.validateBrokers(), r.validateRegions(), r.validateMirrors()); err != nil {
 		return err
 	}
 	used := map[string]bool{}
+	for _, m := range r.Mirrors {
+		used[m.Cluster] = true
+	}
 	for i, route := range r.Routes {
 		if err := cmp.Or(r.validateTo(route), route.validateRooms()); err != nil {
 			return err
@@ -116,6 +126,9 @@ func (r *Routing) validate() error {
 		default:
 			return errorAt(d.line, "no route uses %s; name it in one, as `to: %[1]s`, or remove it", d.name)
 		}
+	}
+	if len(r.Routes) == 0 {
+		return errors.New("the config file has mirrors, and no route; add routes, or run each with `delayd mirror`, which needs no Redis")
 	}
 	return nil
 }

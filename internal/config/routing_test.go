@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/topology"
 )
 
@@ -39,6 +40,9 @@ routes:
     max-wait: 1m
   - topics: "*"
     to: hz
+mirrors:
+  - {group: later, from: a, to: b, delay: 30s, cluster: hz}
+  - {group: latest, from: b, to: c, delay: 6h, cluster: hz, from-start: true, buffer: 10}
 `
 
 // describe shows each route's settings, in a line.
@@ -78,6 +82,7 @@ func TestTheSectionsAreReadAndTakeTheirDefaultsFromTheSettings(t *testing.T) {
 		"[payments] [Sh hz] rendezvous random [hz] 1 true true 1m0s\n",
 		"[*] [hz] hash round-robin [] 0 false false 10m0s\n",
 	}, describe(routing))
+	assert.Equal(t, mirror.Settings{Group: "latest", From: "b", To: "c", Delay: 6 * time.Hour, FromStart: true, Buffer: 10}, routing.Mirrors[1].Settings)
 }
 
 func TestSectionsAsPeopleSaveThemGiveTheSameRoutes(t *testing.T) {
@@ -89,7 +94,7 @@ func TestSectionsAsPeopleSaveThemGiveTheSameRoutes(t *testing.T) {
 		{"region-first", "Region_First", "rendezvous", "RENDEZVOUS", "machine-room", "machine_room", "move", "Move"},
 		{"[Sh, hz]", "Sh, hz"},
 		{"[hz, sh2]", "\n      - sh2\n      - hz"},
-		{"1m", "PT1M"},
+		{"1m", "PT1M", "true", "True"},
 	} {
 		assert.Equal(t, want, printed(t, strings.NewReplacer(change...).Replace(routedFile)), "%q", change)
 	}
@@ -147,6 +152,11 @@ func TestAFaultInASectionIsRefusedWithItsLineAndNoSecret(t *testing.T) {
 		{"[payments]", "[mail-daily, mail-x*]", "line 16: no topic can reach this route, because the first match wins; move it above the route on line 14"},
 		{"[payments]", "[]", "line 16: topics: the list is empty"},
 		{"routes:\n", "routes:\n" + strings.Repeat("  - topics: a\n", 256), "line 13: routes: it has 259 entries; the limit is 256"},
+		{", delay: 30s", "", "line 27: mirror 1: the key delay is missing"},
+		{"30s, cluster: hz", "30s", "line 27: this mirror has no `cluster`; name one of: hz, Sh"},
+		{"30s, cluster: hz", "30s, cluster: mailer", "line 27: cluster: no cluster is named \"mailer\""},
+		{"latest", "later", "line 28: the mirror on line 27 has the group later too"},
+		{"to: c,", "to: a,", "line 27: what goes to b comes back to a"},
 		{"  hz: {", "  hz: &base {", "line 3: hz: YAML's anchors and aliases are not read"},
 		{"redis://h\n", "redis://h\nrocketmq: h:1\n", "no topic is left for --rocketmq"},
 	} {

@@ -27,7 +27,8 @@ type Routing struct {
 	Webhooks []Webhook
 	Topology topology.Topology
 	// Routes are in the order in which a topic tries them.
-	Routes []Route
+	Routes  []Route
+	Mirrors []Mirror
 
 	// These place the entries of the topology in the file.
 	brokerLines map[string]int
@@ -88,6 +89,7 @@ func (r *Routing) keys() []key {
 		{name: "webhooks", section: r.readWebhooks},
 		{name: "topology", section: r.readTopology},
 		{name: "routes", section: r.readRoutes},
+		{name: "mirrors", section: r.readMirrors},
 	}
 }
 
@@ -183,24 +185,15 @@ func (r *Routing) readRegions(section *yaml.Node) error {
 }
 
 func (r *Routing) readRoutes(section *yaml.Node) error {
-	if err := expect(section, yaml.SequenceNode, "a list; start each route with `- topics: ...`"); err != nil {
-		return err
-	}
-	if err := checkCount(len(section.Content), maxRoutes); err != nil {
-		return err
-	}
 	patterns := 0
-	for i, node := range section.Content {
+	return readList(section, maxRoutes, "route", "topics", func(node *yaml.Node) error {
 		route := newRoute(nil)
 		given, err := readKeys(node, slices.Concat(route.commonKeys(), route.clusterKeys()))
-		if err != nil {
-			return under(node.Line, fmt.Sprint("route ", i+1), err)
-		}
 		if patterns += len(route.Topics); patterns > maxItems {
-			return fmt.Errorf("they list more than the limit of %d topics; cover several with one *", maxItems)
+			return fmt.Errorf("the routes list more than the limit of %d topics; cover several with one *", maxItems)
 		}
 		route.origin = origin{node.Line, given}
 		r.Routes = append(r.Routes, route)
-	}
-	return nil
+		return err
+	})
 }

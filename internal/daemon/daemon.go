@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/telemetry"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
@@ -83,13 +86,17 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	mirrors, err := destinations.mirrors(n.Logger)
+	if err != nil {
+		return err
+	}
 	handler := api.New(api.Options{
 		Store:   messages,
-		Metrics: telemetry.Handler(destinations.clusters),
+		Metrics: telemetry.Handler(destinations.clusters, mirrors),
 		Room:    n.Settings.Room,
 		Logger:  n.Logger,
 	})
-	return n.serve(ctx, listener, handler, schedule)
+	return n.serve(ctx, listener, handler, schedule, slices.Concat(slices.Collect(maps.Values(mirrors))...))
 }
 
 func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations *destinations) (*store.Store, error) {
@@ -112,17 +119,29 @@ func (n Node) openStore(ctx context.Context, client redis.UniversalClient, desti
 	})
 }
 
-// serve runs the API and the scheduler until ctx ends or one of them fails.
-func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Handler, schedule *scheduler.Scheduler) error {
-	server := &http.Server{
+func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: readHeaderTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
+}
+
+// serveHTTP returns nil once the server has been closed.
+func serveHTTP(server *http.Server, listener net.Listener) error {
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving HTTP: %w", err)
+	}
+	return nil
+}
+
+// serve runs the API, the scheduler and the mirrors until ctx ends or one of them fails.
+func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Handler, schedule *scheduler.Scheduler, mirrors []*mirror.Mirror) error {
+	server := newServer(handler, n.Logger)
 	n.Logger.Info("listening", "addr", listener.Addr().String(), "namespace", n.Settings.Namespace)
 	if n.Ready != nil {
 		n.Ready(listener.Addr())
@@ -133,12 +152,10 @@ func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Han
 	defer stopScheduling()
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return schedule.Run(scheduling) })
-	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return fmt.Errorf("serving HTTP: %w", err)
-		}
-		return nil
-	})
+	group.Go(func() error { return serveHTTP(server, listener) })
+	for _, m := range mirrors {
+		group.Go(func() error { return m.Run(running, true) })
+	}
 	<-running.Done()
 
 	// The order of a shutdown. Each step still needs what the later ones stop.

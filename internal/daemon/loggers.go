@@ -6,16 +6,11 @@ import (
 	"log/slog"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/delayd/delayd/internal/mqclient"
 )
 
-// SetClientLoggers sends the logs of go-redis and of the RocketMQ client to
-// logger. Both keep theirs in an unguarded global, so call it once, before any client exists.
-func SetClientLoggers(logger *slog.Logger) {
-	redis.SetLogger(redisLogger{logger})
-	mqclient.SetLogger(logger)
-}
+// SetClientLoggers sends the logs of go-redis to logger. It keeps its own in an
+// unguarded global, so call this once, before any client exists.
+func SetClientLoggers(logger *slog.Logger) { redis.SetLogger(redisLogger{logger}) }
 
 type redisLogger struct{ logger *slog.Logger }
 

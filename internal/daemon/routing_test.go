@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/spf13/pflag"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/devbroker"
 	"github.com/delayd/delayd/message"
 )
@@ -32,29 +34,28 @@ func serveBroker(t *testing.T) servedBroker {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	broker := devbroker.New(devbroker.Options{})
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context())) // It outlasts the node.
 	var serving sync.WaitGroup
 	serving.Go(func() { assert.NoError(t, broker.Serve(ctx, listener)) })
-	t.Cleanup(serving.Wait)
-	return servedBroker{broker, listener.Addr().String(), func() {
+	stop := func() {
 		cancel()
 		serving.Wait()
-	}}
+	}
+	t.Cleanup(stop)
+	return servedBroker{broker, listener.Addr().String(), stop}
 }
 
 func TestTheFilesRoutesDecideWhereAMessageLands(t *testing.T) {
 	hz, sh := serveBroker(t), serveBroker(t)
 	settings, redis := settingsOn(t, accept)
-	path := filepath.Join(t.TempDir(), "delayd.yaml")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `
+	applyFile(t, &settings, fmt.Sprintf(`
 clusters:
   hz: {name-servers: %q, room: hz}
   sh: {name-servers: %q, room: sh}
 routes:
   - {topics: keyed, to: [sh, hz], selector: rendezvous, balance: listed, on-failure: move}
   - {topics: "plain-*", to: [hz, sh]}
-`, hz.addr, sh.addr), 0o600))
-	require.NoError(t, settings.ApplyFile(pflag.NewFlagSet("", pflag.ContinueOnError), path))
+`, hz.addr, sh.addr))
 	settings.Room = "sh"
 	node := start(t, settings)
 	deliver := func(m message.Message) {
@@ -87,12 +88,36 @@ routes:
 	deliver(message.Message{Topic: "keyed", OrderKey: "order-0"})
 	assert.Len(t, hz.Messages("keyed"), 1)
 
-	response, err := http.Get("http://" + node.addr + "/metrics")
+	metrics := node.metrics(t)
+	assert.Contains(t, metrics, `delayd_broker_up{broker="devbroker",cluster="hz"} 1`)
+	assert.Contains(t, metrics, `delayd_broker_up{broker="devbroker",cluster="sh"} 0`)
+	assert.Regexp(t, `delayd_broker_failures_total{broker="devbroker",cluster="sh"} [1-9]`, metrics)
+}
+
+func TestANodeRunsTheMirrorsOfItsFile(t *testing.T) {
+	broker := serveBroker(t)
+	settings, _ := settingsOn(t, accept)
+	settings.Webhook, settings.RocketMQ = "", []string{broker.addr}
+	applyFile(t, &settings, "mirrors: [{group: copy, from: orders, to: later, delay: 10ms, from-start: true}]")
+	node := start(t, settings)
+	node.submit(t, "o1", "orders")
+	require.Eventually(t, func() bool { return len(broker.Messages("later")) == 1 }, patience, 5*time.Millisecond)
+	assert.Contains(t, node.metrics(t), `delayd_consumer_delay_seconds{cluster="rocketmq",group="copy"} 0.01`)
+}
+
+func applyFile(t *testing.T, settings *config.Server, text string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "delayd.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	require.NoError(t, settings.ApplyFile(pflag.NewFlagSet("", pflag.ContinueOnError), path))
+}
+
+func (r running) metrics(t *testing.T) string {
+	t.Helper()
+	response, err := http.Get("http://" + r.addr + "/metrics")
 	require.NoError(t, err)
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-	assert.Contains(t, string(metrics), `delayd_broker_up{broker="devbroker",cluster="hz"} 1`)
-	assert.Contains(t, string(metrics), `delayd_broker_up{broker="devbroker",cluster="sh"} 0`)
-	assert.Regexp(t, `delayd_broker_failures_total{broker="devbroker",cluster="sh"} [1-9]`, string(metrics))
+	return string(metrics)
 }

@@ -100,15 +100,15 @@ func (n *node) pull(ctx context.Context, pull Pull, request *remoting.Frame) (Pu
 	return pulled, nil
 }
 
-// toolsGroup is the one that RocketMQ's admin tool reads with. Every broker has it.
-const toolsGroup = "TOOLS_CONSUMER"
+// ToolsGroup is the one that RocketMQ's admin tool reads with. Every broker has it.
+const ToolsGroup = "TOOLS_CONSUMER"
 
 // peek reads without a filter. An observer reads as RocketMQ's tools do, because
 // a pull in the group's own name would use up a reset of its offset.
 func (c *Client) peek(ctx context.Context, q Queue, offset int64, count int) ([]Record, error) {
 	pull := Pull{Queue: q, Filter: NewSubscription(q.Topic, "", ""), Offset: offset, Count: count}
 	if c.id == "" {
-		pull.group = toolsGroup
+		pull.group = ToolsGroup
 	}
 	pulled, err := c.Pull(ctx, pull)
 	return pulled.Records, err

@@ -17,6 +17,9 @@ const lookupTimeout = 3 * time.Second
 // ErrNoTopic says that no running broker has the topic.
 var ErrNoTopic = errors.New("does not exist on any running RocketMQ broker; create it, or start its broker")
 
+// ErrNoNameServer says that none could be reached.
+var ErrNoNameServer = errors.New("no RocketMQ name server answers")
+
 // CheckAddress accepts the address of one name server.
 func CheckAddress(addr string) error {
 	if strings.Contains(addr, "@") {
@@ -91,7 +94,7 @@ func askRoute(ctx context.Context, server *Client, topic string) ([]Broker, erro
 	response, err := server.Call(ctx, &Frame{Code: RequestRoute, Fields: Fields{"topic": topic}})
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("no RocketMQ name server answers at %s: %w", server.addr, err)
+		return nil, fmt.Errorf("%w at %s: %w", ErrNoNameServer, server.addr, err)
 	case response.Code == CodeNoTopic:
 		return nil, fmt.Errorf("the topic %q %w", topic, ErrNoTopic)
 	case response.Code != CodeSuccess:

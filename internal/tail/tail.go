@@ -1,38 +1,27 @@
-// Package tail follows a RocketMQ topic without being a consumer of it.
-//
-// It uses rocketmq-client-go's pull consumer with no queue assigned, and pulls
-// each queue itself. So nothing is balanced or acknowledged, no offset is saved,
-// and Shutdown has no queue cache to close, which is where it can panic.
+// Package tail follows a RocketMQ topic without being a consumer of it: it joins no group, and saves no offset.
 package tail
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
-	"strings"
+	"sync"
 	"time"
 
-	rmq "github.com/apache/rocketmq-client-go/v2"
-	"github.com/apache/rocketmq-client-go/v2/admin"
-	"github.com/apache/rocketmq-client-go/v2/consumer"
-	rmqerrors "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/delayd/delayd/internal/mqclient"
+	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/remoting"
 )
 
 const (
-	// group is the one that RocketMQ's own admin tool reads with. Every broker
-	// has it, also where groups aren't created on first use.
-	group     = "TOOLS_CONSUMER"
 	pullSize  = 32
 	retryWait = time.Second
-	emptyWait = 10 * time.Millisecond
+	emptyWait = 100 * time.Millisecond
 	// routeWait is the time between looks for the topic, and for new queues.
-	routeWait = 250 * time.Millisecond
+	routeWait = 500 * time.Millisecond
 )
 
 // Reader reads one topic.
@@ -46,125 +35,64 @@ type Reader struct {
 	Listening func(topicExists bool)
 }
 
-// Run calls handle for each message, one at a time and in each queue's order,
-// until ctx ends or handle fails.
-//
-// No call of the client library can be cancelled, and a pull takes up to 30 s.
-// Run doesn't wait for those in flight, so it suits a process that ends with it.
+// Run calls handle for each message, one at a time and in each queue's order, until ctx ends or handle fails.
 func (r Reader) Run(ctx context.Context, handle func(*primitive.MessageExt) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	messages, failed := make(chan *primitive.MessageExt), make(chan error, 1)
-	go func() { failed <- r.read(ctx, messages) }()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-failed:
-			return err
-		case m := <-messages:
-			if err := handle(m); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (r Reader) read(ctx context.Context, messages chan<- *primitive.MessageExt) error {
-	resolver, err := mqclient.Resolver(r.NameServers)
+	client, err := mqgroup.New(mqgroup.ToolsGroup, "", r.NameServers, remoting.Dialer{})
 	if err != nil {
 		return err
 	}
-	existed, err := r.awaitTopic(ctx, resolver)
-	if err != nil || ctx.Err() != nil {
+	defer client.Close()
+	starts, err := r.starts(ctx, client)
+	if err != nil {
 		return err
 	}
-	puller, err := r.start(resolver)
-	if err != nil {
-		return fmt.Errorf("can't read %s: %w", r.Topic, err)
-	}
-	defer puller.Shutdown() //nolint:errcheck // It has no offsets to save.
+	r.Listening(len(starts) > 0)
 
-	// Only the queues that are there at the start have a past to skip.
-	followed := map[primitive.MessageQueue]bool{}
-	for first := existed; ; first = false {
-		queues, _ := puller.GetTopicRouteInfo(r.Topic) // a cache, which Start has filled
-		for _, queue := range queues {
+	var handling sync.Mutex
+	followers, ctx := errgroup.WithContext(ctx)
+	followed := map[mqgroup.Queue]bool{}
+	for going := true; going; going = wait(ctx, routeWait) {
+		for _, queue := range client.Queues(r.Topic) {
 			if followed[*queue] {
 				continue
 			}
 			followed[*queue] = true
-			offset, err := r.firstOffset(ctx, puller, *queue, first)
-			if err != nil {
-				return err
-			}
-			go r.follow(ctx, puller, *queue, offset, messages)
+			followers.Go(func() error {
+				return r.follow(ctx, client, *queue, starts[*queue], func(m *primitive.MessageExt) error {
+					handling.Lock()
+					defer handling.Unlock()
+					return handle(m)
+				})
+			})
 		}
-		if first {
-			r.Listening(true)
-		}
-		if !wait(ctx, routeWait) {
-			return nil
-		}
+		_ = client.Route(ctx, r.Topic) // The last route stands, and pulls report an outage.
 	}
+	return followers.Wait()
 }
 
-// awaitTopic returns once the topic exists or ctx ends. A consumer can't do the
-// asking: it fails to start without its topic, and can't start twice.
-func (r Reader) awaitTopic(ctx context.Context, resolver primitive.NsResolver) (existed bool, err error) {
-	routes, err := admin.NewAdmin(admin.WithResolver(resolver))
-	if err != nil {
-		return false, err
-	}
-	defer routes.Close()
-	switch _, err := routes.FetchPublishMessageQueues(ctx, r.Topic); {
-	case err == nil:
-		return true, nil
-	case !errors.Is(err, rmqerrors.ErrTopicNotExist):
-		return false, fmt.Errorf("no RocketMQ name server answers at %s (%w); start one with `delayd dev`, or name one with --rocketmq",
-			strings.Join(r.NameServers, ", "), err)
-	}
-	r.Listening(false)
-	for wait(ctx, routeWait) {
-		if _, err := routes.FetchPublishMessageQueues(ctx, r.Topic); err == nil {
-			break
-		}
-	}
-	return false, nil
-}
-
-func (r Reader) start(resolver primitive.NsResolver) (rmq.PullConsumer, error) {
-	puller, err := rmq.NewPullConsumer(
-		consumer.WithNsResolver(resolver),
-		consumer.WithGroupName(group),
-		consumer.WithInstance("delayd-tail-"+rand.Text()),
-	)
-	if err != nil {
+// starts has only the queues that are there now. Later ones have no past to skip.
+func (r Reader) starts(ctx context.Context, client *mqgroup.Client) (map[mqgroup.Queue]int64, error) {
+	if err := client.Route(ctx, r.Topic); err != nil && !errors.Is(err, remoting.ErrNoTopic) {
 		return nil, err
 	}
-	if err := puller.Assign(r.Topic, nil); err != nil {
-		return nil, err
+	find, starts := client.EndOffset, map[mqgroup.Queue]int64{}
+	if r.FromStart {
+		find = client.FirstOffset
 	}
-	return puller, puller.Start()
-}
-
-func (r Reader) firstOffset(ctx context.Context, puller rmq.PullConsumer, queue primitive.MessageQueue, hasPast bool) (int64, error) {
-	if r.FromStart || !hasPast {
-		return 0, nil // if that has expired, the broker answers with its oldest
+	for _, queue := range client.Queues(r.Topic) {
+		var err error
+		if starts[*queue], err = find(ctx, *queue); err != nil {
+			return nil, fmt.Errorf("can't read %s: %w; check that the broker is up, and that its address can be reached from here", r.Topic, err)
+		}
 	}
-	// The library has no call for a queue's end, but a pull from far beyond it is told where it is.
-	result, err := puller.PullFrom(ctx, &queue, math.MaxInt64/2, 1)
-	if err != nil {
-		return 0, fmt.Errorf("can't read %s from the broker %s (%w); check that it is up, and that its address can be reached from here",
-			r.Topic, queue.BrokerName, err)
-	}
-	return result.MaxOffset, nil
+	return starts, nil
 }
 
 // follow passes on one queue's messages, through any outage, until ctx ends.
-func (r Reader) follow(ctx context.Context, puller rmq.PullConsumer, queue primitive.MessageQueue, offset int64, messages chan<- *primitive.MessageExt) {
+func (r Reader) follow(ctx context.Context, client *mqgroup.Client, queue mqgroup.Queue, offset int64, handle func(*primitive.MessageExt) error) error {
+	pull := mqgroup.Pull{Queue: queue, Filter: mqgroup.NewSubscription(r.Topic, "", ""), Offset: offset, Count: pullSize}
 	for failing := false; ctx.Err() == nil; {
-		result, err := puller.PullFrom(ctx, &queue, offset, pullSize)
+		pulled, err := client.Pull(ctx, pull)
 		if err != nil {
 			if !failing && ctx.Err() == nil {
 				r.Logger.Warn("can't read a queue; still trying", "broker", queue.BrokerName, "queue", queue.QueueId, "error", err)
@@ -173,22 +101,21 @@ func (r Reader) follow(ctx context.Context, puller rmq.PullConsumer, queue primi
 			wait(ctx, retryWait)
 			continue
 		}
-		for _, m := range result.GetMessageExts() {
-			select {
-			case messages <- m:
-			case <-ctx.Done():
-				return
+		for _, record := range pulled.Records {
+			if err := handle(record.Decode(queue)); err != nil {
+				return err
 			}
 		}
 		switch failing = false; {
-		case offset > result.MaxOffset && result.Status == primitive.PullOffsetIllegal:
-			offset = result.MinOffset // the queue has started over, as after a restart of `delayd dev`
-		case offset == result.NextBeginOffset:
-			wait(ctx, emptyWait) // a broker need not hold an empty pull
+		case pulled.Moved && pull.Offset > pulled.End:
+			pull.Offset = pulled.First // The queue has started over, as after a restart of `delayd dev`.
+		case pull.Offset == pulled.Next:
+			wait(ctx, emptyWait)
 		default:
-			offset = result.NextBeginOffset
+			pull.Offset = pulled.Next
 		}
 	}
+	return nil
 }
 
 // wait reports whether the time passed before ctx ended.

@@ -7,15 +7,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/delayd/delayd/consumerdelay/metrics"
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/mirror"
 )
 
-// Handler serves the metrics of the clusters, which are given by name. It has
-// a registry of its own, so several nodes can share a process.
-func Handler(clusters map[string]*rocketmq.Cluster) http.Handler {
+// Handler serves the metrics of clusters and mirrors, which are given by their
+// clusters' names. It has a registry of its own, so several nodes can share a process.
+func Handler(clusters map[string]*rocketmq.Cluster, mirrors map[string][]*mirror.Mirror) http.Handler {
 	registry := prometheus.NewRegistry()
 	for name, cluster := range clusters {
 		registry.MustRegister(newClusterCollector(name, cluster))
+		for _, m := range mirrors[name] {
+			prometheus.WrapRegistererWith(prometheus.Labels{"cluster": name}, registry).MustRegister(metrics.NewCollector(m.Consumer))
+		}
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/daemon"
+)
+
+func (a *app) mirrorCommand() *cobra.Command {
+	settings, mirror, level := config.NewMirror(), daemon.Mirror{}, slog.LevelInfo
+	command := &cobra.Command{
+		Use:   "mirror",
+		Short: "Republish a RocketMQ topic with a fixed delay",
+		Long: `Copies each message of one topic to another, a fixed time after it was stored,
+until Ctrl-C. Consumers in any language read the second topic, and so are
+delayed. It keeps each queue's order, and tags, keys and properties. It needs
+no Redis: what is not yet due waits on the broker.`,
+		Example: "  delayd mirror --rocketmq namesrv:9876 --group orders-mirror --from orders --to orders-later --delay 30s",
+		Args:    arguments(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := settings.ValidateFlags(command.Flags()); err != nil {
+				return usageError{err}
+			}
+			mirror.Settings, mirror.Logger = settings.Settings, a.logger(level)
+			return withBrokerHint(mirror.Run(command.Context()))
+		},
+	}
+	flags := command.Flags()
+	addNameServersFlag(flags, &mirror.NameServers)
+	settings.AddFlags(flags)
+	flags.Var(config.Text(&mirror.Listen, config.CheckListen), "listen", "serve /status and /metrics at this `ADDR`")
+	flags.Var(config.Level(&level), "log-level", "least `LEVEL` to log: debug, info, warn or error")
+	config.Scope(flags, "mirror", "listen")
+	return command
+}

@@ -1,0 +1,146 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/delayd/delayd/consumerdelay"
+	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/message"
+)
+
+const (
+	maxMirrors      = 64
+	maxMirrorBuffer = 10_000_000
+)
+
+// Mirror republishes a topic with a delay. It is an entry of the file, or the flags of `delayd mirror`.
+type Mirror struct {
+	origin
+	mirror.Settings
+	// Cluster names the one that has both topics.
+	Cluster string
+}
+
+// NewMirror has the defaults.
+func NewMirror() Mirror {
+	return Mirror{Settings: mirror.Settings{Buffer: consumerdelay.DefaultMaxMessages}}
+}
+
+func (m *Mirror) keys() []key {
+	return []key{
+		{name: "group", value: Text(&m.Group, CheckGroup), required: true},
+		{name: "from", value: Text(&m.From, CheckReadable), required: true},
+		{name: "to", value: Text(&m.To, checkWritable), required: true},
+		{name: "delay", value: Duration(&m.Delay, 0), required: true},
+		{name: "buffer", value: Int(&m.Buffer, 1, maxMirrorBuffer)},
+		{name: "from-start", value: choice(&m.FromStart, map[string]bool{"true": true, "false": false})},
+		{name: "cluster", value: Text(&m.Cluster, checkName)},
+	}
+}
+
+// AddFlags declares the flags of `delayd mirror`, which are named as the keys are.
+func (m *Mirror) AddFlags(flags *pflag.FlagSet) {
+	usages := map[string]string{
+		"group":  "the consumer `GROUP` that reads the topic; mirrors with the same one share the work",
+		"from":   "the `TOPIC` to read",
+		"to":     "the `TOPIC` to write",
+		"delay":  "the `DURATION` from a message's store time to its copy: 30s, 6h",
+		"buffer": "at most `N` messages in memory",
+	}
+	for _, k := range m.keys() {
+		if usages[k.name] != "" {
+			flags.Var(k.value, k.name, usages[k.name])
+		}
+	}
+	flags.BoolVar(&m.FromStart, "from-start", false, "begin a new group with the oldest message, and not with the next")
+}
+
+// ValidateFlags checks what [Mirror.AddFlags] declared.
+func (m *Mirror) ValidateFlags(flags *pflag.FlagSet) error {
+	for _, k := range m.keys() {
+		if k.required && !flags.Changed(k.name) {
+			return fmt.Errorf("--%s is missing; the form is: delayd mirror --group G --from TOPIC --to TOPIC2 --delay 30s", k.name)
+		}
+	}
+	if m.From == m.To {
+		return errors.New("--from and --to are the same topic, so each message would be copied for ever; write to another")
+	}
+	return nil
+}
+
+var (
+	readableShape = regexp.MustCompile(`^[\w%|-]{1,255}$`)
+	groupShape    = regexp.MustCompile(`^[\w%|-]{1,120}$`)
+)
+
+// CheckReadable is looser than [message.ValidateTopic]: a topic such as %DLQ%group can be read, though not sent to.
+func CheckReadable(topic string) error {
+	if !readableShape.MatchString(topic) {
+		return fmt.Errorf("no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", topic)
+	}
+	return nil
+}
+
+func checkWritable(topic string) error {
+	if invalid, ok := errors.AsType[*message.InvalidError](message.ValidateTopic(topic)); ok {
+		return errors.New(invalid.Detail)
+	}
+	return nil
+}
+
+// CheckGroup accepts a consumer group's name.
+func CheckGroup(group string) error {
+	if !groupShape.MatchString(group) {
+		return fmt.Errorf("no group can be named %.64q; a name has 1 to 120 ASCII letters, digits and _ - %% |", group)
+	}
+	return nil
+}
+
+func (r *Routing) readMirrors(section *yaml.Node) error {
+	return readList(section, maxMirrors, "mirror", "group", func(node *yaml.Node) error {
+		m := NewMirror()
+		given, err := readKeys(node, m.keys())
+		m.origin = origin{node.Line, given}
+		r.Mirrors = append(r.Mirrors, m)
+		return err
+	})
+}
+
+func (r *Routing) validateMirrors() error {
+	clusters := slices.DeleteFunc(r.names(), r.isWebhook)
+	for i, m := range r.Mirrors {
+		earlier := slices.IndexFunc(r.Mirrors[:i], func(other Mirror) bool { return other.Cluster == m.Cluster && other.Group == m.Group })
+		switch {
+		case m.Cluster == "":
+			return errorAt(m.line, "this mirror has no `cluster`; name one of: %s", cmp.Or(strings.Join(clusters, ", "), "(none: add rocketmq, or clusters)"))
+		case !slices.Contains(clusters, m.Cluster):
+			return under(m.lineOf("cluster"), "cluster", unknownName("cluster", m.Cluster, clusters))
+		case earlier >= 0:
+			return errorAt(m.lineOf("group"), "the mirror on line %d has the group %s too; give each its own", r.Mirrors[earlier].line, m.Group)
+		case r.feeds(m.Cluster, m.To, m.From):
+			return errorAt(m.lineOf("to"), "what goes to %s comes back to %s, so each message would be copied for ever; write to another topic", m.To, m.From)
+		}
+	}
+	return nil
+}
+
+// feeds reports whether one topic is the other, or mirrors carry its messages there.
+func (r *Routing) feeds(cluster, from, to string) bool {
+	reached := []string{from}
+	for i := 0; i < len(reached); i++ {
+		for _, m := range r.Mirrors {
+			if m.Cluster == cluster && m.From == reached[i] && !slices.Contains(reached, m.To) {
+				reached = append(reached, m.To)
+			}
+		}
+	}
+	return slices.Contains(reached, to)
+}

@@ -1,0 +1,132 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/partial"
+	"github.com/delayd/delayd/message"
+)
+
+// copier is the group's handler. Each queue calls it with one batch at a time.
+type copier struct {
+	settings    Settings
+	destination *rocketmq.Destination
+
+	mu sync.Mutex
+	// sent has the messages that were stored although an earlier one of their
+	// batch was refused. They are handed over again, and are then passed over.
+	sent map[source]bool
+}
+
+type source struct {
+	queue  primitive.MessageQueue
+	offset int64
+}
+
+func (c *copier) copy(ctx context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+	outcomes := make([]message.Outcome, len(messages))
+	var batch []message.Delivery
+	var places []int // of the batch's messages, among all
+	for i, m := range messages {
+		if c.takeSent(m) {
+			outcomes[i].Verdict = message.Accepted
+			continue
+		}
+		if err := check(m); err != nil {
+			outcomes[i] = message.Outcome{Verdict: message.Refused, Err: err}
+			break
+		}
+		batch, places = append(batch, c.delivery(m)), append(places, i)
+	}
+	c.destination.Send(ctx, batch, func(outcome message.Outcome, indexes ...int) {
+		for _, i := range indexes {
+			outcomes[places[i]] = outcome
+		}
+	})
+
+	done := slices.IndexFunc(outcomes, func(o message.Outcome) bool { return o.Verdict != message.Accepted })
+	if done < 0 {
+		return consumer.ConsumeSuccess, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := done; i < len(messages); i++ {
+		if outcomes[i].Verdict == message.Accepted {
+			c.sent[source{*messages[i].Queue, messages[i].QueueOffset}] = true
+		}
+	}
+	failure := &partial.Error{Done: done, Hopeless: outcomes[done].Verdict == message.Refused, Err: outcomes[done].Err}
+	if failure.Err == nil {
+		failure.Err = errors.New("it was not sent")
+	}
+	return consumer.SuspendCurrentQueueAMoment, failure
+}
+
+func (c *copier) takeSent(m *primitive.MessageExt) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := source{*m.Queue, m.QueueOffset}
+	defer delete(c.sent, key)
+	return c.sent[key]
+}
+
+// check finds what no broker would take, or what would arrive as something else.
+func check(m *primitive.MessageExt) error {
+	const codecBits, lz4, zstd = 7 << 8, 1 << 8, 2 << 8
+	switch codec := m.SysFlag & codecBits; {
+	case m.SysFlag&primitive.FlagCompressed != 0 && (codec == lz4 || codec == zstd):
+		return errors.New("its body is compressed with LZ4 or Zstandard, which can't be mirrored; have its producer use zlib")
+	case len(m.Body) == 0:
+		return errors.New("its body is empty, which RocketMQ 5 doesn't take")
+	}
+	return nil
+}
+
+func (c *copier) delivery(m *primitive.MessageExt) message.Delivery {
+	properties := m.GetProperties()
+	maps.DeleteFunc(properties, func(name, _ string) bool { return !travels(name) })
+	return message.Delivery{
+		Message: message.Message{
+			ID: m.GetProperty(message.PropertyID), Topic: c.settings.To, Body: m.Body, OrderKey: queueName(m.Queue),
+			Tag: m.GetTags(), Keys: []string{m.GetKeys()}, Properties: properties,
+		},
+		DeliveryID: m.MsgId, // so that a repeat can be told by it
+		DueAt:      time.UnixMilli(m.StoreTimestamp).Add(c.settings.Delay),
+	}
+}
+
+// travels leaves out the properties that a delivery has as fields, those that
+// describe the first copy, and those that a broker would act on a second time.
+func travels(name string) bool {
+	switch name {
+	case "TAGS", "KEYS", "UNIQ_KEY", message.PropertyID, message.PropertyDueMs,
+		"MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME", "REAL_TOPIC", "REAL_QID", "CLUSTER", "MSG_REGION", "TRACE_ON", "DUP_INFO", "__CRC32#",
+		"DELAY", "WAIT", "TRAN_MSG", "PGROUP", "TRANSACTION_CHECK_TIMES", "RETRY_TOPIC", "RECONSUME_TIME", "MAX_RECONSUME_TIMES", "POP_CK":
+		return false
+	}
+	return !strings.HasPrefix(name, "TIMER_") && !strings.HasPrefix(name, "INNER_") && !strings.HasPrefix(name, "__RMQ.TRANSIENT.")
+}
+
+func queueName(q *primitive.MessageQueue) string { return q.BrokerName + ":" + strconv.Itoa(q.QueueId) }
+
+// sameQueue takes a queue's name as its key. It chooses the queue with that name, if the other topic has one.
+func sameQueue(name string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+	for _, q := range queues {
+		if strings.HasPrefix(name, q.BrokerName) && queueName(q) == name {
+			return q
+		}
+	}
+	return selector.Rendezvous()(name, queues)
+}
