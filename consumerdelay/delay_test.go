@@ -123,7 +123,7 @@ func TestOrderlyHandlesAQueueOneCallAtATime(t *testing.T) {
 	inWorld(t, 2, func(w *world) {
 		w.send(0, 4)
 		w.send(1, 1)
-		w.start("A", delayed(0), func(ctx context.Context, messages ...*message) (consumer.ConsumeResult, error) {
+		w.start("A", delayed(0), func(ctx context.Context, _ ...*message) (consumer.ConsumeResult, error) {
 			_, _ = taking(time.Second)(ctx)
 			return consumer.Commit, nil
 		}, consumer.WithConsumerOrder(true), consumer.WithConsumeMessageBatchMaxSize(2))

@@ -176,6 +176,7 @@ func TestFiftyThousandSurviveJoinsStopsAndAKill(t *testing.T) {
 			during(c, func() { require.NoError(t, a.end(syscall.SIGTERM)) })
 			require.Zero(t, g.await(parts*total/5, delay), "joins and a clean stop repeated messages")
 
+			assert.Empty(t, g.show().Unread)
 			var killedAt time.Time
 			during(b, func() {
 				require.Error(t, b.end(syscall.SIGKILL))
@@ -212,7 +213,7 @@ func TestAFailureIsRetriedThroughTheBrokerAndEndsAsADeadLetter(t *testing.T) {
 		g.fill(1, "TAGS", "poison")
 		g.fill(2)
 		waitFor(t, "both tries", func() bool { return c.Status().Failed == 2*queueCount && c.Status().Buffered == 0 })
-		assert.EqualValues(t, []int64{16, queueCount}, []int64{int64(c.Status().Handled), int64(retries.Load())})
+		assert.Equal(t, []int64{16, queueCount}, []int64{int64(c.Status().Handled), int64(retries.Load())})
 		assert.Equal(t, queueCount, stored(t, g.cluster.Brokers[0], "%DLQ%"+g.name))
 	})
 }

@@ -123,7 +123,9 @@ func (c *Cluster) CreateTopic(tb testing.TB, name string, queues int) {
 	for _, broker := range c.Brokers {
 		for ; ; time.Sleep(pollInterval) {
 			route, err := nameServer.Route(ctx, name)
-			if slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == broker.Name && b.WriteQueues == queues }) {
+			if slices.ContainsFunc(route, func(b remoting.Broker) bool {
+				return (b.Master == broker.Addr() || b.Slaves[1] == broker.Addr()) && b.WriteQueues == queues
+			}) {
 				break
 			}
 			if ctx.Err() != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -50,13 +51,11 @@ func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
 	}
 	const filterIncluded = "4"
 	request := c.about(remoting.RequestPull, pull.Queue)
-	for name, value := range map[string]string{
+	maps.Copy(request.Fields, remoting.Fields{
 		"consumerGroup": cmp.Or(pull.group, c.group), "queueOffset": decimal(pull.Offset), "maxMsgNums": decimal(pull.Count),
 		"sysFlag": filterIncluded, "commitOffset": "0", "suspendTimeoutMillis": "0",
 		"subscription": pull.Filter.Expression, "expressionType": pull.Filter.Type, "subVersion": decimal(pull.Filter.Version),
-	} {
-		request.Fields[name] = value
-	}
+	})
 	var first error
 	for _, n := range inTurn(nodes) {
 		pulled, err := n.pull(ctx, pull, request)

@@ -52,7 +52,7 @@ func (n *node) report(ctx context.Context, group, member string) (Report, error)
 			Offset int64 `json:"commitOffset"`
 			// Each client has its own spelling.
 			DroppedInGo   bool `json:"dropped"`
-			DroppedInJava bool `json:"droped"` //nolint:misspell // It is Java's.
+			DroppedInJava bool `json:"droped"`
 		} `json:"mqTable"`
 	}
 	if err := json.Unmarshal(remoting.QuoteKeys(response.Body), &body); err != nil {
