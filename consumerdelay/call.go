@@ -36,42 +36,53 @@ type result struct {
 	pause time.Duration
 }
 
-// call runs users' code for a batch: hooks, interceptors and the handler.
-func (q *queue) call(ctx context.Context, batch []*item, tries int32) result {
-	// Whatever stops that code short, such as runtime.Goexit, leaves a failure.
-	r := result{failed: batch, err: errors.New("the handler ended its goroutine")}
+// startCall runs users' code for a batch: hooks, interceptors and the handler.
+// It does so on a new goroutine, and then calls settle there, however that code ended.
+func (q *queue) startCall(ctx context.Context, batch []*item, tries int32, settle func(result)) {
 	running := &call{offset: batch[0].Position, began: time.Now(), label: newLabel()}
 	q.noteCall(running)
-	returned := make(chan struct{})
-	go func() {
-		defer close(returned)
+	q.handlers.Go(func() {
+		// Whatever stops that code short, such as runtime.Goexit, leaves a failure.
+		r := result{failed: batch, err: errGoexit}
 		defer func() {
 			if cause := recover(); cause != nil {
 				r.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
+			q.endCall(ctx, running, batch, r)
+			settle(r)
 		}()
 		ctx := pprof.WithLabels(ctx, pprof.Labels(callLabel, running.label))
 		pprof.SetGoroutineLabels(ctx)
 		if messages := q.admit(&r, running, tries); len(messages) > 0 {
 			q.invoke(ctx, &r, messages)
 		}
-	}()
-	<-returned
+	})
+}
 
+var errGoexit = errors.New("the handler ended its goroutine")
+
+func (q *queue) endCall(ctx context.Context, running *call, batch []*item, r result) {
+	defer q.noteReturn(running)
+	if len(r.failed) == 0 {
+		q.finish(batch)
+		return
+	}
 	q.finish(slices.DeleteFunc(slices.Clone(batch), func(i *item) bool { return slices.Contains(r.failed, i) }))
-	q.noteReturn(running)
-	if len(r.failed) > 0 && ctx.Err() == nil {
+	if ctx.Err() == nil {
 		q.consumer.failed.Add(uint64(len(r.failed)))
 		q.failedLog.Do(func() { q.log.Warn("a handler failed", "offset", r.failed[0].Position, "error", r.err) })
 	}
-	return r
 }
 
 // admit decodes the messages, and returns those that pass the filters. It narrows r.failed to them.
 func (q *queue) admit(r *result, running *call, tries int32) (messages []*primitive.MessageExt) {
 	var passed []*item
 	for _, each := range r.failed {
-		m := each.Value.Decode(q.Queue)
+		m, err := each.Value.Decode(q.Queue)
+		if err != nil {
+			r.err = fmt.Errorf("the message at offset %d can't be read: %w", each.Position, err)
+			return nil
+		}
 		if q.subscription.passes(m) {
 			m.ReconsumeTimes += tries
 			passed, messages = append(passed, each), append(messages, m)

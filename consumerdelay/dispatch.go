@@ -36,7 +36,7 @@ func (q *queue) dispatch(ctx context.Context, lane *lane) {
 		if s.orderly {
 			q.handleInOrder(ctx, batch)
 		} else {
-			q.handlers.Go(func() { q.handle(ctx, batch) })
+			q.handle(ctx, batch, 0)
 		}
 	}
 }
@@ -78,32 +78,32 @@ func (q *queue) releaseSlot() {
 	}
 }
 
-// handle sees a batch through, in the concurrent mode. It starts with a slot.
-func (q *queue) handle(ctx context.Context, batch []*item) {
-	for tries := int32(0); ; tries++ {
-		result := q.call(ctx, batch, tries)
+// handle sees a batch through in the background, in the concurrent mode. It starts with a slot.
+func (q *queue) handle(ctx context.Context, batch []*item, tries int32) {
+	q.startCall(ctx, batch, tries, func(r result) {
 		q.releaseSlot()
-		if batch = result.failed; len(batch) == 0 {
-			return
-		}
+		left := r.failed
 		if ctx.Err() == nil {
-			if batch = q.sendBack(ctx, batch, result.level); len(batch) == 0 {
-				return
-			}
+			left = q.sendBack(ctx, left, r.level)
 		}
-		if !q.rested(ctx, refusedRest, batch[0], result.err) {
-			q.leave(batch)
-			return
+		switch {
+		case len(left) == 0:
+		case q.rested(ctx, refusedRest, left[0], r.err):
+			q.handle(ctx, left, tries+1)
+		default:
+			q.leave(left)
 		}
-	}
+	})
 }
 
 // handleInOrder sees a batch through, and holds the queue up meanwhile. After a
 // failure its messages go one by one, so that only the one at fault is given up.
 func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 	s := &q.consumer.settings
+	results := make(chan result, 1)
 	for size, tries := len(batch), int32(0); ; size = 1 {
-		result := q.call(ctx, batch[:size], tries)
+		q.startCall(ctx, batch[:size], tries, func(r result) { results <- r })
+		result := <-results
 		rest := slices.Concat(result.failed, batch[size:])
 		if len(result.failed) > 0 && ctx.Err() == nil && (result.hopeless || size == 1 && tries >= s.maxRetries) {
 			if len(q.sendBack(ctx, rest[:1], mqgroup.DeadLetter)) == 0 {

@@ -73,10 +73,11 @@ func (b *Broker) ChangePort() { b.port = b.cluster.sandbox.ports(4) + 2 }
 // Addr is the broker's host:port.
 func (b *Broker) Addr() string { return loopback(b.port) }
 
-// AddSlave starts a slave of a master, with the broker id 1.
+// AddSlave starts a slave of a master, with the broker id 1. It learns of its master
+// from the name server, after 10 s: given haMasterAddress, a 5.3.3 slave never connects.
 func (b *Broker) AddSlave(tb testing.TB, settings ...string) *Broker {
 	tb.Helper()
-	return b.cluster.AddBroker(tb, b.Name, append(settings, "brokerId=1", "brokerRole=SLAVE", "haMasterAddress="+loopback(b.port+1))...)
+	return b.cluster.AddBroker(tb, b.Name, append(settings, "brokerId=1", "brokerRole=SLAVE")...)
 }
 
 // Start starts the broker again, after [Process.Kill].

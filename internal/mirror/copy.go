@@ -15,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/partial"
 	"github.com/delayd/delayd/message"
 )
@@ -84,9 +85,8 @@ func (c *copier) takeSent(m *primitive.MessageExt) bool {
 
 // check finds what no broker would take, or what would arrive as something else.
 func check(m *primitive.MessageExt) error {
-	const codecBits, lz4, zstd = 7 << 8, 1 << 8, 2 << 8
-	switch codec := m.SysFlag & codecBits; {
-	case m.SysFlag&primitive.FlagCompressed != 0 && (codec == lz4 || codec == zstd):
+	switch {
+	case mqgroup.StillCompressed(m):
 		return errors.New("its body is compressed with LZ4 or Zstandard, which can't be mirrored; have its producer use zlib")
 	case len(m.Body) == 0:
 		return errors.New("its body is empty, which RocketMQ 5 doesn't take")

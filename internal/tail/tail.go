@@ -102,7 +102,10 @@ func (r Reader) follow(ctx context.Context, client *mqgroup.Client, queue mqgrou
 			continue
 		}
 		for _, record := range pulled.Records {
-			if err := handle(record.Decode(queue)); err != nil {
+			m, err := record.Decode(queue)
+			if err != nil {
+				r.Logger.Warn("can't show a message", "broker", queue.BrokerName, "queue", queue.QueueId, "offset", record.Offset(), "error", err)
+			} else if err := handle(m); err != nil {
 				return err
 			}
 		}

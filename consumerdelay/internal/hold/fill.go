@@ -19,6 +19,8 @@ func (l *Lane[T]) Reserve(ctx context.Context, most int) (Room, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.stopStarving(l)
+	l.wanted = most
+	defer func() { l.wanted = 0 }()
 	for ctx.Err() == nil {
 		size, wait := l.grant(most, time.Now())
 		if size.Items > 0 {

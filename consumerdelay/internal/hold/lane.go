@@ -21,6 +21,8 @@ type Lane[T any] struct {
 	// nextBytes is its size, or else that of the item before it, as a guess.
 	nextBytes int
 	used      Size
+	// wanted is how many items a Reserve is waiting to fetch.
+	wanted int
 	// restUntil puts off the next fetch from the end of the log.
 	restUntil time.Time
 }
@@ -91,7 +93,9 @@ func (l *Lane[T]) Done(items ...*Item[T]) {
 			l.free(item.size())
 		}
 	}
-	l.hasRoom.raise()
+	if l.used.Items == 0 || l.wanted > 0 && l.worthFetching(l.wanted) > 0 {
+		l.hasRoom.raise()
+	}
 }
 
 // Holds reports whether the item at a position has been taken, and is not done.

@@ -1,0 +1,88 @@
+package mqgroup
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/binary"
+	"slices"
+	"testing"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// record lays a message out as a broker does. Each fixed field has bytes of its own.
+func record(systemFlag uint32, body []byte, properties string) Record {
+	be := binary.BigEndian
+	host := func(ipv6 bool, last byte) []byte {
+		address := []byte{10, 0, 0, last}
+		if ipv6 {
+			address = slices.Concat([]byte{0xfd}, make([]byte, 14), []byte{last})
+		}
+		return be.AppendUint32(address, 10911)
+	}
+	r := be.AppendUint32(be.AppendUint32(be.AppendUint32(be.AppendUint32(make([]byte, 4), 0xdaa320a7), 11), 3), 12)
+	r = be.AppendUint32(be.AppendUint64(be.AppendUint64(r, 1<<33), 0xabcdef), systemFlag)
+	r = append(be.AppendUint64(r, 1798761600000), host(systemFlag&primitive.FlagBornHostV6 != 0, 1)...)
+	r = append(be.AppendUint64(r, 1798761600007), host(systemFlag&primitive.FlagStoreHostV6 != 0, 2)...)
+	r = append(be.AppendUint32(be.AppendUint64(be.AppendUint32(r, 2), 13), uint32(len(body))), body...)
+	r = append(be.AppendUint16(append(r, "\x06orders"...), uint16(len(properties))), properties...)
+	be.PutUint32(r, uint32(len(r)))
+	return r
+}
+
+func deflate(t *testing.T, body []byte) []byte {
+	var packed bytes.Buffer
+	writer := zlib.NewWriter(&packed)
+	_, err := writer.Write(body)
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+	return packed.Bytes()
+}
+
+func TestARecordDecodesAsInTheLibrary(t *testing.T) {
+	for _, r := range []Record{
+		record(0, []byte("paid"), "UNIQ_KEY\x01ABC\x02TAGS\x01已付\x02"),
+		record(0, []byte{0, 1, 2}, ""),
+		record(primitive.FlagCompressed, deflate(t, make([]byte, 5000)), "a\x01b"),
+		record(primitive.FlagCompressed|3<<8, deflate(t, []byte("zlib by name")), ""),
+		record(primitive.FlagCompressed|1<<8, []byte("lz4"), ""),
+	} {
+		got, err := r.Decode(Queue{QueueId: 3})
+		require.NoError(t, err)
+		assert.Equal(t, primitive.DecodeMessage(r)[0], got)
+	}
+}
+
+func TestTheStoreTimeIsFoundAfterAnIPv6Host(t *testing.T) {
+	for _, flag := range []uint32{0, primitive.FlagBornHostV6, primitive.FlagStoreHostV6, primitive.FlagBornHostV6 | primitive.FlagStoreHostV6} {
+		r := record(flag, []byte("paid"), "")
+		m, err := r.Decode(Queue{})
+		require.NoError(t, err)
+		assert.Equal(t, []int64{1798761600007, 1798761600007, 1 << 33}, []int64{r.StoredAt().UnixMilli(), m.StoreTimestamp, r.Offset()})
+		assert.Equal(t, "paid", string(m.Body))
+	}
+}
+
+func TestADamagedRecordIsAnErrorAndNoPanic(t *testing.T) {
+	whole := record(primitive.FlagBornHostV6, []byte("paid"), "a\x01b\x02")
+	for size := range len(whole) {
+		_, err := whole[:size].Decode(Queue{})
+		require.Error(t, err)
+	}
+	for want, body := range map[string][]byte{"can't be inflated": []byte("junk"), "more than the limit": deflate(t, make([]byte, MaxInflatedBytes+1))} {
+		_, err := record(primitive.FlagCompressed, body, "").Decode(Queue{})
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+// Members that send no filter with their pulls get what these hashes let through.
+func TestASubscriptionHasJavasHashesOfItsTags(t *testing.T) {
+	assert.Equal(t, []int32{2112, 765734, 1772899}, NewSubscription("t", "", " Aa ||已付|| 😀").Hashes)
+	for _, everything := range []string{"", " * ", "||"} {
+		s := NewSubscription("t", "TAG", everything)
+		assert.Equal(t, "*", s.Expression)
+		assert.Empty(t, s.Tags)
+	}
+}
