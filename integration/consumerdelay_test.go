@@ -302,8 +302,8 @@ func TestReadsFollowTheBrokerToItsSlaveAndGoOnWhenTheMasterDies(t *testing.T) {
 	})
 
 	// Now the master takes every reader to be far behind, and suggests the slave.
-	g.name, sent, g.lines = newDelayedGroup(t, cluster).name, 0, nil
 	require.NoError(t, c.Shutdown())
+	g, sent = newDelayedGroup(t, cluster), 0
 	c = g.start(consumerdelay.Config{MaxMessages: 20}, nil)
 	master.Set(t, "accessMessageInMemoryMaxRatio=0")
 	readsFrom(1)
