@@ -118,6 +118,31 @@ func TestARestartWhileTheVeryFirstMessageIsHeldLosesNothing(t *testing.T) {
 	})
 }
 
+func TestANewGroupMissesNothingThatIsStoredBeforeItCanClaimAQueue(t *testing.T) {
+	inWorldWith(t, devbroker.Options{Queues: 1, MaxBytes: 2000}, func(w *world) {
+		w.send(0, 20)
+		w.pass(time.Second)
+		w.intercept(remoting.RequestLock, refusal)
+		w.start("A", delayed(0), nil)
+		w.send(0, 1)
+		w.intercept(remoting.RequestLock, nil)
+		w.pass(time.Second)
+		assert.Equal(w, []string{"0/20"}, w.bodies())
+	})
+}
+
+func TestAMemberWhoseLockWasTakenGoesOnFromTheOtherOwnersOffset(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 5)
+		w.start("A", delayed(time.Minute), nil)
+		w.pass(time.Millisecond)
+		w.lockAs("Z")
+		require.NoError(w, w.observer.SaveOffset(w.Context(), w.queue(0), 3))
+		w.pass(time.Minute)
+		assert.ElementsMatch(w, []string{"0/3", "0/4"}, w.bodies())
+	})
+}
+
 func TestANewGroupStartsWhereItsOptionsSay(t *testing.T) {
 	for want, from := range map[string]consumer.ConsumeFromWhere{
 		"0/16 0/17 0/18 0/19": consumer.ConsumeFromFirstOffset, "0/18 0/19": consumer.ConsumeFromTimestamp, "": consumer.ConsumeFromLastOffset,

@@ -3,6 +3,7 @@ package consumerdelay_test
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -64,6 +65,67 @@ func TestMessagesThatExpireAreReportedAndThoseInHandAreStillHandled(t *testing.T
 	})
 }
 
+// moveOnce answers the topic's next pull by moving its offset, in a queue that has so many messages.
+func (w *world) moveOnce(next, end int) {
+	w.intercept(remoting.RequestPull, func(request *frame) *frame {
+		if request.Fields["topic"] != topic {
+			return nil
+		}
+		w.intercepts[remoting.RequestPull] = nil
+		return &frame{Code: remoting.CodeOffsetMoved, Fields: remoting.Fields{"nextBeginOffset": strconv.Itoa(next), "maxOffset": strconv.Itoa(end)}}
+	})
+}
+
+func TestMessagesInHandThatTheBrokerHasLostAreStillHandled(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		m := w.start("A", delayed(time.Minute), nil)
+		w.moveOnce(1, 1)
+		w.pass(5 * time.Second)
+		w.intercept(remoting.RequestPull, refusal)
+		w.pass(time.Minute)
+		w.requireEachOnce(3)
+		assert.Contains(w, m.Status().Warnings[0], "lost the end of the queue")
+	})
+}
+
+// asSlave makes the broker a slave whose master is down.
+func (w *world) asSlave() {
+	w.intercept(remoting.RequestRoute, func(*frame) *frame {
+		return &frame{Body: []byte(`{"queueDatas":[{"brokerName":"devbroker","readQueueNums":1,"perm":6}],
+			"brokerDatas":[{"brokerName":"devbroker","brokerAddrs":{1:"` + address + `"}}]}`)}
+	})
+}
+
+func TestASlaveCannotMoveAnOffset(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		w.asSlave()
+		w.moveOnce(2, 3)
+		m := w.start("A", delayed(0), nil)
+		w.pass(time.Second)
+		w.requireEachOnce(3)
+		assert.EqualValues(w, 1, m.queue(0).ReadFrom)
+	})
+}
+
+func TestASlaveThatHasNoOffsetIsNoReasonToStartAtTheEnd(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		w.pass(time.Second)
+		w.asSlave()
+		w.intercept(remoting.RequestSavedOffset, func(*frame) *frame { return &frame{Code: remoting.CodeNoOffset} })
+		m := w.start("A", delayed(0), nil)
+		w.pass(time.Minute)
+		assert.Contains(w, m.Status().Detail, "its slave has no offset")
+
+		w.intercept(remoting.RequestRoute, nil)
+		w.intercept(remoting.RequestSavedOffset, nil)
+		w.pass(10 * time.Second)
+		w.requireEachOnce(3)
+	})
+}
+
 func TestAResetOfTheOffsetIsFollowedAtOnce(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2)
@@ -71,13 +133,7 @@ func TestAResetOfTheOffsetIsFollowedAtOnce(t *testing.T) {
 		w.pass(2 * time.Minute)
 		w.send(0, 1)
 		w.pass(time.Second)
-		w.intercept(remoting.RequestPull, func(request *frame) *frame {
-			if request.Fields["topic"] != topic {
-				return nil
-			}
-			w.intercepts[remoting.RequestPull] = nil
-			return &frame{Code: remoting.CodeOffsetMoved, Fields: remoting.Fields{"nextBeginOffset": "1", "minOffset": "0", "maxOffset": "3"}}
-		})
+		w.moveOnce(1, 3)
 		w.pass(2 * time.Second)
 		assert.Equal(w, []string{"0/0", "0/1", "0/1"}, w.bodies())
 		assert.Contains(w, m.Status().Warnings[0], "has been reset")

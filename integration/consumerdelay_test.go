@@ -316,10 +316,11 @@ func TestReadsFollowTheBrokerToItsSlaveAndGoOnWhenTheMasterDies(t *testing.T) {
 	master.Kill()
 	c.Suspend()
 	require.NoError(t, c.SetDelay(0))
-	waitFor(t, "offsets to be saved on the slave", func() bool { return g.show().Queues[0].Lag == 200 })
+	waitFor(t, "the slave to have offsets", func() bool { return g.show().Queues[0].Lag == 200 })
 	c.Resume()
 	g.start(consumerdelay.Config{}, nil) // It starts with no master.
 	t.Log(g.await(sent, 0), "repeats")
+	waitFor(t, "the slave to have the last offsets", func() bool { return g.show().Queues[0].Lag == 0 })
 }
 
 func TestAMirrorKeepsOrderAndPropertiesThroughARestart(t *testing.T) {
