@@ -19,6 +19,8 @@ const (
 	confirmedFor = 15 * time.Second
 	// lockLifetime is a broker's.
 	lockLifetime = time.Minute
+	// warnOfVanishedFor is how long a broker is missed. It may have been removed for good.
+	warnOfVanishedFor = time.Hour
 	// maxDeparted bounds the former members whose locks a claim frees.
 	maxDeparted = 64
 )
@@ -29,9 +31,18 @@ type membership struct {
 	startedAt   time.Time
 	members     []string
 	// departedAt has the members that have left too lately for their locks to have run out.
-	departedAt          map[string]time.Time
+	departedAt map[string]time.Time
+	// vanishedAt has the brokers that left a route while this member read from them.
+	vanishedAt          map[holding]time.Time
+	unsaved             map[mqgroup.Queue]unsaved
 	joinErr, balanceErr error
 }
+
+// holding is a broker's part of a topic.
+type holding struct{ topic, broker string }
+
+// unsaved is how far this member had got in a queue that it gave up while the broker was away.
+type unsaved struct{ saved, floor int64 }
 
 func (c *Consumer) stayBalanced(ctx context.Context) {
 	for going := true; going; going = sleepUnless(ctx, balanceEvery, c.rebalance) {
@@ -49,7 +60,7 @@ func (c *Consumer) stayBalanced(ctx context.Context) {
 func (c *Consumer) balance(ctx context.Context) error {
 	askedAt := time.Now()
 	members, err := c.brokers.Members(ctx)
-	if len(members) == 0 {
+	if !slices.Contains(members, c.settings.clientID) {
 		wake(c.rejoin)
 		return err
 	}
@@ -68,6 +79,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.group.update(members)
+	maps.DeleteFunc(c.group.vanishedAt, func(h holding, at time.Time) bool { return c.isRouted(h) || time.Since(at) > warnOfVanishedFor })
 	for name, q := range c.queues {
 		if share[name] != q.subscription {
 			q.stop()
@@ -110,8 +122,15 @@ func (c *Consumer) startQueue(ctx context.Context, name mqgroup.Queue, s *subscr
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.queues, name)
+		if h := (holding{name.Topic, name.BrokerName}); !s.isRetries() && !c.isRouted(h) {
+			c.group.vanishedAt[h] = time.Now()
+		}
 		wake(c.rebalance)
 	})
+}
+
+func (c *Consumer) isRouted(h holding) bool {
+	return slices.ContainsFunc(c.brokers.Queues(h.topic), func(q *mqgroup.Queue) bool { return q.BrokerName == h.broker })
 }
 
 func (m *membership) update(members []string) {
@@ -131,9 +150,26 @@ func (c *Consumer) isConfirmed() bool {
 	return at != nil && time.Since(*at) < confirmedFor
 }
 
-// others returns the members that have left of late, and whether this one is alone.
-func (c *Consumer) others() (departed []string, alone bool) {
+func (c *Consumer) departed() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.group.departedAt)), len(c.group.members) == 1
+	return slices.Collect(maps.Keys(c.group.departedAt))
+}
+
+func (c *Consumer) noteUnsaved(q mqgroup.Queue, progress unsaved) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.group.unsaved[q] = progress; progress.floor <= progress.saved {
+		delete(c.group.unsaved, q)
+	}
+}
+
+// resumeFrom goes on from where this member had got, unless anyone has moved the saved offset since.
+func (c *Consumer) resumeFrom(q mqgroup.Queue, saved int64) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if progress, ok := c.group.unsaved[q]; ok && progress.saved == saved {
+		return progress.floor
+	}
+	return saved
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/hooks"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/partial"
 )
 
@@ -26,9 +27,11 @@ type call struct {
 	label string
 }
 
-// result is how a call ended. The messages that are not among failed are done.
+// result is how a call ended. The messages that are in neither list are done.
 type result struct {
-	failed   []*item
+	failed []*item
+	// later are left for another call, untried.
+	later    []*item
 	err      error
 	hopeless bool
 	// level and pause are the handler's wishes for the retry.
@@ -63,29 +66,41 @@ var errGoexit = errors.New("the handler ended its goroutine")
 
 func (q *queue) endCall(ctx context.Context, running *call, batch []*item, r result) {
 	defer q.noteReturn(running)
-	if len(r.failed) == 0 {
-		q.finish(batch)
-		return
+	if len(r.failed)+len(r.later) > 0 {
+		batch = slices.DeleteFunc(slices.Clone(batch), func(i *item) bool { return slices.Contains(r.failed, i) || slices.Contains(r.later, i) })
 	}
-	q.finish(slices.DeleteFunc(slices.Clone(batch), func(i *item) bool { return slices.Contains(r.failed, i) }))
-	if ctx.Err() == nil {
+	q.finish(batch)
+	if len(r.failed) > 0 && ctx.Err() == nil {
 		q.consumer.failed.Add(uint64(len(r.failed)))
 		q.failedLog.Do(func() { q.log.Warn("a handler failed", "offset", r.failed[0].Position, "error", r.err) })
 	}
 }
 
+// callBytes ends a batch early. Its bodies may be a thousand times their stored size.
+const callBytes = 4 << 20
+
 // admit decodes the messages, and returns those that pass the filters. It narrows r.failed to them.
 func (q *queue) admit(r *result, running *call, tries int32) (messages []*primitive.MessageExt) {
 	var passed []*item
-	for _, each := range r.failed {
+	size := 0
+	for i, each := range r.failed {
+		if size >= callBytes {
+			r.later = r.failed[i:]
+			break
+		}
 		m, err := each.Value.Decode(q.Queue)
+		if err != nil && i > 0 {
+			r.later = r.failed[i:]
+			break
+		}
 		if err != nil {
-			r.err = fmt.Errorf("the message at offset %d can't be read: %w", each.Position, err)
+			err = fmt.Errorf("the message can't be read: %w", err)
+			*r = result{failed: r.failed[:1], later: r.failed[1:], err: err, hopeless: true, level: mqgroup.DeadLetter}
 			return nil
 		}
 		if q.subscription.passes(m) {
 			m.ReconsumeTimes += tries
-			passed, messages = append(passed, each), append(messages, m)
+			passed, messages, size = append(passed, each), append(messages, m), size+len(m.Body)
 		}
 	}
 	if r.failed = passed; len(messages) == 0 {
@@ -156,7 +171,7 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 	verdict, err := intercept(ctx, s.interceptor, handle, messages)
 	if err == nil && (verdict == consumer.ConsumeSuccess || s.orderly && verdict == consumer.Commit) {
 		q.consumer.handled.Add(uint64(len(r.failed)))
-		*r = result{}
+		*r = result{later: r.later}
 		return
 	}
 	r.level, r.pause = concurrent.DelayLevelWhenNextConsume, time.Duration(orderly.SuspendCurrentQueueTimeMillis)*time.Millisecond

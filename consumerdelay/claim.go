@@ -2,7 +2,9 @@ package consumerdelay
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
@@ -31,6 +33,7 @@ func (q *queue) claim(ctx context.Context) bool {
 			return false
 		}
 		if q.noteTrouble(err); free && err == nil {
+			q.consumer.noteUnsaved(q.Queue, unsaved{})
 			return true
 		}
 		if !sleep(ctx, gap) {
@@ -41,17 +44,22 @@ func (q *queue) claim(ctx context.Context) bool {
 
 // lock reports whether the queue has no other reader.
 func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err error) {
-	brokers := q.consumer.brokers
-	if q.locked, err = brokers.Lock(ctx, q.Queue); q.locked || err != nil {
+	c := q.consumer
+	q.session = c.brokers.Session(q.BrokerName)
+	if q.locked, err = c.brokers.Lock(ctx, q.Queue); q.locked || err != nil {
 		return q.locked, err
 	}
-	departed, alone := q.consumer.others()
-	for _, id := range departed {
-		if err := brokers.Unlock(ctx, q.Queue, id); err != nil {
-			return false, err
+	connected, err := c.brokers.MembersAt(ctx, q.BrokerName)
+	if err != nil {
+		return false, err
+	}
+	for _, id := range c.departed() {
+		if !slices.Contains(connected, id) {
+			err = errors.Join(err, c.brokers.Unlock(ctx, q.Queue, id))
 		}
 	}
-	return waited >= lockPatience || alone && waited >= lonePatience, nil
+	alone := slices.Equal(connected, []string{c.settings.clientID})
+	return waited >= lockPatience || alone && waited >= lonePatience, err
 }
 
 // saveStart saves the start before anything is read. Otherwise a new group that
@@ -70,7 +78,7 @@ func (q *queue) start(ctx context.Context) (int64, error) {
 	saved, found, err := c.brokers.SavedOffset(ctx, q.Queue, from == consumer.ConsumeFromTimestamp)
 	switch {
 	case err != nil || found:
-		return saved, err
+		return c.resumeFrom(q.Queue, saved), err
 	case from == consumer.ConsumeFromFirstOffset || q.subscription.isRetries():
 		return c.brokers.FirstOffset(ctx, q.Queue)
 	case !c.brokers.HasMaster(q.BrokerName):

@@ -32,15 +32,31 @@ func (c *Consumer) Status() Status {
 		}
 		s.Warnings = append(s.Warnings, q.warnings()...)
 	}
-	s.blameStuckHandlers()
+	if !c.settings.orderly {
+		s.blameStuckHandlers()
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if first := slices.Index(c.group.members, s.ClientID); slices.Contains(c.group.members[first+1:], s.ClientID) {
-		s.Warnings = append(s.Warnings, "another process has this client id, and reads the same queues; give each its own consumer.WithInstance")
-	}
+	s.Warnings = append(s.Warnings, c.group.warnings(s.ClientID)...)
 	s.Cause, s.Detail = c.cause(s.Queues, len(queues)-len(s.Queues))
 	return s
+}
+
+func (m *membership) warnings(self string) (warnings []string) {
+	if first := slices.Index(m.members, self); slices.Contains(m.members[first+1:], self) {
+		warnings = append(warnings, "another process has this client id, and reads the same queues; give each its own consumer.WithInstance")
+	}
+	for _, err := range []error{m.joinErr, m.balanceErr} {
+		if err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	for h := range m.vanishedAt {
+		warnings = append(warnings, fmt.Sprintf("the broker %s has left the route of %s; its messages are not read until it is back", h.broker, h.topic))
+	}
+	slices.Sort(warnings)
+	return warnings
 }
 
 // blameStuckHandlers finds the queues that stand still because others of their topic hold all its handlers.
@@ -104,6 +120,9 @@ func (q *queue) status(profile func() string) (s QueueStatus, begun bool) {
 		s.RateIn, s.RateOut = p.rates()
 		if s.Late == 0 && s.Overdue > int64(state.Taken) {
 			s.Late = max(0, p.takenLate) // The next message is still on the broker.
+			if len(p.samples) > 0 && !p.stalledAt.IsZero() {
+				s.Late = max(s.Late, p.samples[len(p.samples)-1].at.Sub(p.stalledAt))
+			}
 		}
 		s.Stuck = stuckAmong(calls, q.consumer.settings.stuckAfter, profile)
 	}

@@ -60,7 +60,7 @@ func (q *queue) acquire(ctx context.Context) bool {
 		if !c.settings.orderly && q.subscription.slots.Acquire(ctx, 1) != nil {
 			return false
 		}
-		if !c.isConfirmed() {
+		if !q.isOurs() {
 			q.stop() // at once, in case the process has been frozen
 		}
 		if ctx.Err() == nil && isClosed(c.whenResumed()) {
@@ -87,6 +87,13 @@ func (q *queue) handle(ctx context.Context, batch []*item, tries int32) {
 			left = q.sendBack(ctx, left, r.level)
 		}
 		switch {
+		case len(r.later) == 0:
+		case q.acquire(ctx):
+			q.handle(ctx, r.later, tries)
+		default:
+			q.leave(r.later)
+		}
+		switch {
 		case len(left) == 0:
 		case q.rested(ctx, refusedRest, left[0], r.err):
 			q.handle(ctx, left, tries+1)
@@ -101,14 +108,15 @@ func (q *queue) handle(ctx context.Context, batch []*item, tries int32) {
 func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 	s := &q.consumer.settings
 	results := make(chan result, 1)
-	for size, tries := len(batch), int32(0); ; size = 1 {
+	for most, tries := len(batch), int32(0); ; {
+		size := min(most, len(batch))
 		q.startCall(ctx, batch[:size], tries, func(r result) { results <- r })
-		result := <-results
-		rest := slices.Concat(result.failed, batch[size:])
-		if len(result.failed) > 0 && ctx.Err() == nil && (result.hopeless || size == 1 && tries >= s.maxRetries) {
-			if len(q.sendBack(ctx, rest[:1], mqgroup.DeadLetter)) == 0 {
-				q.log.Error("a message has gone to the dead-letter topic", "offset", rest[0].Position, "error", result.err)
-				rest, result.failed = rest[1:], nil
+		r := <-results
+		rest := slices.Concat(r.failed, r.later, batch[size:])
+		if len(r.failed) > 0 {
+			most = 1
+			if ctx.Err() == nil && (r.hopeless || size == 1 && tries >= s.maxRetries) && q.bury(ctx, rest[0], r.err) {
+				rest, r.failed = rest[1:], nil
 			}
 		}
 		if len(rest) == 0 {
@@ -118,16 +126,24 @@ func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 			tries = 0
 		}
 		var going bool
-		if batch = rest; len(result.failed) == 0 {
+		if batch = rest; len(r.failed) == 0 {
 			going = q.acquire(ctx)
 		} else {
-			going, tries = q.rested(ctx, s.pauseAfter(tries, result.pause), batch[0], result.err), tries+1
+			going, tries = q.rested(ctx, s.pauseAfter(tries, r.pause), batch[0], r.err), tries+1
 		}
 		if !going {
 			q.leave(batch)
 			return
 		}
 	}
+}
+
+func (q *queue) bury(ctx context.Context, failed *item, cause error) bool {
+	buried := len(q.sendBack(ctx, []*item{failed}, mqgroup.DeadLetter)) == 0
+	if buried {
+		q.log.Error("a message has gone to the dead-letter topic", "offset", failed.Position, "error", cause)
+	}
+	return buried
 }
 
 // pauseAfter goes by the handler's own wish, or else the option.

@@ -1,9 +1,12 @@
 package consumerdelay_test
 
 import (
+	"compress/zlib"
 	"context"
 	"errors"
+	"math"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -126,5 +129,33 @@ func TestARetryOfATopicWithNoHandlerIsNoSuccess(t *testing.T) {
 		w.pass(time.Minute)
 		assert.Equal(w, []string{"0/0"}, w.bodies())
 		assert.Equal(w, []string{"0/0"}, w.deadLetters())
+	})
+}
+
+func TestAMessageThatCannotBeReadIsADeadLetterAloneAndAtOnce(t *testing.T) {
+	inBothModes(t, 1, func(w *world, mode consumer.Option) {
+		w.send(0, 1)
+		w.sendFlagged(0, "no zlib", primitive.FlagCompressed)
+		w.send(0, 2)
+		w.start("A", delayed(0), nil, mode, consumer.WithConsumeMessageBatchMaxSize(8), consumer.WithMaxReconsumeTimes(math.MaxInt32))
+		w.requireEachOnce(3)
+		assert.Equal(w, []string{"no zlib"}, w.deadLetters())
+	})
+}
+
+func TestABatchEndsWhenItsInflatedBodiesAreLarge(t *testing.T) {
+	var packed strings.Builder
+	writer := zlib.NewWriter(&packed)
+	_, err := writer.Write(make([]byte, 1<<20))
+	require.NoError(t, errors.Join(err, writer.Close()))
+	inBothModes(t, 1, func(w *world, mode consumer.Option) {
+		for range 10 {
+			w.sendFlagged(0, packed.String(), primitive.FlagCompressed)
+		}
+		w.start("A", delayed(0), func(_ context.Context, messages ...*message) (consumer.ConsumeResult, error) {
+			assert.LessOrEqual(w, len(messages), 4)
+			return consumer.ConsumeSuccess, nil
+		}, mode, consumer.WithConsumeMessageBatchMaxSize(32))
+		assert.Len(w, w.seen(), 10)
 	})
 }

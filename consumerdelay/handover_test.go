@@ -203,6 +203,68 @@ func TestAMemberThatIsCutOffStopsAndLaterGoesOnFromTheGroupsOffset(t *testing.T)
 	})
 }
 
+func TestAnOrderlyMemberStopsAsSoonAsItsConnectionIsCut(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 50)
+		a := w.start("A", delayed(0), taking(100*time.Millisecond), consumer.WithConsumerOrder(true))
+		w.pass(1550 * time.Millisecond)
+		a.setCut(true)
+		w.pass(time.Minute)
+		require.Len(w, w.seen(), 16)
+
+		a.setCut(false)
+		w.pass(time.Minute)
+		w.requireEachOnce(50) // It remembers what it could not save.
+	})
+}
+
+// route lists brokers with one queue each, at the one address that there is.
+func route(brokers ...string) func(*frame) *frame {
+	var queues, addrs []string
+	for _, name := range brokers {
+		queues = append(queues, fmt.Sprintf(`{"brokerName":%q,"readQueueNums":1,"perm":6}`, name))
+		addrs = append(addrs, fmt.Sprintf(`{"brokerName":%q,"brokerAddrs":{0:%q}}`, name, address))
+	}
+	return func(*frame) *frame {
+		return &frame{Body: fmt.Appendf(nil, `{"queueDatas":[%s],"brokerDatas":[%s]}`, strings.Join(queues, ","), strings.Join(addrs, ","))}
+	}
+}
+
+func TestABrokerThatKnowsOnlySomeMembersTakesNoQueueFromTheRest(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.intercept(remoting.RequestRoute, route("a", "b"))
+		a := w.start("A", delayed(0), nil)
+		w.start("B", delayed(0), nil)
+		w.pass(time.Minute)
+		onlyA := fmt.Appendf(nil, `{"consumerIdList":[%q]}`, a.Status().ClientID)
+		w.intercept(remoting.RequestMembers, func(request *frame) *frame {
+			if request.Fields["bname"] == "b" {
+				return nil
+			}
+			return &frame{Body: onlyA}
+		})
+		w.intercept(remoting.RequestLock, func(request *frame) *frame {
+			assert.NotRegexp(w, `@A".*"brokerName":"b"`, string(request.Body))
+			return nil
+		})
+		w.pass(20 * time.Second)
+		w.intercept(remoting.RequestLock, nil)
+	})
+}
+
+func TestABrokerThatLeavesTheRouteIsAWarningUntilItIsBack(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.intercept(remoting.RequestRoute, route("a", "b"))
+		m := w.start("A", delayed(0), nil)
+		w.intercept(remoting.RequestRoute, route("a"))
+		w.pass(time.Minute)
+		assert.Equal(w, []string{"the broker b has left the route of orders; its messages are not read until it is back"}, m.Status().Warnings)
+		w.intercept(remoting.RequestRoute, route("a", "b"))
+		w.pass(time.Minute)
+		assert.Empty(w, m.Status().Warnings)
+	})
+}
+
 // lockAs makes the topic's first queue look locked by a member, until that member's lock is freed.
 func (w *world) lockAs(holder string) {
 	w.intercept(remoting.RequestLock, func(*frame) *frame { return &frame{Body: []byte(`{"lockOKMQSet":[]}`)} })

@@ -33,7 +33,7 @@ func (c *Consumer) connect(ctx context.Context) error {
 	}
 	c.brokers = brokers
 	c.mu.Lock()
-	c.group = membership{nameServers: nameServers, startedAt: time.Now(), departedAt: map[string]time.Time{}}
+	c.group = membership{nameServers: nameServers, startedAt: time.Now(), departedAt: map[string]time.Time{}, vanishedAt: map[holding]time.Time{}, unsaved: map[mqgroup.Queue]unsaved{}}
 	c.mu.Unlock()
 	if err := c.join(ctx); err != nil {
 		brokers.Close()
@@ -70,7 +70,7 @@ func (c *Consumer) stayJoined(ctx context.Context) {
 		}
 		c.mu.Lock()
 		if err != nil && c.group.joinErr == nil {
-			c.log.Warn("can't reach RocketMQ; still trying", "error", err)
+			c.log.Warn("can't look a topic up, or join the group; still trying", "error", err)
 		}
 		c.group.joinErr = err
 		c.mu.Unlock()
@@ -98,7 +98,7 @@ func (c *Consumer) answer(request *remoting.Frame) *remoting.Frame {
 		wake(c.rebalance)
 		return nil
 	case remoting.RequestMemberReport:
-		report := mqgroup.Report{Offsets: map[mqgroup.Queue]int64{}, Subscriptions: c.filters(), Delay: new(c.buffer.Delay())}
+		report := mqgroup.Report{Offsets: map[mqgroup.Queue]int64{}, Subscriptions: c.filters(), StartedAt: c.group.startedAt, Delay: new(c.buffer.Delay())}
 		for _, q := range c.ownQueues() {
 			if lane := q.lane.Load(); lane != nil {
 				report.Offsets[q.Queue] = lane.Floor()

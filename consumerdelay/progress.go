@@ -22,6 +22,8 @@ type progress struct {
 	calls map[*call]struct{}
 	// takenLate is how long the latest message to be given out had been due.
 	takenLate time.Duration
+	// stalledAt is the first of the samples since which messages have been due, and none has been done.
+	stalledAt time.Time
 
 	trouble, saveErr error
 	// retrying is the latest message to be retried in this process, and retryErr its failure.
@@ -64,6 +66,11 @@ func (q *queue) sample(ctx context.Context, lane *lane) {
 	q.end, q.dueEnd = end, dueEnd
 	_, due := q.backlog(state)
 	done := state.Next - int64(state.Taken+state.Waiting())
+	if last := len(q.samples) - 1; due == 0 {
+		q.stalledAt = time.Time{}
+	} else if q.stalledAt.IsZero() || last < 0 || q.samples[last].done != done {
+		q.stalledAt = time.Now()
+	}
 	q.samples = append(q.samples[max(0, len(q.samples)+1-rateSamples):], sample{at: time.Now(), due: done + due, done: done})
 }
 

@@ -41,6 +41,8 @@ type queue struct {
 	lane                  atomic.Pointer[lane]
 	troubleLog, failedLog rate.Sometimes
 	handlers              sync.WaitGroup
+	// session is the one in which it was claimed.
+	session mqgroup.Session
 
 	// These are for the queue's own goroutine.
 	locked     bool
@@ -96,10 +98,17 @@ func (q *queue) run(ctx context.Context) {
 	}
 }
 
+// isOurs is false once another member may have taken the queue. That can happen as
+// soon as a connection is cut, which in the concurrent mode only costs repeats.
+func (q *queue) isOurs() bool {
+	c := q.consumer
+	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.BrokerName) == q.session)
+}
+
 // keep saves the offset and holds the lock, until ctx ends or the queue may be another member's.
 func (q *queue) keep(ctx context.Context, lane *lane) {
 	c := q.consumer
-	for round := 0; c.isConfirmed(); round++ {
+	for round := 0; q.isOurs(); round++ {
 		if round%savesPerCheck == 0 {
 			q.sample(ctx, lane)
 			if locked, err := c.brokers.Lock(ctx, q.Queue); err == nil {
@@ -169,7 +178,9 @@ func (q *queue) release(ctx context.Context, lane *lane) (err error) {
 	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= floor && (saved == floor || saved != q.saved) {
 		return err
 	}
-	return errors.Join(err, q.save(ctx, floor))
+	err = errors.Join(err, q.save(ctx, floor))
+	q.consumer.noteUnsaved(q.Queue, unsaved{q.saved, floor})
+	return err
 }
 
 // finish gives up messages that need no more handling here.

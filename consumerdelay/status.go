@@ -42,7 +42,8 @@ type Status struct {
 	Cause    Cause         `json:"cause"`
 	// Detail explains the cause to a person.
 	Detail string `json:"detail,omitempty"`
-	// Warnings are dangers that don't make it late: the retention, an offset that has moved or can't be saved, a shared id.
+	// Warnings are what no queue's cause shows: the retention, a broker or topic that
+	// is missing, an offset that has moved or can't be saved, a shared id.
 	Warnings []string `json:"warnings,omitempty"`
 
 	// Buffered and BufferedBytes are what the two limits bound.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/consumerdelay/metrics"
+	"github.com/delayd/delayd/internal/devbroker"
 	"github.com/delayd/delayd/internal/remoting"
 )
 
@@ -131,5 +132,27 @@ func TestADelayNearTheBrokersRetentionIsAWarning(t *testing.T) {
 		require.NoError(w, m.SetDelay(6*time.Hour))
 		assert.Contains(w, m.Status().Warnings[0], "deletes messages after 10h")
 		assert.Contains(w, w.log(), "the delay is near a broker's retention")
+	})
+}
+
+func TestAQueueThatFindsNoRoomIsNotOnTime(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		w.send(0, 1)
+		m := w.start("A", consumerdelay.Config{MaxMessages: 1}, untilCancelled)
+		w.send(1, 5)
+		w.pass(time.Minute)
+		assert.Equal(w, consumerdelay.Stuck, m.queue(1).Cause)
+		assert.InDelta(w, 60, m.queue(1).Late.Seconds(), 6)
+	})
+}
+
+func TestALaterSubscriptionToAMissingTopicIsAWarning(t *testing.T) {
+	inWorldWith(t, devbroker.Options{NoAutoCreate: true}, func(w *world) {
+		require.NoError(w, w.broker.CreateTopic(topic, 1))
+		m := w.start("A", delayed(0), nil)
+		require.NoError(w, m.Subscribe("typo", consumer.MessageSelector{}, retryLater))
+		w.pass(time.Second)
+		require.Len(w, m.Status().Warnings, 1)
+		assert.Contains(w, m.Status().Warnings[0], `the topic "typo" does not exist`)
 	})
 }

@@ -26,6 +26,9 @@ func isClosed(c <-chan struct{}) bool {
 func sleep(ctx context.Context, d time.Duration) bool { return sleepUnless(ctx, d, nil) }
 
 func sleepUnless(ctx context.Context, d time.Duration, woken <-chan struct{}) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	select {
 	case <-time.After(d):
 	case <-woken:

@@ -67,7 +67,7 @@ func inWorldWith(t *testing.T, options devbroker.Options, test func(w *world)) {
 		w.broker = devbroker.New(options)
 		ctx, stop := context.WithCancel(context.Background())
 		var serving sync.WaitGroup
-		serving.Go(func() { assert.NoError(t, w.broker.Serve(ctx, pipeListener{ctx, w.accepted})) })
+		serving.Go(func() { assert.NoError(t, w.broker.Serve(ctx, pipeListener{w.accepted, make(chan struct{})})) })
 		dialer := remoting.Dialer{Dial: w.dial}
 		w.producer = dialer.NewClient(address)
 		var err error
@@ -84,19 +84,24 @@ func inWorldWith(t *testing.T, options devbroker.Options, test func(w *world)) {
 }
 
 type pipeListener struct {
-	ctx      context.Context
 	accepted <-chan net.Conn
+	closed   chan struct{}
 }
 
 func (l pipeListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.accepted:
 		return conn, nil
-	case <-l.ctx.Done():
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
-func (pipeListener) Close() error   { return nil }
+
+func (l pipeListener) Close() error {
+	close(l.closed)
+	return nil
+}
+
 func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 func (w *world) dial(context.Context, string) (net.Conn, error) {
@@ -133,8 +138,13 @@ func (w *world) send(queue, count int, tag ...string) {
 
 func (w *world) sendBody(queue int, body string, tag ...string) {
 	w.Helper()
+	w.sendFlagged(queue, body, 0, tag...)
+}
+
+func (w *world) sendFlagged(queue int, body string, systemFlag int, tag ...string) {
+	w.Helper()
 	response, err := w.producer.Call(w.Context(), &frame{Code: remoting.RequestSend, Body: []byte(body), Fields: remoting.Fields{
-		"topic": topic, "queueId": strconv.Itoa(queue), "properties": "TAGS\x01" + strings.Join(tag, "") + "\x02",
+		"topic": topic, "queueId": strconv.Itoa(queue), "sysFlag": strconv.Itoa(systemFlag), "properties": "TAGS\x01" + strings.Join(tag, "") + "\x02",
 	}})
 	require.NoError(w, err)
 	require.Zero(w, response.Code, response.Remark)

@@ -32,7 +32,7 @@ func (b *Broker) pull(ctx context.Context, _ *connection, request *frame) (*fram
 		b.mu.Lock()
 		response, growth := p.read(), p.queue.growth()
 		b.mu.Unlock()
-		if response.Code != remoting.CodeNoNewMessage {
+		if response.Code != remoting.CodeNoNewMessage || hold <= 0 {
 			return response, nil
 		}
 		select {

@@ -46,6 +46,8 @@ type node struct {
 	// failedAtMs is when it last failed to serve.
 	failedAtMs atomic.Int64
 	pulls      chan struct{}
+	// cuts counts the connections to it that have ended.
+	cuts atomic.Int64
 }
 
 // New dials nothing. An observer has no id.
@@ -119,7 +121,14 @@ func (c *Client) nodeAt(broker string, id int64, addr string) *node {
 			return known
 		}
 	}
-	return &node{Client: c.dialer.NewClient(addr), broker: broker, id: id, pulls: make(chan struct{}, MaxPulls)}
+	n, dialer := &node{broker: broker, id: id, pulls: make(chan struct{}, MaxPulls)}, c.dialer
+	dialer.Lost = func() {
+		if n.cuts.Add(1); c.dialer.Lost != nil {
+			c.dialer.Lost()
+		}
+	}
+	n.Client = dialer.NewClient(addr)
+	return n
 }
 
 // Queues lists the readable queues of the topic's last route, by broker and id.
@@ -202,6 +211,9 @@ func (n *node) askWithin(ctx context.Context, timeout time.Duration, request *re
 		}
 		return nil, fmt.Errorf("no answer from the broker %s at %s: %w", n.broker, n.Addr(), err)
 	}
+	if request.Code == remoting.RequestHeartbeat && n.id == remoting.MasterID {
+		n.failedAtMs.Store(0) // A slave may answer, and still refuse pulls.
+	}
 	if response.Code != remoting.CodeSuccess {
 		return response, &RefusedError{Broker: n.broker, Code: response.Code, Remark: response.Remark}
 	}
@@ -210,6 +222,8 @@ func (n *node) askWithin(ctx context.Context, timeout time.Duration, request *re
 
 // avoidFor is how long a node that failed is passed over, where another can serve.
 const avoidFor = 10 * time.Second
+
+func (n *node) failedOfLate() bool { return time.Since(time.UnixMilli(n.failedAtMs.Load())) < avoidFor }
 
 // inTurn orders nodes for a request that any can serve: those that have not
 // failed of late as they are, and then the rest, from the oldest failure.

@@ -44,7 +44,7 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	if err := c.Route(ctx, topic); err != nil {
 		return View{}, err
 	}
-	source, ids, err := c.members(ctx)
+	ids, knownTo, err := c.members(ctx)
 	if err != nil {
 		return View{}, err
 	}
@@ -54,7 +54,7 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	calls.SetLimit(inspections)
 	for i, id := range ids {
 		calls.Go(func() error {
-			report, err := source.report(ctx, c.group, id)
+			report, err := knownTo[id].report(ctx, c.group, id)
 			view.Members[i] = Member{ID: id, Report: report, Err: err}
 			return nil
 		})

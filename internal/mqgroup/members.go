@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf16"
 
@@ -94,36 +96,80 @@ func (c *Client) Leave(ctx context.Context) {
 	})
 }
 
-// Members lists the group's client ids, as the first node that knows this member has
-// them. If none does, the list is empty. An
-// id that two processes use is listed twice.
+// Members lists the client ids that any node has. One node's list won't do: a
+// broker that has just started knows only the members that have been quickest.
+// An id that two processes use is listed twice.
 func (c *Client) Members(ctx context.Context) ([]string, error) {
-	_, ids, err := c.members(ctx)
+	ids, _, err := c.members(ctx)
 	return ids, err
 }
 
-func (c *Client) members(ctx context.Context) (source *node, ids []string, err error) {
-	for _, n := range inTurn(c.nodes()) {
-		response, failure := n.ask(ctx, &remoting.Frame{Code: remoting.RequestMembers, Fields: remoting.Fields{"consumerGroup": c.group}})
-		var list struct {
-			IDs []string `json:"consumerIdList"`
-		}
-		switch {
-		case refusedWith(failure, remoting.CodeSystemError): // how a broker says that there are none
-			source = n
-		case failure != nil:
-			err = failure
-		default:
-			if err = json.Unmarshal(response.Body, &list); err == nil && (c.id == "" || slices.Contains(list.IDs, c.id)) {
-				return n, slices.Sorted(slices.Values(list.IDs)), nil
-			}
-			source = n // It has just started, or has lost this member's connection.
-		}
+// members also gives a node that knows each. It fails only if none answers.
+func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]*node, err error) {
+	nodes := c.nodes()
+	if sound := slices.DeleteFunc(slices.Clone(nodes), (*node).failedOfLate); len(sound) > 0 {
+		nodes = sound
 	}
-	if source != nil {
-		return source, nil, nil
+	var mu sync.Mutex
+	copies, knownTo := map[string]int{}, map[string]*node{}
+	errs := onEach(nodes, func(n *node) error {
+		listed, err := n.members(ctx, c.group)
+		mu.Lock()
+		defer mu.Unlock()
+		here := map[string]int{}
+		for _, id := range listed {
+			here[id]++
+			copies[id], knownTo[id] = max(copies[id], here[id]), n
+		}
+		return err
+	})
+	for _, id := range slices.Sorted(maps.Keys(copies)) {
+		ids = append(ids, slices.Repeat([]string{id}, copies[id])...)
 	}
-	return nil, nil, err
+	if slices.Contains(errs, nil) {
+		return ids, knownTo, nil
+	}
+	return nil, nil, errors.Join(errs...)
+}
+
+// MembersAt lists those that are connected to the node that keeps a broker's locks.
+func (c *Client) MembersAt(ctx context.Context, broker string) ([]string, error) {
+	nodes, err := c.nodesOf(broker)
+	if err != nil {
+		return nil, err
+	}
+	return nodes[0].members(ctx, c.group)
+}
+
+func (n *node) members(ctx context.Context, group string) ([]string, error) {
+	response, err := n.ask(ctx, &remoting.Frame{Code: remoting.RequestMembers, Fields: remoting.Fields{"consumerGroup": group, "bname": n.broker}})
+	if refusedWith(err, remoting.CodeSystemError) { // how a broker says that there are none
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var list struct {
+		IDs []string `json:"consumerIdList"`
+	}
+	err = json.Unmarshal(response.Body, &list)
+	return list.IDs, err
+}
+
+// Session stays the same while the client keeps its connection to the node that
+// keeps a broker's locks. Once it has changed, another member may have the locks.
+type Session struct {
+	node *node
+	cuts int64
+}
+
+// Session is the broker's present one.
+func (c *Client) Session(broker string) Session {
+	nodes, err := c.nodesOf(broker)
+	if err != nil {
+		return Session{}
+	}
+	return Session{nodes[0], nodes[0].cuts.Load()}
 }
 
 type lockRequest struct {

@@ -67,7 +67,7 @@ func TestTheStoreTimeIsFoundAfterAnIPv6Host(t *testing.T) {
 
 func TestADamagedRecordIsAnErrorAndNoPanic(t *testing.T) {
 	whole := record(primitive.FlagBornHostV6, []byte("paid"), "a\x01b\x02")
-	for size := range len(whole) {
+	for size := range whole {
 		_, err := whole[:size].Decode(Queue{})
 		require.Error(t, err)
 	}

@@ -17,6 +17,7 @@ type Report struct {
 	// Offsets has the queues that it reads, and where it has got to in each.
 	Offsets       map[Queue]int64
 	Subscriptions []Subscription
+	StartedAt     time.Time
 	// Delay is the group delay, which only a member of consumerdelay has.
 	Delay *time.Duration
 }
@@ -25,7 +26,7 @@ const delayProperty = "DELAYD_DELAY_MS"
 
 // Frame encodes it. Its table of queues has objects as its keys, and so is not JSON.
 func (r Report) Frame() *remoting.Frame {
-	properties := map[string]string{"PROP_CONSUME_TYPE": pushConsumer}
+	properties := map[string]string{"PROP_CONSUME_TYPE": pushConsumer, "PROP_CONSUMER_START_TIMESTAMP": decimal(r.StartedAt.UnixMilli())}
 	if r.Delay != nil {
 		properties[delayProperty] = decimal(r.Delay.Milliseconds())
 	}

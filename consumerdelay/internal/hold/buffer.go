@@ -7,7 +7,8 @@
 //
 // Each lane has an equal share of the room. A lane whose share is too small for
 // its next item waits until that is due, and then takes its turn at all the free
-// room. Items that are not yet due make way for it.
+// room. Items that are not yet due make way for it. If that is not enough, it can
+// have the one spare place, so that no large item waits for the whole buffer to empty.
 package hold
 
 import (
@@ -48,13 +49,14 @@ type Buffer[T any] struct {
 	delay time.Duration
 	used  Size
 	lanes []*Lane[T]
-	// starved are the empty lanes that wait for room beyond their share, first come first served.
+	// spare is the item whose bytes don't count against the limit.
+	spare *Item[T]
+	// starved are the lanes that wait for a place beyond their share, first come first served.
 	starved []*Lane[T]
 }
 
-// New returns a buffer that never uses more than limit, nor shares out more than
-// laneLimit to one lane. The exception is one due item that is larger than the
-// whole limit: it is let in when nothing else is.
+// New returns a buffer that shares out at most laneLimit to a lane. It never has
+// more items than limit, nor more bytes than limit and one item.
 func New[T any](limit, laneLimit Size, delay time.Duration) *Buffer[T] {
 	return &Buffer[T]{limit: limit, laneLimit: laneLimit, delay: delay}
 }
@@ -88,6 +90,9 @@ func (b *Buffer[T]) Delay() time.Duration {
 func (b *Buffer[T]) Used() Size {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.spare != nil {
+		return b.used.plus(Size{Bytes: b.spare.Bytes})
+	}
 	return b.used
 }
 
@@ -109,7 +114,7 @@ func (b *Buffer[T]) reshare() {
 
 // fits reports whether there is free room for one more item.
 func (b *Buffer[T]) fits(item Size) bool {
-	return b.used.Items == 0 || b.used.plus(item).within(b.limit)
+	return b.used.plus(item).within(b.limit)
 }
 
 // makeWay lets go of items that are not due, until the item fits or none is left.

@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -43,12 +44,9 @@ func (l *Lane[T]) grant(most int, now time.Time) (Size, time.Duration) {
 	if count := l.worthFetching(most); count > 0 && len(b.starved) == 0 {
 		return Size{count, count * l.nextBytes}, 0
 	}
-	if l.used.Items > 0 {
-		return Size{}, maxSleep
-	}
-	if wait := l.until(l.nextAt, now); wait > 0 {
+	if wait := l.until(l.nextAt, now); wait > 0 || !l.mayExceedShare() {
 		b.stopStarving(l)
-		return Size{}, wait
+		return Size{}, cmp.Or(max(0, wait), maxSleep)
 	}
 
 	if !slices.Contains(b.starved, l) {
@@ -57,16 +55,32 @@ func (l *Lane[T]) grant(most int, now time.Time) (Size, time.Duration) {
 	if b.starved[0] != l {
 		return Size{}, maxSleep
 	}
-	one := Size{Items: 1} // only to look, which is no reason to push others out
+	place := Size{Items: 1}
+	next := place // An item that has not been seen is only looked at, which is no reason to push others out.
 	if !l.nextAt.IsZero() {
-		one.Bytes = l.nextBytes
-		b.makeWay(one, now)
+		next.Bytes = l.nextBytes
+		b.makeWay(next, now)
 	}
-	if !b.fits(one) {
-		return Size{}, maxSleep
+	switch {
+	case b.fits(next):
+		return next, 0
+	case b.fits(place) && l.mayHaveSpare():
+		return place, 0
+	case b.fits(place):
+		b.stopStarving(l) // Others need not wait with it for bytes.
 	}
-	return one, 0
+	return Size{}, maxSleep
 }
+
+// mayExceedShare lets a lane have one due item that its share has no room for,
+// if that is because the item is large or the share small, and not because the lane is full.
+func (l *Lane[T]) mayExceedShare() bool {
+	share := l.buffer.share()
+	return l.used.Items == 0 || len(l.waiting) == 0 && l.used.Items < share.Items && l.used.Bytes <= share.Bytes/2
+}
+
+// mayHaveSpare is false for a lane that has other items, since one of those may be holding it up.
+func (l *Lane[T]) mayHaveSpare() bool { return l.buffer.spare == nil && l.used.Items == 0 }
 
 // worthFetching is how many items fit in the lane's share. While others wait, it
 // is zero until half of the share is free, so that fetches are few and large.
@@ -95,14 +109,26 @@ func (l *Lane[T]) Fill(room Room, items []*Item[T], next int64) {
 	now := time.Now()
 	for _, item := range items {
 		l.nextBytes = item.Bytes
-		inShare := l.used.plus(item.size()).within(b.share()) && b.used.plus(item.size()).within(b.limit)
-		if !inShare && (l.used.Items > 0 || l.until(item.At, now) > 0 || !b.fits(item.size())) {
+		if !l.keep(item, now) {
 			l.next, l.nextAt = item.Position, item.At
 			return
 		}
-		l.use(item.size())
-		l.waiting = append(l.waiting, item)
 	}
+}
+
+func (l *Lane[T]) keep(item *Item[T], now time.Time) bool {
+	b, size := l.buffer, item.size()
+	mayExceed := l.mayExceedShare() && l.until(item.At, now) <= 0
+	switch {
+	case b.fits(size) && (mayExceed || l.used.plus(size).within(b.share())):
+	case mayExceed && l.mayHaveSpare() && b.fits(Size{Items: 1}):
+		b.spare, size.Bytes = item, 0
+	default:
+		return false
+	}
+	l.use(size)
+	l.waiting = append(l.waiting, item)
+	return true
 }
 
 // Rest puts off the next fetch, after one that found the log to end at a
@@ -123,10 +149,10 @@ func (l *Lane[T]) MoveTo(position int64) {
 	l.next, l.nextAt = position, time.Time{}
 }
 
-// trim lets go of what exceeds the lane's share, but for a lone item that is due.
+// trim lets go of what exceeds the lane's share, but for one item that is due.
 func (l *Lane[T]) trim(now time.Time) {
 	for len(l.waiting) > 0 && !l.used.within(l.buffer.share()) {
-		if l.used.Items == 1 && l.until(l.waiting[0].At, now) <= 0 {
+		if len(l.waiting) == 1 && l.used.Items <= max(1, l.buffer.share().Items) && l.until(l.waiting[0].At, now) <= 0 {
 			return
 		}
 		l.dropLast()
@@ -145,6 +171,6 @@ func (l *Lane[T]) dropLast() {
 	l.waiting = slices.Delete(l.waiting, last, last+1)
 	l.next, l.nextAt, l.nextBytes = item.Position, item.At, item.Bytes
 	l.restUntil = time.Time{}
-	l.free(item.size())
+	l.release(item)
 	l.hasRoom.raise()
 }

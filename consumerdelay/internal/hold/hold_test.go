@@ -22,8 +22,10 @@ var unlimited = hold.Size{Items: math.MaxInt, Bytes: math.MaxInt}
 // rig runs a buffer on the fake clock, and checks its limit after every fetch.
 type rig struct {
 	*hold.Buffer[struct{}]
-	t       *testing.T
-	limit   hold.Size
+	t     *testing.T
+	limit hold.Size
+	// largest is the size of an item that may be in the spare place.
+	largest int
 	running sync.WaitGroup
 }
 
@@ -69,10 +71,9 @@ func (r *rig) fill(items []item) *log {
 			l.fetched += len(found)
 			l.mu.Unlock()
 			l.Fill(room, found, room.From+int64(len(found)))
-			if used := r.Used(); used.Items > 1 {
-				assert.LessOrEqual(r.t, used.Items, r.limit.Items)
-				assert.LessOrEqual(r.t, used.Bytes, r.limit.Bytes)
-			}
+			used := r.Used()
+			assert.LessOrEqual(r.t, used.Items, r.limit.Items)
+			assert.LessOrEqual(r.t, used.Bytes, r.limit.Bytes+r.largest)
 			if found == nil {
 				l.Rest(room.From, time.Hour)
 			}
@@ -113,6 +114,7 @@ func TestEveryItemComesOutOnceAtItsOwnTimeWhateverTheRoom(t *testing.T) {
 				const delay = 6 * time.Hour
 				random, start := rand.New(rand.NewPCG(seed, 0)), time.Now()
 				r := newRig(t, hold.Size{Items: 1 + random.IntN(30), Bytes: 50 + random.IntN(3000)}, delay)
+				r.largest = 1 + 9*39
 				var logs []*log
 				for range 1 + random.IntN(8) {
 					items, at := aged(0, 60, 0), start.Add(-delay-time.Minute+time.Duration(random.IntN(120))*time.Second)
@@ -167,11 +169,41 @@ func TestNeitherFreshItemsNorALaneThatStallsStarveDueOnes(t *testing.T) {
 func TestFreshItemsMakeWayForADueOneThatIsLargerThanTheBuffer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
+		r.largest = 5000
 		fresh := r.drain(aged(0, 100, 100))
 		synctest.Wait()
 		assert.Equal(t, 3, r.drain(aged(time.Hour, 3, 5000)).taken())
 		time.Sleep(time.Hour)
 		assert.Equal(t, 100, fresh.taken())
+	})
+}
+
+func TestALargeItemBesideAStalledLaneHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 20, Bytes: 1000}, time.Hour)
+		r.largest = 5000
+		r.fill(aged(time.Hour, 1, 10))
+		synctest.Wait()
+		assert.Equal(t, 3, r.drain(aged(time.Hour, 3, 5000)).taken())
+
+		r.fill(aged(time.Hour, 1, 5000)) // It stalls in the spare place.
+		synctest.Wait()
+		assert.Zero(t, r.drain(aged(time.Hour, 1, 5000)).taken())
+		assert.Equal(t, 50, r.drain(aged(time.Hour, 50, 10)).taken())
+	})
+}
+
+func TestAnItemThatIsNeverDoneDoesNotHoldUpALargeOneBehindIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, hold.Size{Items: 20, Bytes: 1000}, time.Hour)
+		r.Open(0, false)
+		items := aged(time.Hour, 2, 10)
+		items[1].Bytes = 700
+		l := r.fill(items)
+		for range items {
+			synctest.Wait()
+			require.Len(t, l.Take(1), 1)
+		}
 	})
 }
 

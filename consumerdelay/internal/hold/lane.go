@@ -44,6 +44,19 @@ func (l *Lane[T]) free(size Size) {
 	l.buffer.wakeStarved()
 }
 
+func (l *Lane[T]) release(item *Item[T]) {
+	b := l.buffer
+	if item != b.spare {
+		l.free(item.size())
+		return
+	}
+	b.spare = nil
+	l.free(Size{Items: 1})
+	for _, lane := range b.lanes {
+		lane.hasRoom.raise()
+	}
+}
+
 // Await returns nil once an item is due, or ctx's error.
 func (l *Lane[T]) Await(ctx context.Context) error {
 	for ctx.Err() == nil {
@@ -90,10 +103,10 @@ func (l *Lane[T]) Done(items ...*Item[T]) {
 	for _, item := range items {
 		if i := slices.Index(l.taken, item); i >= 0 {
 			l.taken = slices.Delete(l.taken, i, i+1)
-			l.free(item.size())
+			l.release(item)
 		}
 	}
-	if l.used.Items == 0 || l.wanted > 0 && l.worthFetching(l.wanted) > 0 {
+	if len(l.waiting) == 0 || l.wanted > 0 && l.worthFetching(l.wanted) > 0 {
 		l.hasRoom.raise()
 	}
 }
