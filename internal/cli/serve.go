@@ -33,6 +33,8 @@ matches it, and --rocketmq and --webhook take what is left:
   routes:
     - {topics: ["order-*"], to: [hz, sh], selector: rendezvous}
 
+Its section mirrors runs what delayd mirror does.
+
 SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`,
 		Example: `  delayd serve --redis redis://127.0.0.1:6379 --rocketmq 127.0.0.1:9876
   delayd serve --redis redis://127.0.0.1:6379 --webhook http://127.0.0.1:8080/due
