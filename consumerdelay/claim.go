@@ -45,7 +45,7 @@ func (q *queue) claim(ctx context.Context) bool {
 // lock reports whether the queue has no other reader.
 func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err error) {
 	c := q.consumer
-	q.session = c.brokers.Session(q.BrokerName)
+	q.link = c.brokers.Link(q.BrokerName)
 	if q.locked, err = c.brokers.Lock(ctx, q.Queue); q.locked || err != nil {
 		return q.locked, err
 	}

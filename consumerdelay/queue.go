@@ -2,7 +2,6 @@ package consumerdelay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -24,8 +23,6 @@ const (
 	saveEvery = time.Second
 	// savesPerCheck spaces the renewals of the lock, and the samples of the backlog.
 	savesPerCheck = 3
-	// handlerPatience is how long a queue's release waits for its handlers.
-	handlerPatience = 10 * time.Second
 	// logEvery spaces a queue's warnings of one kind.
 	logEvery = 10 * time.Second
 )
@@ -41,8 +38,8 @@ type queue struct {
 	lane                  atomic.Pointer[lane]
 	troubleLog, failedLog rate.Sometimes
 	handlers              sync.WaitGroup
-	// session is the one in which it was claimed.
-	session mqgroup.Session
+	// link is the one over which it was claimed.
+	link mqgroup.Link
 
 	// These are for the queue's own goroutine.
 	locked     bool
@@ -102,7 +99,7 @@ func (q *queue) run(ctx context.Context) {
 // soon as a connection is cut, which in the concurrent mode only costs repeats.
 func (q *queue) isOurs() bool {
 	c := q.consumer
-	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.BrokerName) == q.session)
+	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Link(q.BrokerName) == q.link)
 }
 
 // keep saves the offset and holds the lock, until ctx ends or the queue may be another member's.
@@ -137,52 +134,6 @@ func (q *queue) save(ctx context.Context, offset int64) error {
 	return nil
 }
 
-func (q *queue) awaitHandlers() {
-	returned := make(chan struct{})
-	go func() {
-		q.handlers.Wait()
-		close(returned)
-	}()
-	sleepUnless(context.Background(), handlerPatience, returned)
-}
-
-// release saves the offset for the next owner. An offset can't say that later
-// messages are done and an earlier one is not, so such an earlier one goes to the retry topic.
-func (q *queue) release(ctx context.Context, lane *lane) (err error) {
-	brokers := q.consumer.brokers
-	q.mu.Lock()
-	interrupted, doneUpTo := q.interrupted, q.doneUpTo
-	for running := range q.calls {
-		err = fmt.Errorf("a handler of %s has not returned from offset %d, %s after its context ended", q.name(), running.offset, handlerPatience)
-	}
-	q.mu.Unlock()
-	defer func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.released = true
-		lane.Done(q.interrupted...)
-	}()
-
-	for _, left := range interrupted {
-		if left.Position < doneUpTo && !q.consumer.settings.orderly {
-			const soonest, noDeadLetter = 1, 1<<31 - 1
-			if refused := brokers.SendBack(ctx, q.Queue, left.Value, soonest, noDeadLetter); refused != nil {
-				err = errors.Join(err, fmt.Errorf("can't send offset %d of %s back: %w", left.Position, q.name(), refused))
-				break
-			}
-			lane.Done(left)
-		}
-	}
-	floor := lane.Floor()
-	// If the queue was taken from this member, its new owner may be further on.
-	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= floor && (saved == floor || saved != q.saved) {
-		return err
-	}
-	err = errors.Join(err, q.save(ctx, floor))
-	q.consumer.noteUnsaved(q.Queue, unsaved{q.saved, floor})
-	return err
-}
-
 // finish gives up messages that need no more handling here.
 func (q *queue) finish(items []*item) {
 	if len(items) == 0 {
@@ -192,15 +143,4 @@ func (q *queue) finish(items []*item) {
 	q.doneUpTo = max(q.doneUpTo, items[len(items)-1].Position+1)
 	q.mu.Unlock()
 	q.lane.Load().Done(items...)
-}
-
-// leave hands unfinished messages to the release. Once the offset has been saved, it only frees their room.
-func (q *queue) leave(items []*item) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.released {
-		q.lane.Load().Done(items...)
-	} else {
-		q.interrupted = append(q.interrupted, items...)
-	}
 }

@@ -156,20 +156,20 @@ func (n *node) members(ctx context.Context, group string) ([]string, error) {
 	return list.IDs, err
 }
 
-// Session stays the same while the client keeps its connection to the node that
+// Link stays the same while the client keeps its connection to the node that
 // keeps a broker's locks. Once it has changed, another member may have the locks.
-type Session struct {
+type Link struct {
 	node *node
 	cuts int64
 }
 
-// Session is the broker's present one.
-func (c *Client) Session(broker string) Session {
+// Link is the broker's present one.
+func (c *Client) Link(broker string) Link {
 	nodes, err := c.nodesOf(broker)
 	if err != nil {
-		return Session{}
+		return Link{}
 	}
-	return Session{nodes[0], nodes[0].cuts.Load()}
+	return Link{nodes[0], nodes[0].cuts.Load()}
 }
 
 type lockRequest struct {

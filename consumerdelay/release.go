@@ -1,0 +1,68 @@
+package consumerdelay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// handlerPatience is how long a queue's release waits for its handlers.
+const handlerPatience = 10 * time.Second
+
+func (q *queue) awaitHandlers() {
+	returned := make(chan struct{})
+	go func() {
+		q.handlers.Wait()
+		close(returned)
+	}()
+	sleepUnless(context.Background(), handlerPatience, returned)
+}
+
+// release saves the offset for the next owner. An offset can't say that later
+// messages are done and an earlier one is not, so such an earlier one goes to the retry topic.
+func (q *queue) release(ctx context.Context, lane *lane) (err error) {
+	brokers := q.consumer.brokers
+	q.mu.Lock()
+	interrupted, doneUpTo := q.interrupted, q.doneUpTo
+	for running := range q.calls {
+		err = fmt.Errorf("a handler of %s has not returned from offset %d, %s after its context ended", q.name(), running.offset, handlerPatience)
+	}
+	q.mu.Unlock()
+	defer func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.released = true
+		lane.Done(q.interrupted...)
+	}()
+
+	for _, left := range interrupted {
+		if left.Position < doneUpTo && !q.consumer.settings.orderly {
+			const soonest, noDeadLetter = 1, 1<<31 - 1
+			if refused := brokers.SendBack(ctx, q.Queue, left.Value, soonest, noDeadLetter); refused != nil {
+				err = errors.Join(err, fmt.Errorf("can't send offset %d of %s back: %w", left.Position, q.name(), refused))
+				break
+			}
+			lane.Done(left)
+		}
+	}
+	floor := lane.Floor()
+	// If the queue was taken from this member, its new owner may be further on.
+	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= floor && (saved == floor || saved != q.saved) {
+		return err
+	}
+	err = errors.Join(err, q.save(ctx, floor))
+	q.consumer.noteUnsaved(q.Queue, unsaved{q.saved, floor})
+	return err
+}
+
+// leave hands unfinished messages to the release. Once the offset has been saved, it only frees their room.
+func (q *queue) leave(items []*item) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.released {
+		q.lane.Load().Done(items...)
+	} else {
+		q.interrupted = append(q.interrupted, items...)
+	}
+}
