@@ -91,9 +91,9 @@ func New(delay time.Duration, options ...consumer.Option) (*Consumer, error) {
 func (c *Consumer) Subscribe(topic string, filter consumer.MessageSelector,
 	handle func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error),
 ) error {
-	switch {
-	case !topicShape.MatchString(topic):
-		return fmt.Errorf("consumerdelay: no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", topic)
+	switch err := mqgroup.CheckTopic(topic); {
+	case err != nil:
+		return fmt.Errorf("consumerdelay: %w", err)
 	case handle == nil:
 		return fmt.Errorf("consumerdelay: the handler of the topic %s is nil", topic)
 	case filter.Type != "" && filter.Type != consumer.TAG && filter.Type != consumer.SQL92:

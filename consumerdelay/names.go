@@ -5,13 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"strings"
-)
-
-var (
-	topicShape = regexp.MustCompile(`^[\w%|-]{1,255}$`)
-	groupShape = regexp.MustCompile(`^[\w%|-]{1,120}$`)
 )
 
 func (s *settings) inNamespace(name string) string {

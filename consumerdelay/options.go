@@ -16,6 +16,7 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay/allocate"
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/remoting"
 )
 
@@ -103,7 +104,7 @@ func readOptions(options []consumer.Option) (settings, error) {
 		given       bool
 		option, why string
 	}{
-		{o.GroupName == "" || !groupShape.MatchString(s.group), "WithGroupName", "is needed, with 1 to 120 ASCII letters, digits and _ - % |"},
+		{o.GroupName == "" || mqgroup.CheckGroup(s.group) != nil, "WithGroupName", "is needed, with 1 to 120 ASCII letters, digits and _ - % |"},
 		{o.ConsumerModel != consumer.Clustering, "WithConsumerModel", "must be Clustering: a broadcast has no offsets on the broker and no retries; give each member a group of its own"},
 		{!o.AutoCommit, "WithAutoCommit(false)", "can't be honoured: a handler's success commits its messages; leave it out"},
 		{o.VIPChannelEnabled, "WithVIPChannel(true)", "can't be honoured: only a broker's main port is used; leave it out"},

@@ -64,7 +64,7 @@ func newQueue(c *Consumer, name mqgroup.Queue, s *subscription, stop context.Can
 	}
 }
 
-func (q *queue) name() string { return fmt.Sprintf("%s %s:%d", q.Topic, q.BrokerName, q.QueueId) }
+func (q *queue) name() string { return q.Topic + " " + mqgroup.QueueName(&q.Queue) }
 
 func (q *queue) run(ctx context.Context) {
 	c := q.consumer

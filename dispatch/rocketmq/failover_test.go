@@ -87,18 +87,23 @@ func TestAMessageThatMayBeStoredIsNotSentElsewhereInTheSameAttempt(t *testing.T)
 	assert.Empty(t, f.brokers[sh].storedIDs())
 }
 
+// startSendsUntilStored sends unkeyed messages from the room, and waits for no answer, until the broker has one.
+func (f *fleet) startSendsUntilStored(d *rocketmq.Destination, room, broker string) (calls []*sendtest.Call) {
+	f.eventually(func() bool {
+		batch := sendtest.Unkeyed(topic, 1)
+		batch[0].Room = room
+		calls = append(calls, sendtest.Start(f.Context(), f.T, d, batch))
+		return len(f.brokers[broker].storedIDs()) > 0
+	})
+	return calls
+}
+
 func TestASilentBrokerIsAvoidedBeforeItsRequestsTimeOut(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, hz, sh)
 	d, _ := f.node(rocketmq.Options{})
 	f.fail(hz, devbroker.Fault{Hang: true})
-	var calls []*sendtest.Call
-	f.eventually(func() bool {
-		batch := sendtest.Unkeyed(topic, 1)
-		batch[0].Room = "hz"
-		calls = append(calls, sendtest.Start(t.Context(), t, d, batch))
-		return len(f.brokers[sh].storedIDs()) > 0
-	})
+	calls := f.startSendsUntilStored(d, "hz", sh)
 	f.brokers[hz].stop()
 	for _, call := range calls {
 		call.Wait()
@@ -207,13 +212,7 @@ func TestATrialOfABrokerThatFailedEarlierMovesNoKey(t *testing.T) {
 	require.Equal(t, sh, f.reaches(d, "hz"))
 
 	f.fail(hz, devbroker.Fault{Store: true, Hang: true})
-	var calls []*sendtest.Call
-	f.eventually(func() bool {
-		batch := sendtest.Unkeyed(topic, 1)
-		batch[0].Room = "hz"
-		calls = append(calls, sendtest.Start(t.Context(), t, d, batch))
-		return len(f.brokers[hz].storedIDs()) > 0
-	})
+	calls := f.startSendsUntilStored(d, "hz", hz)
 	f.fail(hz, devbroker.Fault{})
 	assert.Equal(t, hz, sendtest.Send(t, d, sendtest.Batch(topic, keyOfFirst))[0].Endpoint)
 	f.brokers[hz].stop()

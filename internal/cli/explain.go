@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/remoting"
 )
 
@@ -60,7 +61,7 @@ func (f *explainFlags) queues(ctx context.Context, count func(remoting.Broker) i
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := config.CheckReadable(f.topic); err != nil && f.topic != "" {
+	if err := mqgroup.CheckTopic(f.topic); err != nil && f.topic != "" {
 		return nil, nil, usageError{err}
 	}
 	newBrokers, err := parseRoute(f.newRoute)
@@ -146,10 +147,6 @@ func listQueues(topic string, brokers []remoting.Broker, count func(remoting.Bro
 		}
 	}
 	return queues
-}
-
-func queueName(queue *primitive.MessageQueue) string {
-	return queue.BrokerName + ":" + strconv.Itoa(queue.QueueId)
 }
 
 // cutPair splits NAME=VALUE at its last =, since a client's id may hold one.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay/allocate"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/remoting"
 )
 
@@ -126,7 +127,7 @@ func splitGroup(strategy allocate.Strategy, queues []*primitive.MessageQueue, me
 		}
 	}
 	for _, overlap := range report.ReadTwice {
-		s.ReadTwice = append(s.ReadTwice, queueName(overlap.Queue))
+		s.ReadTwice = append(s.ReadTwice, mqgroup.QueueName(overlap.Queue))
 	}
 	return s
 }
@@ -135,7 +136,7 @@ func splitGroup(strategy allocate.Strategy, queues []*primitive.MessageQueue, me
 func queueNames(queues []*primitive.MessageQueue) []string {
 	names := make([]string, len(queues))
 	for i, queue := range queues {
-		names[i] = queueName(queue)
+		names[i] = mqgroup.QueueName(queue)
 	}
 	return names
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/topology"
 )
@@ -124,7 +125,7 @@ func placeKeys(keys []string, choose selector.Func, queues []*primitive.MessageQ
 			return nil, errors.New("no writable queue is in --rooms, so messages would wait; name brokers room@name, or give --broker-rooms")
 		}
 		if places.Queues[key] == "" {
-			places.keys, places.Queues[key] = append(places.keys, key), queueName(queue)
+			places.keys, places.Queues[key] = append(places.keys, key), mqgroup.QueueName(queue)
 		}
 	}
 	return places, nil

@@ -32,7 +32,7 @@ It works for any group, in Go or Java, and doesn't join it.`,
   delayd group audit --topic orders --pin 1    # read from the slaves`,
 		Args: arguments("GROUP"),
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := config.CheckGroup(args[0]); err != nil {
+			if err := mqgroup.CheckGroup(args[0]); err != nil {
 				return usageError{err}
 			}
 			if topic == "" {
@@ -58,7 +58,7 @@ It works for any group, in Go or Java, and doesn't join it.`,
 	}
 	flags := command.Flags()
 	addNameServersFlag(flags, &nameServers)
-	flags.Var(config.Text(&topic, config.CheckReadable), "topic", "the `TOPIC`")
+	flags.Var(config.Text(&topic, mqgroup.CheckTopic), "topic", "the `TOPIC`")
 	flags.Var(config.Int(&pin, 0, math.MaxInt32), "pin", "first have the brokers send the group's reads to this broker `ID`; 0 is the master")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	config.Scope(flags, "group", "pin")
@@ -107,7 +107,7 @@ func newGroupReport(group, topic string, view mqgroup.View, now time.Time) *grou
 	}
 	for _, v := range view.Queues {
 		q := groupQueue{
-			Queue: queueName(&v.Queue), Owners: append([]string{}, v.Owners...), Lag: v.Lag, Expired: v.Expired,
+			Queue: mqgroup.QueueName(&v.Queue), Owners: append([]string{}, v.Owners...), Lag: v.Lag, Expired: v.Expired,
 			Error: errorText(v.Err), unread: view.Unread(v),
 		}
 		if v.Saved {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/tail"
 	"github.com/delayd/delayd/message"
 )
@@ -36,7 +37,7 @@ offset, so your consumers still get every message.`,
 		Args: arguments("TOPIC"),
 		RunE: func(command *cobra.Command, args []string) error {
 			reader.Topic = args[0]
-			if err := config.CheckReadable(reader.Topic); err != nil {
+			if err := mqgroup.CheckTopic(reader.Topic); err != nil {
 				return usageError{err}
 			}
 			reader.Logger = a.logger(level)
@@ -98,7 +99,7 @@ func newTailed(m *primitive.MessageExt) tailed {
 		Topic:      m.Topic,
 		DeliveryID: m.MsgId,
 		StoredAtMs: m.StoreTimestamp,
-		Queue:      fmt.Sprintf("%s:%d", m.Queue.BrokerName, m.Queue.QueueId),
+		Queue:      mqgroup.QueueName(m.Queue),
 		Offset:     m.QueueOffset,
 		Tag:        m.GetTags(),
 		Keys:       strings.Fields(m.GetKeys()),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/message"
 )
 
@@ -36,8 +36,8 @@ func NewMirror() Mirror {
 
 func (m *Mirror) keys() []key {
 	return []key{
-		{name: "group", value: Text(&m.Group, CheckGroup), required: true},
-		{name: "from", value: Text(&m.From, CheckReadable), required: true},
+		{name: "group", value: Text(&m.Group, mqgroup.CheckGroup), required: true},
+		{name: "from", value: Text(&m.From, mqgroup.CheckTopic), required: true},
 		{name: "to", value: Text(&m.To, checkWritable), required: true},
 		{name: "delay", value: Duration(&m.Delay, 0), required: true},
 		{name: "buffer", value: Int(&m.Buffer, 1, maxMirrorBuffer)},
@@ -76,30 +76,9 @@ func (m *Mirror) ValidateFlags(flags *pflag.FlagSet) error {
 	return nil
 }
 
-var (
-	readableShape = regexp.MustCompile(`^[\w%|-]{1,255}$`)
-	groupShape    = regexp.MustCompile(`^[\w%|-]{1,120}$`)
-)
-
-// CheckReadable is looser than [message.ValidateTopic]: a topic such as %DLQ%group can be read, though not sent to.
-func CheckReadable(topic string) error {
-	if !readableShape.MatchString(topic) {
-		return fmt.Errorf("no topic can be named %.64q; a name has only ASCII letters, digits and _ - %% |", topic)
-	}
-	return nil
-}
-
 func checkWritable(topic string) error {
 	if invalid, ok := errors.AsType[*message.InvalidError](message.ValidateTopic(topic)); ok {
 		return errors.New(invalid.Detail)
-	}
-	return nil
-}
-
-// CheckGroup accepts a consumer group's name.
-func CheckGroup(group string) error {
-	if !groupShape.MatchString(group) {
-		return fmt.Errorf("no group can be named %.64q; a name has 1 to 120 ASCII letters, digits and _ - %% |", group)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -99,7 +98,7 @@ func (c *copier) delivery(m *primitive.MessageExt) message.Delivery {
 	maps.DeleteFunc(properties, func(name, _ string) bool { return !travels(name) })
 	return message.Delivery{
 		Message: message.Message{
-			ID: m.GetProperty(message.PropertyID), Topic: c.settings.To, Body: m.Body, OrderKey: queueName(m.Queue),
+			ID: m.GetProperty(message.PropertyID), Topic: c.settings.To, Body: m.Body, OrderKey: mqgroup.QueueName(m.Queue),
 			Tag: m.GetTags(), Keys: []string{m.GetKeys()}, Properties: properties,
 		},
 		DeliveryID: m.MsgId, // so that a repeat can be told by it
@@ -119,12 +118,10 @@ func travels(name string) bool {
 	return !strings.HasPrefix(name, "TIMER_") && !strings.HasPrefix(name, "INNER_") && !strings.HasPrefix(name, "__RMQ.TRANSIENT.")
 }
 
-func queueName(q *primitive.MessageQueue) string { return q.BrokerName + ":" + strconv.Itoa(q.QueueId) }
-
 // sameQueue takes a queue's name as its key. It chooses the queue with that name, if the other topic has one.
 func sameQueue(name string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 	for _, q := range queues {
-		if strings.HasPrefix(name, q.BrokerName) && queueName(q) == name {
+		if strings.HasPrefix(name, q.BrokerName) && mqgroup.QueueName(q) == name {
 			return q
 		}
 	}

@@ -165,20 +165,28 @@ func (c *Client) nodesOf(broker string) ([]*node, error) {
 	return c.brokers[broker], nil
 }
 
-// askKeeper asks the node that keeps a broker's offsets and locks. All members
-// must pick the same one, so it is a slave only once the master has left the route.
-func (c *Client) askKeeper(ctx context.Context, broker string, request *remoting.Frame) (*remoting.Frame, error) {
+// keeper is the node that keeps a broker's offsets and locks. All members must
+// pick the same one, so it is a slave only once the master has left the route.
+func (c *Client) keeper(broker string) (*node, error) {
 	nodes, err := c.nodesOf(broker)
 	if err != nil {
 		return nil, err
 	}
-	return nodes[0].ask(ctx, request)
+	return nodes[0], nil
+}
+
+func (c *Client) askKeeper(ctx context.Context, broker string, request *remoting.Frame) (*remoting.Frame, error) {
+	n, err := c.keeper(broker)
+	if err != nil {
+		return nil, err
+	}
+	return n.ask(ctx, request)
 }
 
 // HasMaster reports whether the broker's master is in the route.
 func (c *Client) HasMaster(broker string) bool {
-	nodes, err := c.nodesOf(broker)
-	return err == nil && nodes[0].id == remoting.MasterID
+	n, err := c.keeper(broker)
+	return err == nil && n.id == remoting.MasterID
 }
 
 // RefusedError is an answer other than success.
@@ -210,9 +218,6 @@ func (n *node) askWithin(ctx context.Context, timeout time.Duration, request *re
 			n.failedAtMs.Store(time.Now().UnixMilli())
 		}
 		return nil, fmt.Errorf("no answer from the broker %s at %s: %w", n.broker, n.Addr(), err)
-	}
-	if request.Code == remoting.RequestHeartbeat && n.id == remoting.MasterID {
-		n.failedAtMs.Store(0) // A slave may answer, and still refuse pulls.
 	}
 	if response.Code != remoting.CodeSuccess {
 		return response, &RefusedError{Broker: n.broker, Code: response.Code, Remark: response.Remark}

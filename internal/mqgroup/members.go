@@ -72,7 +72,10 @@ func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
 		Consumers []consumer `json:"consumerDataSet"`
 	}{c.id, []consumer{{c.group, pushConsumer, "CLUSTERING", "CONSUME_FROM_LAST_OFFSET", subscriptions}}})
 	errs := onEach(c.nodes(), func(n *node) error {
-		_, err := n.ask(ctx, request)
+		response, err := n.ask(ctx, request)
+		if response != nil && n.id == remoting.MasterID {
+			n.failedAtMs.Store(0) // A slave may answer, and still refuse pulls.
+		}
 		return err
 	})
 	if slices.Contains(errs, nil) {
@@ -84,8 +87,12 @@ func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
 const pushConsumer = "CONSUME_PASSIVELY"
 
 func withJSON[T any](code int, body T) *remoting.Frame {
-	data, _ := json.Marshal(body) // This package's own types always encode.
-	return &remoting.Frame{Code: code, Body: data}
+	return &remoting.Frame{Code: code, Body: toJSON(body)}
+}
+
+func toJSON[T any](value T) []byte {
+	data, _ := json.Marshal(value) // This package's own types always encode.
+	return data
 }
 
 // Leave tells every node that the member has gone. One that misses it sees the connection end.
@@ -134,11 +141,11 @@ func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]
 
 // MembersAt lists those that are connected to the node that keeps a broker's locks.
 func (c *Client) MembersAt(ctx context.Context, broker string) ([]string, error) {
-	nodes, err := c.nodesOf(broker)
+	n, err := c.keeper(broker)
 	if err != nil {
 		return nil, err
 	}
-	return nodes[0].members(ctx, c.group)
+	return n.members(ctx, c.group)
 }
 
 func (n *node) members(ctx context.Context, group string) ([]string, error) {
@@ -165,11 +172,11 @@ type Link struct {
 
 // Link is the broker's present one.
 func (c *Client) Link(broker string) Link {
-	nodes, err := c.nodesOf(broker)
+	n, err := c.keeper(broker)
 	if err != nil {
 		return Link{}
 	}
-	return Link{nodes[0], nodes[0].cuts.Load()}
+	return Link{n, n.cuts.Load()}
 }
 
 type lockRequest struct {

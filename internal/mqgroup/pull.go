@@ -113,13 +113,9 @@ func (c *Client) peek(ctx context.Context, q Queue, offset int64, count int) ([]
 	return pulled.Records, err
 }
 
-// The levels of [Client.SendBack] that are not one of the broker's delays, which count from 1.
-const (
-	// NextLevel waits longer with each try: 10 s, 30 s, 1 minute, and so on.
-	NextLevel = 0
-	// DeadLetter sends the message to the group's dead-letter topic.
-	DeadLetter = -1
-)
+// DeadLetter is the level of [Client.SendBack] for the group's dead-letter topic. The
+// broker's delays count from 1, and 0 waits longer with each try: 10 s, 30 s, 1 minute, and so on.
+const DeadLetter = -1
 
 // SendBack has the master store a message again, in the group's retry topic after
 // the level's delay. One that has had maxRetries goes to the dead-letter topic.

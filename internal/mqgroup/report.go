@@ -32,10 +32,10 @@ func (r Report) Frame() *remoting.Frame {
 	}
 	var table [][]byte
 	for q, offset := range r.Offsets {
-		table = append(table, fmt.Appendf(withJSON(0, q).Body, `:{"commitOffset":%d}`, offset))
+		table = append(table, fmt.Appendf(toJSON(q), `:{"commitOffset":%d}`, offset))
 	}
 	return &remoting.Frame{Body: fmt.Appendf(nil, `{"properties":%s,"subscriptionSet":%s,"statusTable":{},"mqTable":{%s}}`,
-		withJSON(0, properties).Body, withJSON(0, r.Subscriptions).Body, bytes.Join(table, []byte(",")))}
+		toJSON(properties), toJSON(r.Subscriptions), bytes.Join(table, []byte(",")))}
 }
 
 func (n *node) report(ctx context.Context, group, member string) (Report, error) {
