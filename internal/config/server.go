@@ -16,7 +16,6 @@ import (
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/webhook"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 // The addresses that a node and the broker of `delayd dev` listen on by default.
@@ -26,7 +25,6 @@ const (
 )
 
 const (
-	maxShards      = 256
 	maxAttempts    = 1_000_000
 	maxConcurrency = 10_000
 )
@@ -37,11 +35,7 @@ type Server struct {
 	Room     string
 	LogLevel slog.Level
 
-	Redis         string
-	Namespace     string
-	Shards        int
-	Receipts      time.Duration
-	DeadRetention time.Duration
+	Storage
 
 	MaxAttempts int
 	RetryMin    time.Duration
@@ -65,8 +59,7 @@ type Server struct {
 func Defaults() Server {
 	return Server{
 		Listen:             DefaultListen,
-		Namespace:          store.DefaultNamespace,
-		Receipts:           store.DefaultReceipts,
+		Storage:            DefaultStorage(),
 		MaxAttempts:        scheduler.DefaultMaxAttempts,
 		RetryMin:           scheduler.DefaultRetryMin,
 		RetryMax:           scheduler.DefaultRetryMax,
@@ -78,18 +71,12 @@ func Defaults() Server {
 
 // AddServeFlags declares every setting. These are also the keys of the file.
 func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
-	flags.Var(Text(&s.Redis, checkRedis), "redis",
-		"`URL` of Redis: redis://, rediss://, redis+cluster:// or redis+sentinel://")
-	flags.Var(Text(&s.Namespace, notEmpty), "namespace",
-		"`NAME` that prefixes the keys in Redis; nodes with the same one serve the same messages")
-	flags.Var(Int(&s.Shards, 0, maxShards), "shards",
-		fmt.Sprintf("`N` shards for a new namespace; 0 takes the stored number, or %d", store.DefaultShards))
+	s.addRedisFlags(flags)
 	flags.Var(List(&s.RocketMQ, CheckNameServer), "rocketmq",
 		"name servers of RocketMQ, as `ADDR[,ADDR]`")
 	flags.Var(Duration(&s.RocketMQTimeout, time.Millisecond), "rocketmq-timeout",
 		"longest `DURATION` of one send to a broker")
 	s.AddDevFlags(flags)
-	MarkSecret(flags, "redis")
 }
 
 // AddDevFlags declares the settings that still apply when Redis and RocketMQ are in the process.
@@ -112,10 +99,7 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 		"`DURATION` before the first retry")
 	flags.Var(Duration(&s.RetryMax, time.Millisecond), "retry-max",
 		"longest `DURATION` between retries")
-	flags.Var(Duration(&s.Receipts, time.Second), "receipts",
-		"`DURATION` for which a delivered or cancelled id is remembered")
-	flags.Var(Duration(&s.DeadRetention, 0), "dead-retention",
-		"`DURATION` for which a dead letter is kept; 0s keeps it until someone acts")
+	s.addKeepingFlags(flags)
 	flags.Var(Text(&s.Room, checkRoom), "room",
 		"`NAME` of this node's machine room, for messages that name none")
 	flags.Var(Level(&s.LogLevel), "log-level",

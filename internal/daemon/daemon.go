@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/api"
@@ -22,7 +21,6 @@ import (
 	"github.com/delayd/delayd/internal/telemetry"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 // The limits of the HTTP server. A minute carries the largest batch over a link of 5 Mbit/s.
@@ -57,7 +55,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 	}
 	defer listener.Close()
 
-	client, err := connect(ctx, n.Settings.Redis)
+	client, err := Connect(ctx, n.Settings.Redis)
 	if err != nil {
 		return err
 	}
@@ -97,26 +95,6 @@ func (n Node) Run(ctx context.Context) (err error) {
 		Logger:  n.Logger,
 	})
 	return n.serve(ctx, listener, handler, schedule, slices.Concat(slices.Collect(maps.Values(mirrors))...))
-}
-
-func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations *destinations) (*store.Store, error) {
-	// The router that sends needs the store, so the store checks with one of its own.
-	checker, err := destinations.router(nil)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, client, store.Options{
-		Namespace:     n.Settings.Namespace,
-		Shards:        n.Settings.Shards,
-		Receipts:      n.Settings.Receipts,
-		DeadRetention: n.Settings.DeadRetention,
-		Check: func(m *message.Message) error {
-			if err := checker.Check(m); err != nil || n.admit == nil {
-				return err
-			}
-			return n.admit()
-		},
-	})
 }
 
 func newServer(handler http.Handler, logger *slog.Logger) *http.Server {

@@ -4,33 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/store"
 )
 
 // connectTimeout is how long Redis has to answer at the start.
 const connectTimeout = 5 * time.Second
 
-func listen(ctx context.Context, addr, flag string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("%s is in use; stop what listens there, or choose another address with %s", addr, flag)
-	case err != nil:
-		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
-	}
-	return listener, nil
-}
-
-// connect returns a client of a Redis that has answered.
-func connect(ctx context.Context, url string) (redis.UniversalClient, error) {
+// Connect returns a client of a Redis that has answered.
+func Connect(ctx context.Context, url string) (redis.UniversalClient, error) {
 	client, err := store.Connect(url)
 	if err != nil {
 		return nil, fmt.Errorf("--redis: %w", err)
@@ -55,4 +43,20 @@ func redisError(host string, err error) error {
 	}
 	return fmt.Errorf("no Redis answers at %s (%w); start one or correct --redis (rediss:// is for TLS), "+
 		"or try delayd without one: delayd dev", host, err)
+}
+
+func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations *destinations) (*store.Store, error) {
+	// The router that sends needs the store, so the store checks with one of its own.
+	checker, err := destinations.router(nil)
+	if err != nil {
+		return nil, err
+	}
+	options := n.Settings.StoreOptions()
+	options.Check = func(m *message.Message) error {
+		if err := checker.Check(m); err != nil || n.admit == nil {
+			return err
+		}
+		return n.admit()
+	}
+	return store.Open(ctx, client, options)
 }
