@@ -78,7 +78,7 @@ func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
 		own = newRef(target.ID, target.OrderKey)
 		shards = []*shard{s.shardOf(own)}
 	}
-	candidates, err := s.read(ctx, []ref{own})
+	candidates, err := s.readInScope(ctx, []ref{own})
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
 	keyed, remembered, err := s.search(ctx, shards, target.ID)
 	if err == nil && target.AnyKey && len(keyed) > 0 {
 		var more []*found
-		more, err = s.read(ctx, keyed)
+		more, err = s.readInScope(ctx, keyed)
 		candidates = append(candidates, more...)
 	}
 	switch {
