@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -212,7 +211,7 @@ func TestSIGTERMRepeatsNothing(t *testing.T) {
 	expected := byID(n.submit(backlog(d.topic)...))
 	for restart := 1; restart <= 3; restart++ {
 		waitFor(t, "deliveries", func() bool { return n.counts().Scheduled < len(expected)-restart*5000 })
-		require.NoError(t, n.signal(syscall.SIGTERM))
+		require.NoError(t, n.Stop())
 		n = startNode(t, d.flags...)
 	}
 	require.Zero(t, verify(t, expected, d.readAll(n)), "repeats")
@@ -223,7 +222,7 @@ func TestAfterSIGKILLARestartDeliversEverything(t *testing.T) {
 	n := startNode(t, d.flags...)
 	expected := byID(n.submit(backlog(d.topic)...))
 	waitFor(t, "deliveries", func() bool { return d.arrived() > 1000 })
-	require.Error(t, n.signal(syscall.SIGKILL))
+	n.Kill()
 
 	// readAll submits nothing until the store has drained.
 	repeats := verify(t, expected, d.readAll(startNode(t, d.flags...)))
@@ -245,7 +244,7 @@ func TestTheLargestMessageReachesTheBroker(t *testing.T) {
 
 			oneMore := base64.StdEncoding.EncodeToString(append(largest.Body, 0))
 			request := fmt.Sprintf(`{"topic": %q, "delay": "0s", "body_base64": %q}`, d.topic, oneMore)
-			response, err := http.Post(n.url+"/v1/messages", "application/json", strings.NewReader(request))
+			response, err := http.Post(n.URL+"/v1/messages", "application/json", strings.NewReader(request))
 			require.NoError(t, err)
 			require.NoError(t, response.Body.Close())
 			require.Equal(t, http.StatusRequestEntityTooLarge, response.StatusCode)

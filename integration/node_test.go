@@ -3,13 +3,7 @@
 package integration_test
 
 import (
-	"bufio"
 	"fmt"
-	"os/exec"
-	"regexp"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,52 +19,15 @@ const patience = 2 * time.Minute
 
 // node is a running `delayd serve`, and a client of it.
 type node struct {
+	*servers.Node
 	*client.Client
-	t       testing.TB
-	url     string
-	process *exec.Cmd
-	wait    func() error
-	log     atomic.Pointer[string]
+	t testing.TB
 }
 
 func startNode(tb testing.TB, flags ...string) *node {
 	tb.Helper()
-	n := &node{t: tb, process: exec.Command(servers.Delayd(tb), append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
-	logs, err := n.process.StderrPipe()
-	require.NoError(tb, err)
-	require.NoError(tb, n.process.Start())
-
-	n.log.Store(new(""))
-	urls, logsEnded := make(chan string, 1), make(chan struct{})
-	go func() {
-		defer close(logsEnded)
-		defer close(urls)
-		listening := regexp.MustCompile(`listening.*?(127\.0\.0\.1:\d+)`)
-		for lines := bufio.NewScanner(logs); lines.Scan(); {
-			tb.Log(lines.Text())
-			n.log.Store(new(*n.log.Load() + lines.Text() + "\n"))
-			if match := listening.FindStringSubmatch(lines.Text()); match != nil {
-				urls <- "http://" + match[1]
-			}
-		}
-	}()
-	n.wait = sync.OnceValue(func() error {
-		<-logsEnded
-		return n.process.Wait()
-	})
-	tb.Cleanup(func() { _ = n.signal(syscall.SIGKILL) })
-
-	n.url = <-urls
-	n.Client, err = client.New(n.url)
-	require.NoError(tb, err, "the node didn'tb start")
-	tb.Cleanup(n.CloseIdleConnections)
-	return n
-}
-
-// signal returns how the process ended.
-func (n *node) signal(signal syscall.Signal) error {
-	_ = n.process.Process.Signal(signal) // It may have ended already.
-	return n.wait()
+	server := servers.StartNode(tb, flags...)
+	return &node{Node: server, Client: server.NewClient(tb), t: tb}
 }
 
 func (n *node) submit(messages ...message.Message) []message.Result {
@@ -112,11 +69,7 @@ func (n *node) drained() {
 
 func waitFor(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
-	ticker := time.NewTicker(20 * time.Millisecond)
-	defer ticker.Stop()
-	for giveUp := time.Now().Add(patience); !condition(); <-ticker.C {
-		require.True(tb, time.Now().Before(giveUp), "gave up waiting for "+what)
-	}
+	servers.WaitFor(tb, what, condition)
 }
 
 // numbered returns messages whose ids count up from zero, after a change by each.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
+	"testing"
 	"time"
 )
 
@@ -13,6 +15,8 @@ const (
 	// patience is how long a server may take to be ready on a machine under load.
 	patience     = 2 * time.Minute
 	pollInterval = 10 * time.Millisecond
+
+	outputFile = "output"
 )
 
 // A tool is a program that the tests need, and how to get it.
@@ -30,6 +34,7 @@ func (t tool) command(args ...string) (*exec.Cmd, error) {
 type Process struct {
 	process *os.Process
 	exited  chan struct{}
+	exit    error // set before exited is closed
 }
 
 // Kill ends it without warning, and returns once it has gone.
@@ -38,16 +43,56 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Signal sends it a signal, such as SIGSTOP to freeze it.
+// Stop asks it to end, and returns an error unless it ended cleanly.
+func (p *Process) Stop() error {
+	_ = p.process.Signal(syscall.SIGTERM) // It may have ended already.
+	<-p.exited
+	return p.exit
+}
+
+// Running reports whether it has yet to end. A frozen process is running.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Signal sends it a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.process.Signal(signal) }
 
+// Freeze halts it until [Process.Thaw]. Its sockets stay open and still take
+// connections, but nothing answers.
+func (p *Process) Freeze(tb testing.TB) {
+	tb.Helper()
+	if err := p.Signal(freezeSignal); err != nil {
+		tb.Fatalf("freeze: %v", err)
+	}
+	WaitFor(tb, "a process to halt", func() bool {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.process.Pid))
+		return bytes.Contains(status, []byte("(stopped)"))
+	})
+}
+
+// Thaw lets a frozen process go on.
+func (p *Process) Thaw(tb testing.TB) {
+	tb.Helper()
+	if err := p.Signal(thawSignal); err != nil {
+		tb.Fatalf("thaw: %v", err)
+	}
+}
+
 // start runs the tool as a server in the folder, and waits until it prints the text that says it is ready.
+// Its output goes after that of earlier runs in the folder.
 func (t tool) start(dir, ready string, args ...string) (*Process, error) {
 	cmd, err := t.command(args...)
 	if err != nil {
 		return nil, err
 	}
-	output, err := os.Create(filepath.Join(dir, "output"))
+	earlier := len(outputIn(dir))
+	output, err := os.OpenFile(filepath.Join(dir, outputFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -59,13 +104,10 @@ func (t tool) start(dir, ready string, args ...string) (*Process, error) {
 	p := &Process{process: cmd.Process, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
-		_ = cmd.Wait()
+		p.exit = cmd.Wait()
 	}()
 
-	printed := func() []byte {
-		text, _ := os.ReadFile(output.Name())
-		return text
-	}
+	printed := func() []byte { return outputIn(dir)[earlier:] }
 	for timeout := time.After(patience); !bytes.Contains(printed(), []byte(ready)); {
 		select {
 		case <-p.exited:
@@ -77,6 +119,21 @@ func (t tool) start(dir, ready string, args ...string) (*Process, error) {
 		}
 	}
 	return p, nil
+}
+
+func outputIn(dir string) []byte {
+	text, _ := os.ReadFile(filepath.Join(dir, outputFile)) // There is none before the first run.
+	return text
+}
+
+// WaitFor waits until the condition holds, for as long as a machine under load may need.
+func WaitFor(tb testing.TB, what string, condition func() bool) {
+	tb.Helper()
+	for giveUp := time.Now().Add(patience); !condition(); time.Sleep(2 * pollInterval) {
+		if time.Now().After(giveUp) {
+			tb.Fatalf("gave up waiting for %s after %s", what, patience)
+		}
+	}
 }
 
 func loopback(port int) string {

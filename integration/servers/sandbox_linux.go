@@ -15,6 +15,8 @@ import (
 const namespaceAdvice = "the sandbox needs Linux namespaces: allow them to users " +
 	"(on Ubuntu, sysctl kernel.apparmor_restrict_unprivileged_userns=0), or run as root; a container needs --privileged"
 
+const freezeSignal, thawSignal = syscall.SIGSTOP, syscall.SIGCONT
+
 // rerunInSandbox runs this program again in new namespaces, and returns its exit status.
 func rerunInSandbox(dir string) (int, error) {
 	self, err := os.Executable()

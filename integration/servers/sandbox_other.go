@@ -2,7 +2,13 @@
 
 package servers
 
-import "errors"
+import (
+	"errors"
+	"syscall"
+)
+
+// No process starts here, and not every system has the signals.
+const freezeSignal, thawSignal = syscall.Signal(0), syscall.Signal(0)
 
 var errNotLinux = errors.New("the sandbox needs Linux namespaces: run these tests in a Linux virtual machine")
 
