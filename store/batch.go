@@ -125,9 +125,8 @@ func (b *Batch) sift(nowMs int64) (unfit []move) {
 		switch {
 		case !sl.is(sl.member):
 			unfit = append(unfit, move{slot: i})
-		case sl.lacksBody() || sl.reason == message.ReasonCorrupt:
-			sl.lastError = "its record or body in redis was damaged or missing"
-			sl.bury(message.ReasonCorrupt, b.lease.store.Now().UnixMilli())
+		case sl.damaged():
+			sl.buryDamaged(b.lease.store.Now().UnixMilli())
 			unfit = append(unfit, move{i, "bury damaged", sl.encode()})
 		case sl.expired(nowMs):
 			sl.bury(message.ReasonExpired, nowMs)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"time"
-
-	"github.com/delayd/delayd/message"
 )
 
 // MaxClaimMessages is the most messages that one claim can take.
@@ -94,13 +92,16 @@ func (l *Lease) Recover(ctx context.Context) (int, error) {
 		if err != nil {
 			return total, err
 		}
+		for i := range batch.slots {
+			batch.slots[i].maybeSent = batch.slots[i].maybeSent || token != l.unseen
+		}
 		// Nothing counts as expired here: it must first be marked as maybe sent.
 		moves := batch.sift(0)
 		nowMs := l.store.Now().UnixMilli()
 		for i := range batch.Messages {
 			handBack := Settlement{Index: i, Action: Release}
 			if token != l.unseen {
-				handBack = Settlement{Index: i, Action: Retry, MaybeSent: true, Error: "the node that was sending it stopped"}
+				handBack = Settlement{Index: i, Action: Retry, Error: "the node that was sending it stopped"}
 			}
 			moves = append(moves, batch.move(handBack, nowMs))
 		}
@@ -118,6 +119,9 @@ func (l *Lease) Recover(ctx context.Context) (int, error) {
 // copying each through Lua.
 func (l *Lease) load(ctx context.Context, token, claim string, overtaken int64) (*Batch, error) {
 	topic, members := parseClaim(claim)
+	if len(members) == 0 {
+		return nil, l.dropDamagedClaim(ctx, token)
+	}
 	b := &Batch{lease: l, token: token, topic: topic, overtaken: overtaken, slots: make([]slot, len(members))}
 	refs := make([]string, len(members))
 	for i, m := range members {
@@ -143,12 +147,4 @@ func (l *Lease) load(ctx context.Context, token, claim string, overtaken int64) 
 		}
 	}
 	return b, l.store.loadBodies(ctx, apart)
-}
-
-// standIn returns all that is known of a message whose record is lost.
-func standIn(topic string, m member, nowMs int64) *record {
-	id, orderKey := m.ref().split()
-	r := newRecord(&message.Message{ID: id, OrderKey: orderKey, Topic: topic})
-	r.class, r.seq, r.dueMs, r.createdMs, r.reason = m.class(), m.seq(), nowMs, nowMs, message.ReasonCorrupt
-	return r
 }

@@ -97,13 +97,13 @@ func appendNumber[T int | int64 | uint64](b []byte, field protowire.Number, valu
 	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.VarintType), uint64(value))
 }
 
-// decode fills an empty record. It fails with [ErrNewerFormat] or errCorrupt.
+// decode fills an empty record. It fails with [ErrNewerFormat] or [ErrCorrupt].
 func (r *record) decode(key ref, stored string) error {
 	if len(stored) > offsetVersion && stored[0] == recordMagic && stored[offsetVersion] > formatVersion {
 		return ErrNewerFormat
 	}
 	if len(stored) <= headerBytes || stored[0] != recordMagic || stored[offsetVersion] != formatVersion {
-		return errCorrupt
+		return ErrCorrupt
 	}
 	r.ID, r.OrderKey = key.split()
 	r.state, r.class, r.seq = state(stored[offsetState]), stored[offsetClass], u48(stored[offsetSeq:])
@@ -112,7 +112,7 @@ func (r *record) decode(key ref, stored string) error {
 
 	topicEnd := headerBytes + 1 + int(stored[headerBytes])
 	if r.state > stateCancelled || topicEnd > len(stored) {
-		return errCorrupt
+		return ErrCorrupt
 	}
 	r.Topic = stored[headerBytes+1 : topicEnd]
 	return r.decodeFields([]byte(stored[topicEnd:]))
@@ -123,7 +123,7 @@ func (r *record) decodeFields(b []byte) error {
 	for len(b) > 0 {
 		field, kind, length := protowire.ConsumeField(b)
 		if length < 0 {
-			return errCorrupt
+			return ErrCorrupt
 		}
 		_, _, tagLength := protowire.ConsumeTag(b)
 		known := false

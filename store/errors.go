@@ -20,11 +20,11 @@ var (
 	ErrBusy = errors.New("too many calls are waiting for redis; try again shortly")
 	// ErrNewerFormat means that a later release wrote the data.
 	ErrNewerFormat = errors.New("a newer delayd wrote this data; upgrade this node")
+	// ErrCorrupt means that something other than delayd has changed a stored message.
+	ErrCorrupt = errors.New("its record in redis is damaged; it becomes a dead letter when it is due")
 	// ErrLeaseLost means that another node has the shard, or may have.
 	ErrLeaseLost = errors.New("the shard's lease is lost")
 )
-
-var errCorrupt = errors.New("its record in redis is damaged; it becomes a dead letter when it is due")
 
 // classify turns an error of the Redis client into one of the store's.
 func classify(err error) error {

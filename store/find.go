@@ -140,12 +140,12 @@ func (s *Store) search(ctx context.Context, shards []*shard, id string) (keyed [
 }
 
 // read returns the records that exist, in the order given. A receipt past its
-// time doesn't, though it may not have been swept yet. With errCorrupt, it
+// time doesn't, though it may not have been swept yet. With ErrCorrupt, it
 // still returns the sound ones.
 func (s *Store) read(ctx context.Context, refs []ref) ([]*found, error) {
 	ops := make([]*op, len(refs))
 	for i, key := range refs {
-		ops[i] = &op{script: s.scripts.read, shard: s.shardOf(key), args: []any{string(key)}}
+		ops[i] = s.readOp(key)
 	}
 	if err := s.gatherAll(ctx, ops); err != nil {
 		return nil, err
@@ -159,7 +159,7 @@ func (s *Store) read(ctx context.Context, refs []ref) ([]*found, error) {
 		}
 		f, err := decodeFound(key, a)
 		switch {
-		case errors.Is(err, errCorrupt):
+		case errors.Is(err, ErrCorrupt):
 			damage = err
 		case err != nil:
 			return nil, err
@@ -170,10 +170,14 @@ func (s *Store) read(ctx context.Context, refs []ref) ([]*found, error) {
 	return records, damage
 }
 
+func (s *Store) readOp(key ref) *op {
+	return &op{script: s.scripts.read, shard: s.shardOf(key), args: []any{string(key)}}
+}
+
 // readSound is read for work on many messages, which a damaged one must not stop.
 func (s *Store) readSound(ctx context.Context, refs []ref) ([]*found, error) {
 	records, err := s.read(ctx, refs)
-	if errors.Is(err, errCorrupt) {
+	if errors.Is(err, ErrCorrupt) {
 		err = nil
 	}
 	return records, err

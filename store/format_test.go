@@ -68,6 +68,10 @@ func TestRecordLayoutIsFrozen(t *testing.T) {
 	assert.Equal(t, fullRecord(), &decoded)
 }
 
+func TestTheChecksumIsFrozen(t *testing.T) {
+	assert.EqualValues(t, 0x67a808b, fullRecord().checksum())
+}
+
 func TestARewriteKeepsTheFieldsOfALaterRelease(t *testing.T) {
 	stored := appendBytes(fullRecord().encode(), 99, "later")
 	stored = protowire.AppendFixed64(protowire.AppendTag(stored, 100, protowire.Fixed64Type), 1)

@@ -33,7 +33,7 @@ func newShards(namespace string, count int) []*shard {
 		sh.common = []string{
 			sh.meta(), sh.records(), sh.bodies(), sh.topics(), sh.claims(), sh.prefix + "sending",
 			sh.prefix + "keyed", sh.prefix + "newest", sh.prefix + "receipts", sh.prefix + "remembered",
-			sh.deadlines(), sh.buried(),
+			sh.deadlines(), sh.buried(), sh.controls(),
 		}
 		shards[i] = sh
 	}
@@ -46,6 +46,7 @@ func (sh *shard) bodies() string           { return sh.prefix + "bodies" }
 func (sh *shard) claims() string           { return sh.prefix + "claims" }
 func (sh *shard) deadlines() string        { return sh.prefix + "deadlines" }
 func (sh *shard) buried() string           { return sh.prefix + "buried" }
+func (sh *shard) controls() string         { return sh.prefix + "controls" }
 func (sh *shard) dead(topic string) string { return sh.prefix + "dead:" + topic }
 
 // topics is the shard's index of topics, and the channel of its wake-ups.

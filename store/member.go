@@ -74,14 +74,24 @@ func appendPacked(b []byte, m member) []byte {
 	return append(append(b, m...), '\n')
 }
 
+// parseClaim returns no members for what is not a claim.
 func parseClaim(claim string) (topic string, members []member) {
-	end := u48Bytes + 1 + int(claim[u48Bytes])
+	if len(claim) <= u48Bytes || u48(claim) > maxScriptItems {
+		return "", nil
+	}
+	end := min(u48Bytes+1+int(claim[u48Bytes]), len(claim))
 	topic, packed := claim[u48Bytes+1:end], claim[end:]
 	members = make([]member, 0, u48(claim))
-	for packed != "" {
+	for len(packed) > memberPrefix {
 		// The prefix is binary, and may hold a newline of its own.
 		length := memberPrefix + strings.IndexByte(packed[memberPrefix:], '\n')
+		if length < memberPrefix {
+			break
+		}
 		members, packed = append(members, member(packed[:length])), packed[length+1:]
+	}
+	if packed != "" || len(members) != int(u48(claim)) {
+		return "", nil
 	}
 	return topic, members
 }

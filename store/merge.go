@@ -34,6 +34,7 @@ func (s *Store) merge(ctx context.Context, sources []source, from string, limit 
 		readers[i] = reader{src, from}
 	}
 	var positions []string
+	deadTopics := map[string]string{}
 	for len(readers) > 0 {
 		// Twice a fair share mostly does it in one round. One entry may be the last one again.
 		share := min(2*limit/len(readers), limit, maxScriptItems) + 2
@@ -50,6 +51,11 @@ func (s *Store) merge(ctx context.Context, sources []source, from string, limit 
 			if len(page) == share {
 				unfinished = append(unfinished, reader{r.source, page[share-1]})
 			}
+			if r.set == setDead {
+				for _, position := range page {
+					deadTopics[position] = r.topic
+				}
+			}
 			positions = append(positions, slices.DeleteFunc(page, func(p string) bool { return p <= r.last })...)
 		}
 		slices.Sort(positions)
@@ -58,7 +64,13 @@ func (s *Store) merge(ctx context.Context, sources []source, from string, limit 
 			return len(positions) == limit && r.last >= positions[limit-1]
 		})
 	}
-	return positions, nil
+	var graves []grave
+	for _, position := range positions {
+		if topic, dead := deadTopics[position]; dead {
+			graves = append(graves, grave{topic, position})
+		}
+	}
+	return positions, s.mend(ctx, graves)
 }
 
 // timelineMember returns the member of a position in a due or dead set, which follows its due time.

@@ -41,7 +41,7 @@ type record struct {
 	createdMs int64
 	// movedMs is the time of the next attempt after a failure, or else when it died or ended.
 	movedMs int64
-	// nonce and createdMs make the delivery id.
+	// nonce and createdMs make the delivery id. It ends in a checksum: see seal.
 	nonce [nonceBytes]byte
 
 	// digest stands for a body that is not in the record.
@@ -62,7 +62,7 @@ type record struct {
 func newRecord(m *message.Message) *record {
 	r := &record{Message: *m, bodyApart: len(m.Body) > maxInlineBodyBytes}
 	r.TTL = time.Duration(ceilMs(m.TTL)) * time.Millisecond
-	_, _ = rand.Read(r.nonce[:]) // It never fails.
+	_, _ = rand.Read(r.nonce[:offsetChecksum]) // It never fails.
 	if r.bodyApart {
 		r.digest = xxhash.Sum64(m.Body)
 	}
@@ -71,6 +71,7 @@ func newRecord(m *message.Message) *record {
 		size += len(name) + len(value)
 	}
 	r.class = classOf(size, m.OrderKey != "")
+	r.seal()
 	return r
 }
 

@@ -22,7 +22,7 @@ type script struct {
 
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
-	list, count, lease, outlook, claim, settle, sweep                        *script
+	list, count, lease, outlook, claim, settle, sweep, mend                  *script
 }
 
 func newScripts(options Options) *scripts {
@@ -45,6 +45,7 @@ func newScripts(options Options) *scripts {
 		remember:   load("remember", maxScriptItems),
 		expire:     load("expire", maxScriptItems),
 		purge:      load("purge", maxScriptItems),
+		mend:       load("mend", maxScriptItems),
 		read:       load("read", maxScriptItems),
 		find:       load("find", maxScriptItems),
 		list:       load("list", 1),

@@ -19,8 +19,6 @@ func claimChecks() []check {
 		{"an old owner can change nothing", oldOwnerIsFenced},
 		{"a takeover repeats only what was not settled", takeoverRepeatsUnsettled},
 		{"a large backlog on one shard is claimed, recovered, redriven and purged", largeBacklog},
-		{"a damaged record is a dead letter, and its neighbours go on", damagedRecords},
-		{"a newer record is not taken for damage", newerRecord},
 	}
 }
 
@@ -160,44 +158,4 @@ func largeBacklog(f *fixture) {
 	f.NoError(err)
 	f.Equal(f.backlog, count)
 	f.Empty(f.leftovers())
-}
-
-func damagedRecords(f *fixture) {
-	large := due("no body")
-	large.Body = bytes.Repeat([]byte{'x'}, 10_000)
-	f.add(due("before"), due("junk"), due("deleted"), large, due("after"))
-	f.NoError(f.client.HSet(f.ctx, f.key("records"), "junk", "not a record").Err())
-	f.NoError(f.client.HDel(f.ctx, f.key("records"), "deleted").Err())
-	f.NoError(f.client.HDel(f.ctx, f.key("bodies"), "no body").Err())
-
-	f.ackAll(f.claim("before", "after"))
-	f.Equal(message.Counts{Dead: 3}, f.counts())
-
-	// Sent again, it would arrive without its body.
-	revived, err := f.Reschedule(f.ctx, message.ByID("junk"), past(0))
-	f.NoError(err)
-	f.Equal(message.Scheduled, revived.State)
-	f.claim()
-
-	for _, id := range []string{"junk", "deleted", "no body"} {
-		f.Equal(message.ReasonCorrupt, f.get(id).Reason)
-		f.cancel(id, message.CancelOptions{})
-	}
-	f.Zero(f.counts())
-}
-
-func newerRecord(f *fixture) {
-	f.add(due("x"))
-	stored, err := f.client.HGet(f.ctx, f.key("records"), "x").Bytes()
-	f.NoError(err)
-	stored[1]++
-	f.NoError(f.client.HSet(f.ctx, f.key("records"), "x", stored).Err())
-
-	_, _, err = f.lease.Claim(f.ctx, store.ClaimRequest{Topic: topic, MaxMessages: 1})
-	f.ErrorIs(err, store.ErrNewerFormat)
-	_, _, err = f.Replace(f.ctx, due("x"))
-	f.ErrorIs(err, store.ErrNewerFormat)
-	after, err := f.client.HGet(f.ctx, f.key("records"), "x").Bytes()
-	f.NoError(err)
-	f.Equal(stored, after)
 }

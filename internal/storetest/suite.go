@@ -42,6 +42,7 @@ func runAll(t *testing.T, backend Backend) {
 	t.Helper()
 	for _, group := range [][]check{
 		submitChecks(), cancelChecks(), claimChecks(), orderChecks(), listChecks(), upkeepChecks(), replayChecks(),
+		damageChecks(),
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {

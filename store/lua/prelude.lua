@@ -13,7 +13,7 @@
 --   Join no number to a string, and order no strings here.
 
 local META, RECORDS, BODIES, TOPICS, CLAIMS, SENDING, KEYED, NEWEST,
-  RECEIPTS, REMEMBERED, DEADLINES, BURIED, DUE, HELD, LANES, DEAD, KEPT = unpack(KEYS)
+  RECEIPTS, REMEMBERED, DEADLINES, BURIED, CONTROLS, DUE, HELD, LANES, DEAD, KEPT = unpack(KEYS)
 local topic = ARGV[1]
 
 local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED = 0, 1, 2, 3, 4, 5, 6
@@ -62,6 +62,7 @@ end
 -- Records. The offsets are those of codec.go, counted from 1.
 
 local function readable(record) return record and #record > 38 and sub(record, 1, 2) == '\209\1' end
+local function is_newer(record) return #record > 1 and byte(record) == 209 and byte(record, 2) > 1 end
 local function state_of(record) return byte(record, 3) end
 local function is_receipt(record) return state_of(record) >= STATE_DELIVERED end
 local function due_of(record) return u48_at(record, 11) end

@@ -12,7 +12,9 @@ local function sweep(members)
     -- The id may have been used again since.
     local has_receipt = readable(record) and is_receipt(record)
     local is_ours = has_receipt and member_of(ref, record) == members[i]
-    if is_ours then stale[#stale + 1] = ref end
+    -- Junk would block its id for ever. If a live message had the id, it becomes a dead letter all the same.
+    local is_junk = record and not readable(record) and not is_newer(record)
+    if is_ours or is_junk then stale[#stale + 1] = ref end
     if is_keyed(members[i]) and (is_ours or not has_receipt) and call('HGET', NEWEST, id_of(ref)) == ref then
       call('HDEL', NEWEST, id_of(ref))
     end
