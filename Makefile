@@ -1,11 +1,12 @@
 # Arguments for `go test`, as in: make integration ARGS='-run Crash -v'
 ARGS ?=
+FUZZTIME ?= 20s
 GOLANGCI_LINT ?= golangci-lint
 GOLANGCI_LINT_VERSION := 2.12.2
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build test race lint check integration
+.PHONY: help build test race lint check fuzz integration
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +30,13 @@ lint: ## Run go vet and golangci-lint, on the integration tests too
 	$(GOLANGCI_LINT) run ./...
 
 check: build lint test race ## Run all of the above, before you push
+
+# Go fuzzes one target at a time. It saves an input that fails under testdata/fuzz: commit that.
+fuzz: ## Fuzz each parser for FUZZTIME (needs only Go)
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' . | sed -E 's|/[^/]*:func | |' | while read -r package target; do \
+		echo "$$package $$target"; \
+		go test "$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(ARGS) || exit 1; \
+	done
 
 # -count=1 because Go's test cache can't tell when a server has changed, and
 # -p=1 so that one package's brokers don't make another's messages late.
