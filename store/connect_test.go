@@ -41,6 +41,18 @@ func TestABadURLNamesTheFixAndNeverThePassword(t *testing.T) {
 		"redis://:hunter2@127.0.0.1/x":                "database",
 		"redis+cluster://:hunter2@127.0.0.1/3":        "only database 0",
 		"redis+sentinel://127.0.0.1?password=hunter2": "master_name",
+
+		"redis+sentinel://127.0.0.1?master_name=m&password=hunter2%zz":     "percent-encode",
+		"redis+sentinel://127.0.0.1?master_name=m&route_randomly=true":     "remove route_randomly",
+		"redis+sentinel://127.0.0.1?master_name=m&replica_only=true":       "remove replica_only",
+		"redis+cluster://:hunter2@127.0.0.1?read_only=true":                "remove read_only",
+		"redis+cluster://:hunter2@127.0.0.1?route_by_latency=true":         "remove route_by_latency",
+		"redis://:hunter2@127.0.0.1?tls_ca_file=ca.pem":                    "rediss",
+		"rediss://:hunter2@127.0.0.1?tls_ca_file=":                         "tls_ca_file is empty",
+		"rediss://:hunter2@127.0.0.1?tls_ca_file=testdata/missing.pem":     "tls_ca_file: open testdata/missing.pem",
+		"rediss://:hunter2@127.0.0.1?tls_ca_file=connect.go":               "no certificate in PEM",
+		"rediss://:hunter2@127.0.0.1?tls_cert_file=cert.pem":               "both tls_cert_file and tls_key_file",
+		"rediss://127.0.0.1?tls_cert_file=connect.go&tls_key_file=keys.go": "not a certificate and its unencrypted key",
 	} {
 		_, err := store.Connect(url)
 		require.ErrorContains(t, err, want, url)
