@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/delayd/delayd/message"
 )
@@ -20,11 +21,7 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 		return status, err
 	}
 
-	ops := make([]*op, len(s.shards))
-	for i, sh := range s.shards {
-		ops[i] = &op{script: s.scripts.remember, shard: sh, args: []any{target.ID, ceilMs(options.Remember)}}
-	}
-	if err := s.gatherAll(ctx, ops); err != nil {
+	if err := s.gatherAll(ctx, s.onEachShard(s.scripts.remember, target.ID, ceilMs(options.Remember))); err != nil {
 		return message.Status{}, err
 	}
 	// The submit may have come just before the shards knew.
@@ -41,7 +38,7 @@ func (s *Store) cancel(ctx context.Context, target message.Ref, force bool) (mes
 	for {
 		f, err := s.find(ctx, target)
 		if errors.Is(err, errCancelledAhead) {
-			return cancelledAhead(target.ID), nil
+			return s.confirmAhead(ctx, target)
 		}
 		if err != nil {
 			return message.Status{}, err
@@ -55,7 +52,7 @@ func (s *Store) cancel(ctx context.Context, target message.Ref, force bool) (mes
 		case !force && (f.claimed || f.maybeSent):
 			return message.Status{}, tooLate(f, advice)
 		case f.state == stateCancelled:
-			return f.status(false), nil
+			return s.confirmReceipt(ctx, f)
 		}
 
 		f.maybeSent = f.maybeSent || f.claimed
@@ -71,6 +68,42 @@ func (s *Store) cancel(ctx context.Context, target message.Ref, force bool) (mes
 			claimedSince = f.stored
 		}
 	}
+}
+
+// A cancel that finds its work done writes nothing, but the earlier one may
+// have failed for want of durability. So it reads again, and waits for that.
+
+var errUndone = fmt.Errorf("%w: the message changed while its cancel was being confirmed; try again", ErrUnavailable)
+
+func (s *Store) confirmReceipt(ctx context.Context, receipt *found) (message.Status, error) {
+	o := s.readOp(receipt.ref())
+	if o.script = s.scripts.confirmRead; s.mustWait(o) {
+		a, err := s.gatherOne(ctx, o)
+		if err != nil {
+			return message.Status{}, err
+		}
+		if !slices.Contains(a.texts, receipt.stored) {
+			return message.Status{}, errUndone
+		}
+	}
+	return receipt.status(false), nil
+}
+
+func (s *Store) confirmAhead(ctx context.Context, target message.Ref) (message.Status, error) {
+	ops := s.onEachShard(s.scripts.confirmFind, target.ID)
+	if !target.AnyKey {
+		own := s.shardOf(newRef(target.ID, target.OrderKey))
+		ops = slices.DeleteFunc(ops, func(o *op) bool { return o.shard != own })
+	}
+	if s.mustWait(ops[0]) {
+		if err := s.gatherAll(ctx, ops); err != nil {
+			return message.Status{}, err
+		}
+		if slices.ContainsFunc(ops, func(o *op) bool { return o.answer.code != codeCancelledAhead }) {
+			return message.Status{}, errUndone
+		}
+	}
+	return cancelledAhead(target.ID), nil
 }
 
 func tooLate(f *found, advice string) error {

@@ -11,8 +11,9 @@ import (
 // The store's own errors. Test for them with [errors.Is]. A call that names a
 // message can also fail with the errors of package message.
 var (
-	// ErrUnavailable means that Redis didn't answer, so a change may or may
-	// not have been made. A submit with an id is safe to repeat.
+	// ErrUnavailable means that Redis didn't answer, or fell short of the
+	// [Durability], so a change may or may not have been made.
+	// A submit with an id is safe to repeat.
 	ErrUnavailable = errors.New("redis is unavailable")
 	// ErrFull means that Redis is at its memory limit, and stored nothing.
 	ErrFull = errors.New("redis is full; wait for due messages to drain, or raise its maxmemory")
@@ -32,6 +33,7 @@ func classify(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, errUnconfirmed):
 	// Redis 6.2 wraps this in a script error, where redis.IsOOMError misses it.
 	case strings.Contains(err.Error(), "OOM command not allowed"):
 		return ErrFull
@@ -46,7 +48,7 @@ func classify(err error) error {
 func passing(err error) bool {
 	code, _, _ := strings.Cut(err.Error(), " ")
 	switch code {
-	case "LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS", "BUSY", "MISCONF":
+	case "LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "NOREPLICAS", "BUSY", "MISCONF":
 		return true
 	}
 	// Inside a script, these follow a prefix on some versions.

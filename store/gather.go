@@ -29,7 +29,11 @@ type call struct {
 // each op then has its own answer or error. If it fails, they must not be read.
 func (s *Store) gather(ctx context.Context, ops ...*op) error {
 	c := &call{ops: ops, abandoned: ctx.Done(), done: make(chan struct{})}
+	s.awaitProbes(ctx, ops)
 	q := &s.queue
+	if len(ops) > 0 && s.mustWait(ops[0]) {
+		q = &s.durableQueue
+	}
 	q.mu.Lock()
 	if q.ops+len(ops) > maxQueuedOps {
 		q.mu.Unlock()
@@ -39,7 +43,7 @@ func (s *Store) gather(ctx context.Context, ops ...*op) error {
 	if !q.flushing {
 		q.flushing = true
 		// One caller's deadline must not fail the rest. A pipeline has its own.
-		go s.flush(context.WithoutCancel(ctx))
+		go s.flush(context.WithoutCancel(ctx), q)
 	}
 	q.mu.Unlock()
 
@@ -68,13 +72,13 @@ func (s *Store) gatherAll(ctx context.Context, ops []*op) error {
 }
 
 // flush sends pipelines until no call waits.
-func (s *Store) flush(ctx context.Context) {
-	for calls := s.queue.take(); len(calls) > 0; calls = s.queue.take() {
+func (s *Store) flush(ctx context.Context, q *queue) {
+	for calls := q.take(); len(calls) > 0; calls = q.take() {
 		var ops []*op
 		for _, c := range calls {
 			ops = append(ops, c.ops...)
 		}
-		_ = s.run(ctx, ops) // Each op carries its own error.
+		s.runUnlessAway(ctx, ops)
 		for _, c := range calls {
 			close(c.done)
 		}

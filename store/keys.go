@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -24,6 +25,8 @@ type shard struct {
 	prefix string
 	// common are the keys that belong to no topic, in the order of prelude.lua.
 	common []string
+	// away is no part of the format: see away.go.
+	away atomic.Pointer[error]
 }
 
 func newShards(namespace string, count int) []*shard {

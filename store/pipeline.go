@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
-	"strconv"
+	"errors"
+	"slices"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // The bounds on one run of a script, and so on how long it holds Redis. Lua's
@@ -16,8 +14,8 @@ const (
 	maxScriptBytes = 1 << 20
 )
 
-// pipelineTimeout ends the client's retries while the replies that scripts keep for them still exist.
-const pipelineTimeout = 20 * time.Second
+// maxPipelineRuns keeps work on thousands of topics within a pipeline's time.
+const maxPipelineRuns = 1024
 
 // op is one item for a script, and then its answer.
 type op struct {
@@ -41,9 +39,14 @@ type target struct {
 
 // runOne sends an op by itself, to a script that keeps no reply.
 func (s *Store) runOne(ctx context.Context, o *op) (answer, error) {
-	run := []*op{o}
+	inv := &invocation{ops: []*op{o}}
+	if s.mustWait(o) {
+		s.pipeline(ctx, [][]*op{inv.ops})
+		return o.answer, o.err
+	}
 	sent := time.Now()
-	s.deliver(run, o.script.Run(ctx, s.client, o.shard.keys(o.topic, ""), arguments(run)...), sent)
+	inv.reply, inv.err = o.script.Run(ctx, s.client, o.shard.keys(o.topic, ""), arguments(inv.ops)...).Slice()
+	s.deliver(inv, sent)
 	return o.answer, o.err
 }
 
@@ -64,8 +67,8 @@ func (s *Store) run(ctx context.Context, ops []*op) error {
 	// A pipeline holds one run of each target. With two, a retry of the first
 	// alone would put its messages behind those of the second.
 	for len(queues) > 0 {
-		runs := make([][]*op, len(queues))
-		for i, queue := range queues {
+		runs := make([][]*op, min(len(queues), maxPipelineRuns))
+		for i, queue := range queues[:len(runs)] {
 			runs[i] = queue[:runLength(queue)]
 		}
 		s.pipeline(ctx, runs)
@@ -95,77 +98,30 @@ func runLength(queue []*op) int {
 	return len(queue)
 }
 
-// remaining returns what is left of the queues after their runs. What stands
-// behind a failed run fails with it, to keep the order.
+// remaining returns what is left of the queues after the runs of the first ones.
+// What stands behind a failed run fails with it, to keep the order. So does all
+// else on a shard that didn't answer, which could take as long again.
 func remaining(queues, runs [][]*op) [][]*op {
-	var left [][]*op
-	for i, queue := range queues {
-		rest := queue[len(runs[i]):]
-		if err := runs[i][0].err; err != nil {
-			fail(rest, err)
-		} else if len(rest) > 0 {
-			left = append(left, rest)
-		}
-	}
-	return left
-}
-
-// pipeline runs scripts by their hash, and then by their text those that Redis
-// has lost to a restart or a failover.
-func (s *Store) pipeline(ctx context.Context, runs [][]*op) {
-	ctx, cancel := context.WithTimeout(ctx, pipelineTimeout)
-	defer cancel()
-	name := rand.Text()
-	commands := make([]*redis.Cmd, len(runs))
-	sent := time.Now()
-	for _, eval := range []func(*redis.Script, context.Context, redis.Scripter, []string, ...any) *redis.Cmd{
-		(*redis.Script).EvalSha, (*redis.Script).Eval,
-	} {
-		pipe := s.client.Pipeline()
-		for i, run := range runs {
-			if commands[i] == nil || redis.HasErrorPrefix(commands[i].Err(), "NOSCRIPT") {
-				keys := run[0].shard.keys(run[0].topic, name+strconv.Itoa(i))
-				commands[i] = eval(run[0].script.Script, ctx, pipe, keys, arguments(run)...)
-			}
-		}
-		_, err := pipe.Exec(ctx)
-		for _, command := range commands {
-			if command.Err() == nil && command.Val() == nil {
-				command.SetErr(err) // The pipeline failed before this one had a reply.
-			}
-		}
-	}
+	silent := map[*shard]error{}
 	for i, run := range runs {
-		s.deliver(run, commands[i], sent)
+		queues[i] = queues[i][len(run):]
+		if err := run[0].err; errors.Is(err, ErrUnavailable) {
+			silent[run[0].shard] = err
+		} else if err != nil {
+			fail(queues[i], err)
+			queues[i] = nil
+		}
 	}
-}
-
-func arguments(run []*op) []any {
-	first := run[0]
-	args := make([]any, 0, 1+len(first.script.settings)+len(run)*len(first.args))
-	args = append(append(args, first.topic), first.script.settings...)
-	for _, o := range run {
-		args = append(args, o.args...)
-	}
-	return args
-}
-
-// deliver hands each op of a run its part of the reply.
-func (s *Store) deliver(run []*op, command *redis.Cmd, sent time.Time) {
-	reply, err := command.Slice()
-	if err != nil {
-		fail(run, classify(err))
-		return
-	}
-	answers, err := parseReply(reply, len(run))
-	if err != nil {
-		fail(run, err)
-		return
-	}
-	s.clock.observe(answers[0].now, sent, time.Now())
-	for i, o := range run {
-		o.answer, o.err = answers[i], nil
-	}
+	return slices.DeleteFunc(queues, func(queue []*op) bool {
+		if len(queue) == 0 {
+			return true
+		}
+		err := silent[queue[0].shard]
+		if err != nil {
+			fail(queue, err)
+		}
+		return err != nil
+	})
 }
 
 func fail(ops []*op, err error) {

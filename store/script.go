@@ -18,11 +18,20 @@ type script struct {
 	maxItems int
 	// settings come once, before the items.
 	settings []any
+	// durable is set if its answers count only once they are as [Durability] asks.
+	durable bool
+}
+
+// durably returns the same script, with answers that must be durable.
+func (s script) durably() *script {
+	s.durable = true
+	return &s
 }
 
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
-	list, count, lease, outlook, claim, settle, sweep, mend                  *script
+	list, count, lease, outlook, claim, settle, sweep, mend, ping            *script
+	confirmRead, confirmFind                                                 *script
 }
 
 func newScripts(options Options) *scripts {
@@ -34,27 +43,30 @@ func newScripts(options Options) *scripts {
 		return string(text)
 	}
 	load := func(name string, maxItems int, settings ...any) *script {
-		return &script{redis.NewScript(source("prelude") + source(name)), maxItems, settings}
+		return &script{redis.NewScript(source("prelude") + source(name)), maxItems, settings, false}
 	}
 	receiptsMs := options.Receipts.Milliseconds()
 	return &scripts{
-		submit:     load("submit", maxScriptItems, receiptsMs),
-		replace:    load("replace", maxScriptItems),
-		reschedule: load("reschedule", maxScriptItems),
-		cancel:     load("cancel", maxScriptItems),
-		remember:   load("remember", maxScriptItems),
-		expire:     load("expire", maxScriptItems),
-		purge:      load("purge", maxScriptItems),
-		mend:       load("mend", maxScriptItems),
-		read:       load("read", maxScriptItems),
-		find:       load("find", maxScriptItems),
-		list:       load("list", 1),
-		count:      load("count", 1),
-		lease:      load("lease", 1),
-		outlook:    load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)),
-		claim:      load("claim", 1),
-		settle:     load("settle", 1),
-		sweep:      load("sweep", 1, receiptsMs),
+		submit:      load("submit", maxScriptItems, receiptsMs).durably(),
+		replace:     load("replace", maxScriptItems).durably(),
+		reschedule:  load("reschedule", maxScriptItems).durably(),
+		cancel:      load("cancel", maxScriptItems).durably(),
+		remember:    load("remember", maxScriptItems).durably(),
+		expire:      load("expire", maxScriptItems),
+		purge:       load("purge", maxScriptItems).durably(),
+		mend:        load("mend", maxScriptItems),
+		read:        load("read", maxScriptItems),
+		find:        load("find", maxScriptItems),
+		ping:        load("ping", maxScriptItems).durably(),
+		confirmRead: load("read", maxScriptItems).durably(),
+		confirmFind: load("find", maxScriptItems).durably(),
+		list:        load("list", 1),
+		count:       load("count", 1),
+		lease:       load("lease", 1),
+		outlook:     load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)),
+		claim:       load("claim", 1).durably(),
+		settle:      load("settle", 1),
+		sweep:       load("sweep", 1, receiptsMs),
 	}
 }
 

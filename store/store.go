@@ -15,10 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/delayd/delayd/message"
 )
@@ -51,6 +53,8 @@ type Options struct {
 	Receipts time.Duration
 	// DeadRetention is how long dead letters are kept. Zero keeps them until someone acts.
 	DeadRetention time.Duration
+	// Durability is what Redis must have done with a write before it counts.
+	Durability Durability
 	// Check, if set, may refuse a valid message at submit, for a reason that
 	// only its destination knows. Its error is returned as it is.
 	Check func(*message.Message) error
@@ -64,6 +68,8 @@ func (o *Options) validate() error {
 		return fmt.Errorf("shards: %d is out of range; use 1 to %d", o.Shards, maxShards)
 	case o.Receipts < minReceipts:
 		return fmt.Errorf("receipts: %s is too short to catch a repeated submit; use %s or more", o.Receipts, minReceipts)
+	case o.Durability.Replicas < 0:
+		return errors.New("durability: the number of replicas is negative; use 0 to wait for none")
 	case o.DeadRetention < 0:
 		return errors.New("dead retention: it is negative; use 0 to keep dead letters until someone acts")
 	}
@@ -78,7 +84,9 @@ type Store struct {
 	shards  []*shard
 	scripts *scripts
 	clock   clock
-	queue   queue
+	probes  singleflight.Group
+	// Reads have a queue apart from the writes that wait to be durable.
+	queue, durableQueue queue
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.
@@ -141,9 +149,25 @@ func (s *Store) Now() time.Time {
 	return s.clock.now()
 }
 
-// Ping reports whether Redis would take a message now. It fails with
-// [ErrUnavailable] or [ErrFull]. Of a Cluster, it asks one master.
+// Ping reports whether Redis would take a message now, as durably as asked. It
+// fails with [ErrUnavailable] or [ErrFull]. Of a Cluster, one master is enough:
+// every node sees the same ones, so turning this node away would help nobody.
 func (s *Store) Ping(ctx context.Context) error {
-	// This changes nothing, but counts as a write that adds data.
-	return classify(s.client.HIncrBy(ctx, s.shards[0].meta(), "seq", 0).Err())
+	ops := s.onEachShard(s.scripts.ping, "")
+	if err := s.gather(ctx, ops...); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(ops, func(o *op) bool { return o.err == nil }) {
+		return nil
+	}
+	return firstError(ops)
+}
+
+// onEachShard returns the same item for every shard.
+func (s *Store) onEachShard(script *script, args ...any) []*op {
+	ops := make([]*op, len(s.shards))
+	for i, sh := range s.shards {
+		ops[i] = &op{script: script, shard: sh, args: args}
+	}
+	return ops
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -9,7 +11,10 @@ import (
 	"github.com/delayd/delayd/store"
 )
 
-const maxShards = 256
+const (
+	maxShards   = 256
+	maxReplicas = 64
+)
 
 // Storage says where messages are kept, and on what terms.
 type Storage struct {
@@ -18,6 +23,8 @@ type Storage struct {
 	Shards        int
 	Receipts      time.Duration
 	DeadRetention time.Duration
+	Durability    store.Durability
+	AllowEviction bool
 }
 
 // DefaultStorage has no Redis.
@@ -39,6 +46,40 @@ func (s *Storage) AddNamespaceFlags(flags *pflag.FlagSet) {
 // addRedisFlags declares the settings of a node that need a real Redis.
 func (s *Storage) addRedisFlags(flags *pflag.FlagSet) {
 	s.AddNamespaceFlags(flags)
+	s.AddDurabilityFlag(flags)
+	flags.BoolVar(&s.AllowEviction, "allow-eviction", s.AllowEviction,
+		"start even if Redis has an eviction policy that deletes messages when it is full")
+}
+
+// AddDurabilityFlag declares how safe a write must be before it counts.
+func (s *Storage) AddDurabilityFlag(flags *pflag.FlagSet) {
+	flags.Var(value[store.Durability]{&s.Durability, "string", parseDurability, formatDurability}, "durability",
+		"`LEVEL` that a write must reach before it counts: memory, replicas:N, fsync, or fsync:N with N replicas")
+}
+
+func parseDurability(text string) (store.Durability, error) {
+	level, count, counted := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ":")
+	replicas, err := strconv.Atoi(strings.TrimSpace(count))
+	switch {
+	case !counted && (level == "memory" || level == "fsync"):
+		return store.Durability{Fsync: level == "fsync"}, nil
+	case err == nil && replicas >= 1 && replicas <= maxReplicas && (level == "replicas" || level == "fsync"):
+		return store.Durability{Replicas: replicas, Fsync: level == "fsync"}, nil
+	}
+	return store.Durability{}, fmt.Errorf("%.40q is not a level of durability; "+
+		"use memory, replicas:N, fsync or fsync:N, where N is 1 to %d replicas", text, maxReplicas)
+}
+
+func formatDurability(d store.Durability) string {
+	switch {
+	case d.Fsync && d.Replicas > 0:
+		return "fsync:" + strconv.Itoa(d.Replicas)
+	case d.Fsync:
+		return "fsync"
+	case d.Replicas > 0:
+		return "replicas:" + strconv.Itoa(d.Replicas)
+	}
+	return "memory"
 }
 
 // addKeepingFlags declares what a node keeps, and for how long.
@@ -51,5 +92,8 @@ func (s *Storage) addKeepingFlags(flags *pflag.FlagSet) {
 
 // StoreOptions returns the settings as the store takes them.
 func (s *Storage) StoreOptions() store.Options {
-	return store.Options{Namespace: s.Namespace, Shards: s.Shards, Receipts: s.Receipts, DeadRetention: s.DeadRetention}
+	return store.Options{
+		Namespace: s.Namespace, Shards: s.Shards, Receipts: s.Receipts, DeadRetention: s.DeadRetention,
+		Durability: s.Durability,
+	}
 }

@@ -60,6 +60,11 @@ func (n Node) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
+	stopInspecting, err := n.keepInspecting(ctx, client)
+	if err != nil {
+		return err
+	}
+	defer stopInspecting()
 
 	destinations, err := openDestinations(n.Settings.Routing(), n.Logger)
 	if err != nil {

@@ -1,0 +1,64 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/redischeck"
+)
+
+// inspectEvery is how soon a node notices that a failover or an operator has changed Redis's settings.
+const inspectEvery = time.Minute
+
+// keepInspecting refuses a Redis that would lose messages, and warns of lesser
+// faults. Until it is stopped, it logs each that appears later: to stop then would only add an outage.
+func (n Node) keepInspecting(ctx context.Context, client redis.UniversalClient) (stop func(), err error) {
+	known, err := n.inspect(ctx, client)
+	if err != nil {
+		n.Logger.Warn("can't tell whether Redis evicts or persists; allow INFO, or check that yourself", "error", err)
+	}
+	if i := slices.IndexFunc(known, func(f redischeck.Finding) bool { return f.Fatal }); i >= 0 {
+		return nil, errors.New(known[i].Text)
+	}
+	n.logNew(known, nil)
+
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for tick := time.Tick(inspectEvery); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			// The scheduler reports a Redis that is away.
+			if findings, err := n.inspect(ctx, client); err == nil {
+				n.logNew(findings, known)
+				known = findings
+			}
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}, nil
+}
+
+func (n Node) inspect(ctx context.Context, client redis.UniversalClient) ([]redischeck.Finding, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return redischeck.Inspect(ctx, client, redischeck.Needs{Durability: n.Settings.Durability, AllowEviction: n.Settings.AllowEviction})
+}
+
+func (n Node) logNew(findings, known []redischeck.Finding) {
+	for _, finding := range findings {
+		if !slices.Contains(known, finding) {
+			n.Logger.Warn("check redis's settings", "problem", finding.Text)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// A call to a shard that has just failed to answer isn't sent. It waits for a
+// probe instead, which all such calls share, and briefly. So callers don't pile
+// up behind a Redis that hangs, nor do a Cluster's other masters wait for it,
+// and yet the first call after its return succeeds.
+const (
+	probePatience = 250 * time.Millisecond
+	probeTimeout  = 2 * time.Second
+)
+
+// note records whether the shard's Redis answered.
+func (sh *shard) note(err error) {
+	if errors.Is(err, ErrUnavailable) && !errors.Is(err, errUnconfirmed) {
+		cause := err
+		sh.away.Store(&cause)
+	} else {
+		sh.away.Store(nil)
+	}
+}
+
+// awayErr returns how the shard's Redis last failed, unless it has answered since.
+func (sh *shard) awayErr() error {
+	if cause := sh.away.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// probe asks whether a shard is back, unless someone is asking already.
+func (s *Store) probe(ctx context.Context, sh *shard) <-chan singleflight.Result {
+	return s.probes.DoChan(sh.prefix, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
+		defer cancel()
+		_, err := s.runOne(ctx, &op{script: s.scripts.count, shard: sh})
+		sh.note(err)
+		return nil, nil
+	})
+}
+
+// awaitProbes gives the ops' shards that are away a moment to prove that they are back.
+func (s *Store) awaitProbes(ctx context.Context, ops []*op) {
+	probes := map[*shard]<-chan singleflight.Result{}
+	for _, o := range ops {
+		if o.shard.awayErr() != nil && probes[o.shard] == nil {
+			probes[o.shard] = s.probe(ctx, o.shard)
+		}
+	}
+	if len(probes) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	for _, done := range probes {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// runUnlessAway is run, but fails at once the ops of a shard that is away, and notes which are.
+func (s *Store) runUnlessAway(ctx context.Context, ops []*op) {
+	sendable := make([]*op, 0, len(ops))
+	for _, o := range ops {
+		if o.err = o.shard.awayErr(); o.err == nil {
+			sendable = append(sendable, o)
+		}
+	}
+	if s.run(ctx, sendable) == nil {
+		return
+	}
+	for _, o := range sendable {
+		o.shard.note(o.err)
+	}
+}

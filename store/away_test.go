@@ -1,0 +1,118 @@
+package store_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+// freezer is a hook that makes Redis hang.
+type freezer struct {
+	frozen atomic.Bool
+	calls  atomic.Int64
+}
+
+func (f *freezer) hang(ctx context.Context) error {
+	if !f.frozen.Load() {
+		return nil
+	}
+	f.calls.Add(1)
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (*freezer) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (f *freezer) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if err := f.hang(ctx); err != nil {
+			return err
+		}
+		return next(ctx, cmd)
+	}
+}
+
+func (f *freezer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if err := f.hang(ctx); err != nil {
+			return err
+		}
+		return next(ctx, cmds)
+	}
+}
+
+func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, redis := redistest.Memory(t), &freezer{}
+		client.AddHook(redis)
+		st, err := store.Open(t.Context(), client, store.Options{Shards: 1})
+		require.NoError(t, err)
+		submit := func() (time.Duration, error) {
+			start := time.Now()
+			err := st.Submit(t.Context(), message.Message{Topic: "orders", Due: message.After(0)})[0].Err
+			return time.Since(start), err
+		}
+
+		redis.frozen.Store(true)
+		for i := range 9 {
+			took, err := submit()
+			require.ErrorIs(t, err, store.ErrUnavailable)
+			require.Equal(t, []time.Duration{5 * time.Second, 250 * time.Millisecond}[min(i, 1)], took)
+		}
+		require.EqualValues(t, 2, redis.calls.Load(), "the first submit, and one probe for the rest")
+
+		synctest.Wait()
+		redis.frozen.Store(false)
+		_, err = submit()
+		require.NoError(t, err)
+	})
+}
+
+// miniredis has no replica, and says so.
+func TestNothingCountsThatIsLessDurableThanAsked(t *testing.T) {
+	ctx, client := t.Context(), redistest.Memory(t)
+	lax, err := store.Open(ctx, client, store.Options{Shards: 1})
+	require.NoError(t, err)
+	strict, err := store.Open(ctx, client, store.Options{Durability: store.Durability{Replicas: 1}})
+	require.NoError(t, err)
+	m := message.Message{ID: "x", Topic: "orders", Due: message.At(time.Now().Add(-time.Hour))}
+	unconfirmed := func(what string, err error) {
+		t.Helper()
+		require.ErrorIs(t, err, store.ErrUnavailable, what)
+		require.ErrorContains(t, err, "0 of 1 replicas", what)
+	}
+
+	unconfirmed("ping", strict.Ping(ctx))
+	unconfirmed("submit", strict.Submit(ctx, m)[0].Err)
+	unconfirmed("duplicate", strict.Submit(ctx, m)[0].Err)
+	_, err = strict.Get(ctx, m.Ref())
+	require.NoError(t, err, "a read waits for nothing")
+	_, _, err = strict.Replace(ctx, m)
+	unconfirmed("replace", err)
+	_, err = strict.Reschedule(ctx, m.Ref(), m.Due)
+	unconfirmed("reschedule", err)
+	for _, what := range []string{"cancel", "cancel again"} {
+		_, err = strict.Cancel(ctx, m.Ref(), message.CancelOptions{})
+		unconfirmed(what, err)
+	}
+	for _, options := range []message.CancelOptions{{Remember: time.Hour}, {}} {
+		_, err = strict.Cancel(ctx, message.ByID("ahead"), options)
+		unconfirmed("cancel ahead", err)
+	}
+
+	_, _, err = lax.Replace(ctx, m)
+	require.NoError(t, err)
+	lease, _, err := strict.Acquire(ctx, 0, time.Hour)
+	require.NoError(t, err)
+	_, _, err = lease.Claim(ctx, store.ClaimRequest{Topic: m.Topic, MaxMessages: 1})
+	unconfirmed("claim", err)
+}
