@@ -1,0 +1,58 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// early holds each answer to what its caller asked, each arrival's due time to
+// the calls that could have set it, and the broker's store time to that.
+func (l *life) early() string {
+	for _, c := range l.calls {
+		if c.Verb != Cancel && c.Outcome == Done && !c.allows(c.Due) {
+			return fmt.Sprintf("a %s was answered with the due time %s, which it didn't ask for", c.Verb, clock(c.Due))
+		}
+	}
+	if l.submit == nil || !l.submit.mayApply() {
+		return "" // That breaks another rule.
+	}
+	for _, a := range l.arrivals {
+		switch {
+		case a.StoredAt.Before(a.Due):
+			return fmt.Sprintf("it arrived %s before it was due", a.Due.Sub(a.StoredAt))
+		case len(l.setters(a.Due)) == 0:
+			return fmt.Sprintf("it arrived as due at %s, which is not the time that was last asked for", clock(a.Due))
+		}
+	}
+	return ""
+}
+
+// allows reports whether the call asked for this due time. A delay counts from
+// some moment of the call, rounded up to the millisecond.
+func (c *Call) allows(due time.Time) bool {
+	if !c.At.IsZero() {
+		return due.Equal(c.At)
+	}
+	from := due.Add(-c.Delay)
+	return !from.Before(c.Start) && (c.Outcome == Unknown || !from.After(c.End.Add(time.Millisecond)))
+}
+
+// setters returns the calls that could have been the last to set the due time, and to this.
+func (l *life) setters(due time.Time) (calls []*Call) {
+	for _, c := range l.calls {
+		gives := c.Outcome == Done && c.Due.Equal(due) || c.Outcome == Unknown && c.allows(due)
+		if c.Verb != Cancel && gives && !l.overruled(c) {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+// overruled reports whether a reschedule surely took effect after the call did.
+func (l *life) overruled(c *Call) bool {
+	return slices.ContainsFunc(l.calls, func(later *Call) bool {
+		return later.Verb == Reschedule && later.Outcome == Done &&
+			(c.Verb == Submit || c.Outcome == Done && c.End.Before(later.Start))
+	})
+}

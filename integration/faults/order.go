@@ -1,0 +1,104 @@
+package faults
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// standing is what is sure about a message's place among those of its key.
+type standing struct {
+	*life
+	first *Arrival
+	// It took its place no sooner than from, and no later than by.
+	from, by time.Time
+	// inBatch is its submit, if that is what placed it.
+	inBatch *Call
+}
+
+// standingOf reports false if the message's due time is nobody's, which breaks another rule.
+func standingOf(l *life) (standing, bool) {
+	s := standing{life: l, first: l.arrivals[0]}
+	setters := l.setters(s.first.Due)
+	for _, c := range setters {
+		if s.from.IsZero() || c.Start.Before(s.from) {
+			s.from = c.Start
+		}
+		by := c.End
+		if c.At.IsZero() {
+			by = s.first.Due.Add(-c.Delay) // The due time tells when the delay began.
+		} else if c.Outcome == Unknown {
+			by = s.first.StoredAt.Add(time.Millisecond)
+		}
+		s.by = latest(s.by, by)
+	}
+	if len(setters) == 1 && setters[0] == l.submit {
+		s.inBatch = l.submit
+	}
+	return s, len(setters) > 0
+}
+
+// precedes reports whether s must arrive before other. A message given a time
+// in the past owes nothing to one that may have gone out before it was there.
+func (s standing) precedes(other standing) bool {
+	sameBatch := s.inBatch != nil && other.inBatch != nil && s.inBatch.Batch == other.inBatch.Batch
+	placedFirst := s.by.Before(other.from) || sameBatch && s.inBatch.Place < other.inBatch.Place
+	if s.first.Due.Equal(other.first.Due) {
+		return placedFirst
+	}
+	return s.first.Due.Before(other.first.Due) && (placedFirst || s.by.Before(other.first.Due))
+}
+
+// checkOrder also counts the messages that had to follow the one before them, and did.
+func checkOrder(lives []*life) (found []Violation, inOrder int) {
+	for _, line := range linesOf(lives) {
+		// latestDue is the latest due time among the messages up to each place.
+		latestDue := make([]time.Time, len(line))
+		for i, s := range line {
+			latestDue[i] = latest(latestDue[max(i-1, 0)], s.first.Due)
+			if i > 0 && line[i-1].precedes(s) {
+				inOrder++
+			}
+			if s.first.Queue != line[0].first.Queue {
+				found = append(found, Violation{KeyOrder, []string{line[0].id, s.id}, "one key is on two queues"})
+				break
+			}
+			for j := i - 1; j >= 0 && !latestDue[j].Before(s.first.Due); j-- {
+				if s.precedes(line[j]) {
+					found = append(found, Violation{KeyOrder, []string{s.id, line[j].id}, fmt.Sprintf("%s overtook %s", line[j].id, s.id)})
+					break
+				}
+			}
+		}
+	}
+	return found, inOrder
+}
+
+// linesOf returns the first arrivals of each topic and key, in the order of their queue.
+func linesOf(lives []*life) (lines [][]standing) {
+	places := map[[2]string]int{}
+	for _, l := range lives {
+		if l.submit == nil || l.submit.Key == "" || len(l.arrivals) == 0 {
+			continue
+		}
+		key := [2]string{l.submit.Topic, l.submit.Key}
+		if _, known := places[key]; !known {
+			places[key], lines = len(lines), append(lines, nil)
+		}
+		if s, ok := standingOf(l); ok {
+			lines[places[key]] = append(lines[places[key]], s)
+		}
+	}
+	for _, line := range lines {
+		slices.SortFunc(line, func(a, b standing) int { return cmp.Compare(a.first.Offset, b.first.Offset) })
+	}
+	return lines
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

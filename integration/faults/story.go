@@ -1,0 +1,96 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	storiesPerRule = 3
+	// storyMargin is how long before a message's first event a fault may end, and still be told.
+	storyMargin = 7 * time.Second
+)
+
+// Explain counts the violations of each rule, and tells the story of the first few.
+func Explain(h *History, violations []Violation) string {
+	counts, told := map[Rule]int{}, map[Rule]int{}
+	for _, v := range violations {
+		counts[v.Rule]++
+	}
+	lives := h.lives()
+	var text strings.Builder
+	for _, v := range violations {
+		if told[v.Rule]++; told[v.Rule] > storiesPerRule {
+			continue
+		}
+		fmt.Fprintf(&text, "broken (%d of %d): %s\n  %s: %s\n", told[v.Rule], counts[v.Rule], v.Rule, v.IDs[0], v.Detail)
+		var events []event
+		for _, l := range lives {
+			if slices.Contains(v.IDs, l.id) {
+				events = append(events, l.events()...)
+			}
+		}
+		for _, e := range withFaults(events, h.Faults) {
+			fmt.Fprintf(&text, "    %s  %s\n", clock(e.at), e.what)
+		}
+	}
+	return text.String()
+}
+
+type event struct {
+	at   time.Time
+	what string
+}
+
+func (l *life) events() (events []event) {
+	for _, c := range l.calls {
+		events = append(events, event{c.Start, c.String()})
+	}
+	for _, a := range l.arrivals {
+		events = append(events, event{a.StoredAt, fmt.Sprintf("%s arrived: due %s, queue %d, offset %d, delivery id %s",
+			a.ID, clock(a.Due), a.Queue, a.Offset, a.DeliveryID)})
+	}
+	return events
+}
+
+// withFaults adds the faults around the events, and sorts them all.
+func withFaults(events []event, faults []Fault) []event {
+	byTime := func(a, b event) int { return a.at.Compare(b.at) }
+	first, last := slices.MinFunc(events, byTime).at, slices.MaxFunc(events, byTime).at
+	for _, f := range faults {
+		if f.End.After(first.Add(-storyMargin)) && f.Start.Before(last.Add(storyMargin)) {
+			events = append(events, event{f.Start, "FAULT: " + f.String()})
+		}
+	}
+	slices.SortStableFunc(events, byTime)
+	return events
+}
+
+func (c *Call) String() string {
+	text := fmt.Sprintf("%s %s", c.Verb, c.ID)
+	if c.Verb == Submit {
+		text += fmt.Sprintf(" to %s, key %q, place %d in batch %d,", c.Topic, c.Key, c.Place, c.Batch)
+	}
+	if !c.At.IsZero() {
+		text += " at " + clock(c.At)
+	} else if c.Verb != Cancel {
+		text += " after " + c.Delay.String()
+	}
+	text += fmt.Sprintf(": %s by %s %q", c.Outcome, clock(c.End), c.Tries)
+	if c.Outcome == Done {
+		text += fmt.Sprintf(", due %s, delivery id %s", clock(c.Due), c.DeliveryID)
+	}
+	return text
+}
+
+func (f Fault) String() string {
+	text := fmt.Sprintf("%s, for %s: %s", f.Kind, f.End.Sub(f.Start).Round(time.Millisecond), f.Evidence)
+	if f.InFlight != nil {
+		text += fmt.Sprintf("; %d in flight", len(f.InFlight))
+	}
+	return text
+}
+
+func clock(t time.Time) string { return t.Format("15:04:05.000") }
