@@ -11,6 +11,7 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/delayd /usr/local/bin/delayd
 USER 65532:65532
 # A published port can't reach the container's loopback, which is delayd's default.
+# So a node needs DELAYD_ADMIN_TOKEN, or DELAYD_ALLOW_UNAUTHENTICATED=true.
 ENV DELAYD_LISTEN=0.0.0.0:7480
 EXPOSE 7480
 ENTRYPOINT ["/usr/local/bin/delayd"]

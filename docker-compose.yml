@@ -31,6 +31,8 @@ services:
     environment:
       DELAYD_REDIS: redis://127.0.0.1:6379
       DELAYD_ROCKETMQ: 127.0.0.1:9876
+      # The port is published on the host's loopback only. To go wider, set DELAYD_ADMIN_TOKEN instead.
+      DELAYD_ALLOW_UNAUTHENTICATED: "true"
     read_only: true
     cap_drop: [ALL]
     stop_grace_period: 1m # a node that finishes its sends repeats nothing

@@ -18,6 +18,7 @@
 package client
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -33,6 +34,7 @@ type Client struct {
 	// errors show origin.
 	base, origin string
 	token        string
+	tls          *tls.Config
 	http         *http.Client
 }
 
@@ -42,6 +44,12 @@ type Option func(*Client)
 // WithToken sends a bearer token with every request. An empty one sends none.
 func WithToken(token string) Option {
 	return func(c *Client) { c.token = token }
+}
+
+// WithTLS sets how an https node is verified: its RootCAs can hold a private
+// authority. Nil trusts the system's. It can't be combined with [WithHTTPClient].
+func WithTLS(config *tls.Config) Option {
+	return func(c *Client) { c.tls = config.Clone() }
 }
 
 // WithHTTPClient sends requests through a copy of httpClient. The copy follows
@@ -67,8 +75,13 @@ func New(serverURL string, options ...Option) (*Client, error) {
 	if strings.ContainsFunc(c.token, unicode.IsControl) {
 		return nil, errors.New("the token holds a control character; remove any newline at its end")
 	}
-	if c.http == nil {
-		c.http = &http.Client{Transport: newTransport()}
+	switch {
+	case c.tls != nil && u.Scheme != "https":
+		return nil, errors.New("TLS is set up, but the server's URL is http, which would send everything in the clear; write https://")
+	case c.tls != nil && c.http != nil:
+		return nil, errors.New("WithTLS would have no effect beside WithHTTPClient; set TLSClientConfig in that client's transport")
+	case c.http == nil:
+		c.http = &http.Client{Transport: newTransport(c.tls)}
 	}
 	httpClient := *c.http
 	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -78,10 +91,11 @@ func New(serverURL string, options ...Option) (*Client, error) {
 
 // newTransport keeps more idle connections than net/http's two, with which
 // concurrent callers would open a new one for most requests.
-func newTransport() *http.Transport {
+func newTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSClientConfig:     config,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 128,
 		IdleConnTimeout:     30 * time.Second,

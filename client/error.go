@@ -78,6 +78,9 @@ func advice(response *http.Response) string {
 	if target, err := response.Location(); err == nil {
 		return fmt.Sprintf("redirects are not followed, so use the node's own URL (this one leads to %s://%s)", target.Scheme, target.Host)
 	}
+	if response.StatusCode == http.StatusBadRequest && response.TLS == nil {
+		return "that is not delayd's answer, so check the URL (a node with a certificate needs https://) and any proxy"
+	}
 	return "that is not delayd's answer, so check the URL, the token and any proxy"
 }
 

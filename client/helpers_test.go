@@ -46,7 +46,7 @@ func withRig(t *testing.T, test func(r *rig)) {
 		var err error
 		r.store, err = store.Open(t.Context(), redistest.Memory(t), store.Options{Shards: 1})
 		require.NoError(t, err)
-		r.node = api.New(api.Options{Store: r.store})
+		r.node = api.New(api.Options{Store: r.store, Hosts: []string{"node.test"}})
 		r.client, err = client.New("http://admin:hunter2@node.test/", client.WithHTTPClient(&http.Client{Transport: r}))
 		require.NoError(t, err)
 		test(r)
@@ -73,6 +73,7 @@ func (r *rig) inject(faults ...fault) {
 
 func pass(r *http.Request, node http.Handler) (*http.Response, error) {
 	served := httptest.NewRequest(r.Method, r.URL.RequestURI(), r.Body)
+	served.Host, served.Header = r.URL.Host, r.Header
 	w := httptest.NewRecorder()
 	node.ServeHTTP(w, served)
 	return w.Result(), nil

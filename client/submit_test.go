@@ -102,7 +102,7 @@ func (s *echoStore) Submit(_ context.Context, messages ...message.Message) []mes
 
 func (r *rig) useEcho(busy map[string]int) *echoStore {
 	echo := &echoStore{busy: busy}
-	r.node = api.New(api.Options{Store: echo})
+	r.node = api.New(api.Options{Store: echo, Hosts: []string{"node.test"}})
 	return echo
 }
 

@@ -2,6 +2,7 @@ package consumerdelay
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -34,6 +35,9 @@ type Config struct {
 	MaxBytes int
 	// StuckAfter is how long a handler may run before [Status] calls it stuck.
 	StuckAfter time.Duration
+	// TLS, if set, is for the name servers and the brokers. It takes the place of
+	// [consumer.WithTls], which encrypts but accepts any certificate.
+	TLS *tls.Config
 	// Logger gets failures and warnings. Nil means [slog.Default].
 	Logger *slog.Logger
 }
@@ -51,6 +55,7 @@ func (config Config) New(options ...consumer.Option) (*Consumer, error) {
 		s.closeTrace()
 		return nil, fmt.Errorf("consumerdelay: %w", err)
 	}
+	s.dialer.TLS = cmp.Or(config.TLS, s.dialer.TLS)
 	s.stuckAfter = cmp.Or(config.StuckAfter, DefaultStuckAfter)
 	s.limit = hold.Size{
 		Items: cmp.Or(config.MaxMessages, s.limit.Items, DefaultMaxMessages),

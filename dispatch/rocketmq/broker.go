@@ -129,7 +129,7 @@ func (b *broker) moveTo(addr string) {
 	}
 	if b.cluster.chore(closeOld) {
 		b.cluster.log.Info("a broker has a new address", "broker", b.name, "from", old.Addr(), "to", addr)
-		b.client, b.outage = remoting.Dialer{}.NewClient(addr), nil
+		b.client, b.outage = b.cluster.dialer.NewClient(addr), nil
 	}
 }
 

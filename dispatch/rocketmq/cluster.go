@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,6 +29,12 @@ type ClusterOptions struct {
 	Name string
 	// NameServers are written as host:port. One is required.
 	NameServers []string
+	// AccessKey and SecretKey sign each request, for brokers with an ACL. While a
+	// broker rejects them it counts as unavailable, so its messages wait.
+	AccessKey, SecretKey string
+	// TLS, if set, is for the name servers and the brokers alike. A broker's
+	// certificate must name the address that it registers, which is mostly an IP address.
+	TLS *tls.Config
 	// Room is that of the brokers which have none of their own.
 	Room string
 	// Timeout bounds one request to a broker. Zero means [DefaultTimeout].
@@ -42,6 +49,7 @@ type Cluster struct {
 	name, room       string
 	timeout          time.Duration
 	log              *slog.Logger
+	dialer           remoting.Dialer
 	nameServers      *remoting.NameServers
 	queueChanges     atomic.Uint64
 	nameServerLostAt atomic.Pointer[time.Time]
@@ -63,12 +71,18 @@ func NewCluster(options ClusterOptions) (*Cluster, error) {
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("the RocketMQ timeout %s is negative; leave it out for %s", options.Timeout, DefaultTimeout)
 	}
+	if (options.AccessKey == "") != (options.SecretKey == "") {
+		return nil, errors.New("RocketMQ's AccessKey and SecretKey go together; give both")
+	}
 	c := &Cluster{
-		name: options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
+		dialer: remoting.Dialer{Credentials: remoting.Credentials{AccessKey: options.AccessKey, SecretKey: options.SecretKey}, TLS: options.TLS},
+		name:   options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
 		log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), brokers: map[string]*broker{}, absent: map[*route][]string{},
 	}
+	watching := c.dialer
+	watching.Lost = c.nameServerLost
 	var err error
-	if c.nameServers, err = (remoting.Dialer{Lost: c.nameServerLost}).NewNameServers(options.NameServers); err != nil {
+	if c.nameServers, err = watching.NewNameServers(options.NameServers); err != nil {
 		return nil, err
 	}
 	if options.Name != "" {
@@ -171,7 +185,7 @@ func (c *Cluster) broker(name, addr string) *broker {
 	c.mu.Lock()
 	b := c.brokers[name]
 	if b == nil {
-		b = &broker{cluster: c, name: name, client: remoting.Dialer{}.NewClient(addr)}
+		b = &broker{cluster: c, name: name, client: c.dialer.NewClient(addr)}
 		c.brokers[name] = b
 	}
 	c.mu.Unlock()

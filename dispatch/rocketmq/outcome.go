@@ -41,7 +41,7 @@ func judge(broker string, response *remoting.Frame, err error) message.Outcome {
 		return stored("its slave is not available")
 	}
 
-	err = fmt.Errorf("broker %s answered with code %d: %.*s", broker, response.Code, maxRemarkRunes, response.Remark)
+	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, remoting.Advice(response.Code))
 	if strings.HasPrefix(response.Remark, "UNKNOWN_ERROR") {
 		// The broker itself doesn't know what its store did.
 		return unconfirmed(broker, err)

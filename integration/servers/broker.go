@@ -90,7 +90,7 @@ func (b *Broker) Start(tb testing.TB) {
 
 func (b *Broker) start() error {
 	settings := fmt.Sprintf(brokerSettings, b.Name, b.port, b.cluster.NameServer) + strings.Join(b.settings, "\n")
-	process, err := role{"broker", "BrokerStartup", "1g", settings}.start(b.cluster.jars, b.home)
+	process, err := role{"broker", "BrokerStartup", "1g", settings}.start(b.cluster, b.home)
 	if err == nil {
 		b.Process = process
 	}
@@ -109,7 +109,7 @@ func (b *Broker) Call(tb testing.TB, request *remoting.Frame) *remoting.Frame {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	defer cancel()
-	client := remoting.Dialer{}.NewClient(b.Addr())
+	client := b.cluster.dialer.NewClient(b.Addr())
 	defer client.Close()
 	response, err := client.Call(ctx, request)
 	if err != nil {

@@ -19,6 +19,10 @@ type Cluster struct {
 	NameServer string // host:port
 	Brokers    []*Broker
 
+	// dialer and javaOptions are zero unless the cluster is secured.
+	dialer      remoting.Dialer
+	javaOptions []string
+
 	sandbox *sandbox
 	jars    string
 	process *Process
@@ -41,7 +45,7 @@ func RocketMQ(tb testing.TB, version Version) *Cluster {
 }
 
 func (s *sandbox) startSharedCluster(version Version) (*Cluster, error) {
-	cluster, err := s.startCluster(version)
+	cluster, err := s.startCluster(version, plainText)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +55,15 @@ func (s *sandbox) startSharedCluster(version Version) (*Cluster, error) {
 // NewCluster starts a cluster for one test alone, which may harm it. It has no brokers yet.
 func NewCluster(tb testing.TB, version Version) *Cluster {
 	tb.Helper()
-	cluster, err := sandboxOf(tb).startCluster(version)
+	return newCluster(tb, version, plainText)
+}
+
+// plainText saves the seconds that a server would spend on making a certificate.
+const plainText = "-Dtls.server.mode=disabled"
+
+func newCluster(tb testing.TB, version Version, javaOptions ...string) *Cluster {
+	tb.Helper()
+	cluster, err := sandboxOf(tb).startCluster(version, javaOptions...)
 	if err != nil {
 		tb.Fatalf("start RocketMQ %s: %v", version, err)
 	}
@@ -59,7 +71,7 @@ func NewCluster(tb testing.TB, version Version) *Cluster {
 	return cluster
 }
 
-func (s *sandbox) startCluster(version Version) (*Cluster, error) {
+func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster, error) {
 	jars, cached, err := version.jars()
 	if err != nil {
 		return nil, err
@@ -69,9 +81,9 @@ func (s *sandbox) startCluster(version Version) (*Cluster, error) {
 			"the first lines of the output say what failed", jars)
 	}
 	port := s.ports(1)
-	cluster := &Cluster{NameServer: loopback(port), sandbox: s, jars: jars}
+	cluster := &Cluster{NameServer: loopback(port), sandbox: s, jars: jars, javaOptions: javaOptions}
 	nameServer := role{"namesrv", "NamesrvStartup", "128m", fmt.Sprintf("bindAddress=127.0.0.1\nlistenPort=%d", port)}
-	cluster.process, err = nameServer.start(jars, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)))
+	cluster.process, err = nameServer.start(cluster, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)))
 	return cluster, err
 }
 
@@ -79,7 +91,7 @@ func (s *sandbox) startCluster(version Version) (*Cluster, error) {
 type role struct{ name, class, heap, settings string }
 
 // start runs the server with all its files under home.
-func (r role) start(jars, home string) (*Process, error) {
+func (r role) start(c *Cluster, home string) (*Process, error) {
 	conf := filepath.Join(home, "conf")
 	if err := os.MkdirAll(conf, 0o750); err != nil {
 		return nil, err
@@ -91,15 +103,15 @@ func (r role) start(jars, home string) (*Process, error) {
 			return nil, err
 		}
 	}
-	return tool{"java", "openjdk-17-jre-headless"}.start(home, "boot success",
-		"-Xmx"+r.heap, "-XX:+UseSerialGC", "-XX:-UsePerfData",
+	return tool{"java", "openjdk-17-jre-headless"}.start(home, "boot success", slices.Concat(c.javaOptions, []string{
+		"-Xmx" + r.heap, "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED",
 		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",
-		"-Duser.home="+home, "-Drocketmq.home.dir="+home, "-Djava.io.tmpdir="+home,
-		"-Drmq.logback.configurationFile="+logging,
-		"-Dtls.server.mode=disabled", // or it spends seconds on making a certificate
-		"-cp", filepath.Join(jars, "*"), "org.apache.rocketmq."+r.name+"."+r.class, "-c", settings)
+		"-Duser.home=" + home, "-Drocketmq.home.dir=" + home, "-Djava.io.tmpdir=" + home,
+		"-Drmq.logback.configurationFile=" + logging,
+		"-cp", filepath.Join(c.jars, "*"), "org.apache.rocketmq." + r.name + "." + r.class, "-c", settings,
+	})...)
 }
 
 // CreateTopic gives a topic this many queues on every broker, and waits until the route says so.
@@ -113,7 +125,7 @@ func (c *Cluster) CreateTopic(tb testing.TB, name string, queues int) {
 			"perm": readAndWrite, "defaultTopic": remoting.TemplateTopic, "topicFilterType": "SINGLE_TAG", "order": "false",
 		}})
 	}
-	nameServer, err := remoting.Dialer{}.NewNameServers([]string{c.NameServer})
+	nameServer, err := c.dialer.NewNameServers([]string{c.NameServer})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 
-	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/internal/access"
 )
 
 // storeTimeout bounds a request's work in the store, so that a caller hears
@@ -19,13 +19,7 @@ const storeTimeout = 5 * time.Second
 
 // Store is the part of *store.Store that the API uses.
 type Store interface {
-	Submit(ctx context.Context, messages ...message.Message) []message.Result
-	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
-	Get(ctx context.Context, ref message.Ref) (message.Status, error)
-	Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error)
-	Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error)
-	List(ctx context.Context, query message.Query) (message.Page, error)
-	Stats(ctx context.Context) (message.Stats, error)
+	messageStore
 	Redrive(ctx context.Context, topic string) (int, error)
 	Purge(ctx context.Context, topic string) (int, error)
 	Ping(ctx context.Context) error
@@ -34,6 +28,11 @@ type Store interface {
 // Options configure the API. Store is required.
 type Options struct {
 	Store Store
+	// Tokens are those that callers may present. With none, any caller may do
+	// anything, unless it may be another site's page in a browser.
+	Tokens []access.Token
+	// Hosts are the names of a node without tokens: see [access.CheckBrowser].
+	Hosts []string
 	// Metrics answers GET /metrics. With nil there are none.
 	Metrics http.Handler
 	// Room is the node's machine room, for messages that name none.
@@ -48,8 +47,11 @@ type server struct {
 	room    string
 	logger  *slog.Logger
 	mux     *http.ServeMux
-	// held counts the bytes of the request bodies in memory.
-	held *semaphore.Weighted
+	hosts   []string
+	// callers are in the keyring's order. With an empty keyring there is one.
+	keyring access.Keyring
+	callers []caller
+	pings   singleflight.Group
 }
 
 // New returns the handler of every route.
@@ -60,7 +62,9 @@ func New(options Options) http.Handler {
 		room:    options.Room,
 		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		mux:     http.NewServeMux(),
-		held:    semaphore.NewWeighted(maxHeldBytes),
+		hosts:   options.Hosts,
+		keyring: access.NewKeyring(options.Tokens),
+		callers: newCallers(options.Tokens),
 	}
 	for _, route := range s.routes() {
 		s.mux.Handle(route.pattern, s.handler(route))

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
@@ -20,39 +19,36 @@ const (
 	maxMessageBytes = 25 << 20
 	// maxSmallBytes is for a request that carries no payload.
 	maxSmallBytes = 4 << 10
-	// maxHeldBytes bounds the request bodies that are in memory at once.
-	maxHeldBytes = 128 << 20
-	// trustedBytes is as much as is set aside on the word of a Content-Length,
-	// so that a few stalled uploads can't take the whole budget.
-	trustedBytes = 512 << 10
+	// freeBytes of a body count against no budget, since a connection has only
+	// one. So uploads that have taken it all can't keep a small message out.
+	freeBytes = 8 << 10
+	// growth is how far a buffer runs ahead of what has arrived. No
+	// Content-Length is believed, or stalled uploads could take the budget for nothing.
+	growth = 4
 	// The bounds on discarding a request that was refused unread.
 	maxDiscardBytes = 256 << 20
 	discardTimeout  = 2 * time.Second
 )
 
-// heldBody is a request's body. Its buffer counts against the budget until release.
+// heldBody is a request's body. It counts against its caller's share until release.
 type heldBody struct {
-	budget *semaphore.Weighted
-	data   []byte
+	share     *share
+	heldBytes int64
+	data      []byte
 }
 
-// read takes the whole body, unless it is over the limit or the budget is spent.
-func (b *heldBody) read(r *http.Request, limit int64) error {
+// read takes the whole body, unless it is over the limit, too slow, or the budget is spent.
+func (b *heldBody) read(w http.ResponseWriter, r *http.Request, limit int64) error {
 	if r.ContentLength > limit {
 		return overLimit(limit)
 	}
 	// One spare byte lets a read meet the end, or prove that there is too much.
-	most, size := limit+1, int64(maxSmallBytes)
+	most := limit + 1
 	if r.ContentLength >= 0 {
-		most, size = r.ContentLength+1, trustedBytes
+		most = r.ContentLength + 1
 	}
-	for {
-		if len(b.data) == cap(b.data) {
-			if err := b.grow(min(size, most)); err != nil {
-				return err
-			}
-			size *= 2
-		}
+	b.data = make([]byte, 0, min(freeBytes, most))
+	for pace, stepEnd := newPace(), stepBytes; ; {
 		n, err := r.Body.Read(b.data[len(b.data):cap(b.data)])
 		b.data = b.data[:len(b.data)+n]
 		switch {
@@ -61,34 +57,60 @@ func (b *heldBody) read(r *http.Request, limit int64) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return wire.NewProblem(http.StatusBadRequest, wire.CodeInvalidJSON,
-				"the request's body stopped before its end; nothing was done, so send it again")
+			return cutShort(err)
+		case len(b.data) >= stepEnd:
+			stepEnd = len(b.data) + stepBytes
+			_ = http.NewResponseController(w).SetReadDeadline(pace.nextStep()) // Without a connection, nothing blocks.
+			markServing(r, false)
+		}
+		if len(b.data) == cap(b.data) {
+			if err := b.grow(min(growth*int64(cap(b.data)), most)); err != nil {
+				return err
+			}
 		}
 	}
 }
 
 func (b *heldBody) grow(size int64) error {
-	if !b.budget.TryAcquire(size - int64(cap(b.data))) {
-		return wire.NewProblem(http.StatusTooManyRequests, wire.CodeBusy, fmt.Sprintf(
-			"this node holds its limit of %d MiB of requests; nothing was done, so try again shortly", maxHeldBytes>>20))
+	err := b.hold(size - int64(cap(b.data)))
+	if err == nil {
+		b.data = append(make([]byte, 0, size), b.data...)
 	}
-	b.data = append(make([]byte, 0, size), b.data...)
-	return nil
+	return err
+}
+
+// hold counts more bytes as the body's.
+func (b *heldBody) hold(size int64) error {
+	err := b.share.take(size)
+	if err == nil {
+		b.heldBytes += size
+	}
+	return err
 }
 
 func (b *heldBody) release() {
-	if b.data != nil {
-		b.budget.Release(int64(cap(b.data)))
+	if b.heldBytes > 0 {
+		b.share.release(b.heldBytes)
 	}
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return wire.NewProblem(http.StatusRequestTimeout, wire.CodeTooSlow, fmt.Sprintf(
+			"the request's body must arrive at %d KiB in each %.0f seconds, and whole within %.0f; nothing was done, so send it again",
+			stepBytes>>10, stepTimeout.Seconds(), transferTimeout.Seconds()))
+	}
+	return wire.NewProblem(http.StatusBadRequest, wire.CodeInvalidJSON,
+		"the request's body stopped before its end; nothing was done, so send it again")
 }
 
 // expectNone refuses a body that says anything: a purge that ignored a list of
 // ids would delete them all. Many clients always send {}.
-func (b *heldBody) expectNone(r *http.Request) error {
+func (b *heldBody) expectNone(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength == 0 {
 		return nil
 	}
-	if err := b.read(r, maxSmallBytes); err != nil {
+	if err := b.read(w, r, maxSmallBytes); err != nil {
 		return err
 	}
 	switch string(bytes.TrimSpace(b.data)) {

@@ -13,10 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,8 +32,13 @@ func (n *node) status(r *http.Request) int {
 
 func (n *node) requireNothingHeld() {
 	n.Helper()
-	require.True(n, n.api.held.TryAcquire(maxHeldBytes))
-	n.api.held.Release(maxHeldBytes)
+	for _, c := range n.api.callers {
+		for _, s := range []share{c.requests, c.bodies, c.loads} {
+			require.True(n, s.own.TryAcquire(s.node.size/2) && s.node.free.TryAcquire(s.node.size), s.node.what)
+			s.own.Release(s.node.size / 2)
+			s.node.free.Release(s.node.size)
+		}
+	}
 }
 
 func TestBodiesAreReadAsPeopleSendThem(t *testing.T) {
@@ -149,29 +152,5 @@ func TestABatchPastItsCountStoresNothing(t *testing.T) {
 		tooMany := slices.Repeat([]string{order()}, message.MaxBatchMessages+1)
 		n.expectProblem(413, "too_large", "limit of 1000", "POST /v1/messages/batch", batch(tooMany...))
 		assert.Zero(n, n.counts())
-	})
-}
-
-func TestRequestBytesHeldAtOnceAreBounded(t *testing.T) {
-	withNode(t, func(n *node) {
-		// All of the budget is taken but room for one stalled upload and a small request.
-		const others = maxHeldBytes - trustedBytes - maxSmallBytes
-		require.True(n, n.api.held.TryAcquire(others))
-		stalled, sender := io.Pipe()
-		upload := httptest.NewRequest(http.MethodPost, "/v1/messages/batch", stalled)
-		upload.ContentLength = message.MaxBatchBytes
-		var served sync.WaitGroup
-		served.Go(func() { assert.Equal(n, 400, n.status(upload)) })
-		synctest.Wait()
-
-		large := order() + strings.Repeat(" ", maxSmallBytes)
-		assert.Equal(n, "1", n.expectProblem(429, "busy", "128 MiB", "POST /v1/messages", large).Header().Get("Retry-After"))
-		n.submit()
-
-		sender.CloseWithError(io.ErrUnexpectedEOF)
-		served.Wait()
-		n.expect(201, "POST /v1/messages", large)
-		n.api.held.Release(others)
-		n.requireNothingHeld()
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/redistest"
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
@@ -34,6 +35,8 @@ type node struct {
 	redis *miniredis.Miniredis
 	lease *store.Lease
 	log   bytes.Buffer
+	// token, if set, goes with each call of expect.
+	token string
 }
 
 func withNode(t *testing.T, test func(n *node)) {
@@ -43,9 +46,28 @@ func withNode(t *testing.T, test func(n *node)) {
 		var err error
 		n.store, err = store.Open(t.Context(), redistest.Client(t, n.redis), store.Options{Shards: 1, Check: needsBody})
 		require.NoError(t, err)
-		n.api, _ = New(Options{Store: n.store, Room: "east", Logger: slog.New(slog.NewTextHandler(&n.log, nil))}).(*server)
+		n.useTokens()
 		test(n)
 	})
+}
+
+// useTokens starts the API afresh, on the same store.
+func (n *node) useTokens(tokens ...access.Token) {
+	logger := slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	n.api, _ = New(Options{Store: n.store, Tokens: tokens, Hosts: []string{"example.com"}, Room: "east", Logger: logger}).(*server)
+}
+
+// as returns the node with its later calls made by the token's holder.
+func (n *node) as(token access.Token) *node {
+	n.token = token.Secret
+	return n
+}
+
+func bearing(secret string, r *http.Request) *http.Request {
+	if secret != "" {
+		r.Header.Set("Authorization", "Bearer "+secret)
+	}
+	return r
 }
 
 // needsBody stands for a destination's own refusals.
@@ -77,7 +99,7 @@ func (n *node) send(r *http.Request) answer {
 // expect makes a call such as "GET /v1/stats". One that succeeds must also be as the document says.
 func (n *node) expect(status int, call, body string) answer {
 	n.Helper()
-	r := newRequest(call, body)
+	r := bearing(n.token, newRequest(call, body))
 	a := n.send(r)
 	require.Equal(n, status, a.Code, "%s: %.300s", call, a.Body)
 	if status < 300 {

@@ -16,16 +16,16 @@ func (r request) ref() message.Ref {
 }
 
 func (s *server) get(ctx context.Context, w http.ResponseWriter, r request) error {
-	status, err := s.store.Get(ctx, r.ref())
+	status, err := r.store.Get(ctx, r.ref())
 	return answerStatus(w, status, err)
 }
 
 func (s *server) reschedule(ctx context.Context, w http.ResponseWriter, r request) error {
-	due, err := wire.DecodeDue(r.body)
+	due, err := wire.DecodeDue(r.body.data)
 	if err != nil {
 		return err
 	}
-	status, err := s.store.Reschedule(ctx, r.ref(), due)
+	status, err := r.store.Reschedule(ctx, r.ref(), due)
 	return answerStatus(w, status, err)
 }
 
@@ -34,7 +34,7 @@ func (s *server) cancel(ctx context.Context, w http.ResponseWriter, r request) e
 	if err != nil {
 		return err
 	}
-	status, err := s.store.Cancel(ctx, r.ref(), options)
+	status, err := r.store.Cancel(ctx, r.ref(), options)
 	return answerStatus(w, status, err)
 }
 
@@ -69,7 +69,7 @@ func (s *server) list(ctx context.Context, w http.ResponseWriter, r request) (er
 			return wire.Invalid("limit", "%.64q is no page size; give a number from 1 to %d", limit, message.MaxPageSize)
 		}
 	}
-	page, err := s.store.List(ctx, query)
+	page, err := r.store.List(ctx, query)
 	if err != nil {
 		return err
 	}

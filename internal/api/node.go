@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -12,7 +11,7 @@ import (
 const readyTimeout = 2 * time.Second
 
 //go:embed openapi.json
-var openAPI string
+var openAPI []byte
 
 const welcomeText = `This is delayd, which delivers messages when they are due.
 
@@ -27,7 +26,8 @@ func welcome(_ context.Context, w http.ResponseWriter, _ request) error {
 }
 
 func describe(_ context.Context, w http.ResponseWriter, _ request) error {
-	write(w, http.StatusOK, typeJSON, []byte(strings.TrimSpace(openAPI)))
+	begin(w, http.StatusOK, typeJSON)
+	_, _ = w.Write(openAPI) // The caller has gone.
 	return nil
 }
 
@@ -37,6 +37,9 @@ func healthy(_ context.Context, w http.ResponseWriter, _ request) error {
 }
 
 func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) error {
+	if err := r.caller.checkEveryTopic("the metrics are about the whole node"); err != nil {
+		return err
+	}
 	if s.metrics == nil {
 		write(w, http.StatusOK, typeText, nil)
 	} else {
@@ -45,9 +48,20 @@ func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) err
 	return nil
 }
 
+// ready lets concurrent probes share one ping: they need no token, and must not crowd Redis's connections.
 func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) error {
-	if err := s.store.Ping(ctx); err != nil {
-		return err
+	ping := s.pings.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+		defer cancel()
+		return nil, s.store.Ping(ctx)
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case result := <-ping:
+		if result.Err != nil {
+			return result.Err
+		}
+		return healthy(ctx, w, r)
 	}
-	return healthy(ctx, w, r)
 }

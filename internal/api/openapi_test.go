@@ -5,11 +5,13 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -23,7 +25,7 @@ import (
 // document lets answers gain fields, for the sake of generated clients. Here
 // its objects are closed, so that a field that it doesn't mention fails a test.
 var document = sync.OnceValues(func() (*openapi3.T, error) {
-	doc, err := openapi3.NewLoader().LoadFromData([]byte(openAPI))
+	doc, err := openapi3.NewLoader().LoadFromData(openAPI)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +58,7 @@ func validationInput(t *testing.T, r *http.Request) *openapi3filter.RequestValid
 	route := operations(t)[r.Pattern]
 	require.NotNil(t, route, "%s is not documented", r.Pattern)
 	return &openapi3filter.RequestValidationInput{
+		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
 		Request: r, Route: route, PathParams: map[string]string{"id": r.PathValue("id"), "topic": r.PathValue("topic")},
 	}
 }
@@ -102,6 +105,11 @@ func TestTheDocumentAndTheServerHaveTheSameRoutesAndParameters(t *testing.T) {
 		}
 		assert.ElementsMatch(t, route.params, params, route.pattern)
 		assert.Equal(t, route.maxBodyBytes > 0, operation.Operation.RequestBody != nil, route.pattern)
+		if route.role == anyone {
+			assert.Equal(t, &openapi3.SecurityRequirements{}, operation.Operation.Security, route.pattern)
+		} else {
+			assert.EqualValues(t, route.role, operation.Operation.Extensions["x-role"], route.pattern)
+		}
 		delete(documented, route.pattern)
 	}
 	assert.Empty(t, documented, "these are not served")
@@ -153,8 +161,16 @@ func TestEveryDocumentedStatusCanHappen(t *testing.T) {
 				n.redis.SetError(reply)
 				try("known", "", 0)
 			}
-			require.True(n, n.api.held.TryAcquire(maxHeldBytes))
+			require.NoError(n, n.api.callers[0].requests.take(maxRequests/2))
 			try("known", "", 0)
+			n.api.hosts = nil
+			try("known", "", 0)
+			n.useTokens(adminToken)
+			try("known", "", 0)
+			n.useTokens()
+			stalled := newRequest(strings.NewReplacer("{$}", "", "{", "", "}", "").Replace(pattern), "{}")
+			stalled.Body = io.NopCloser(iotest.ErrReader(os.ErrDeadlineExceeded))
+			seen[strconv.Itoa(n.send(stalled).Code)] = true
 
 			documented := slices.Collect(maps.Keys(operation.Operation.Responses.Map()))
 			assert.ElementsMatch(n, documented, slices.Collect(maps.Keys(seen)), pattern)

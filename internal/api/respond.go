@@ -45,7 +45,8 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 	// With its length known, the answer is whole before the request is discarded.
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)+len("\n")))
 	write(w, problem.Status, typeProblem, body)
-	if problem.Status == http.StatusRequestEntityTooLarge || problem.Status == http.StatusTooManyRequests {
+	switch problem.Status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
 		discardRest(w, r)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -18,12 +19,16 @@ import (
 // route is one operation, and all that a request for it may carry.
 type route struct {
 	pattern string
+	// role is what a token needs. It must also cover the {topic} of the pattern, if there is one.
+	role access.Role
 	// serve answers, or returns an error having written nothing.
 	serve func(ctx context.Context, w http.ResponseWriter, r request) error
 	// params are its query parameters.
 	params []string
 	// maxBodyBytes is zero if it takes no body.
 	maxBodyBytes int64
+	// loadBytes is the most that it reads from Redis, if that can be large.
+	loadBytes int64
 	// timeout is zero for storeTimeout.
 	timeout time.Duration
 }
@@ -32,27 +37,30 @@ type route struct {
 type request struct {
 	*http.Request
 	query url.Values
-	body  []byte
+	body  *heldBody
+	// caller and store are nil on a route for anyone.
+	caller *caller
+	store  messageStore
 }
 
 func (s *server) routes() []route {
 	byKey := []string{"order_key"}
 	return []route{
-		{pattern: "POST /v1/messages", serve: s.submit, maxBodyBytes: maxMessageBytes},
-		{pattern: "POST /v1/messages/batch", serve: s.submitBatch, maxBodyBytes: message.MaxBatchBytes},
-		{pattern: "PUT /v1/messages/{id}", serve: s.replace, params: byKey, maxBodyBytes: maxMessageBytes},
-		{pattern: "GET /v1/messages/{id}", serve: s.get, params: byKey},
-		{pattern: "PATCH /v1/messages/{id}", serve: s.reschedule, params: byKey, maxBodyBytes: maxSmallBytes},
-		{pattern: "DELETE /v1/messages/{id}", serve: s.cancel, params: []string{"order_key", "force", "remember"}},
-		{pattern: "GET /v1/messages", serve: s.list, params: []string{"topic", "state", "limit", "cursor"}},
-		{pattern: "GET /v1/stats", serve: s.stats},
-		{pattern: "POST /v1/topics/{topic}/redrive", serve: s.redrive, timeout: wire.SweepTimeout},
-		{pattern: "POST /v1/topics/{topic}/purge", serve: s.purge, timeout: wire.SweepTimeout},
-		{pattern: "GET /healthz", serve: healthy},
-		{pattern: "GET /readyz", serve: s.ready, timeout: readyTimeout},
-		{pattern: "GET /metrics", serve: s.scrape},
-		{pattern: "GET /openapi.json", serve: describe},
-		{pattern: "GET /{$}", serve: welcome},
+		{pattern: "POST /v1/messages", role: access.Submit, serve: s.submit, maxBodyBytes: maxMessageBytes},
+		{pattern: "POST /v1/messages/batch", role: access.Submit, serve: s.submitBatch, maxBodyBytes: message.MaxBatchBytes},
+		{pattern: "PUT /v1/messages/{id}", role: access.Submit, serve: s.replace, params: byKey, maxBodyBytes: maxMessageBytes},
+		{pattern: "GET /v1/messages/{id}", role: access.Read, serve: s.get, params: byKey, loadBytes: messageLoadBytes},
+		{pattern: "PATCH /v1/messages/{id}", role: access.Submit, serve: s.reschedule, params: byKey, maxBodyBytes: maxSmallBytes, loadBytes: messageLoadBytes},
+		{pattern: "DELETE /v1/messages/{id}", role: access.Submit, serve: s.cancel, params: []string{"order_key", "force", "remember"}},
+		{pattern: "GET /v1/messages", role: access.Read, serve: s.list, params: []string{"topic", "state", "limit", "cursor"}, loadBytes: pageLoadBytes},
+		{pattern: "GET /v1/stats", role: access.Read, serve: s.stats, loadBytes: messageLoadBytes},
+		{pattern: "POST /v1/topics/{topic}/redrive", role: access.Admin, serve: s.redrive, timeout: wire.SweepTimeout, loadBytes: pageLoadBytes},
+		{pattern: "POST /v1/topics/{topic}/purge", role: access.Admin, serve: s.purge, timeout: wire.SweepTimeout, loadBytes: pageLoadBytes},
+		{pattern: "GET /healthz", role: anyone, serve: healthy},
+		{pattern: "GET /readyz", role: anyone, serve: s.ready, timeout: readyTimeout},
+		{pattern: "GET /metrics", role: access.Read, serve: s.scrape, loadBytes: messageLoadBytes},
+		{pattern: "GET /openapi.json", role: anyone, serve: describe},
+		{pattern: "GET /{$}", role: anyone, serve: welcome},
 	}
 }
 
@@ -80,31 +88,70 @@ func encodeSegments(rawPath string) string {
 }
 
 func (s *server) handler(route route) http.HandlerFunc {
+	if route.role == "" {
+		panic("api: the route " + route.pattern + " has no role")
+	}
 	return func(w http.ResponseWriter, r *http.Request) {
+		w = &pacedWriter{ResponseWriter: w}
 		if err := s.serve(&route, w, r); err != nil {
 			s.writeProblem(w, r, err)
 		}
 	}
 }
 
-func (s *server) serve(route *route, w http.ResponseWriter, r *http.Request) error {
-	query, err := parseQuery(r.URL.RawQuery, route.params)
-	if err != nil {
+// serve does the cheap checks first, and takes from a budget only what a request has earned.
+func (s *server) serve(route *route, w http.ResponseWriter, httpRequest *http.Request) (err error) {
+	r := request{Request: httpRequest, body: new(heldBody)}
+	if route.role != anyone {
+		if r.caller, err = s.authorize(route, w, r.Request); err != nil {
+			return err
+		}
+		r.store, r.body.share = s.storeFor(r.caller), &r.caller.bodies
+	}
+	if r.query, err = parseQuery(r.URL.RawQuery, route.params); err != nil {
 		return err
 	}
-	body := heldBody{budget: s.held}
-	defer body.release()
+	defer r.body.release()
 	if route.maxBodyBytes > 0 {
-		err = body.read(r, route.maxBodyBytes)
+		err = r.body.read(w, r.Request, route.maxBodyBytes)
 	} else {
-		err = body.expectNone(r)
+		err = r.body.expectNone(w, r.Request)
 	}
 	if err != nil {
 		return err
+	}
+	if route.role != anyone {
+		if err := r.admit(route); err != nil {
+			return err
+		}
+		defer r.leave(route)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), cmp.Or(route.timeout, storeTimeout))
 	defer cancel()
-	return route.serve(ctx, w, request{Request: r, query: query, body: body.data})
+	return route.serve(ctx, w, r)
+}
+
+// admit counts a request as in flight. Its body has arrived, so a slow sender has held no place.
+func (r request) admit(route *route) error {
+	if err := r.caller.requests.take(1); err != nil {
+		return err
+	}
+	if route.loadBytes > 0 {
+		if err := r.caller.loads.await(r.Context(), route.loadBytes); err != nil {
+			r.caller.requests.release(1)
+			return err
+		}
+	}
+	markServing(r.Request, true)
+	return nil
+}
+
+func (r request) leave(route *route) {
+	markServing(r.Request, false)
+	if route.loadBytes > 0 {
+		r.caller.loads.release(route.loadBytes)
+	}
+	r.caller.requests.release(1)
 }
 
 // parseQuery refuses what it would otherwise drop: a caller whose filter or

@@ -11,12 +11,12 @@ import (
 )
 
 func (s *server) submit(ctx context.Context, w http.ResponseWriter, r request) error {
-	m, err := wire.DecodeMessage(r.body)
+	m, err := wire.DecodeMessage(r.body.data)
 	if err != nil {
 		return err
 	}
 	m.Room = cmp.Or(m.Room, s.room)
-	result := &s.store.Submit(ctx, m)[0]
+	result := &r.store.Submit(ctx, m)[0]
 	if result.Err != nil {
 		return result.Err
 	}
@@ -25,14 +25,18 @@ func (s *server) submit(ctx context.Context, w http.ResponseWriter, r request) e
 }
 
 func (s *server) submitBatch(ctx context.Context, w http.ResponseWriter, r request) error {
-	messages, refusals, err := wire.DecodeBatch(r.body)
+	// On its way to Redis a message takes about 1 KiB beside its text, which can be as short as 32 bytes.
+	if err := r.body.hold(int64(min(len(r.body.data)/32, message.MaxBatchMessages)) << 10); err != nil {
+		return err
+	}
+	messages, refusals, err := wire.DecodeBatch(r.body.data)
 	if err != nil {
 		return err
 	}
 	for i := range messages {
 		messages[i].Room = cmp.Or(messages[i].Room, s.room)
 	}
-	results := wire.Interleave(s.store.Submit(ctx, messages...), refusals)
+	results := wire.Interleave(r.store.Submit(ctx, messages...), refusals)
 	s.explain(r.Request, results)
 	if trouble := commonTrouble(results); trouble != nil {
 		return trouble
@@ -71,7 +75,7 @@ func commonTrouble(results []message.Result) (trouble *wire.Problem) {
 }
 
 func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) error {
-	m, hasOrderKey, err := wire.DecodeReplacement(r.body)
+	m, hasOrderKey, err := wire.DecodeReplacement(r.body.data)
 	if err != nil {
 		return err
 	}
@@ -82,13 +86,20 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 	case hasOrderKey && !ref.AnyKey && m.OrderKey != ref.OrderKey:
 		return wire.Invalid("order_key", "the body has %.128q but the URL has %.128q; give it once", m.OrderKey, ref.OrderKey)
 	}
+	// To learn its order key or its topic, the old message is read.
+	if !hasOrderKey && ref.AnyKey || !r.caller.CoversAll() {
+		if err := r.caller.loads.await(ctx, messageLoadBytes); err != nil {
+			return err
+		}
+		defer r.caller.loads.release(messageLoadBytes)
+	}
 	if !hasOrderKey {
-		if m.OrderKey, err = s.orderKeyOf(ctx, ref); err != nil {
+		if m.OrderKey, err = r.orderKeyOf(ctx, ref); err != nil {
 			return err
 		}
 	}
 	m.ID, m.Room = ref.ID, cmp.Or(m.Room, s.room)
-	status, created, err := s.store.Replace(ctx, m)
+	status, created, err := r.store.Replace(ctx, m)
 	if err != nil {
 		return err
 	}
@@ -97,11 +108,11 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 }
 
 // orderKeyOf returns the key that ref gives, else that of the live message that it names, else none.
-func (s *server) orderKeyOf(ctx context.Context, ref message.Ref) (string, error) {
+func (r request) orderKeyOf(ctx context.Context, ref message.Ref) (string, error) {
 	if !ref.AnyKey {
 		return ref.OrderKey, nil
 	}
-	status, err := s.store.Get(ctx, ref)
+	status, err := r.store.Get(ctx, ref)
 	if errors.Is(err, message.ErrNotFound) || err == nil && !status.State.Live() {
 		return "", nil
 	}

@@ -108,7 +108,7 @@ func TestPayloadsComeBackByteForByte(t *testing.T) {
 
 func (n *node) submitBatch(messages ...string) []message.Result {
 	n.Helper()
-	a := n.send(newRequest("POST /v1/messages/batch", batch(messages...)))
+	a := n.send(bearing(n.token, newRequest("POST /v1/messages/batch", batch(messages...))))
 	require.Equal(n, 200, a.Code, "%.300s", a.Body)
 	results, err := wire.DecodeResults(a.Body.Bytes(), len(messages))
 	require.NoError(n, err)

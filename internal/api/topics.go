@@ -8,8 +8,8 @@ import (
 	"github.com/delayd/delayd/internal/wire"
 )
 
-func (s *server) stats(ctx context.Context, w http.ResponseWriter, _ request) error {
-	stats, err := s.store.Stats(ctx)
+func (s *server) stats(ctx context.Context, w http.ResponseWriter, r request) error {
+	stats, err := r.store.Stats(ctx)
 	if err == nil {
 		write(w, http.StatusOK, typeJSON, wire.AppendStats(nil, stats))
 	}

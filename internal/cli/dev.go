@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -41,7 +42,8 @@ server. With --webhook, messages go there instead.`,
   delayd dev --webhook http://127.0.0.1:8080/due`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := dev.Settings.ValidateDev(); err != nil {
+			exposed := dev.Settings.CheckExposed("--broker-listen", dev.BrokerListen, "keep it on 127.0.0.1, since it has no login")
+			if err := cmp.Or(dev.Settings.ValidateDev(), exposed); err != nil {
 				return usageError{err}
 			}
 			feed := &feed{lines: make(chan string, feedLines)}
@@ -66,9 +68,12 @@ server. With --webhook, messages go there instead.`,
 
 // welcome says how to send a first message, with only the flags that this node makes necessary.
 func welcome(program, api, broker string, settings config.Server, env config.Env) string {
-	var serverFlag, brokerFlag string
+	var serverFlag, brokerFlag, tokenHeader string
 	if api != config.DefaultListen || env["DELAYD_SERVER"] != "" {
 		serverFlag = " --server " + shellWord("http://"+api)
+	}
+	if settings.AdminToken != "" {
+		serverFlag, tokenHeader = serverFlag+" --token TOKEN", " -H 'Authorization: Bearer TOKEN'"
 	}
 	if broker != config.DefaultBrokerListen || env["DELAYD_ROCKETMQ"] != "" {
 		brokerFlag = " --rocketmq " + shellWord(broker)
@@ -93,7 +98,7 @@ Send a message from another terminal, with either of these:
 
 %sDeliveries appear below. Ctrl-C stops.
 
-`, devMaxHeapBytes>>20, api, broker, hook, program, serverFlag, shellWord("http://"+api+"/v1/messages"), read)
+`, devMaxHeapBytes>>20, api, broker, hook, program, serverFlag, shellWord("http://"+api+"/v1/messages")+tokenHeader, read)
 }
 
 // invocation is how to run this program again from the same directory.

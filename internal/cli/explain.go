@@ -31,6 +31,7 @@ func (a *app) explainCommand() *cobra.Command {
 
 // explainFlags are those that both commands have.
 type explainFlags struct {
+	login                        config.Login
 	set                          *pflag.FlagSet
 	nameServers, route, newRoute []string
 	topic                        string
@@ -48,6 +49,7 @@ func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(config.List(&f.rooms, anyItem), "rooms", "the rooms for machine-room, as `ROOM[,ROOM]`")
 	flags.Var(config.List(&f.brokerRooms, anyItem), "broker-rooms", "the rooms of brokers not named room@name, as `BROKER=ROOM[,...]`")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
+	f.login.AddFlags(flags)
 }
 
 func anyItem(string) error { return nil }
@@ -101,7 +103,11 @@ func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error)
 	if f.topic == "" {
 		return nil, usagef("%s needs --topic, to say whose route to ask for", f.source("rocketmq"))
 	}
-	servers, err := remoting.Dialer{}.NewNameServers(f.nameServers)
+	dialer, err := dialerOf(&f.login)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := dialer.NewNameServers(f.nameServers)
 	if err != nil {
 		return nil, usagef("%s: %w", f.source("rocketmq"), err)
 	}

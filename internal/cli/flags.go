@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -79,15 +81,30 @@ func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 	}
 }
 
-// addNameServersFlag adds --rocketmq, for a command that talks to RocketMQ and not to a node.
-func addNameServersFlag(flags *pflag.FlagSet, addrs *[]string) {
+// addBrokerFlags adds --rocketmq and its login, for a command that talks to RocketMQ and not to a node.
+func addBrokerFlags(flags *pflag.FlagSet, addrs *[]string, login *config.Login) {
 	*addrs = []string{config.DefaultBrokerListen}
 	flags.Var(config.List(addrs, config.CheckNameServer), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
+	login.AddFlags(flags)
+}
+
+func dialerOf(login *config.Login) (remoting.Dialer, error) {
+	dialer, err := login.Dialer()
+	if err != nil {
+		return dialer, usageError{err}
+	}
+	return dialer, nil
 }
 
 // withBrokerHint adds the fix to the error of such a command, if no name server answered.
 func withBrokerHint(err error) error {
-	if errors.Is(err, remoting.ErrNoNameServer) {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		return fmt.Errorf("%w; check the certificate, or name its authority with --rocketmq-ca", err)
+	case errors.Is(err, remoting.ErrNoNameServer) && errors.Is(err, io.EOF):
+		return fmt.Errorf("%w; check --rocketmq, and that --rocketmq-tls is what the server expects", err)
+	case errors.Is(err, remoting.ErrNoNameServer):
 		return fmt.Errorf("%w; start one with `delayd dev`, or name one with --rocketmq", err)
 	}
 	return err

@@ -12,12 +12,12 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
 )
 
 func (a *app) groupCommand() *cobra.Command {
 	var (
 		nameServers []string
+		login       config.Login
 		topic       string
 		pin         int
 		asJSON      bool
@@ -38,7 +38,11 @@ It works for any group, in Go or Java, and doesn't join it.`,
 			if topic == "" {
 				return usagef("say which topic: --topic TOPIC")
 			}
-			client, err := mqgroup.New(args[0], "", nameServers, remoting.Dialer{})
+			dialer, err := dialerOf(&login)
+			if err != nil {
+				return err
+			}
+			client, err := mqgroup.New(args[0], "", nameServers, dialer)
 			if err != nil {
 				return err
 			}
@@ -57,7 +61,7 @@ It works for any group, in Go or Java, and doesn't join it.`,
 		},
 	}
 	flags := command.Flags()
-	addNameServersFlag(flags, &nameServers)
+	addBrokerFlags(flags, &nameServers, &login)
 	flags.Var(config.Text(&topic, mqgroup.CheckTopic), "topic", "the `TOPIC`")
 	flags.Var(config.Int(&pin, 0, math.MaxInt32), "pin", "first have the brokers send the group's reads to this broker `ID`; 0 is the master")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")

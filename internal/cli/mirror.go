@@ -11,6 +11,7 @@ import (
 
 func (a *app) mirrorCommand() *cobra.Command {
 	settings, mirror, level := config.NewMirror(), daemon.Mirror{}, slog.LevelInfo
+	var exposure config.Exposure
 	command := &cobra.Command{
 		Use:   "mirror",
 		Short: "Republish a RocketMQ topic with a fixed delay",
@@ -24,14 +25,21 @@ no Redis: what is not yet due waits on the broker.`,
 			if err := settings.ValidateFlags(command.Flags()); err != nil {
 				return usageError{err}
 			}
-			mirror.Settings, mirror.Logger = settings.Settings, a.logger(level)
+			if err := exposure.CheckExposed("--listen", mirror.Listen, "listen on 127.0.0.1"); err != nil && mirror.Listen != "" {
+				return usageError{err}
+			}
+			if _, err := dialerOf(&mirror.Login); err != nil {
+				return err
+			}
+			mirror.Settings, mirror.Hosts, mirror.Logger = settings.Settings, exposure.Hosts, a.logger(level)
 			return withBrokerHint(mirror.Run(command.Context()))
 		},
 	}
 	flags := command.Flags()
-	addNameServersFlag(flags, &mirror.NameServers)
+	addBrokerFlags(flags, &mirror.NameServers, &mirror.Login)
 	settings.AddFlags(flags)
 	flags.Var(config.Text(&mirror.Listen, config.CheckListen), "listen", "serve /status and /metrics at this `ADDR`")
+	exposure.AddExposureFlags(flags)
 	flags.Var(config.Level(&level), "log-level", "least `LEVEL` to log: debug, info, warn or error")
 	config.Scope(flags, "mirror", "listen")
 	return command

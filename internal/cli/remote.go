@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,17 +26,16 @@ type remote struct {
 // withRemote gives a command the flags of a client, and runs it with one.
 func withRemote(command *cobra.Command, run func(ctx context.Context, node *remote, args []string) error) *cobra.Command {
 	node := &remote{}
-	var token string
+	var token, ca string
 	flags := command.Flags()
 	flags.StringVar(&node.server, "server", "http://"+config.DefaultListen, "`URL` of a node")
 	flags.StringVar(&token, "token", "", "bearer `TOKEN` to send")
+	config.MarkSecret(flags, "token")
+	flags.StringVar(&ca, "ca", "", "PEM `FILE` of the authorities that verify an https node, in the place of the system's")
 	flags.BoolVar(&node.json, "json", false, "print the API's JSON")
 
-	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if !strings.Contains(node.server, "://") {
-			node.server = "http://" + node.server // the form that --listen takes
-		}
-		if node.Client, err = client.New(node.server, client.WithToken(token)); err != nil {
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := node.connect(token, ca); err != nil {
 			return usageError{err}
 		}
 		defer node.CloseIdleConnections()
@@ -42,9 +44,31 @@ func withRemote(command *cobra.Command, run func(ctx context.Context, node *remo
 	return command
 }
 
+func (r *remote) connect(token, ca string) (err error) {
+	var trust *tls.Config
+	scheme := "http://"
+	if ca != "" {
+		if trust, err = config.Trusting(ca); err != nil {
+			return fmt.Errorf("--ca: %w", err)
+		}
+		scheme = "https://"
+	}
+	if !strings.Contains(r.server, "://") {
+		r.server = scheme + r.server // the form that --listen takes
+	}
+	r.Client, err = client.New(r.server, client.WithToken(token), client.WithTLS(trust))
+	return err
+}
+
 // explain adds what to do next, in the command line's terms, to errors that any call can meet.
 func (r *remote) explain(err error) error {
+	failure, failed := errors.AsType[*client.Error](err)
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	switch {
+	case failed && failure.StatusCode == http.StatusUnauthorized:
+		return fmt.Errorf("%w\nGive the token with --token file:PATH, or in DELAYD_TOKEN", err)
+	case untrusted:
+		return fmt.Errorf("%w\nName the certificate's authority with --ca FILE", err)
 	case errors.Is(err, client.ErrUnreachable):
 		return fmt.Errorf("nothing answers at %s (%w); start a node with `delayd dev`, or name one with --server",
 			config.Host(r.server), rootCause(err))

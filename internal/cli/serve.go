@@ -35,6 +35,11 @@ matches it, and --rocketmq and --webhook take what is left:
 
 Its section mirrors runs what delayd mirror does.
 
+To listen beyond loopback it needs --admin-token, or the file's section tokens:
+
+  tokens:
+    shop: {token: "file:/run/secrets/shop", roles: [submit], topics: ["order-*"]}
+
 SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`,
 		Example: `  delayd serve --redis redis://127.0.0.1:6379 --rocketmq 127.0.0.1:9876
   delayd serve --redis redis://127.0.0.1:6379 --webhook http://127.0.0.1:8080/due
@@ -42,7 +47,7 @@ SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if configFile != "" {
-				if err := settings.ApplyFile(command.Flags(), configFile); err != nil {
+				if err := settings.ApplyFile(command.Flags(), configFile, a.env); err != nil {
 					return usageError{err}
 				}
 			}

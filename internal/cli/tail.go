@@ -25,6 +25,7 @@ func (a *app) tailCommand() *cobra.Command {
 	var reader tail.Reader
 	level := slog.LevelWarn
 	var asJSON bool
+	var login config.Login
 	command := &cobra.Command{
 		Use:   "tail TOPIC",
 		Short: "Read a RocketMQ topic, and print a line a message",
@@ -35,10 +36,13 @@ offset, so your consumers still get every message.`,
 		Example: `  delayd tail orders
   delayd tail orders --rocketmq namesrv:9876 --from-start --json`,
 		Args: arguments("TOPIC"),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) (err error) {
 			reader.Topic = args[0]
 			if err := mqgroup.CheckTopic(reader.Topic); err != nil {
 				return usageError{err}
+			}
+			if reader.Dialer, err = dialerOf(&login); err != nil {
+				return err
 			}
 			reader.Logger = a.logger(level)
 			reader.Listening = func(exists bool) {
@@ -58,7 +62,7 @@ offset, so your consumers still get every message.`,
 		},
 	}
 	flags := command.Flags()
-	addNameServersFlag(flags, &reader.NameServers)
+	addBrokerFlags(flags, &reader.NameServers, &login)
 	flags.BoolVar(&reader.FromStart, "from-start", false, "begin with the oldest message that the broker still has")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON object a line, with the whole body")
 	flags.Var(config.Level(&level), "log-level", "least `LEVEL` to log: debug, info, warn or error")

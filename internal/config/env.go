@@ -17,18 +17,17 @@ const envPrefix = "DELAYD_"
 const (
 	variableNote = "delayd/variable"
 	sourceNote   = "delayd/source"
-	secretNote   = "delayd/secret"
 )
 
-// Env holds the DELAYD_* variables. An empty one counts as not set, because
+// Env holds the process's variables. An empty one counts as not set, because
 // that is what a template or a compose file makes of a missing value.
 type Env map[string]string
 
-// ParseEnv picks them from a list in the form of os.Environ.
+// ParseEnv reads a list in the form of os.Environ.
 func ParseEnv(environ []string) Env {
 	env := Env{}
 	for _, entry := range environ {
-		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, envPrefix) && text != "" {
+		if name, text, _ := strings.Cut(entry, "="); text != "" {
 			env[name] = text
 		}
 	}
@@ -61,13 +60,6 @@ func IsScoped(flag *pflag.Flag) bool {
 	return flag.Annotations[variableNote] != nil
 }
 
-// MarkSecret keeps the values of these flags from being printed whole.
-func MarkSecret(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		note(flags.Lookup(name), secretNote, "")
-	}
-}
-
 // Source says where the flag's value came from: the flag itself, its variable,
 // a line of the file, or "default".
 func Source(flag *pflag.Flag) string {
@@ -80,32 +72,37 @@ func Source(flag *pflag.Flag) string {
 	return "default"
 }
 
-// Apply sets each flag that is still unset from its variable. Variables never
-// become flags' defaults, which the help would print.
+// Apply sets each flag that is still unset from its variable, and reads the secrets that
+// flags refer to. Variables never become flags' defaults, which the help would print.
 func (e Env) Apply(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := Variable(flag)
-		text, ok := e[name]
-		if !ok || flag.Changed || err != nil {
-			return
-		}
-		// An env file saved on Windows, or a secret made by echo, leaves a line ending.
-		if err = set(flag, strings.TrimRight(text, "\r\n"), name); err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
+		if err == nil {
+			err = e.apply(flag)
 		}
 	})
 	return err
+}
+
+func (e Env) apply(flag *pflag.Flag) error {
+	name := Variable(flag)
+	if text, ok := e[name]; ok && !flag.Changed {
+		// An env file saved on Windows, or a secret made by echo, leaves a line ending.
+		if err := set(flag, strings.TrimRight(text, "\r\n"), name); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return e.resolveFlag(flag)
 }
 
 // injected matches what Kubernetes and Docker's links set for any service whose
 // name starts with "delayd". No flag may have such a variable.
 var injected = regexp.MustCompile(`_(SERVICE_HOST|PORT)($|_)`)
 
-// Unknown lists the variables that are not among those given, and so may be
+// Unknown lists the DELAYD_* variables that are not among those given, and so may be
 // misspelt. They are worth a warning but no error, since others set them too.
 func (e Env) Unknown(known []string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(name string) bool {
-		return slices.Contains(known, name) || injected.MatchString(name)
+		return !strings.HasPrefix(name, envPrefix) || slices.Contains(known, name) || injected.MatchString(name)
 	})
 }
 
@@ -120,7 +117,11 @@ func set(flag *pflag.Flag, text, source string) error {
 
 // ValueError rewords the one error of a flag's parser that isn't meant for people.
 func ValueError(flag *pflag.Flag, err error) error {
-	if flag.Value.Type() == "bool" {
+	return valueError(flag.Value, err)
+}
+
+func valueError(value pflag.Value, err error) error {
+	if err != nil && value.Type() == "bool" {
 		return errors.New("it must be true or false")
 	}
 	return err

@@ -2,11 +2,13 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -17,19 +19,22 @@ const maxFileBytes = 1 << 20
 
 // ApplyFile reads the sections of the YAML file, and sets each of the server's flags that
 // is still unset from it. It checks the whole file, even the values that something else overrides.
-func (s *Server) ApplyFile(flags *pflag.FlagSet, path string) error {
+func (s *Server) ApplyFile(flags *pflag.FlagSet, path string, env Env) error {
 	data, err := readFile(path)
 	if err != nil {
 		return fmt.Errorf("can't read the config file: %w", err)
 	}
 	s.file = path
-	settings, err := parseFile(data, &s.sections)
+	settings, err := s.parseFile(data)
+	if err == nil {
+		err = s.resolveSections(env)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for name, given := range settings {
 		if flag := flags.Lookup(name); flag != nil && !flag.Changed {
-			if err := set(flag, given.text, s.source(given.line)); err != nil {
+			if err := cmp.Or(set(flag, given.text, s.source(given.line)), env.resolveFlag(flag)); err != nil {
 				return err
 			}
 		}
@@ -53,12 +58,26 @@ func readFile(path string) ([]byte, error) {
 }
 
 // parseFile fills in the sections, and only checks the flat keys, which it returns.
-func parseFile(data []byte, sections *Routing) (map[string]setting, error) {
+func (s *Server) parseFile(data []byte) (map[string]setting, error) {
 	root, err := parseDocument(data)
 	if root == nil {
 		return nil, err
 	}
-	return readKeys(root, append(new(Server).keys(), sections.keys()...))
+	return readKeys(root, slices.Concat(new(Server).keys(), s.sections.keys(), []key{{name: "tokens", section: s.readTokens}}))
+}
+
+// resolveSections reads the secrets that the sections refer to.
+func (s *Server) resolveSections(env Env) (err error) {
+	for i := range s.sections.Clusters {
+		err = cmp.Or(err, env.resolveEntry(s.sections.Clusters[i].origin, s.sections.Clusters[i].keys()))
+	}
+	for i := range s.sections.Webhooks {
+		err = cmp.Or(err, env.resolveEntry(s.sections.Webhooks[i].origin, s.sections.Webhooks[i].keys()))
+	}
+	for i := range s.tokens {
+		err = cmp.Or(err, env.resolveEntry(s.tokens[i].origin, s.tokens[i].keys()))
+	}
+	return err
 }
 
 // keys are the flat ones: the flags of `delayd serve`, in their order.
@@ -68,7 +87,8 @@ func (s *Server) keys() []key {
 	s.AddServeFlags(flags)
 	var keys []key
 	flags.VisitAll(func(flag *pflag.Flag) {
-		keys = append(keys, key{name: flag.Name, value: flag.Value, secret: flag.Annotations[secretNote] != nil})
+		_, secret := flag.Value.(*secretValue)
+		keys = append(keys, key{name: flag.Name, value: flag.Value, secret: secret})
 	})
 	return keys
 }
@@ -134,7 +154,7 @@ func valueText(node *yaml.Node, isList bool) (string, error) {
 	case node.ShortTag() == "!!null":
 		return "", errors.New("it has no value; give one, or remove the line")
 	case placeholder.MatchString(node.Value):
-		return "", errors.New("${...} is not expanded here; write the value, or leave the key to a DELAYD_* variable")
+		return "", errors.New("${...} is not expanded here; write the value, or leave the key to a DELAYD_* variable; a secret can be env:NAME")
 	}
 	return strings.TrimSuffix(node.Value, "\n"), nil // a block scalar (| or >) ends in a newline
 }

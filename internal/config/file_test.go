@@ -26,7 +26,7 @@ func load(t *testing.T, file string, environ []string, args ...string) (config.S
 	require.NoError(t, flags.Parse(args))
 	err := config.ParseEnv(environ).Apply(flags)
 	if err == nil {
-		err = settings.ApplyFile(flags, path)
+		err = settings.ApplyFile(flags, path, config.ParseEnv(environ))
 	}
 	return settings, flags, err
 }

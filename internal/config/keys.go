@@ -88,7 +88,10 @@ func (k key) read(node *yaml.Node) (text string, err error) {
 	if text, err = valueText(node, k.value.Type() == listKind); err != nil {
 		return "", err
 	}
-	return text, k.value.Set(text)
+	if k.secret && isReference(text) {
+		return text, nil // It is followed once the whole file has been read.
+	}
+	return text, valueError(k.value, k.value.Set(text))
 }
 
 // readNamed reads a mapping whose keys are names that the user chose, and so keep their case.

@@ -17,7 +17,14 @@ import (
 func (s *Server) Print(w io.Writer, flags *pflag.FlagSet) error {
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for _, k := range s.keys() {
-		add(root, k.name, k.print(Source(flags.Lookup(k.name))))
+		flag, given := flags.Lookup(k.name), ""
+		if secret, ok := flag.Value.(*secretValue); ok {
+			given = secret.reference
+		}
+		// A setting that is unset, and can't be set to nothing, is left out so that the output can be read again.
+		if k.value.String() != "" || k.value.Set("") == nil {
+			add(root, k.name, k.print(given, Source(flag)))
+		}
 	}
 	s.printSections(root)
 	encoder := yaml.NewEncoder(w)
@@ -52,6 +59,11 @@ func (s *Server) printSections(root *yaml.Node) {
 		mirrors.Content = append(mirrors.Content, s.printEntry(m.origin, m.keys()))
 	}
 	add(root, "mirrors", mirrors)
+	tokens := &yaml.Node{Kind: yaml.MappingNode}
+	for _, t := range s.tokens {
+		add(tokens, t.name, s.printEntry(t.origin, t.keys()))
+	}
+	add(root, "tokens", tokens)
 }
 
 func (s *Server) printEntry(entry origin, keys []key) *yaml.Node {
@@ -64,7 +76,7 @@ func (s *Server) printEntry(entry origin, keys []key) *yaml.Node {
 			source = "as " + k.flat
 		}
 		if k.value.String() != "" {
-			add(node, k.name, k.print(source))
+			add(node, k.name, k.print(entry.given[k.name].text, source))
 		}
 	}
 	return node
@@ -87,11 +99,14 @@ func printTopology(t topology.Topology) *yaml.Node {
 	return node
 }
 
-func (k key) print(source string) *yaml.Node {
+// print shows a secret only if it was given as a reference, and then as that.
+func (k key) print(given, source string) *yaml.Node {
 	text := k.value.String()
 	switch {
 	case text == "0" && k.value.Type() == "duration":
 		text = "0s"
+	case k.secret && isReference(given):
+		text = given
 	case text != "" && k.secret:
 		text = Redact(text)
 	}
@@ -133,7 +148,7 @@ func Redact(secret string) string {
 func Host(secretURL string) string {
 	u, err := url.Parse(secretURL)
 	// An unescaped /, ? or # in a password makes its start parse as the host.
-	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return hidden
 	}
 	return u.Scheme + "://" + u.Host

@@ -38,6 +38,7 @@ func (s *Server) Routing() Routing {
 
 	for i := range r.Clusters {
 		r.Clusters[i].Timeout = cmp.Or(r.Clusters[i].Timeout, s.RocketMQTimeout)
+		r.Clusters[i].Login.inherit(s.RocketMQLogin, r.Clusters[i].origin)
 	}
 	for i := range r.Webhooks {
 		hook := &r.Webhooks[i]
@@ -95,7 +96,7 @@ func (r *Routing) routesTo(name string) bool {
 
 // validate checks the rules that span entries, or the file and the flags.
 func (r *Routing) validate() error {
-	if err := cmp.Or(r.validateNames(), r.validateBrokers(), r.validateRegions(), r.validateMirrors()); err != nil {
+	if err := cmp.Or(r.validateNames(), r.validateLogins(), r.validateBrokers(), r.validateRegions(), r.validateMirrors()); err != nil {
 		return err
 	}
 	used := map[string]bool{}
@@ -143,6 +144,17 @@ func (r *Routing) validateNames() error {
 			return errorAt(d.line, "%s is already a name on line %d; a cluster and a webhook can't share one", d.name, first)
 		}
 		lines[d.name] = d.line
+	}
+	return nil
+}
+
+func (r *Routing) validateLogins() error {
+	for _, cluster := range r.Clusters {
+		if _, err := cluster.Login.Dialer(); err != nil && cluster.line == 0 {
+			return err
+		} else if err != nil {
+			return under(cluster.line, cluster.Name, err)
+		}
 	}
 	return nil
 }

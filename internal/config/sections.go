@@ -42,6 +42,7 @@ type Cluster struct {
 	NameServers []string
 	Room        string
 	Timeout     time.Duration
+	Login       Login
 }
 
 // Webhook is a URL that routes can name.
@@ -94,11 +95,11 @@ func (r *Routing) keys() []key {
 }
 
 func (c *Cluster) keys() []key {
-	return []key{
+	return append([]key{
 		{name: "name-servers", value: distinct(&c.NameServers, CheckNameServer), required: true},
 		{name: "room", value: Text(&c.Room, checkNamedRoom)},
 		{name: "timeout", value: Duration(&c.Timeout, time.Millisecond), flat: "rocketmq-timeout"},
-	}
+	}, c.Login.keys()...)
 }
 
 func (w *Webhook) keys() []key {

@@ -35,6 +35,7 @@ type Server struct {
 	Room     string
 	LogLevel slog.Level
 
+	Access
 	Storage
 
 	MaxAttempts int
@@ -43,6 +44,7 @@ type Server struct {
 
 	RocketMQ        []string
 	RocketMQTimeout time.Duration
+	RocketMQLogin   Login
 
 	Webhook            string
 	WebhookTopics      []string
@@ -76,13 +78,16 @@ func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
 		"name servers of RocketMQ, as `ADDR[,ADDR]`")
 	flags.Var(Duration(&s.RocketMQTimeout, time.Millisecond), "rocketmq-timeout",
 		"longest `DURATION` of one send to a broker")
+	s.RocketMQLogin.AddFlags(flags)
 	s.AddDevFlags(flags)
+	s.addTLSFlags(flags)
 }
 
 // AddDevFlags declares the settings that still apply when Redis and RocketMQ are in the process.
 func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 	flags.Var(Text(&s.Listen, CheckListen), "listen",
 		"`ADDR` of the HTTP API; port 0 takes a free one")
+	s.addTokenFlags(flags)
 	flags.Var(Text(&s.Webhook, checkWebhook), "webhook",
 		"`URL` to POST due messages to")
 	flags.Var(List(&s.WebhookTopics, checkTopicPattern), "webhook-topics",
@@ -140,5 +145,5 @@ func (s *Server) ValidateDev() error {
 		return fmt.Errorf("--retry-min (%s) is above --retry-max (%s); lower the one or raise the other",
 			FormatDuration(s.RetryMin), FormatDuration(s.RetryMax))
 	}
-	return nil
+	return s.Access.validate(s.Listen)
 }

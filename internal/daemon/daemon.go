@@ -23,16 +23,8 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// The limits of the HTTP server. A minute carries the largest batch over a link of 5 Mbit/s.
-const (
-	readHeaderTimeout = 10 * time.Second
-	readTimeout       = time.Minute
-	writeTimeout      = 2 * time.Minute
-	idleTimeout       = 2 * time.Minute
-	maxHeaderBytes    = 64 << 10
-	// drainTimeout is how long a stopping node waits for the requests in flight.
-	drainTimeout = 10 * time.Second
-)
+// drainTimeout is how long a stopping node waits for the requests in flight.
+const drainTimeout = 10 * time.Second
 
 // Node is one delayd server.
 type Node struct {
@@ -49,7 +41,7 @@ type Node struct {
 // Run serves until ctx ends, and returns once the node has stopped cleanly.
 // Redis must be there at the start; the destinations need not be.
 func (n Node) Run(ctx context.Context) (err error) {
-	listener, err := listen(ctx, n.Settings.Listen, "--listen")
+	listener, err := n.listen(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,23 +87,13 @@ func (n Node) Run(ctx context.Context) (err error) {
 	}
 	handler := api.New(api.Options{
 		Store:   messages,
+		Tokens:  n.Settings.Tokens(),
+		Hosts:   n.Settings.Hosts,
 		Metrics: telemetry.Handler(destinations.clusters, mirrors),
 		Room:    n.Settings.Room,
 		Logger:  n.Logger,
 	})
 	return n.serve(ctx, listener, handler, schedule, slices.Concat(slices.Collect(maps.Values(mirrors))...))
-}
-
-func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: readHeaderTimeout,
-		ReadTimeout:       readTimeout,
-		WriteTimeout:      writeTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
 }
 
 // serveHTTP returns nil once the server has been closed.
@@ -124,8 +106,9 @@ func serveHTTP(server *http.Server, listener net.Listener) error {
 
 // serve runs the API, the scheduler and the mirrors until ctx ends or one of them fails.
 func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Handler, schedule *scheduler.Scheduler, mirrors []*mirror.Mirror) error {
-	server := newServer(handler, n.Logger)
-	n.Logger.Info("listening", "addr", listener.Addr().String(), "namespace", n.Settings.Namespace)
+	server := api.NewServer(handler, n.Logger)
+	n.Logger.Info("listening", "addr", listener.Addr().String(), "namespace", n.Settings.Namespace,
+		"tls", n.Settings.TLSCert != "", "tokens", len(n.Settings.Tokens()))
 	if n.Ready != nil {
 		n.Ready(listener.Addr())
 	}

@@ -24,9 +24,7 @@ type destinations struct {
 func openDestinations(routing config.Routing, logger *slog.Logger) (*destinations, error) {
 	d := &destinations{routing: routing, clusters: map[string]*rocketmq.Cluster{}, webhooks: map[string]*webhook.Destination{}}
 	for _, c := range routing.Clusters {
-		cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{
-			Name: c.Name, NameServers: c.NameServers, Room: c.Room, Timeout: c.Timeout, Logger: logger,
-		})
+		cluster, err := openCluster(c, logger)
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
@@ -40,6 +38,17 @@ func openDestinations(routing config.Routing, logger *slog.Logger) (*destination
 		d.webhooks[w.Name] = hook
 	}
 	return d, nil
+}
+
+func openCluster(c config.Cluster, logger *slog.Logger) (*rocketmq.Cluster, error) {
+	dialer, err := c.Login.Dialer()
+	if err != nil {
+		return nil, err
+	}
+	return rocketmq.NewCluster(rocketmq.ClusterOptions{
+		Name: c.Name, NameServers: c.NameServers, Room: c.Room, Timeout: c.Timeout, Logger: logger,
+		AccessKey: dialer.Credentials.AccessKey, SecretKey: dialer.Credentials.SecretKey, TLS: dialer.TLS,
+	})
 }
 
 // router returns a new router over the destinations. It has nothing to close,

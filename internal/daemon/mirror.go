@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/telemetry"
 )
@@ -17,20 +20,24 @@ import (
 type Mirror struct {
 	Settings    mirror.Settings
 	NameServers []string
+	Login       config.Login
 	// Listen, if set, is where its status and metrics are served.
 	Listen string
+	// Hosts are the names that it answers to there: see [access.CheckBrowser].
+	Hosts  []string
 	Logger *slog.Logger
 }
 
 // Run mirrors until ctx ends. RocketMQ must be there at the start.
 func (m Mirror) Run(ctx context.Context) (err error) {
 	const name = "rocketmq"
-	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{Name: name, NameServers: m.NameServers, Logger: m.Logger})
+	entry := config.Cluster{Name: name, NameServers: m.NameServers, Login: m.Login}
+	cluster, err := openCluster(entry, m.Logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	running, err := mirror.New(m.Settings, m.NameServers, cluster, m.Logger)
+	running, err := newMirror(m.Settings, entry, cluster, m.Logger)
 	if err != nil {
 		return err
 	}
@@ -44,13 +51,31 @@ func (m Mirror) Run(ctx context.Context) (err error) {
 		routes := http.NewServeMux()
 		routes.Handle("GET /status", running.StatusHandler())
 		routes.Handle("GET /metrics", telemetry.Handler(map[string]*rocketmq.Cluster{name: cluster}, map[string][]*mirror.Mirror{name: {running}}))
-		server := newServer(routes, m.Logger)
+		server := api.NewServer(refuseOtherSites(routes, m.Hosts), m.Logger)
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		m.Logger.Info("listening", "addr", listener.Addr().String())
 		group.Go(func() error { return serveHTTP(server, listener) })
 	}
 	group.Go(func() error { return running.Run(ctx, false) })
 	return group.Wait()
+}
+
+func refuseOtherSites(handler http.Handler, hosts []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := access.CheckBrowser(r, hosts); err != nil {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}
+}
+
+func newMirror(settings mirror.Settings, entry config.Cluster, cluster *rocketmq.Cluster, logger *slog.Logger) (*mirror.Mirror, error) {
+	dialer, err := entry.Login.Dialer()
+	if err != nil {
+		return nil, err
+	}
+	return mirror.New(settings, entry.NameServers, dialer, cluster, logger)
 }
 
 // mirrors makes those of the config file, by cluster.
@@ -61,7 +86,7 @@ func (d *destinations) mirrors(logger *slog.Logger) (map[string][]*mirror.Mirror
 			if entry.Cluster != cluster.Name {
 				continue
 			}
-			m, err := mirror.New(entry.Settings, cluster.NameServers, d.clusters[cluster.Name], logger)
+			m, err := newMirror(entry.Settings, cluster, d.clusters[cluster.Name], logger)
 			if err != nil {
 				return nil, err
 			}

@@ -109,7 +109,7 @@ func applyFile(t *testing.T, settings *config.Server, text string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "delayd.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	require.NoError(t, settings.ApplyFile(pflag.NewFlagSet("", pflag.ContinueOnError), path))
+	require.NoError(t, settings.ApplyFile(pflag.NewFlagSet("", pflag.ContinueOnError), path, nil))
 }
 
 func (r running) metrics(t *testing.T) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/dispatch/rocketmq"
@@ -38,7 +39,7 @@ type Mirror struct {
 }
 
 // New connects to nothing. The cluster, which has those name servers, stays the caller's to close.
-func New(s Settings, nameServers []string, cluster *rocketmq.Cluster, logger *slog.Logger) (*Mirror, error) {
+func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rocketmq.Cluster, logger *slog.Logger) (*Mirror, error) {
 	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}, Keyed: sameQueue})
 	if err != nil {
 		return nil, err
@@ -47,9 +48,10 @@ func New(s Settings, nameServers []string, cluster *rocketmq.Cluster, logger *sl
 	if s.FromStart {
 		from = consumer.ConsumeFromFirstOffset
 	}
-	c, err := consumerdelay.Config{Delay: s.Delay, MaxMessages: s.Buffer, Logger: logger}.New(
+	c, err := consumerdelay.Config{Delay: s.Delay, MaxMessages: s.Buffer, TLS: dialer.TLS, Logger: logger}.New(
 		consumer.WithGroupName(s.Group),
 		consumer.WithNameServer(nameServers),
+		consumer.WithCredentials(primitive.Credentials(dialer.Credentials)),
 		consumer.WithConsumeFromWhere(from),
 		consumer.WithConsumeTimestamp(time.Now().UTC().Format("20060102150405.000")),
 		consumer.WithConsumerOrder(true),

@@ -70,7 +70,7 @@ func (r rig) start(settings mirror.Settings) (stop func()) {
 	addrs := []string{r.producer.Addr()}
 	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: addrs})
 	require.NoError(r, err)
-	m, err := mirror.New(settings, addrs, cluster, slog.New(slog.DiscardHandler))
+	m, err := mirror.New(settings, addrs, remoting.Dialer{}, cluster, slog.New(slog.DiscardHandler))
 	require.NoError(r, err)
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup

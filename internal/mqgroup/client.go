@@ -196,7 +196,7 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
-	return fmt.Sprintf("the broker %s answered with code %d: %.300s", e.Broker, e.Code, e.Remark)
+	return fmt.Sprintf("the broker %s answered with code %d: %.300s%s", e.Broker, e.Code, e.Remark, remoting.Advice(e.Code))
 }
 
 func refusedWith(err error, code int) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"time"
 )
@@ -11,6 +12,8 @@ import (
 // maxIdle keeps a request off a connection that the server, which allows two
 // idle minutes, is about to close.
 const maxIdle = 90 * time.Second
+
+const aclException = "org.apache.rocketmq.acl.common.AclException: "
 
 // UnsentError is the failure of a call whose request the server certainly
 // didn't get whole. After any other error it may have acted on it.
@@ -63,7 +66,12 @@ func (c *Client) Call(ctx context.Context, request *Frame) (response *Frame, err
 	if err != nil {
 		return nil, &UnsentError{err}
 	}
-	return call.await(ctx)
+	response, err = call.await(ctx)
+	// RocketMQ 4 gives its ACL's refusals the code that also means "no members", or a message's own fault.
+	if err == nil && response.Code == CodeSystemError && strings.HasPrefix(response.Remark, aclException) {
+		response.Code, response.Remark = CodeNoPermission, strings.TrimPrefix(response.Remark, aclException)
+	}
+	return response, err
 }
 
 func (c *Client) send(ctx context.Context, request *Frame) (*call, error) {

@@ -48,6 +48,14 @@ const (
 	CodeBadParameter   = 29
 )
 
+// Advice returns what to add to a refusal's remark, if the fix is known.
+func Advice(code int) string {
+	if code == CodeNoPermission {
+		return "; check the access key and the secret key, what the broker's ACL allows them, and the topic's permissions"
+	}
+	return ""
+}
+
 // TemplateTopic is listed by the brokers that create topics on first use. A
 // producer borrows its route for a topic that has none.
 const TemplateTopic = "TBW102"

@@ -27,6 +27,7 @@ const (
 // Reader reads one topic.
 type Reader struct {
 	NameServers []string
+	Dialer      remoting.Dialer
 	Topic       string
 	// FromStart begins with the oldest message, and not with the next one.
 	FromStart bool
@@ -37,7 +38,7 @@ type Reader struct {
 
 // Run calls handle for each message, one at a time and in each queue's order, until ctx ends or handle fails.
 func (r Reader) Run(ctx context.Context, handle func(*primitive.MessageExt) error) error {
-	client, err := mqgroup.New(mqgroup.ToolsGroup, "", r.NameServers, remoting.Dialer{})
+	client, err := mqgroup.New(mqgroup.ToolsGroup, "", r.NameServers, r.Dialer)
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,11 @@ func (r Reader) starts(ctx context.Context, client *mqgroup.Client) (map[mqgroup
 	}
 	for _, queue := range client.Queues(r.Topic) {
 		var err error
-		if starts[*queue], err = find(ctx, *queue); err != nil {
+		starts[*queue], err = find(ctx, *queue)
+		if _, refused := errors.AsType[*mqgroup.RefusedError](err); refused {
+			return nil, fmt.Errorf("can't read %s: %w", r.Topic, err)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("can't read %s: %w; check that the broker is up, and that its address can be reached from here", r.Topic, err)
 		}
 	}

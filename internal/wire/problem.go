@@ -14,6 +14,9 @@ import (
 const (
 	CodeInvalidJSON      = "invalid_json"
 	CodeInvalidField     = "invalid_field"
+	CodeUnauthorized     = "unauthorized"
+	CodeForbidden        = "forbidden"
+	CodeCrossOrigin      = "cross_origin"
 	CodeNotFound         = "not_found"
 	CodeUnknownRoute     = "unknown_route"
 	CodeMethodNotAllowed = "method_not_allowed"
@@ -21,6 +24,7 @@ const (
 	CodeAmbiguous        = "ambiguous_id"
 	CodeTooLate          = "too_late"
 	CodeTooLarge         = "too_large"
+	CodeTooSlow          = "too_slow"
 	CodeBusy             = "busy"
 	CodeInternal         = "internal"
 	CodeStoreFull        = "store_full"

@@ -1,0 +1,186 @@
+//go:build integration
+
+package integration_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/integration/servers"
+	"github.com/delayd/delayd/message"
+)
+
+// run is a delayd command, with what it prints.
+type run struct {
+	*exec.Cmd
+	t    *testing.T
+	file string
+}
+
+func startCommand(t *testing.T, args ...string) run {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	r := run{exec.CommandContext(ctx, servers.Delayd(t), args...), t, filepath.Join(t.TempDir(), "output")}
+	output, err := os.Create(r.file)
+	require.NoError(t, err)
+	defer output.Close()
+	r.Stdout, r.Stderr = output, output
+	require.NoError(t, r.Start())
+	t.Cleanup(func() {
+		cancel()
+		_ = r.Wait() // It may have been waited for.
+		if t.Failed() {
+			t.Logf("%q printed:\n%s", args, r.printed())
+		}
+	})
+	return r
+}
+
+func (r run) printed() string {
+	text, _ := os.ReadFile(r.file)
+	return string(text)
+}
+
+func (r run) await(text string) {
+	r.t.Helper()
+	waitFor(r.t, text, func() bool { return strings.Contains(r.printed(), text) })
+}
+
+// ends expects the exit status, and returns what was printed.
+func (r run) ends(status int) string {
+	r.t.Helper()
+	_ = r.Wait() // The status says it all.
+	require.Equal(r.t, status, r.ProcessState.ExitCode(), r.printed())
+	return r.printed()
+}
+
+func fileOf(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// Every interface is safe to listen on here, since the sandbox has only loopback.
+func TestNothingListensBeyondLoopbackUnasked(t *testing.T) {
+	const token, ask = "--admin-token=0123456789abcdef", "--allow-unauthenticated"
+	serve := []string{"serve", "--redis", servers.Redis(t).URL, "--webhook=http://127.0.0.1:1", "--listen=:0"}
+	for _, c := range []struct {
+		args         []string
+		fix, started string
+	}{
+		{serve, ask, "anyone who can connect"},
+		{serve, token, "in the clear"},
+		{[]string{"dev", "--listen=0.0.0.0:0", "--broker-listen=127.0.0.1:0"}, token, "is running"},
+		{[]string{"dev", "--listen=127.0.0.1:0", "--broker-listen=0.0.0.0:0", token}, ask, "is running"},
+		{[]string{"mirror", "--rocketmq=127.0.0.1:1", "--group=g", "--from=a", "--to=b", "--delay=1s", "--listen=:0"}, ask, "listening"},
+	} {
+		assert.Contains(t, startCommand(t, c.args...).ends(2), "beyond loopback")
+		startCommand(t, append(c.args, c.fix)...).await(c.started)
+	}
+}
+
+func TestTokensWorkOverTLS(t *testing.T) {
+	const shop, ops = "shop-0123456789abcdef", "ops-0123456789abcdef"
+	certificates := servers.NewCertificates(t)
+	t.Setenv("OPS_TOKEN", ops)
+	n := servers.StartNode(t, "--log-level=debug", "--config", fileOf(t, fmt.Sprintf(`
+redis: file:%s
+webhook: http://127.0.0.1:1
+tls-cert: %s
+tls-key: %s
+admin-token: env:OPS_TOKEN
+tokens:
+  shop: {token: "file:%s", roles: [submit], topics: ["order-*"]}
+`, fileOf(t, servers.Redis(t).URL+"\n"), certificates.Cert, certificates.Key, fileOf(t, shop+"\r\n"))))
+
+	call := func(token string, args ...string) run {
+		return startCommand(t, append(args, "--server", n.Addr, "--ca", certificates.CA, "--token", token)...)
+	}
+	call("file:"+fileOf(t, shop), "send", "order-eu", "hello", "--delay=1h", "--id=o1").ends(0)
+	assert.Contains(t, call("env:OPS_TOKEN", "get", "o1").ends(0), "hello")
+	assert.Contains(t, call(shop, "get", "o1").ends(1), "needs the role read")
+	assert.Contains(t, call(shop, "send", "mail", "hello", "--delay=1h").ends(1), "only order-*")
+	assert.Contains(t, call("", "stats").ends(1), "DELAYD_TOKEN")
+	assert.Contains(t, startCommand(t, "stats", "--server", "https://"+n.Addr).ends(1), "--ca FILE")
+	assert.Contains(t, startCommand(t, "stats", "--server", n.Addr, "--ca", servers.NewCertificates(t).CA).ends(1), "unknown authority")
+	startCommand(t, "stats", "--server", n.Addr, "--token", ops).ends(1)
+	assert.NotContains(t, n.Log(), "0123456789")
+}
+
+func TestRocketMQWithACLAndTLS(t *testing.T) {
+	for _, version := range []servers.Version{servers.V5, servers.V4} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			certificates := servers.NewCertificates(t)
+			cluster := servers.NewSecuredCluster(t, version, certificates)
+			cluster.CreateTopic(t, "orders", 1)
+			cluster.CreateTopic(t, "later", 1)
+			secure := []string{"--rocketmq", cluster.NameServer, "--rocketmq-tls=verify", "--rocketmq-ca", certificates.CA}
+			with := func(secretKey string, args ...string) []string {
+				return slices.Concat(args, secure, []string{"--rocketmq-access-key", servers.AccessKey, "--rocketmq-secret-key", secretKey})
+			}
+			mirror := []string{"mirror", "--group=copier", "--from=orders", "--to=later", "--delay=1ms", "--from-start"}
+
+			const advice = "check the access key and the secret key"
+			for _, args := range [][]string{{"tail", "orders"}, {"group", "copier", "--topic=orders"}, mirror} {
+				assert.Contains(t, startCommand(t, with("wrong", args...)...).ends(1), advice)
+				assert.Contains(t, startCommand(t, slices.Concat(args, secure)...).ends(1), advice)
+			}
+			explain := []string{"explain", "key", "k", "--topic=orders", "--rocketmq", cluster.NameServer}
+			assert.Contains(t, startCommand(t, append(explain, "--rocketmq-tls=verify")...).ends(1), "unknown authority")
+			assert.Contains(t, startCommand(t, append(explain, "--rocketmq-tls=unverified")...).ends(0), "broker-a")
+			assert.Contains(t, startCommand(t, explain...).ends(1), "no RocketMQ name server answers")
+
+			redis := servers.Redis(t).URL
+			n := servers.StartNode(t, with("wrong", "--redis", redis, "--max-attempts=1", "--retry-min=10ms", "--retry-max=50ms")...)
+			api := n.NewClient(t)
+			for _, result := range api.SubmitBatch(t.Context(), numbered("orders", 3, nil)) {
+				require.NoError(t, result.Err)
+			}
+			status := awaitAttempts(t, api, "0", 3)
+			assert.Contains(t, status.LastError, advice)
+			assert.False(t, status.MaybeSent)
+			require.NoError(t, n.Stop())
+			assert.Contains(t, n.Log(), advice)
+
+			n.Flags = []string{"--redis", redis, "--config", fileOf(t, fmt.Sprintf(`
+clusters:
+  main: {name-servers: %q, access-key: %s, secret-key: "file:%s", tls: verify, ca: %q}
+routes:
+  - topics: "*"
+`, cluster.NameServer, servers.AccessKey, fileOf(t, servers.SecretKey+"\n"), certificates.CA))}
+			n.Start(t)
+			startCommand(t, with(servers.SecretKey, mirror...)...)
+			tail := startCommand(t, with(servers.SecretKey, "tail", "later", "--from-start")...)
+			for i := range 3 {
+				tail.await(fmt.Sprint("body ", i))
+			}
+			assert.Regexp(t, `broker-a:0 +\S+@`, startCommand(t, with(servers.SecretKey, "group", "copier", "--topic=orders")...).ends(0))
+			assert.NotContains(t, n.Log(), servers.SecretKey)
+		})
+	}
+}
+
+// awaitAttempts fails if the message dies first.
+func awaitAttempts(t *testing.T, api *client.Client, id string, attempts int) (status message.Status) {
+	t.Helper()
+	waitFor(t, "several attempts", func() bool {
+		var err error
+		status, err = api.Get(t.Context(), message.ByID(id))
+		require.NoError(t, err)
+		require.NotEqual(t, message.Dead, status.State)
+		return status.Attempts >= attempts
+	})
+	return status
+}

@@ -1,0 +1,152 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+// messageStore is the part of [Store] whose calls don't name their topic in the path.
+type messageStore interface {
+	Submit(ctx context.Context, messages ...message.Message) []message.Result
+	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
+	Get(ctx context.Context, ref message.Ref) (message.Status, error)
+	Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error)
+	Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error)
+	List(ctx context.Context, query message.Query) (message.Page, error)
+	Stats(ctx context.Context) (message.Stats, error)
+}
+
+// storeFor returns the store as the caller may see it.
+func (s *server) storeFor(c *caller) messageStore {
+	if c.CoversAll() {
+		return s.store
+	}
+	return scopedStore{s.store, c}
+}
+
+// scopedStore shows and changes only the caller's topics. It embeds nothing, so
+// that a new call can't be added without its check.
+type scopedStore struct {
+	whole  messageStore
+	caller *caller
+}
+
+func (s scopedStore) Submit(ctx context.Context, messages ...message.Message) []message.Result {
+	allowed, refusals := make([]message.Message, 0, len(messages)), make([]error, len(messages))
+	for i, m := range messages {
+		if refusals[i] = s.caller.checkTopic(m.Topic); refusals[i] == nil {
+			allowed = append(allowed, m)
+		}
+	}
+	results := s.whole.Submit(ctx, allowed...)
+	for i := range results {
+		results[i].Err = hideTopic(results[i].Err, results[i].ID)
+	}
+	return wire.Interleave(results, refusals)
+}
+
+// Replace leaves another topic's id alone even where the store would take it
+// over: as a receipt, or while it is being delivered.
+func (s scopedStore) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
+	if err := s.caller.checkTopic(m.Topic); err != nil {
+		return status, false, err
+	}
+	known, err := s.whole.Get(ctx, m.Ref())
+	if errors.Is(err, message.ErrNotFound) {
+		// Only a submit is sure not to overwrite what has arrived since.
+		result := s.whole.Submit(ctx, m)[0]
+		if !result.Duplicate && !errors.Is(result.Err, message.ErrConflict) {
+			return result.Status, true, result.Err
+		}
+		known, err = s.whole.Get(ctx, m.Ref())
+	}
+	switch {
+	case err != nil:
+		return status, false, err
+	case s.caller.checkTopic(known.Topic) != nil:
+		return status, false, hideTopic(message.ErrConflict, m.ID)
+	}
+	status, created, err = s.whole.Replace(ctx, m)
+	return status, created, hideTopic(err, m.ID)
+}
+
+// hideTopic rewords a conflict, which would name the topic that has the id.
+func hideTopic(err error, id string) error {
+	if errors.Is(err, message.ErrConflict) {
+		return fmt.Errorf("%w: the id %q is in use with another topic or body; use a new id", message.ErrConflict, id)
+	}
+	return err
+}
+
+func (s scopedStore) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
+	return s.whole.Get(store.WithScope(ctx, s.caller.Covers), ref)
+}
+
+func (s scopedStore) Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error) {
+	return s.whole.Reschedule(store.WithScope(ctx, s.caller.Covers), ref, due)
+}
+
+func (s scopedStore) Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error) {
+	if options.Remember != 0 {
+		return message.Status{}, s.caller.checkEveryTopic("a remembered cancel stops its id on any topic")
+	}
+	return s.whole.Cancel(store.WithScope(ctx, s.caller.Covers), ref, options)
+}
+
+func (s scopedStore) Stats(ctx context.Context) (message.Stats, error) {
+	stats, err := s.whole.Stats(ctx)
+	maps.DeleteFunc(stats.Topics, func(topic string, _ message.Counts) bool { return !s.caller.Covers(topic) })
+	stats.Counts = message.Counts{}
+	for _, counts := range stats.Topics {
+		stats.Scheduled += counts.Scheduled
+		stats.Due += counts.Due
+		stats.Delivering += counts.Delivering
+		stats.Dead += counts.Dead
+	}
+	return stats, err
+}
+
+func (s scopedStore) List(ctx context.Context, query message.Query) (message.Page, error) {
+	if query.Topic == "" {
+		return s.listByTopic(ctx, query)
+	}
+	if err := s.caller.checkTopic(query.Topic); err != nil {
+		return message.Page{}, err
+	}
+	return s.whole.List(ctx, query)
+}
+
+// listByTopic goes through the caller's topics in turn, with cursors of the form
+// TOPIC.CURSOR. Filtering a listing of all wouldn't do: its cursor holds an id.
+func (s scopedStore) listByTopic(ctx context.Context, query message.Query) (message.Page, error) {
+	from, within, ok := strings.Cut(query.Cursor, ".")
+	if !ok && query.Cursor != "" {
+		return message.Page{}, wire.Invalid("cursor", "it is not one that this token's listing gave; leave it out to start again")
+	}
+	stats, err := s.Stats(ctx)
+	if err != nil {
+		return message.Page{}, err
+	}
+	topics := slices.DeleteFunc(slices.Sorted(maps.Keys(stats.Topics)), func(topic string) bool { return topic < from })
+	if len(topics) == 0 {
+		return message.Page{}, nil
+	}
+	if query.Topic, query.Cursor = topics[0], within; query.Topic != from {
+		query.Cursor = ""
+	}
+	page, err := s.whole.List(ctx, query)
+	if page.NextCursor != "" {
+		page.NextCursor = topics[0] + "." + page.NextCursor
+	} else if len(topics) > 1 {
+		page.NextCursor = topics[1] + "."
+	}
+	return page, err
+}

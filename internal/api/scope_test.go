@@ -1,0 +1,161 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+func messageOn(topic, id string) string {
+	return fmt.Sprintf(`{"topic":%q,"id":%q,"body":"hi","delay":"1h"}`, topic, id)
+}
+
+func TestACallByIDNeitherShowsNorChangesAnotherTopicsMessage(t *testing.T) {
+	for state, reach := range map[string]func(*node){
+		"scheduled": func(*node) {},
+		"delivered": func(n *node) { n.settleAll(deliver) },
+		"dead":      func(n *node) { n.settleAll(refuse) },
+		"cancelled": func(n *node) { n.expect(200, "DELETE /v1/messages/o1", "") },
+		"delivering": func(n *node) {
+			time.Sleep(time.Minute)
+			lease, _, err := n.store.Acquire(n.Context(), 0, time.Hour)
+			require.NoError(n, err)
+			_, _, err = lease.Claim(n.Context(), store.ClaimRequest{Topic: "orders", MaxMessages: 1, MaxBytes: 1 << 20})
+			require.NoError(n, err)
+		},
+	} {
+		for _, key := range []string{"", "k"} {
+			withNode(t, func(n *node) {
+				n.useTokens(adminToken, mailToken)
+				n.as(adminToken).submit(`"id":"o1"`, `"order_key":"`+key+`"`)
+				reach(n)
+				before := n.expect(200, "GET /v1/messages/o1", "").fields
+				require.Equal(n, state, before["state"])
+
+				n.as(mailToken)
+				for _, path := range []string{"/v1/messages/o1?", "/v1/messages/o1?order_key=" + key} {
+					n.expect(404, "GET "+path, "")
+					n.expect(404, "PATCH "+path, `{"delay":"0s"}`)
+					n.expect(404, "DELETE "+path+"&force=true", "")
+				}
+				mail := `{"topic":"sms","id":"o1","order_key":"` + key + `","body":"hi","delay":"1m"}`
+				for _, call := range []string{"POST /v1/messages", "PUT /v1/messages/o1"} {
+					n.expect(403, call, order(`"id":"o1"`, `"order_key":"`+key+`"`)) // It would be a duplicate.
+					assert.NotContains(n, n.expectProblem(409, "id_conflict", "in use", call, mail).Body.String(), "orders")
+				}
+				assert.NotContains(n, n.expect(200, "POST /v1/messages/batch", batch(mail)).Body.String(), "orders")
+				assert.Equal(n, before, n.as(adminToken).expect(200, "GET /v1/messages/o1", "").fields)
+			})
+		}
+	}
+}
+
+func TestAnotherTopicsUseOfAnIDDoesNotGetInTheWay(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		n.as(adminToken).submit(`"id":"o1"`)
+		n.submit(`"id":"o1"`, `"order_key":"theirs"`)
+		n.as(mailToken).expect(201, "PUT /v1/messages/o1?order_key=mine", messageOn("sms", "o1"))
+		assert.Equal(n, "mine", n.expect(200, "PUT /v1/messages/o1", messageOn("sms", "o1")).fields["order_key"])
+		assert.Equal(n, "sms", n.expect(200, "PATCH /v1/messages/o1", `{"delay":"2h"}`).fields["topic"])
+		assert.Equal(n, "sms", n.expect(200, "DELETE /v1/messages/o1", "").fields["topic"])
+		assert.Equal(n, 2, n.as(adminToken).counts().Scheduled)
+	})
+}
+
+// racedStore lets something happen just after its first Get.
+type racedStore struct {
+	Store
+	meanwhile *func()
+}
+
+func (s racedStore) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
+	status, err := s.Store.Get(ctx, ref)
+	meanwhile := *s.meanwhile
+	*s.meanwhile = func() {}
+	meanwhile()
+	return status, err
+}
+
+func TestAReplacementSparesWhatArrivedWhileItLooked(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		n.api.store = racedStore{n.store, new(func() {
+			n.as(adminToken).submit(`"id":"o1"`)
+			n.expect(200, "DELETE /v1/messages/o1", "")
+		})}
+		n.as(mailToken).expect(409, "PUT /v1/messages/o1?order_key=", messageOn("sms", "o1"))
+		assert.Equal(n, "orders", n.as(adminToken).expect(200, "GET /v1/messages/o1", "").fields["topic"])
+	})
+}
+
+func TestABatchIsCheckedMessageByMessage(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		results := n.as(mailToken).submitBatch(order(), messageOn("mail-eu", "a"), `7`, messageOn("mail", "b"), messageOn("sms", "c"))
+		var got []string
+		for _, result := range results {
+			if got = append(got, result.ID); result.Err != nil {
+				got[len(got)-1] = wire.ProblemOf(result.Err).Code
+			}
+		}
+		assert.Equal(n, []string{"forbidden", "a", "invalid_json", "forbidden", "c"}, got)
+		assert.Equal(n, 2, n.as(adminToken).counts().Scheduled)
+	})
+}
+
+func TestListsAndCountsShowOnlyTheTokensTopics(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		assert.Empty(n, n.as(mailToken).expect(200, "GET /v1/messages", "").fields["messages"])
+		for i, topic := range []string{"sms", "orders", "mail-eu", "orders", "mail-eu", "mail-eu", "mail-us"} {
+			n.as(adminToken).expect(201, "POST /v1/messages", messageOn(topic, fmt.Sprint(i)))
+		}
+		n.as(mailToken)
+		assert.Equal(n, message.Counts{Scheduled: 5}, n.counts())
+		assert.NotContains(n, n.expect(200, "GET /v1/stats", "").Body.String(), "orders")
+
+		var ids []string
+		for cursor, more := "", true; more; more = cursor != "" {
+			page, err := wire.DecodePage(n.expect(200, "GET /v1/messages?limit=2&cursor="+url.QueryEscape(cursor), "").Body.Bytes())
+			require.NoError(n, err)
+			for _, m := range page.Messages {
+				ids = append(ids, m.ID)
+			}
+			cursor = page.NextCursor
+		}
+		assert.Equal(n, []string{"2", "4", "5", "6", "0"}, ids)
+		assert.NotContains(n, n.expect(200, "GET /v1/messages?cursor=orders.", "").Body.String(), "orders")
+		assert.Len(n, n.expect(200, "GET /v1/messages?topic=mail-eu", "").fields["messages"], 3)
+	})
+}
+
+func TestWhatReachesBeyondTheTokensTopicsIsForbidden(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		n.as(adminToken).submit()
+		n.settleAll(refuse)
+		n.as(mailToken)
+		for call, detail := range map[string]string{
+			"GET /v1/messages?topic=orders":      "only mail-*, sms",
+			"POST /v1/topics/orders/purge":       "only mail-*, sms",
+			"POST /v1/topics/orders/redrive":     "only mail-*, sms",
+			"DELETE /v1/messages/o2?remember=1h": "every topic",
+			"GET /metrics":                       "every topic",
+		} {
+			n.expectProblem(403, "forbidden", detail, call, "")
+		}
+		n.expect(200, "POST /v1/topics/sms/purge", "")
+		n.as(adminToken).submit(`"id":"o2"`)
+		assert.Equal(n, message.Counts{Scheduled: 1, Dead: 1}, n.counts())
+	})
+}

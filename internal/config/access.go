@@ -1,0 +1,143 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/delayd/delayd/internal/access"
+)
+
+const maxTokens = 256
+
+// Exposure says who may reach a listener that asks for no token.
+type Exposure struct {
+	AllowUnauthenticated bool
+	Hosts                []string
+}
+
+// AddExposureFlags declares its settings.
+func (e *Exposure) AddExposureFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&e.AllowUnauthenticated, "allow-unauthenticated", e.AllowUnauthenticated,
+		"listen beyond loopback without tokens, for anyone who can connect")
+	flags.Var(List(&e.Hosts, checkHost), "hosts",
+		"host names to answer to without tokens, beside localhost and IP addresses, as `NAME[,NAME]`")
+}
+
+// CheckExposed refuses a flag's address if it is beyond loopback, unless that was asked for. fix is the safe way out.
+func (e *Exposure) CheckExposed(flag, addr, fix string) error {
+	if e.AllowUnauthenticated || access.IsLoopback(addr) {
+		return nil
+	}
+	return fmt.Errorf("%s %s is beyond loopback, and would serve anyone who can connect; %s, or add --allow-unauthenticated", flag, addr, fix)
+}
+
+var hostShape = regexp.MustCompile(`^(\*|[\w-]+(\.[\w-]+)*)$`)
+
+func checkHost(host string) error {
+	if !hostShape.MatchString(host) {
+		return fmt.Errorf("%.80q is not a host name; write one such as delayd.internal, with no scheme or port, or * for any", host)
+	}
+	return nil
+}
+
+// Access says who may call a node's API, and how.
+type Access struct {
+	Exposure
+	AdminToken      string
+	TLSCert, TLSKey string
+
+	tokens []token
+}
+
+// token is an entry of the file's section.
+type token struct {
+	origin
+	name, secret  string
+	roles, topics []string
+}
+
+func (a *Access) addTokenFlags(flags *pflag.FlagSet) {
+	flags.Var(Text(&a.AdminToken, access.CheckSecret), "admin-token",
+		"bearer `TOKEN` that may do anything; once there is one, calls need a token")
+	MarkSecret(flags, "admin-token")
+	a.AddExposureFlags(flags)
+}
+
+func (a *Access) addTLSFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&a.TLSCert, "tls-cert", a.TLSCert, "serve HTTPS with the certificate chain in this PEM `FILE`; a renewed one is picked up")
+	flags.StringVar(&a.TLSKey, "tls-key", a.TLSKey, "PEM `FILE` with that certificate's private key")
+}
+
+func (t *token) keys() []key {
+	return []key{
+		{name: "token", value: Text(&t.secret, access.CheckSecret), required: true, secret: true},
+		{name: "roles", value: distinct(&t.roles, checkRole), required: true},
+		{name: "topics", value: distinct(&t.topics, checkTopicPattern)},
+	}
+}
+
+func checkRole(role string) error {
+	if !slices.Contains([]access.Role{access.Submit, access.Read, access.Admin}, access.Role(plain(role))) {
+		return errors.New("a role is submit, read or admin; put a comma between several")
+	}
+	return nil
+}
+
+// checkTokenName doesn't quote the name, which may be the token itself.
+func checkTokenName(name string) error {
+	if !nameShape.MatchString(name) {
+		return errors.New("a token goes by a name of 1 to 64 ASCII letters, digits and _ . -; write `NAME: {token: ..., roles: [...]}`")
+	}
+	return nil
+}
+
+func (a *Access) readTokens(section *yaml.Node) error {
+	return readNamed(section, maxTokens, checkTokenName, func(name string, line int, node *yaml.Node) error {
+		t := token{name: name, topics: []string{"*"}}
+		given, err := readKeys(node, t.keys())
+		t.origin = origin{line, given}
+		a.tokens = append(a.tokens, t)
+		if err != nil {
+			return under(line, "this token", err) // Its name may be the token itself.
+		}
+		return nil
+	})
+}
+
+// Tokens returns those of the file, and that of --admin-token.
+func (a *Access) Tokens() []access.Token {
+	var tokens []access.Token
+	for _, t := range a.tokens {
+		grant := access.Grant{Topics: t.topics}
+		for _, role := range t.roles {
+			grant.Roles = append(grant.Roles, access.Role(plain(role)))
+		}
+		tokens = append(tokens, access.Token{Secret: t.secret, Grant: grant})
+	}
+	if a.AdminToken != "" {
+		tokens = append(tokens, access.Token{Secret: a.AdminToken, Grant: access.Everything()})
+	}
+	return tokens
+}
+
+func (a *Access) validate(listen string) error {
+	if (a.TLSCert == "") != (a.TLSKey == "") {
+		return errors.New("--tls-cert and --tls-key go together; give both, with the same file if it holds both")
+	}
+	owners := map[string]string{a.AdminToken: "--admin-token"}
+	for _, t := range a.tokens {
+		if owner, taken := owners[t.secret]; taken {
+			return errorAt(t.lineOf("token"), "%s has the same token as %s, so its rights are unclear; give each its own", t.name, owner)
+		}
+		owners[t.secret] = t.name
+	}
+	if len(a.Tokens()) > 0 {
+		return nil
+	}
+	return a.CheckExposed("--listen", listen, "set --admin-token")
+}

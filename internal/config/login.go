@@ -1,0 +1,87 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/delayd/delayd/internal/remoting"
+)
+
+// Login says how to connect to a RocketMQ cluster. It is a command's flags, or part of a cluster's entry in the file.
+type Login struct {
+	accessKey, secretKey string
+	tls                  tlsMode
+	ca                   string
+}
+
+type tlsMode int
+
+const (
+	tlsOff tlsMode = iota
+	tlsVerify
+	tlsUnverified
+)
+
+// loginPrefix makes a flag's name of a key's.
+const loginPrefix = "rocketmq-"
+
+func (l *Login) keys() []key {
+	keys := []key{
+		{name: "access-key", value: Text(&l.accessKey, notEmpty), secret: true},
+		{name: "secret-key", value: Text(&l.secretKey, notEmpty), secret: true},
+		{name: "tls", value: choice(&l.tls, map[string]tlsMode{"off": tlsOff, "verify": tlsVerify, "unverified": tlsUnverified})},
+		{name: "ca", value: Text(&l.ca, notEmpty)},
+	}
+	for i := range keys {
+		keys[i].flat = loginPrefix + keys[i].name
+	}
+	return keys
+}
+
+// AddFlags declares the flags, which are named after the keys.
+func (l *Login) AddFlags(flags *pflag.FlagSet) {
+	usages := map[string]string{
+		"access-key": "access `KEY` for RocketMQ's ACL",
+		"secret-key": "secret `KEY` for RocketMQ's ACL",
+		"tls":        "`MODE` of TLS to RocketMQ: off, verify, or unverified, which takes any certificate",
+		"ca":         "PEM `FILE` of the authorities that verify RocketMQ, in the place of the system's",
+	}
+	for _, k := range l.keys() {
+		if flags.Var(k.value, k.flat, usages[k.name]); k.secret {
+			MarkSecret(flags, k.flat)
+		}
+	}
+}
+
+// inherit takes from the flags what a cluster's entry leaves out. Keys go as a pair, and so do tls and ca.
+func (l *Login) inherit(flags Login, entry origin) {
+	if l.accessKey == "" && l.secretKey == "" {
+		l.accessKey, l.secretKey = flags.accessKey, flags.secretKey
+	}
+	if _, given := entry.given["tls"]; !given {
+		if l.tls = flags.tls; l.ca == "" {
+			l.ca = flags.ca
+		}
+	}
+}
+
+// Dialer checks the settings together, and reads the file of authorities.
+func (l *Login) Dialer() (dialer remoting.Dialer, err error) {
+	dialer.Credentials = remoting.Credentials{AccessKey: l.accessKey, SecretKey: l.secretKey}
+	switch {
+	case (l.accessKey == "") != (l.secretKey == ""):
+		return dialer, errors.New("RocketMQ's access-key and secret-key go together; give both")
+	case l.ca != "" && l.tls != tlsVerify:
+		return dialer, errors.New("RocketMQ's ca would not be used; set its tls to verify")
+	case l.ca != "":
+		if dialer.TLS, err = Trusting(l.ca); err != nil {
+			return dialer, fmt.Errorf("RocketMQ's ca: %w", err)
+		}
+	case l.tls != tlsOff:
+		dialer.TLS = &tls.Config{InsecureSkipVerify: l.tls == tlsUnverified} //nolint:gosec // It was asked for by name.
+	}
+	return dialer, nil
+}
