@@ -1,12 +1,15 @@
 # Arguments for `go test`, as in: make integration ARGS='-run Crash -v'
 ARGS ?=
 FUZZTIME ?= 20s
+# For the fault runs: how long a soak starts new faults, and the seed to replay (0 takes a new one).
+DURATION ?= 10m
+SEED ?= 0
 GOLANGCI_LINT ?= golangci-lint
 GOLANGCI_LINT_VERSION := 2.12.2
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build test race lint check fuzz integration
+.PHONY: help build test race lint check fuzz integration soak planted
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,4 +44,12 @@ fuzz: ## Fuzz each parser for FUZZTIME (needs only Go)
 # -count=1 because Go's test cache can't tell when a server has changed, and
 # -p=1 so that one package's brokers don't make another's messages late.
 integration: ## Test against real Redis and RocketMQ (needs Linux, redis-server, Java 17 and Maven)
-	go test -tags integration -count=1 -p=1 -timeout=20m ./integration/... $(ARGS)
+	go test -tags integration -count=1 -p=1 -timeout=20m -skip=PlantedBugs ./integration/... $(ARGS)
+
+FAULT_RUN = go test ./integration/faults -tags integration -count=1 -v -timeout=90m -seed=$(SEED)
+
+soak: ## Check the promises through a long run of faults (DURATION=10m, SEED=0; needs the same)
+	$(FAULT_RUN) -run=PromisesHold -soak=$(DURATION) $(ARGS)
+
+planted: ## Plant bugs in delayd, and see that the fault run catches each (needs the same)
+	$(FAULT_RUN) -run=PlantedBugs $(ARGS)

@@ -42,7 +42,9 @@ func (h *tale) arrive(id string, due, stored int) *faults.Arrival {
 }
 
 func (h *tale) fault(kind faults.Kind, start, end int) *faults.Fault {
-	h.Faults = append(h.Faults, faults.Fault{Kind: kind, Start: ms(start), Struck: ms(start + 10), End: ms(end)})
+	h.Faults = append(h.Faults, faults.Fault{
+		Kind: kind, Start: ms(start), Struck: ms(start + 10), End: ms(end), Before: faults.Census{Start: ms(start - 50)},
+	})
 	return &h.Faults[len(h.Faults)-1]
 }
 
@@ -192,15 +194,18 @@ func TestCheckFindsUnexplainedRepeats(t *testing.T) {
 		return twice(func(h *tale) { h.fault(kind, start, end) })
 	}
 	census := func(id string) func(*tale) {
-		return twice(func(h *tale) { h.fault(faults.KillNode, 10_005, 11_000).InFlight = map[string]bool{id: true} })
+		return twice(func(h *tale) {
+			h.fault(faults.KillNode, 10_005, 11_000).After = &faults.Census{IDs: map[string]bool{id: true}}
+		})
 	}
 	judge(t, faults.RepeatsBounded, tales{
-		"a kill":              during(faults.KillNode, 10_005, 11_000),
-		"a kill, in flight":   census("a"),
-		"a send after a thaw": during(faults.FreezeNode, 20_000, 29_900),
-		"a failover":          during(faults.FailOverRedis, 10_005, 11_000),
-		"a long restart":      during(faults.RestartRedis, 10_005, 17_000),
-		"the broker":          during(faults.KillBroker, 10_005, 17_000),
+		"a kill":                 during(faults.KillNode, 10_005, 11_000),
+		"a kill, in flight":      census("a"),
+		"a send after a thaw":    during(faults.FreezeNode, 20_000, 29_900),
+		"a kill, long in flight": twice(func(h *tale) { h.fault(faults.KillNode, 15_000, 16_000).Before.IDs = map[string]bool{"a": true} }),
+		"a failover":             during(faults.FailOverRedis, 10_005, 11_000),
+		"a long restart":         during(faults.RestartRedis, 10_005, 17_000),
+		"the broker":             during(faults.KillBroker, 10_005, 17_000),
 		"a fault for each": twice(func(h *tale) {
 			h.fault(faults.FreezeNode, 10_005, 29_000)
 			h.fault(faults.KillNode, 10_005, 11_000)
@@ -213,7 +218,7 @@ func TestCheckFindsUnexplainedRepeats(t *testing.T) {
 		"cut answers":           during(faults.CutAPI, 10_005, 11_000),
 		"a short restart":       during(faults.RestartRedis, 10_005, 11_000),
 		"a kill before its due": during(faults.KillNode, 9900, 11_000),
-		"a kill long after":     during(faults.KillNode, 15_000, 31_000),
+		"a kill once recorded":  during(faults.KillNode, 10_100, 31_000),
 		"a kill, not in flight": census("b"),
 		"the broker, between":   during(faults.KillBroker, 29_000, 29_900),
 		"one fault for two":     twice(func(h *tale) { h.fault(faults.KillNode, 10_005, 11_000); h.arrive("a", 10_000, 10_001) }),

@@ -4,7 +4,8 @@
 // both made from one seed, and records a [History]: what callers asked and were
 // told, what was broken when, and what the broker holds in the end. [Check]
 // reads that history, and trusts nothing else. The seed replays what is done to
-// the nodes, and not how their threads interleave.
+// the nodes, but not how their threads interleave, nor which calls are left out
+// because a node has too many unanswered.
 //
 // The run itself needs Redis and RocketMQ, so it is in the tests with the build
 // tag integration. `make integration` has one round of faults, and `make soak`

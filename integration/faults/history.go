@@ -96,9 +96,17 @@ type Fault struct {
 	Start, Struck, End time.Time
 	// Evidence says how it showed.
 	Evidence string
-	// InFlight has the ids that any node was delivering just after one was
-	// killed or frozen. It is nil if that couldn't be learnt in time.
-	InFlight map[string]bool `json:",omitzero"`
+	// Before is the last census that ended before it began.
+	Before Census
+	// After is one that was taken while the claims of a killed or frozen node
+	// still stood. It is nil if Redis or the other nodes didn't answer in time.
+	After *Census `json:",omitempty"`
+}
+
+// Census is the messages that were in flight, on any node, at some moment after Start.
+type Census struct {
+	Start time.Time
+	IDs   map[string]bool
 }
 
 // Arrival is a message in the broker.

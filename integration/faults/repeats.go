@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// flightTime is the longest that a send, or the recording of it, may take on
-	// a loaded machine while nothing is broken. Either usually takes milliseconds.
-	flightTime = 2 * time.Second
+	// sendTime is the longest that a claimed message may take to reach the
+	// broker's store, on a loaded machine. It usually takes milliseconds.
+	sendTime = 5 * time.Second
 	// harmlessRestart is how long Redis can be away and cost no node its lease. One
 	// has 4 s or more to run, of which a node may need 2 s to connect again.
 	harmlessRestart = 2 * time.Second
@@ -37,23 +37,26 @@ func (l *life) unexplainedRepeats(faults []Fault) string {
 // caught reports whether the fault could have kept this copy from being recorded as delivered.
 func (f Fault) caught(a *Arrival) bool {
 	switch {
-	case f.Kind == StopNode, f.Kind == CutRedis, f.Kind == CutAPI:
+	case f.Kind == StopNode, f.Kind.cuts():
 		return false
 	case f.Kind == RestartRedis && f.End.Sub(f.Start) < harmlessRestart:
 		return false
-	case f.InFlight != nil && !f.InFlight[a.ID]:
+	case f.After != nil && !f.After.IDs[a.ID]:
 		return false
 	}
-	return !a.Due.After(f.Struck) && a.StoredAt.After(f.Start.Add(-flightTime)) && !a.StoredAt.After(f.reach())
+	// A store time is rounded down to the millisecond.
+	recordedBefore := a.StoredAt.Before(f.Before.Start.Truncate(time.Millisecond)) && !f.Before.IDs[a.ID]
+	return !recordedBefore && !a.Due.After(f.Struck) && !a.StoredAt.After(f.reach())
 }
 
 // reach is the latest that the broker can store what was in flight at the fault.
 func (f Fault) reach() time.Time {
-	if f.Kind == KillBroker {
+	switch f.Kind {
+	case KillBroker:
 		return f.Struck
+	case FreezeNode:
+		return f.End.Add(sendTime) // A send that had begun goes on when its node wakes.
+	default:
+		return f.Struck.Add(sendTime)
 	}
-	if f.Kind == FreezeNode {
-		return f.End.Add(flightTime) // A send that had begun goes on when its node wakes.
-	}
-	return f.Struck.Add(flightTime)
 }

@@ -70,7 +70,7 @@ func (d dice) round() (episodes []Episode) {
 
 // episode takes up to size of the kinds, and returns the rest.
 func (d dice) episode(kinds []Kind, size int) (episode Episode, rest []Kind) {
-	victims, after := d.Perm(Nodes), d.between(1500, 3000)
+	victims, after := d.Perm(Nodes), d.between(500, 2000)
 	for _, kind := range kinds {
 		clashes := kind.stopsRedis() && slices.ContainsFunc(episode, func(b Blow) bool { return b.Kind.stopsRedis() })
 		if clashes || len(episode) == size {

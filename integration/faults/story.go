@@ -87,8 +87,8 @@ func (c *Call) String() string {
 
 func (f Fault) String() string {
 	text := fmt.Sprintf("%s, for %s: %s", f.Kind, f.End.Sub(f.Start).Round(time.Millisecond), f.Evidence)
-	if f.InFlight != nil {
-		text += fmt.Sprintf("; %d in flight", len(f.InFlight))
+	if f.After != nil {
+		text += fmt.Sprintf("; %d in flight", len(f.After.IDs))
 	}
 	return text
 }

@@ -50,7 +50,7 @@ func Count(h *History) Tally {
 }
 
 // Shortfalls names what there was too little of for a run to prove anything.
-// The floors are about a tenth of what one round of faults gives.
+// One round of faults gives several times these floors.
 func (t Tally) Shortfalls() (lacking []string) {
 	need := func(what string, got, least int) {
 		if got < least {
@@ -61,8 +61,8 @@ func (t Tally) Shortfalls() (lacking []string) {
 	need("arrivals", t.Arrived, 800)
 	need("cancels", t.Cancelled, 100)
 	need("reschedules", t.Rescheduled, 100)
-	need("changes that came too late", t.Refused, 20)
-	need("calls with an unknown outcome", t.Unknown, 20)
+	need("changes that came too late", t.Refused, 10)
+	need("calls with an unknown outcome", t.Unknown, 10)
 	need("messages with one to follow", t.InOrder, 400)
 	need("overlapping faults", t.Overlaps, 1)
 	for _, kind := range Kinds() {

@@ -44,7 +44,7 @@ type Due struct {
 }
 
 // Workload returns endless requests, in order of time. They come to about 350
-// messages and 200 calls a second, however slowly they are answered.
+// messages and 200 calls a second.
 func Workload(seed uint64, topics []string) iter.Seq[Request] {
 	return func(yield func(Request) bool) {
 		random := dice{rand.New(rand.NewPCG(seed, 2))}

@@ -1,0 +1,86 @@
+package faults_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/integration/faults"
+)
+
+// bug is a change to one place in delayd's source, which breaks a rule.
+type bug struct {
+	name   string
+	breaks faults.Rule
+	// needs is the fault that brings it out, if any.
+	needs            faults.Kind
+	file, sound, bad string
+}
+
+var bugs = []bug{
+	{
+		name: "a takeover counts what was claimed as delivered", breaks: faults.NeverLost, needs: faults.KillNode,
+		file: "store/claim.go", sound: "Action: Retry,", bad: "Action: Ack,",
+	},
+	{
+		name: "a short count of replicas passes for enough", breaks: faults.NeverLost, needs: faults.FailOverRedis,
+		file: "store/durability.go", sound: "replicas < int64(d.Replicas)", bad: "replicas < 0",
+	},
+	{
+		name: "a claim looks 50 ms ahead", breaks: faults.NeverEarly,
+		file: "store/lua/claim.lua", sound: "DUE, '-inf', now,", bad: "DUE, '-inf', now + 50,",
+	},
+	{
+		name: "a reschedule leaves the message where it was", breaks: faults.NeverEarly,
+		file: "store/lua/reschedule.lua", sound: "elseif unlink(ref, old) then", bad: "elseif true then answer(DONE) elseif false then",
+	},
+	{
+		name: "a cancel succeeds on a claimed message", breaks: faults.TrueCancel,
+		file: "store/lua/cancel.lua", sound: "code = CLAIMED", bad: "overtake()",
+	},
+	{
+		name: "a claim passes a key's waiting messages", breaks: faults.KeyOrder, needs: faults.KillBroker,
+		file: "store/lua/claim.lua", sound: "if lane and blocked[lane] then", bad: "if false then",
+	},
+	{
+		name: "a batch is numbered backwards", breaks: faults.KeyOrder,
+		file: "store/lua/prelude.lua", sound: "u48(seq + i)", bad: "u48(seq + #items + 1 - i)",
+	},
+	{
+		name: "a repeated submit is stored again", breaks: faults.OneDeliveryID, needs: faults.CutAPI,
+		file: "store/lua/submit.lua", sound: "elseif record then", bad: "elseif record and not is_receipt(record) then",
+	},
+	{
+		name: "a clean stop doesn't wait for its sends", breaks: faults.RepeatsBounded, needs: faults.StopNode,
+		file: "scheduler/poller.go", sound: "p.work.Wait()", bad: "",
+	},
+	{
+		name: "an outage counts as a refusal", breaks: faults.NoDeadLetters, needs: faults.KillBroker,
+		file: "scheduler/retry.go", sound: "case outcome.Verdict == message.Refused:", bad: "case outcome.Verdict != message.Failed:",
+	},
+	{
+		name: "a claim's messages share one body", breaks: faults.OnlySubmitted,
+		file: "store/batch.go", sound: "delivery.Due = ", bad: "delivery.Body, delivery.Due = b.slots[0].Body, ",
+	},
+}
+
+// plant returns the path of the bug's file, and its text with the bug in it.
+func (b bug) plant(t *testing.T) (path, text string) {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("..", "..", b.file))
+	require.NoError(t, err)
+	source, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), b.sound),
+		"%s must have %q once, to plant the bug %q; move the bug to where that code has gone", b.file, b.sound, b.name)
+	return path, strings.Replace(string(source), b.sound, b.bad, 1)
+}
+
+func TestEveryBugHasItsPlaceInTheSource(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) { b.plant(t) })
+	}
+}

@@ -1,0 +1,77 @@
+//go:build integration
+
+package faults_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/integration/faults"
+	"github.com/delayd/delayd/integration/servers"
+)
+
+// Some bugs show only if a fault meets a message at the right moment, so each has a few runs.
+const runsPerBug = 4
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	seed := chooseSeed(t)
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			cluster := servers.RocketMQ(t, servers.V5)
+			if b.needs == faults.KillBroker {
+				cluster = ownCluster(t)
+			}
+			binary := b.build(t)
+			requireBroken(t, b.breaks, seed, b.needs, func() *rig { return newRig(t, cluster, binary, everyReplica) })
+		})
+	}
+}
+
+// This shows both that the run can fail, and that its failover has teeth.
+func TestAFailoverLosesMessagesWithoutDurability(t *testing.T) {
+	cluster := ownCluster(t)
+	requireBroken(t, faults.NeverLost, chooseSeed(t), faults.FailOverRedis, func() *rig {
+		return newRig(t, cluster, servers.Delayd(t), "memory")
+	})
+}
+
+// build compiles delayd with the bug, and leaves the source as it is.
+func (b bug) build(t *testing.T) (binary string) {
+	t.Helper()
+	dir := t.TempDir()
+	binary, planted, overlay := filepath.Join(dir, "delayd"), filepath.Join(dir, "planted"), filepath.Join(dir, "overlay.json")
+	path, text := b.plant(t)
+	require.NoError(t, os.WriteFile(planted, []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(overlay, encode(map[string]map[string]string{"Replace": {path: planted}}), 0o600))
+	output, err := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-w", "-o", binary, "../../cmd/delayd").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return binary
+}
+
+// requireBroken makes short runs with one kind of fault, or none, until the checker finds the rule broken.
+func requireBroken(t *testing.T, rule faults.Rule, seed uint64, kind faults.Kind, newRig func() *rig) {
+	t.Helper()
+	for run := range uint64(runsPerBug) {
+		r := newRig()
+		r.run(seed+run, func() {
+			if kind == "" {
+				r.awaitCalm()
+			} else {
+				r.play(faults.Episode{{Kind: kind, Length: time.Second}})
+			}
+		})
+		broken := slices.DeleteFunc(faults.Check(&r.history), func(v faults.Violation) bool { return v.Rule != rule })
+		if len(broken) > 0 {
+			t.Logf("run %d broke the rule %d times, as in:\n%s", run+1, len(broken), faults.Explain(&r.history, broken[:1]))
+			return
+		}
+	}
+	t.Errorf("%d runs found no breach of the rule that %s", runsPerBug, rule)
+}

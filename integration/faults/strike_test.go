@@ -1,0 +1,158 @@
+//go:build integration
+
+package faults_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/integration/faults"
+	"github.com/delayd/delayd/integration/servers"
+)
+
+// One request in so many loses its reply during a cut.
+const cutRedisEvery, cutAPIEvery = 20, 5
+
+// play strikes an episode's blows, and returns when all are mended.
+func (r *rig) play(episode faults.Episode) {
+	has := func(kind faults.Kind) bool {
+		return slices.ContainsFunc(episode, func(b faults.Blow) bool { return b.Kind == kind })
+	}
+	if has(faults.FailOverRedis) {
+		r.redis.awaitSentinels()
+	}
+	r.awaitCalm()
+	r.latestCensus(claimsStand)
+	var blows sync.WaitGroup
+	for _, blow := range episode {
+		blows.Go(func() {
+			time.Sleep(blow.After)
+			f := &fault{rig: r, Blow: blow, redisMayBeAway: has(faults.RestartRedis) || has(faults.FailOverRedis)}
+			f.strike()
+		})
+	}
+	blows.Wait()
+}
+
+// fault is a blow that is being struck. Each kind fails the test unless it is seen to happen.
+type fault struct {
+	*rig
+	faults.Blow
+	redisMayBeAway bool
+	seen           faults.Fault
+}
+
+func (f *fault) strike() {
+	f.seen = faults.Fault{Kind: f.Kind, Before: f.latestCensus(censusDelay)}
+	f.seen.Start = now()
+	switch victim := f.nodes[f.Node]; f.Kind {
+	case faults.KillNode:
+		f.seen.Evidence = f.killNode(victim)
+	case faults.FreezeNode:
+		f.seen.Evidence = f.freezeNode(victim)
+	case faults.StopNode:
+		f.seen.Evidence = f.stopNode(victim)
+	case faults.RestartRedis:
+		f.seen.Evidence = f.redis.restart(f.Length, f.struck)
+	case faults.FailOverRedis:
+		f.seen.Evidence = f.redis.failOver(f.Length, f.struck)
+	case faults.KillBroker:
+		f.seen.Evidence = f.killBroker()
+	case faults.CutRedis:
+		// Only the nodes run scripts, so replication and the sentinels are spared.
+		f.seen.Evidence = f.cut(f.redis.proxies, "\r\neval", cutRedisEvery)
+	case faults.CutAPI:
+		var proxies []*faults.Proxy
+		for _, n := range f.nodes {
+			proxies = append(proxies, n.proxy)
+		}
+		f.seen.Evidence = f.cut(proxies, " /v1/messages", cutAPIEvery)
+	}
+	f.seen.End = now()
+	f.t.Log(f.seen.Start.Format(time.TimeOnly), f.seen)
+	f.record(func(h *faults.History) { h.Faults = append(h.Faults, f.seen) })
+}
+
+func (f *fault) struck() { f.seen.Struck = now() }
+
+func (f *fault) killNode(victim *node) (evidence string) {
+	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Node)
+	victim.Kill()
+	f.struck()
+	f.seen.After = f.census(f.seen.Start.Add(claimsStand))
+	time.Sleep(time.Until(f.seen.Struck.Add(f.Length)))
+	f.restart(victim)
+	return fmt.Sprintf("node %d ended on SIGKILL", f.Node)
+}
+
+func (f *fault) freezeNode(victim *node) (evidence string) {
+	victim.Freeze(f.t)
+	f.struck()
+	f.seen.After = f.census(f.seen.Start.Add(claimsStand))
+	ctx, cancel := context.WithDeadline(f.t.Context(), f.seen.Struck.Add(f.Length))
+	defer cancel()
+	_, err := victim.direct.Stats(ctx)
+	assert.ErrorIs(f.t, err, context.DeadlineExceeded, "a call to a frozen node")
+	victim.Thaw(f.t)
+	return fmt.Sprintf("node %d was halted, and left a call unanswered", f.Node)
+}
+
+func (f *fault) stopNode(victim *node) (evidence string) {
+	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Node)
+	err := victim.Stop()
+	f.struck()
+	if !f.redisMayBeAway {
+		assert.NoError(f.t, err, "the clean stop of node %d", f.Node)
+	}
+	time.Sleep(f.Length)
+	f.restart(victim)
+	return fmt.Sprintf("node %d ended on SIGTERM, with the error %v", f.Node, err)
+}
+
+// restart keeps trying, as a supervisor would, since a node doesn't start without Redis.
+func (f *fault) restart(n *node) {
+	if !f.redisMayBeAway {
+		n.Start(f.t)
+		return
+	}
+	servers.WaitFor(f.t, "a node to start", func() bool { return n.TryStart(f.t) == nil })
+}
+
+func (f *fault) killBroker() (evidence string) {
+	// The broker's files are mapped into memory, so a kill loses nothing that it has acknowledged.
+	broker := f.cluster.Brokers[0]
+	broker.Kill()
+	f.struck()
+	time.Sleep(f.Length)
+	_, refusal := net.Dial("tcp", broker.Addr())
+	require.Error(f.t, refusal)
+	broker.Start(f.t)
+	return refusal.Error()
+}
+
+// cut goes on past its length until it has cut something.
+func (f *fault) cut(proxies []*faults.Proxy, marker string, every int64) (evidence string) {
+	var matched atomic.Int64
+	cutter := &faults.Cutter{Match: func(request []byte) bool {
+		return bytes.Contains(request, []byte(marker)) && matched.Add(1)%every == 0
+	}}
+	for _, proxy := range proxies {
+		defer proxy.Cut(cutter)()
+	}
+	f.struck()
+	time.Sleep(f.Length)
+	servers.WaitFor(f.t, "a reply to cut", func() bool { return cutter.Count.Load() > 0 })
+	return fmt.Sprintf("%d were cut", cutter.Count.Load())
+}
+
+// now has no monotonic reading, as the times from Redis and the broker have none.
+func now() time.Time { return time.Now().Round(0) }
