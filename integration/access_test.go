@@ -23,24 +23,24 @@ import (
 // run is a delayd command, with what it prints.
 type run struct {
 	*exec.Cmd
-	t    *testing.T
+	t    testing.TB
 	file string
 }
 
-func startCommand(t *testing.T, args ...string) run {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	r := run{exec.CommandContext(ctx, servers.Delayd(t), args...), t, filepath.Join(t.TempDir(), "output")}
+func startCommand(tb testing.TB, args ...string) run {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	r := run{exec.CommandContext(ctx, servers.Delayd(tb), args...), tb, filepath.Join(tb.TempDir(), "output")}
 	output, err := os.Create(r.file)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	defer output.Close()
 	r.Stdout, r.Stderr = output, output
-	require.NoError(t, r.Start())
-	t.Cleanup(func() {
+	require.NoError(tb, r.Start())
+	tb.Cleanup(func() {
 		cancel()
 		_ = r.Wait() // It may have been waited for.
-		if t.Failed() {
-			t.Logf("%q printed:\n%s", args, r.printed())
+		if tb.Failed() {
+			tb.Logf("%q printed:\n%s", args, r.printed())
 		}
 	})
 	return r
