@@ -111,10 +111,12 @@ tokens:
 	assert.Contains(t, call("env:OPS_TOKEN", "get", "o1").ends(0), "hello")
 	assert.Contains(t, call(shop, "get", "o1").ends(1), "needs the role read")
 	assert.Contains(t, call(shop, "send", "mail", "hello", "--delay=1h").ends(1), "only order-*")
+	lines := fileOf(t, `{"topic":"mail"}`+"\n"+`{"topic":"order-eu"}`)
+	assert.Regexp(t, `(?s)line 1: topic: .*1 accepted, 0 duplicates, 1 refused`, call(shop, "send", "--file", lines, "--delay=1h").ends(1))
 	assert.Contains(t, call("", "stats").ends(1), "DELAYD_TOKEN")
 	assert.Contains(t, startCommand(t, "stats", "--server", "https://"+n.Addr).ends(1), "--ca FILE")
 	assert.Contains(t, startCommand(t, "stats", "--server", n.Addr, "--ca", servers.NewCertificates(t).CA).ends(1), "unknown authority")
-	startCommand(t, "stats", "--server", n.Addr, "--token", ops).ends(1)
+	assert.Regexp(t, "needs https://|no answer", startCommand(t, "stats", "--server", n.Addr).ends(1))
 	assert.NotContains(t, n.Log(), "0123456789")
 }
 

@@ -25,7 +25,7 @@ const (
 // reserves the most that it can bring, and may wait a little for its turn.
 const (
 	messageLoadBytes = 4 << 20
-	pageLoadBytes    = 32 << 20
+	pageLoadBytes    = 8 << 20
 	loadWait         = 2 * time.Second
 )
 

@@ -59,7 +59,7 @@ func TestOverloadIsShedAndOneTokenGetsOnlyHalf(t *testing.T) {
 		{"POST /v1/messages", order(), 1024},
 		{"POST /v1/messages", padded(order(), 8<<20+freeBytes), 8},
 		{"POST /v1/messages/batch", padded(batch(order()), 32<<10), 64},
-		{"GET /v1/messages", "", 4},
+		{"GET /v1/messages", "", 16},
 		{"GET /v1/messages/o1", "", 32},
 		{"PUT /v1/messages/o1", order(), 32},
 	} {

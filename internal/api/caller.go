@@ -67,8 +67,10 @@ func (c *caller) checkTopic(topic string) error {
 	if topic == "" || c.Covers(topic) {
 		return nil
 	}
-	return forbidden("the token doesn't cover the topic %.127q, but only %.200s; use another, or add the topic to it",
+	problem := forbidden("topic: the token doesn't cover %.127q, but only %.200s; use another, or add the topic to it",
 		topic, strings.Join(c.Topics, ", "))
+	problem.Field = "topic" // In a batch, that makes it the one message's fault.
+	return problem
 }
 
 // checkEveryTopic guards what can't be confined to some topics.
@@ -79,6 +81,6 @@ func (c *caller) checkEveryTopic(why string) error {
 	return forbidden("%s; use a token that covers every topic", why)
 }
 
-func forbidden(format string, args ...any) error {
+func forbidden(format string, args ...any) *wire.Problem {
 	return wire.NewProblem(http.StatusForbidden, wire.CodeForbidden, fmt.Sprintf(format, args...))
 }
