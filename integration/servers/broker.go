@@ -90,7 +90,7 @@ func (b *Broker) Start(tb testing.TB) {
 
 func (b *Broker) start() error {
 	settings := fmt.Sprintf(brokerSettings, b.Name, b.port, b.cluster.NameServer) + strings.Join(b.settings, "\n")
-	process, err := role{"broker", "BrokerStartup", "1g", settings}.start(b.cluster, b.home)
+	process, err := role{"broker", "BrokerStartup", "1g", settings}.start(b.cluster.jars, b.home, b.cluster.javaOptions...)
 	if err == nil {
 		b.Process = process
 	}

@@ -83,7 +83,7 @@ func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster
 	port := s.ports(1)
 	cluster := &Cluster{NameServer: loopback(port), sandbox: s, jars: jars, javaOptions: javaOptions}
 	nameServer := role{"namesrv", "NamesrvStartup", "128m", fmt.Sprintf("bindAddress=127.0.0.1\nlistenPort=%d", port)}
-	cluster.process, err = nameServer.start(cluster, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)))
+	cluster.process, err = nameServer.start(jars, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)), javaOptions...)
 	return cluster, err
 }
 
@@ -91,7 +91,7 @@ func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster
 type role struct{ name, class, heap, settings string }
 
 // start runs the server with all its files under home.
-func (r role) start(c *Cluster, home string) (*Process, error) {
+func (r role) start(jars, home string, javaOptions ...string) (*Process, error) {
 	conf := filepath.Join(home, "conf")
 	if err := os.MkdirAll(conf, 0o750); err != nil {
 		return nil, err
@@ -103,14 +103,14 @@ func (r role) start(c *Cluster, home string) (*Process, error) {
 			return nil, err
 		}
 	}
-	return tool{"java", "openjdk-17-jre-headless"}.start(home, "boot success", slices.Concat(c.javaOptions, []string{
+	return tool{"java", "openjdk-17-jre-headless"}.start(home, "boot success", slices.Concat(javaOptions, []string{
 		"-Xmx" + r.heap, "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED",
 		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",
 		"-Duser.home=" + home, "-Drocketmq.home.dir=" + home, "-Djava.io.tmpdir=" + home,
 		"-Drmq.logback.configurationFile=" + logging,
-		"-cp", filepath.Join(c.jars, "*"), "org.apache.rocketmq." + r.name + "." + r.class, "-c", settings,
+		"-cp", filepath.Join(jars, "*"), "org.apache.rocketmq." + r.name + "." + r.class, "-c", settings,
 	})...)
 }
 
