@@ -15,6 +15,8 @@ var (
 	ErrConflict = errors.New("id conflict")
 	// ErrAmbiguous means that several order keys have a live message with the id.
 	ErrAmbiguous = errors.New("ambiguous id")
+	// ErrQuota means that a topic or the namespace has all that it may, for now. Nothing was stored.
+	ErrQuota = errors.New("quota exceeded")
 )
 
 // InvalidError is input that can never be accepted, so a retry can't help.

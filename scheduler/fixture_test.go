@@ -55,16 +55,30 @@ func simulate(t *testing.T, shards int, test func(*world)) {
 type node struct {
 	cancel context.CancelFunc
 	// wait returns Run's error.
-	wait func() error
-	link *link
+	wait  func() error
+	link  *link
+	store *store.Store
 }
 
 func (w *world) startNode(options scheduler.Options) *node {
-	n := &node{link: &link{}}
+	return w.startNodeOn(&link{}, options)
+}
+
+// startSkewedNode starts a node to which Redis's clock is ahead by so much.
+func (w *world) startSkewedNode(skew time.Duration) *node {
+	return w.startNodeOn(&link{before: func([]redis.Cmder) error {
+		w.server.SetTime(time.Now().Add(skew))
+		return nil
+	}}, scheduler.Options{})
+}
+
+func (w *world) startNodeOn(l *link, options scheduler.Options) *node {
+	n := &node{link: l}
 	client := redistest.Client(w.t, w.server)
 	client.AddHook(n.link)
 	st, err := store.Open(w.t.Context(), client, store.Options{})
 	w.NoError(err)
+	n.store = st
 	s, err := scheduler.New(st, w.destination, options)
 	w.NoError(err)
 
@@ -93,18 +107,30 @@ func (n *node) kill() {
 type link struct {
 	cut      atomic.Bool
 	commands atomic.Int64
+	// before, if set, sees each round trip first, and may hold it up or fail it.
+	before func([]redis.Cmder) error
 	// loseReply, if it is set and returns true, fails a command after it has run.
 	loseReply atomic.Pointer[func(redis.Cmder) bool]
 }
 
 var errCut = errors.New("connection cut")
 
+func (l *link) admit(cmds ...redis.Cmder) error {
+	if l.commands.Add(int64(len(cmds))); l.cut.Load() {
+		return errCut
+	}
+	if l.before != nil {
+		return l.before(cmds)
+	}
+	return nil
+}
+
 func (l *link) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (l *link) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if l.commands.Add(1); l.cut.Load() {
-			return errCut
+		if err := l.admit(cmd); err != nil {
+			return err
 		}
 		err := next(ctx, cmd)
 		if lose := l.loseReply.Load(); err == nil && lose != nil && (*lose)(cmd) {
@@ -116,8 +142,8 @@ func (l *link) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (l *link) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if l.commands.Add(int64(len(cmds))); l.cut.Load() {
-			return errCut
+		if err := l.admit(cmds...); err != nil {
+			return err
 		}
 		return next(ctx, cmds)
 	}

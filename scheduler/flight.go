@@ -48,7 +48,7 @@ func newFlight(p *poller, topic string, batch *store.Batch, claimedAt time.Time)
 
 func (f *flight) run(ctx context.Context, startBy time.Time) {
 	f.work.Go(func() { f.send(ctx, startBy) })
-	failed := false
+	var failure error
 	for left := len(f.reported); left > 0; {
 		<-f.ready
 		f.mu.Lock()
@@ -58,7 +58,10 @@ func (f *flight) run(ctx context.Context, startBy time.Time) {
 		if len(settlements) == 0 {
 			continue
 		}
-		if failed = failed || !f.settle(ctx, settlements); failed {
+		if failure == nil {
+			failure = f.settle(ctx, settlements)
+		}
+		if failure != nil && !endsLease(failure) {
 			f.unrecorded.Add(int64(len(settlements)))
 		}
 		var freed load
@@ -124,15 +127,12 @@ func (f *flight) report(outcome message.Outcome, indexes ...int) {
 		f.health.failed(f.topic, firstAttempts, outcome)
 	case message.Refused, message.Skipped: // Neither says anything about the destination's health.
 	}
-	select {
-	case f.ready <- struct{}{}:
-	default:
-	}
+	nudge(f.ready)
 }
 
-// settle records outcomes, and reports whether it could. It outlasts an outage
-// of Redis, because giving up means sending the messages again.
-func (f *flight) settle(ctx context.Context, settlements []store.Settlement) bool {
+// settle records outcomes. It outlasts an outage of Redis,
+// because giving up means sending the messages again.
+func (f *flight) settle(ctx context.Context, settlements []store.Settlement) error {
 	giveUpAt := time.Now().Add(settleGrace)
 	for {
 		steady, cancel := uninterrupted(ctx)
@@ -143,17 +143,17 @@ func (f *flight) settle(ctx context.Context, settlements []store.Settlement) boo
 			if !next.Held.IsZero() {
 				f.inbox.post(f.topic, store.Next{Held: next.Held})
 			}
-			return true
+			return nil
 		}
 		if endsLease(err) {
 			f.abort(err)
-			return false
+			return err
 		}
 		f.trouble.report("record outcomes", err)
 		if ctx.Err() == nil {
 			giveUpAt = time.Now().Add(settleGrace)
 		} else if time.Now().After(giveUpAt) {
-			return false
+			return err
 		}
 		time.Sleep(redisRetryEvery)
 	}

@@ -62,10 +62,7 @@ func (in *inbox) unblock() {
 }
 
 func (in *inbox) signal() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
+	nudge(in.wake)
 }
 
 func sooner(a, b store.Next) store.Next {

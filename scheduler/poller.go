@@ -46,19 +46,19 @@ func newPoller(s *Scheduler, shard int, lease *store.Lease) *poller {
 	return &poller{Scheduler: s, shard: shard, lease: lease, inbox: s.inboxes[shard], agenda: map[string]*entry{}}
 }
 
-// run polls until ctx ends or the shard can't be kept, finishes what is in flight, and releases the lease.
-func (p *poller) run(ctx context.Context) error {
+// run polls until ctx ends or the shard can't be kept. It then hands the shard
+// over and says why, finishes what is in flight, and releases the lease.
+func (p *poller) run(ctx context.Context, stopped func(cause error)) error {
 	ctx, p.abort = context.WithCancelCause(ctx)
 	defer p.abort(nil)
 	p.poll(ctx)
 	p.inbox.blocked.Store(false)
+	p.leave(ctx, p.lease.HandOver)
+	stopped(context.Cause(ctx))
 	p.finish(ctx)
 
-	if cause := context.Cause(ctx); endsLease(cause) {
-		return cause
-	}
 	if n := p.unrecorded.Load(); n > 0 {
-		return fmt.Errorf("redis was away at shutdown, so %d messages of shard %d may be sent again", n, p.shard)
+		return fmt.Errorf("redis was away, so %d messages of shard %d may be sent again", n, p.shard)
 	}
 	return nil
 }
@@ -218,29 +218,29 @@ func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Tim
 
 func hasOrderKey(d message.Delivery) bool { return d.OrderKey != "" }
 
-// finish waits for the work in flight, keeping the lease meanwhile, and then releases it.
+// finish waits for the work in flight, keeping the right to settle it meanwhile.
 func (p *poller) finish(ctx context.Context) {
 	done := make(chan struct{})
 	go func() {
 		p.work.Wait()
 		close(done)
 	}()
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for {
+	for tick := time.Tick(renewEvery); ; {
 		select {
-		case <-ticker.C:
-			steady, cancel := uninterrupted(ctx)
-			_, _ = p.lease.Renew(steady, 0) // If it fails, so does settling, which reports it.
-			cancel()
+		case <-tick:
+			p.leave(ctx, p.lease.HandOver)
 		case <-done:
-			steady, cancel := uninterrupted(ctx)
-			err := p.lease.Release(steady)
-			cancel()
-			if err != nil {
-				p.trouble.report("release a shard", err)
-			}
+			p.leave(ctx, p.lease.Release)
 			return
 		}
+	}
+}
+
+// leave takes a step in giving up the lease. If it fails, the lease runs out by itself.
+func (p *poller) leave(ctx context.Context, step func(context.Context) error) {
+	steady, cancel := uninterrupted(ctx)
+	defer cancel()
+	if err := step(steady); err != nil {
+		p.trouble.report("give up a shard", err)
 	}
 }

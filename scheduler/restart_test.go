@@ -1,26 +1,31 @@
 package scheduler_test
 
 import (
+	"bytes"
+	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/redistest"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
+	"github.com/delayd/delayd/store"
 )
 
 func TestACleanStopFinishesWhatIsInFlightAndRepeatsNothing(t *testing.T) {
 	simulate(t, 2, func(w *world) {
 		w.slots = make(chan struct{}, 4)
-		// This outlasts a lease, which a stopping node must keep up meanwhile.
+		// This outlasts a lease, so a stopping node must renew its right to settle.
 		w.hang(10*time.Second, everything)
 		first := w.startNode(scheduler.Options{})
-		w.startNode(scheduler.Options{})
 		messages := series("x", 12, time.Second, "")
 		w.submit(messages...)
 		advance(1500 * time.Millisecond)
+		w.startNode(scheduler.Options{})
 
 		w.NoError(first.stop())
 		w.Equal(11*time.Second, time.Since(w.start))
@@ -92,12 +97,26 @@ func TestALostReplyLosesAndRepeatsNothing(t *testing.T) {
 	}
 }
 
-func TestARedisThatComesBackEmptyDoesNotWedgeANode(t *testing.T) {
+func TestARedisThatComesBackEmptyIsAWarningAndWedgesNoNode(t *testing.T) {
 	simulate(t, 2, func(w *world) {
-		w.startNode(scheduler.Options{})
+		var log bytes.Buffer
+		n := w.startNode(scheduler.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		w.server.FlushAll()
 		w.submit(after("x", time.Second))
 		advance(time.Second)
 		w.onTime("x")
+		advance(10 * time.Second)
+		w.NoError(n.stop())
+		w.Equal(1, strings.Count(log.String(), "come back empty"))
+	})
+}
+
+func TestANodeStopsIfItsNamespaceIsMadeAnewWithOtherShards(t *testing.T) {
+	simulate(t, 2, func(w *world) {
+		n := w.startNode(scheduler.Options{})
+		w.server.FlushAll()
+		_, err := store.Open(w.t.Context(), redistest.Client(w.t, w.server), store.Options{Shards: 3})
+		w.NoError(err)
+		w.ErrorIs(n.wait(), store.ErrShardCount)
 	})
 }

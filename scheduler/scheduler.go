@@ -2,7 +2,7 @@
 //
 // It leases the store's shards, and runs a poller on each that sleeps until
 // the next due time. Any number of schedulers can share a store: they keep no
-// state of their own, and one takes over the shards of another that stops.
+// state of their own, and divide the shards evenly as they come and go.
 package scheduler
 
 import (
@@ -31,7 +31,8 @@ type Sender interface {
 	//
 	// Messages with one order key go in the batch's order. After one that is
 	// neither accepted nor refused, the rest of that key must be skipped. Send
-	// is called concurrently, but never twice at once with the same topic and key.
+	// is called concurrently, but not twice at once with the same topic and key,
+	// unless the shard's lease was lost during the first call.
 	//
 	// When ctx ends, what has not started must be reported as skipped. What has
 	// started should run on, to a timeout of the sender's own.
@@ -106,20 +107,27 @@ func New(st *store.Store, sender Sender, options Options) (*Scheduler, error) {
 }
 
 // Run delivers until ctx ends, and waits out any failure of Redis or a
-// destination. Then it lets the sends in flight finish, records them, and
-// gives up its shards, so that nothing is repeated. It fails only if Redis was
-// away for that, in which case the next owner sends those messages again.
+// destination. Then it hands its shards over, lets the sends in flight finish,
+// and records them, so that nothing is repeated. It fails if Redis was away
+// for that, in which case the next owner sends those messages again. It also
+// ends, with [store.ErrNewerFormat] or [store.ErrShardCount], if the namespace
+// is made anew in a shape that this store doesn't know.
 func (s *Scheduler) Run(ctx context.Context) error {
-	var group sync.WaitGroup
-	group.Go(func() {
-		s.store.Watch(ctx, func(hint store.Hint) { s.inboxes[hint.Shard].hint(hint.Topic, hint.At) })
+	c := newCoordinator(s)
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	watching.Go(func() {
+		s.store.Watch(ctx, func(hint store.Hint) {
+			if hint.Nodes {
+				nudge(c.wake)
+			} else {
+				s.inboxes[hint.Shard].hint(hint.Topic, hint.At)
+			}
+		})
 	})
-	errs := make([]error, len(s.inboxes))
-	for shard := range s.inboxes {
-		group.Go(func() { errs[shard] = s.serveShard(ctx, shard) })
-	}
-	group.Wait()
-	return cmp.Or(errs...)
+	return c.run(ctx)
 }
 
 // wakeBlocked wakes the pollers that have due messages, and wait for room or for a topic to recover.

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 )
@@ -39,10 +41,41 @@ func TestADistantMessageIsOnTimeAndCostsOnlyRenewals(t *testing.T) {
 		w.submit(after("x", time.Minute+123*time.Millisecond))
 		before := n.link.commands.Load()
 		advance(time.Minute)
-		w.EqualValues(2*30, n.link.commands.Load()-before, "two scripts every two seconds")
+		w.EqualValues(5*30, n.link.commands.Load()-before, "a renewal and a census every two seconds")
 		advance(time.Second)
 		w.onTime("x")
 	})
+}
+
+func TestAThousandIdleTopicsCostNoMoreThanOne(t *testing.T) {
+	idleCost := func(topics int) (commands int) {
+		simulate(t, 2, func(w *world) {
+			messages := series("x", topics, time.Hour, "")
+			for i := range messages {
+				messages[i].Topic = fmt.Sprint("topic-", i)
+			}
+			w.submit(messages...)
+			w.startNode(scheduler.Options{})
+			before := w.server.CommandCount() // It counts the commands within scripts too.
+			advance(10 * time.Second)
+			commands = w.server.CommandCount() - before
+		})
+		return commands
+	}
+	assert.Equal(t, idleCost(1), idleCost(1000))
+}
+
+func TestANodesOwnClockDoesNotMatter(t *testing.T) {
+	for _, skew := range []time.Duration{5 * time.Minute, -5 * time.Minute} {
+		simulate(t, 2, func(w *world) {
+			n := w.startSkewedNode(skew)
+			w.NoError(n.store.Submit(w.t.Context(), after("x", 3*time.Second))[0].Err)
+			advance(10 * time.Second)
+			w.Len(w.accepted(), 1)
+			w.Equal(3*time.Second, w.accepted()[0].at.Sub(w.start))
+			w.Equal(3*time.Second+skew, w.accepted()[0].DueAt.Sub(w.start))
+		})
+	}
 }
 
 func TestARescheduleCountsFromNowAndDeliversOnce(t *testing.T) {
@@ -88,6 +121,6 @@ func TestReceiptsAreSweptWithNoProd(t *testing.T) {
 		w.startNode(scheduler.Options{})
 		w.submit(after("x", 0))
 		advance(10*time.Minute + 2*time.Second)
-		w.Len(w.server.Keys(), 2, "only the format and the lease are left: %v", w.server.Keys())
+		w.Len(w.server.Keys(), 3, "only the format, the roster and the lease are left: %v", w.server.Keys())
 	})
 }

@@ -13,13 +13,19 @@ const logTroubleEvery = 5 * time.Second
 
 // troubleLog logs what can happen thousands of times a second, each kind at most once in a while.
 type troubleLog struct {
-	log                  *slog.Logger
-	redis, retries, dead throttle
+	log                          *slog.Logger
+	redis, retries, dead, shards throttle
 }
 
 func (t *troubleLog) report(action string, err error) {
 	if left, ok := t.redis.allow(); ok {
 		t.log.Warn("a call to redis failed, and will be tried again", "action", action, "error", err, "unlogged", left)
+	}
+}
+
+func (t *troubleLog) lostShard(shard int, err error) {
+	if left, ok := t.shards.allow(); ok {
+		t.log.Warn("lost a shard; its next owner repeats what was in flight", "shard", shard, "error", err, "unlogged", left)
 	}
 }
 

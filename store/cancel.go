@@ -21,7 +21,7 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 		return status, err
 	}
 
-	if err := s.gatherAll(ctx, s.onEachShard(s.scripts.remember, target.ID, ceilMs(options.Remember))); err != nil {
+	if err := s.gatherAll(ctx, s.onEachShard(s.scripts.remember, "", target.ID, ceilMs(options.Remember))); err != nil {
 		return message.Status{}, err
 	}
 	// The submit may have come just before the shards knew.
@@ -90,7 +90,7 @@ func (s *Store) confirmReceipt(ctx context.Context, receipt *found) (message.Sta
 }
 
 func (s *Store) confirmAhead(ctx context.Context, target message.Ref) (message.Status, error) {
-	ops := s.onEachShard(s.scripts.confirmFind, target.ID)
+	ops := s.onEachShard(s.scripts.confirmFind, "", target.ID)
 	if !target.AnyKey {
 		own := s.shardOf(newRef(target.ID, target.OrderKey))
 		ops = slices.DeleteFunc(ops, func(o *op) bool { return o.shard != own })

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -31,10 +33,20 @@ type Next struct {
 	Held time.Time
 }
 
+func (n Next) notBefore(limit time.Time) Next {
+	for _, at := range []*time.Time{&n.Fresh, &n.Held} {
+		if !at.IsZero() && at.Before(limit) {
+			*at = limit
+		}
+	}
+	return n
+}
+
 // Claim takes a batch of due messages, which can't be cancelled until they are
 // settled. An order key's messages come in order, and in one open batch at a time.
-// Those that have expired or are damaged become dead letters instead, so the
-// batch can be empty while more is due.
+// Those that have expired or are damaged become dead letters instead, and a
+// topic's pause or rate limit holds the rest back. So the batch can be empty
+// while more is due: ask again at the [Next] time.
 func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, error) {
 	if request.MaxMessages < 1 || request.MaxMessages > MaxClaimMessages {
 		return nil, Next{}, fmt.Errorf("can't claim %d messages; ask for 1 to %d", request.MaxMessages, MaxClaimMessages)
@@ -47,9 +59,12 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 	l.lastClaim++
 	token := l.owner + ":" + strconv.FormatInt(l.lastClaim, 10)
 	l.unseen = token
+	permit := l.permits[request.Topic]
 	a, err := l.store.runOne(ctx, &op{
 		script: l.store.scripts.claim, shard: l.shard, topic: request.Topic,
-		args: []any{l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.FreshOnly},
+		args: []any{
+			l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.FreshOnly, permit.usable(), permit.version,
+		},
 	})
 	if err != nil {
 		return nil, Next{}, err
@@ -58,9 +73,12 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 		return nil, Next{}, ErrLeaseLost
 	}
 
-	batch, next := &Batch{}, Next{Fresh: timeOf(a.numbers[1]), Held: timeOf(a.numbers[2])}
-	if claim := a.texts[0]; claim != "" {
-		if batch, err = l.load(ctx, token, claim, a.numbers[0]); err != nil {
+	batch, next := &Batch{}, Next{Fresh: timeOf(a.numbers[0]), Held: timeOf(a.numbers[1])}
+	if a.code == codeLimited {
+		wait := l.awaitPermit(ctx, request.Topic, a.numbers[2], a.numbers[3])
+		next = next.notBefore(l.store.Now().Add(wait))
+	} else if claim := a.texts[0]; claim != "" {
+		if batch, err = l.load(ctx, token, claim, a.numbers[2]); err != nil {
 			return nil, Next{}, err
 		}
 		if unfit := batch.sift(a.now.UnixMilli()); len(unfit) > 0 {
@@ -69,13 +87,14 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 			}
 		}
 		l.setOpen(token, len(batch.Messages) > 0)
+		l.spend(request.Topic, len(batch.Messages))
 	}
 	l.unseen = ""
 	return batch, next, nil
 }
 
-// Recover hands back the messages of every claim that this lease didn't hand
-// out, and returns their number. An earlier owner may have sent them, so they
+// Recover hands back the messages of every claim that nobody will
+// settle, and returns their number. An earlier owner may have sent them, so they
 // are marked MaybeSent, and go out again first.
 func (l *Lease) Recover(ctx context.Context) (int, error) {
 	claims, err := l.store.client.HGetAll(ctx, l.shard.claims()).Result()
@@ -84,7 +103,7 @@ func (l *Lease) Recover(ctx context.Context) (int, error) {
 	}
 	total := 0
 	for token, claim := range claims {
-		if l.isOpen(token) {
+		if owner, _, _ := strings.Cut(token, ":"); l.isOpen(token) || slices.Contains(l.finishers, owner) {
 			continue
 		}
 		const unknownCount = -1 // It makes the script check every record.

@@ -21,6 +21,8 @@ var (
 	ErrBusy = errors.New("too many calls are waiting for redis; try again shortly")
 	// ErrNewerFormat means that a later release wrote the data.
 	ErrNewerFormat = errors.New("a newer delayd wrote this data; upgrade this node")
+	// ErrShardCount means that the namespace was made with another number of shards.
+	ErrShardCount = errors.New("the number of shards can't change in place; leave shards unset, or export and import into a new namespace")
 	// ErrCorrupt means that something other than delayd has changed a stored message.
 	ErrCorrupt = errors.New("its record in redis is damaged; it becomes a dead letter when it is due")
 	// ErrLeaseLost means that another node has the shard, or may have.

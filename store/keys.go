@@ -15,6 +15,11 @@ func formatKey(namespace string) string {
 	return namespace + ":format"
 }
 
+// nodesKey is the roster of nodes, and the channel of its changes.
+func nodesKey(namespace string) string {
+	return namespace + ":nodes"
+}
+
 func layoutKey(namespace, name string) string {
 	return namespace + ":layout:" + name
 }
@@ -70,6 +75,11 @@ func (sh *shard) keys(topic, run string) []string {
 func (s *Store) shardOf(r ref) *shard {
 	id, key := r.split()
 	return s.shards[xxhash.Sum64String(cmp.Or(key, id))%uint64(len(s.shards))]
+}
+
+// homeOf returns the shard that has the last word on a topic's controls, and its rate limit's bucket.
+func (s *Store) homeOf(topic string) *shard {
+	return s.shardOf(newRef(topic, ""))
 }
 
 // hashTag returns the first "index.n" whose Cluster slot is near the middle of

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"sync"
 	"time"
 )
@@ -21,32 +19,31 @@ type Lease struct {
 	lastClaim int64
 	// unseen is the token of a claim that may have been made, though its reply never came.
 	unseen string
+	// finishers are former owners who still settle their claims: see [Lease.HandOver].
+	finishers []string
+	permits   map[string]permit
 
 	mu sync.Mutex
 	// open holds the tokens of the batches that were handed out, and are not yet settled whole.
 	open map[string]bool
 }
 
-// Acquire leases a shard for the given length of time. If another node has it,
-// Acquire returns no lease, and the time at which that one runs out unless renewed.
-// A new owner should call [Lease.Recover] first.
+// The actions of lease.lua.
+const (
+	leaseTake     = "take"
+	leaseRenew    = "renew"
+	leaseHandOver = "hand over"
+	leaseRelease  = "release"
+)
+
+// Acquire is [Node.Acquire] for a node that shares with no other.
 func (s *Store) Acquire(ctx context.Context, shard int, length time.Duration) (*Lease, time.Time, error) {
-	if shard < 0 || shard >= len(s.shards) || length <= 0 {
-		return nil, time.Time{}, fmt.Errorf("can't lease shard %d of %d for %s", shard, len(s.shards), length)
-	}
-	l := &Lease{store: s, shard: s.shards[shard], owner: rand.Text(), length: length, open: map[string]bool{}}
-	a, err := s.runOne(ctx, l.leaseOp(length, true))
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	if a.code == codeFenced {
-		return nil, timeOf(a.numbers[0]), nil
-	}
-	return l, time.Time{}, nil
+	l, err := s.NewNode().Acquire(ctx, shard, length)
+	return l, time.Time{}, err
 }
 
-func (l *Lease) leaseOp(length time.Duration, mayTakeOver bool) *op {
-	return &op{script: l.store.scripts.lease, shard: l.shard, args: []any{l.owner, ceilMs(length), mayTakeOver}}
+func (l *Lease) leaseOp(action string) *op {
+	return &op{script: l.store.scripts.lease, shard: l.shard, args: []any{l.owner, ceilMs(l.length), action}}
 }
 
 // Outlook is what a shard needs from its owner.
@@ -66,7 +63,7 @@ func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (Outlook, erro
 	s := l.store
 	// Counted first: a batch that ends meanwhile then can't pass for a stranger's.
 	open := l.openCount()
-	renew := l.leaseOp(l.length, false)
+	renew := l.leaseOp(leaseRenew)
 	look := &op{script: s.scripts.outlook, shard: l.shard, args: []any{horizon.Milliseconds()}}
 	if err := s.run(ctx, []*op{renew, look}); err != nil {
 		return Outlook{}, err
@@ -74,6 +71,8 @@ func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (Outlook, erro
 	if renew.answer.code == codeFenced {
 		return Outlook{}, ErrLeaseLost
 	}
+	l.finishers = renew.answer.texts[1:]
+	l.forgetSpentPermits()
 	untidy, claims, times := look.answer.numbers[0], look.answer.numbers[1], look.answer.numbers[2:]
 	outlook := Outlook{Topics: map[string]time.Time{}, NeedsRecover: int(claims) > open, NeedsTidy: untidy == 1}
 	for i, topic := range look.answer.texts {
@@ -82,9 +81,17 @@ func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (Outlook, erro
 	return outlook, nil
 }
 
-// Release gives the shard up, so that another node can have it at once.
+// HandOver frees the shard for another node, while the open batches can still
+// be settled. That right lasts for the lease's length, and each call renews it.
+// Until [Lease.Release], the next owner leaves those batches alone.
+func (l *Lease) HandOver(ctx context.Context) error {
+	_, err := l.store.runOne(ctx, l.leaseOp(leaseHandOver))
+	return err
+}
+
+// Release gives up the shard, and whatever is not settled.
 func (l *Lease) Release(ctx context.Context) error {
-	_, err := l.store.runOne(ctx, l.leaseOp(0, false))
+	_, err := l.store.runOne(ctx, l.leaseOp(leaseRelease))
 	return err
 }
 

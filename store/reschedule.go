@@ -26,6 +26,9 @@ func (s *Store) Reschedule(ctx context.Context, target message.Ref, due message.
 		case f.isReceipt() || f.claimed || f.maybeSent && f.state != stateDead:
 			return message.Status{}, tooLate(f, advice)
 		}
+		if err := s.checkDelay(f.Topic, due); err != nil {
+			return message.Status{}, err
+		}
 		if err := s.loadBodies(ctx, []*record{&f.record}); err != nil {
 			return message.Status{}, err
 		}

@@ -31,7 +31,11 @@ func (s script) durably() *script {
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
 	list, count, lease, outlook, claim, settle, sweep, mend, ping            *script
-	confirmRead, confirmFind                                                 *script
+	control, draw                                                            *script
+	// These answer for a known id as the plain ones do, but refuse a new one.
+	submitKnown, replaceKnown *script
+	roster                    *redis.Script
+	confirmRead, confirmFind  *script
 }
 
 func newScripts(options Options) *scripts {
@@ -47,26 +51,31 @@ func newScripts(options Options) *scripts {
 	}
 	receiptsMs := options.Receipts.Milliseconds()
 	return &scripts{
-		submit:      load("submit", maxScriptItems, receiptsMs).durably(),
-		replace:     load("replace", maxScriptItems).durably(),
-		reschedule:  load("reschedule", maxScriptItems).durably(),
-		cancel:      load("cancel", maxScriptItems).durably(),
-		remember:    load("remember", maxScriptItems).durably(),
-		expire:      load("expire", maxScriptItems),
-		purge:       load("purge", maxScriptItems).durably(),
-		mend:        load("mend", maxScriptItems),
-		read:        load("read", maxScriptItems),
-		find:        load("find", maxScriptItems),
-		ping:        load("ping", maxScriptItems).durably(),
-		confirmRead: load("read", maxScriptItems).durably(),
-		confirmFind: load("find", maxScriptItems).durably(),
-		list:        load("list", 1),
-		count:       load("count", 1),
-		lease:       load("lease", 1),
-		outlook:     load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)),
-		claim:       load("claim", 1).durably(),
-		settle:      load("settle", 1),
-		sweep:       load("sweep", 1, receiptsMs),
+		submit:       load("submit", maxScriptItems, receiptsMs, true).durably(),
+		submitKnown:  load("submit", maxScriptItems, receiptsMs, false).durably(),
+		replace:      load("replace", maxScriptItems, true).durably(),
+		replaceKnown: load("replace", maxScriptItems, false).durably(),
+		reschedule:   load("reschedule", maxScriptItems).durably(),
+		cancel:       load("cancel", maxScriptItems).durably(),
+		remember:     load("remember", maxScriptItems).durably(),
+		expire:       load("expire", maxScriptItems),
+		purge:        load("purge", maxScriptItems).durably(),
+		mend:         load("mend", maxScriptItems),
+		read:         load("read", maxScriptItems),
+		find:         load("find", maxScriptItems),
+		ping:         load("ping", maxScriptItems).durably(),
+		confirmRead:  load("read", maxScriptItems).durably(),
+		confirmFind:  load("find", maxScriptItems).durably(),
+		list:         load("list", 1),
+		count:        load("count", 1),
+		lease:        load("lease", 1, nodesKey(options.Namespace)),
+		roster:       redis.NewScript(source("roster")),
+		control:      load("control", 1, maxControls).durably(),
+		draw:         load("draw", 1),
+		outlook:      load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)),
+		claim:        load("claim", 1).durably(),
+		settle:       load("settle", 1),
+		sweep:        load("sweep", 1, receiptsMs),
 	}
 }
 
@@ -81,6 +90,8 @@ const (
 	codeCancelledAhead
 	codeReplaced
 	codeFenced
+	codeRefused
+	codeLimited
 )
 
 // answer is a script's reply to one item. The values after its code are

@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -55,6 +54,10 @@ type Options struct {
 	DeadRetention time.Duration
 	// Durability is what Redis must have done with a write before it counts.
 	Durability Durability
+	// Quota, if set, returns a topic's bounds. A submit past them fails with [message.ErrQuota].
+	Quota func(topic string) Quota
+	// MaxTopics bounds the topics that have a live message. It is as approximate as a [Quota].
+	MaxTopics int
 	// Check, if set, may refuse a valid message at submit, for a reason that
 	// only its destination knows. Its error is returned as it is.
 	Check func(*message.Message) error
@@ -70,6 +73,8 @@ func (o *Options) validate() error {
 		return fmt.Errorf("receipts: %s is too short to catch a repeated submit; use %s or more", o.Receipts, minReceipts)
 	case o.Durability.Replicas < 0:
 		return errors.New("durability: the number of replicas is negative; use 0 to wait for none")
+	case o.MaxTopics < 0:
+		return errors.New("max topics: it is negative; use 1 or more")
 	case o.DeadRetention < 0:
 		return errors.New("dead retention: it is negative; use 0 to keep dead letters until someone acts")
 	}
@@ -79,12 +84,13 @@ func (o *Options) validate() error {
 // Store is one namespace in Redis. It is safe for concurrent use, and
 // concurrent calls share round trips.
 type Store struct {
-	client  redis.UniversalClient
-	options Options
-	shards  []*shard
-	scripts *scripts
-	clock   clock
-	probes  singleflight.Group
+	client           redis.UniversalClient
+	options          Options
+	shards           []*shard
+	scripts          *scripts
+	clock            clock
+	usage            usage
+	probes, recounts singleflight.Group
 	// Reads have a queue apart from the writes that wait to be durable.
 	queue, durableQueue queue
 }
@@ -95,6 +101,7 @@ type Store struct {
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
 	options.Receipts = cmp.Or(options.Receipts, DefaultReceipts)
+	options.MaxTopics = cmp.Or(options.MaxTopics, DefaultMaxTopics)
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
@@ -103,40 +110,12 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	s := &Store{client: client, options: options, shards: newShards(options.Namespace, count), scripts: newScripts(options)}
+	s.usage.topics = map[string]*topicUsage{}
 	// This sets the clock, and shows now if scripts are forbidden.
 	if _, err := s.runOne(ctx, &op{script: s.scripts.count, shard: s.shards[0]}); err != nil {
 		return nil, err
 	}
 	return s, nil
-}
-
-// agreeOnFormat returns the namespace's number of shards. It writes only to a
-// new namespace, so that a node can start on a full Redis and drain it.
-func agreeOnFormat(ctx context.Context, client redis.UniversalClient, options Options) (int, error) {
-	key := formatKey(options.Namespace)
-	stored, err := client.Get(ctx, key).Result()
-	if errors.Is(err, redis.Nil) {
-		ours := strconv.Itoa(formatVersion) + " " + strconv.Itoa(cmp.Or(options.Shards, DefaultShards))
-		if err = client.SetNX(ctx, key, ours, 0).Err(); err == nil {
-			stored, err = client.Get(ctx, key).Result()
-		}
-	}
-	if err != nil {
-		return 0, classify(err)
-	}
-
-	var version, count int
-	_, err = fmt.Sscanf(stored, "%d %d", &version, &count)
-	switch {
-	case version > formatVersion:
-		return 0, fmt.Errorf("namespace %q has format %d: %w", options.Namespace, version, ErrNewerFormat)
-	case err != nil || version < 1 || count < 1 || count > maxShards:
-		return 0, fmt.Errorf("the Redis key %s holds something that delayd didn't write; use another namespace", key)
-	case options.Shards != 0 && options.Shards != count:
-		return 0, fmt.Errorf("namespace %q has %d shards, not %d, and the number can't change; "+
-			"leave shards unset, or use another namespace", options.Namespace, count, options.Shards)
-	}
-	return count, nil
 }
 
 // Shards returns the number of shards.
@@ -153,7 +132,7 @@ func (s *Store) Now() time.Time {
 // fails with [ErrUnavailable] or [ErrFull]. Of a Cluster, one master is enough:
 // every node sees the same ones, so turning this node away would help nobody.
 func (s *Store) Ping(ctx context.Context) error {
-	ops := s.onEachShard(s.scripts.ping, "")
+	ops := s.onEachShard(s.scripts.ping, "", 0)
 	if err := s.gather(ctx, ops...); err != nil {
 		return err
 	}
@@ -164,10 +143,10 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // onEachShard returns the same item for every shard.
-func (s *Store) onEachShard(script *script, args ...any) []*op {
+func (s *Store) onEachShard(script *script, topic string, args ...any) []*op {
 	ops := make([]*op, len(s.shards))
 	for i, sh := range s.shards {
-		ops[i] = &op{script: script, shard: sh, args: args}
+		ops[i] = &op{script: script, shard: sh, topic: topic, args: args}
 	}
 	return ops
 }

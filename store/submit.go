@@ -39,32 +39,73 @@ func (s *Store) Submit(ctx context.Context, messages ...message.Message) []messa
 
 // submit sends the records at the pending places, and returns those that need another pass.
 func (s *Store) submit(ctx context.Context, records []*record, results []message.Result, pending []int) (again []int) {
-	ops, places := make([]*op, 0, len(pending)), make([]int, 0, len(pending))
-	topics := make(map[ref]string, len(pending))
-	for _, i := range pending {
-		// Topics run in no fixed order, and the first use of an id must win.
-		key := records[i].ref()
-		if topic, repeated := topics[key]; repeated && topic != records[i].Topic {
-			again = append(again, i)
-			continue
+	places, again := firstUses(records, pending)
+	intakes := s.intakes(ctx, records, places)
+	ops := make([]*op, len(places))
+	for n, i := range places {
+		script, in := s.scripts.submit, intakes[records[i].Topic]
+		if in.sent++; in.sent > in.granted {
+			script = s.scripts.submitKnown
 		}
-		topics[key] = records[i].Topic
-		ops, places = append(ops, s.scheduleOp(s.scripts.submit, records[i])), append(places, i)
+		ops[n] = s.scheduleOp(script, records[i])
 	}
 	err := s.gather(ctx, ops...)
 	for n, i := range places {
-		switch {
+		switch in := intakes[records[i].Topic]; {
 		case err != nil:
 			results[i].Err = err
 		case ops[n].err != nil:
 			results[i].Err = ops[n].err
-		case ops[n].answer.code == codeChanged:
-			again = append(again, i)
+		case ops[n].answer.code == codeChanged, ops[n].answer.code == codeRefused && in.stored < in.granted:
+			again = append(again, i) // If it was refused, a duplicate had its room.
+		case ops[n].answer.code == codeRefused:
+			results[i].Err = in.refusal
 		default:
-			results[i] = submitResult(records[i], ops[n].answer)
+			if results[i] = submitResult(records[i], ops[n].answer); results[i].Err == nil && !results[i].Duplicate {
+				in.stored++
+			}
 		}
 	}
+	for _, in := range intakes {
+		s.admitted(in.admission, in.stored)
+	}
 	return again
+}
+
+// firstUses sets apart the places that repeat an id on another topic. Topics
+// run in no fixed order, and the first use of an id must win.
+func firstUses(records []*record, pending []int) (first, later []int) {
+	first = make([]int, 0, len(pending))
+	topics := make(map[ref]string, len(pending))
+	for _, i := range pending {
+		key := records[i].ref()
+		if topic, repeated := topics[key]; repeated && topic != records[i].Topic {
+			later = append(later, i)
+		} else {
+			topics[key], first = records[i].Topic, append(first, i)
+		}
+	}
+	return first, later
+}
+
+// intake follows one topic's part of a submit.
+type intake struct {
+	admission
+	wanted, sent, stored int
+}
+
+func (s *Store) intakes(ctx context.Context, records []*record, places []int) map[string]*intake {
+	intakes := map[string]*intake{}
+	for _, i := range places {
+		if intakes[records[i].Topic] == nil {
+			intakes[records[i].Topic] = &intake{}
+		}
+		intakes[records[i].Topic].wanted++
+	}
+	for topic, in := range intakes {
+		in.admission = s.admit(ctx, topic, in.wanted)
+	}
+	return intakes
 }
 
 func submitResult(r *record, a answer) message.Result {
@@ -106,12 +147,9 @@ func (s *Store) Replace(ctx context.Context, m message.Message) (status message.
 	if err != nil {
 		return status, false, err
 	}
-	o := s.scheduleOp(s.scripts.replace, r)
-	a := answer{code: codeChanged}
-	for a.code == codeChanged {
-		if a, err = s.gatherOne(ctx, o); err != nil {
-			return status, false, err
-		}
+	a, err := s.replace(ctx, r)
+	if err != nil {
+		return status, false, err
 	}
 	if a.code == codeExists {
 		known, err := decodeFound(r.ref(), a)
@@ -124,6 +162,29 @@ func (s *Store) Replace(ctx context.Context, m message.Message) (status message.
 	return r.status(false), a.code == codeDone, nil
 }
 
+func (s *Store) replace(ctx context.Context, r *record) (answer, error) {
+	room, stored := s.admit(ctx, r.Topic, 1), 0
+	defer func() { s.admitted(room, stored) }()
+	o := s.scheduleOp(s.scripts.replace, r)
+	if room.granted == 0 {
+		o.script = s.scripts.replaceKnown
+	}
+	for {
+		a, err := s.gatherOne(ctx, o)
+		switch {
+		case err != nil:
+			return a, err
+		case a.code == codeChanged:
+			continue
+		case a.code == codeRefused:
+			return a, room.refusal
+		case a.code == codeDone:
+			stored++
+		}
+		return a, nil
+	}
+}
+
 func topicConflict(known *found) error {
 	return fmt.Errorf("%w: the id %q is in use on the topic %q; use a new id", message.ErrConflict, known.ID, known.Topic)
 }
@@ -131,6 +192,9 @@ func topicConflict(known *found) error {
 // accept is the one place where a message is validated.
 func (s *Store) accept(m *message.Message) (*record, error) {
 	if err := m.Validate(); err != nil {
+		return nil, err
+	}
+	if err := s.checkDelay(m.Topic, m.Due); err != nil {
 		return nil, err
 	}
 	if s.options.Check != nil {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -9,6 +11,8 @@ import (
 
 // Hint says that a shard may have something to claim sooner than its owner knows.
 type Hint struct {
+	// Nodes says instead that a node has come or gone, or that a shard is free: see [Node.Census].
+	Nodes bool
 	Shard int
 	// Topic is empty when hints may have been missed, and the owner should look for itself.
 	Topic string
@@ -18,22 +22,23 @@ type Hint struct {
 // Watch passes hints to a function that doesn't block, until ctx ends. It
 // reconnects by itself. Hints can be lost, so an owner must also poll, by [Lease.Renew].
 func (s *Store) Watch(ctx context.Context, receive func(Hint)) {
-	shards := make(map[string]int, len(s.shards))
-	channels := make([]string, len(s.shards))
+	hints := map[string]Hint{nodesKey(s.options.Namespace): {Nodes: true}}
 	for i, sh := range s.shards {
-		shards[sh.topics()], channels[i] = i, sh.topics()
+		hints[sh.topics()] = Hint{Shard: i}
 	}
-	subscription := s.client.Subscribe(ctx, channels...)
+	subscription := s.client.Subscribe(ctx, slices.Sorted(maps.Keys(hints))...)
 	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
 	defer stop()
 	for event := range subscription.ChannelWithSubscriptions() {
 		switch event := event.(type) {
 		case *redis.Subscription:
-			receive(Hint{Shard: shards[event.Channel]})
+			receive(hints[event.Channel])
 		case *redis.Message:
-			if hint := event.Payload; len(hint) > u48Bytes {
-				receive(Hint{Shard: shards[event.Channel], Topic: hint[u48Bytes:], At: timeOf(u48(hint))})
+			hint := hints[event.Channel]
+			if text := event.Payload; len(text) > u48Bytes {
+				hint.Topic, hint.At = text[u48Bytes:], timeOf(u48(text))
 			}
+			receive(hint)
 		}
 	}
 }

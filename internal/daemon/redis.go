@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -27,19 +28,27 @@ func Connect(ctx context.Context, url string) (redis.UniversalClient, error) {
 	defer cancel()
 	if err := client.Ping(ctx).Err(); err != nil {
 		_ = client.Close() // the error that matters is the ping's
-		return nil, redisError(config.Host(url), err)
+		return nil, redisError(url, err)
 	}
 	return client, nil
 }
 
-func redisError(host string, err error) error {
+func redisError(url string, err error) error {
+	host := config.Host(url)
 	_, isReply := errors.AsType[redis.Error](err)
+	failed, _ := errors.AsType[*net.OpError](err)
 	switch {
+	case errors.Is(err, redis.Nil):
+		return fmt.Errorf("the sentinels at %s watch no master of that name; check master_name in --redis", host)
 	case redis.IsAuthError(err) || isReply && strings.Contains(err.Error(), "AUTH"):
 		return fmt.Errorf("the Redis at %s refused the login (%w); check the user and password in --redis, "+
 			"as in redis://USER:PASSWORD@HOST:6379", host, err)
 	case isReply:
 		return fmt.Errorf("the Redis at %s answered %q; check --redis", host, err.Error())
+	// A server that rejects the handshake may only seem to hang up.
+	case strings.HasPrefix(url, "rediss") && (failed == nil || failed.Op != "dial"):
+		return fmt.Errorf("no TLS connection to the Redis at %s (%w); check that it speaks TLS, "+
+			"and tls_ca_file, tls_cert_file, tls_key_file and tls_server_name in --redis", host, err)
 	}
 	return fmt.Errorf("no Redis answers at %s (%w); start one or correct --redis (rediss:// is for TLS), "+
 		"or try delayd without one: delayd dev", host, err)

@@ -2,6 +2,7 @@
 package redischeck
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,17 +32,17 @@ type Finding struct {
 // Inspect asks every master for its INFO, which hosted services allow even where they block CONFIG.
 // With an error, it still returns the findings of those that answered.
 func Inspect(ctx context.Context, client redis.UniversalClient, needs Needs) ([]Finding, error) {
+	cluster, isCluster := client.(*redis.ClusterClient)
 	var mu sync.Mutex
 	var findings []Finding
 	inspect := func(ctx context.Context, name string, master redis.Cmdable) error {
 		info, err := master.Info(ctx).Result()
 		mu.Lock()
 		defer mu.Unlock()
-		findings = append(findings, judge(name, parseInfo(info), needs)...)
+		findings = append(findings, judge(name, parseInfo(info), needs, isCluster)...)
 		return err
 	}
-	cluster, ok := client.(*redis.ClusterClient)
-	if !ok {
+	if !isCluster {
 		err := inspect(ctx, "Redis", client)
 		return findings, err
 	}
@@ -62,10 +63,17 @@ func parseInfo(text string) map[string]string {
 }
 
 // judge holds nothing against a server for a field that it leaves out.
-func judge(name string, info map[string]string, needs Needs) (findings []Finding) {
+func judge(name string, info map[string]string, needs Needs, wantCluster bool) (findings []Finding) {
 	add := func(fatal bool, format string, args ...any) {
 		findings = append(findings, Finding{fatal, name + " " + fmt.Sprintf(format, args...)})
 	}
+	switch mode := cmp.Or(info["redis_mode"], info["server_mode"]); {
+	case mode == "sentinel":
+		add(true, "is a sentinel; write the URL as redis+sentinel://HOST:PORT?master_name=NAME")
+	case mode == "cluster" && !wantCluster:
+		add(true, "is part of a Cluster; write the URL as redis+cluster://HOST:PORT")
+	}
+
 	switch version := info["redis_version"]; {
 	case older(version, 6, 2):
 		add(true, "is version %s, which lacks commands that delayd needs; use Redis 6.2 or later, or Valkey", version)

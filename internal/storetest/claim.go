@@ -91,10 +91,9 @@ func retriesShare(f *fixture) {
 }
 
 func leaseIsExclusive(f *fixture) {
-	rival, heldUntil, err := f.Acquire(f.ctx, 0, time.Hour)
+	rival, err := f.NewNode().Acquire(f.ctx, 0, time.Hour)
 	f.NoError(err)
 	f.Nil(rival)
-	f.WithinDuration(f.Now().Add(time.Hour), heldUntil, time.Minute)
 
 	f.NoError(f.lease.Release(f.ctx))
 	brief := f.acquire(0, 20*time.Millisecond)

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,7 +32,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, backend Backend) *fixture {
 	t.Helper()
-	f := &fixture{Assertions: require.New(t), ctx: t.Context(), client: backend.Connect(t), backlog: 20_000}
+	f := &fixture{Assertions: require.New(t), ctx: t.Context(), client: backend.Connect(t), backlog: cmp.Or(backend.Backlog, 20_000)}
 	if backend.InMemory {
 		f.backlog = 600
 	}
@@ -50,7 +51,7 @@ func (f *fixture) open(options store.Options) {
 }
 
 func (f *fixture) acquire(shard int, length time.Duration) *store.Lease {
-	lease, _, err := f.Acquire(f.ctx, shard, length)
+	lease, err := f.NewNode().Acquire(f.ctx, shard, length)
 	f.NoError(err)
 	f.NotNil(lease)
 	return lease
@@ -216,10 +217,16 @@ func idsIn(messages []message.Message) (ids []string) {
 
 // key returns the name of one of the only shard's keys.
 func (f *fixture) key(name string) string {
-	keys, err := f.client.Keys(f.ctx, f.namespace+":*:"+name).Result()
-	f.NoError(err)
+	keys := f.keys(name)
 	f.Len(keys, 1)
 	return keys[0]
+}
+
+// keys returns the key of that name from each shard that has it.
+func (f *fixture) keys(name string) []string {
+	keys, err := f.client.Keys(f.ctx, f.namespace+":*:"+name).Result()
+	f.NoError(err)
+	return keys
 }
 
 // leftovers returns the namespace's keys, but for those that it has when empty, and those that Redis expires.
@@ -227,7 +234,7 @@ func (f *fixture) leftovers() []string {
 	keys, err := f.client.Keys(f.ctx, f.namespace+":*").Result()
 	f.NoError(err)
 	return slices.DeleteFunc(keys, func(key string) bool {
-		expires := f.client.PTTL(f.ctx, key).Val() > 0
+		expires := f.client.PTTL(f.ctx, key).Val() != -1
 		return expires || strings.HasSuffix(key, ":format") || strings.HasSuffix(key, ":meta")
 	})
 }

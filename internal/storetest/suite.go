@@ -15,6 +15,8 @@ type Backend struct {
 	Connect func(testing.TB) redis.UniversalClient
 	// InMemory says that it follows a fake clock, and is too slow for large backlogs.
 	InMemory bool
+	// Backlog is the number of messages in a test of size. Zero means 20,000.
+	Backlog int
 }
 
 // Run runs the suite twice: plainly, and with every script run a second time,
@@ -42,7 +44,7 @@ func runAll(t *testing.T, backend Backend) {
 	t.Helper()
 	for _, group := range [][]check{
 		submitChecks(), cancelChecks(), claimChecks(), orderChecks(), listChecks(), upkeepChecks(), replayChecks(),
-		damageChecks(),
+		damageChecks(), nodeChecks(), controlChecks(), quotaChecks(),
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {

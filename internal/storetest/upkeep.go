@@ -138,11 +138,17 @@ func hints(f *fixture) {
 	defer stop()
 	received := make(chan store.Hint, 10)
 	group.Go(func() { f.Watch(ctx, func(hint store.Hint) { received <- hint }) })
-	f.Equal(store.Hint{}, <-received, "a new subscription may have missed hints")
+	f.ElementsMatch([]store.Hint{{}, {Nodes: true}}, []store.Hint{<-received, <-received}, "a new subscription may have missed hints")
 
 	first := f.add(waiting("first"))
 	f.add(waiting("later"))
 	earlier := f.add(due("earlier"))
 	f.Equal(store.Hint{Topic: topic, At: first.DueAt}, <-received)
 	f.Equal(store.Hint{Topic: topic, At: earlier.DueAt}, <-received)
+
+	_, err := f.NewNode().Census(f.ctx, time.Minute)
+	f.NoError(err)
+	f.Equal(store.Hint{Nodes: true}, <-received, "a node has come")
+	f.NoError(f.lease.HandOver(f.ctx))
+	f.Equal(store.Hint{Nodes: true}, <-received, "a shard is free")
 }

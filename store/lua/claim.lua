@@ -1,11 +1,14 @@
 -- Moves a batch of due messages of one topic into a claim. It reads no record:
 -- a member says all that it needs.
--- item:   owner, the claim's number, most messages, most bytes, whether to take held messages (1 or 0)
--- answer: FENCED | {DONE, the claim or '', the overtaken count, next fresh time, next held time}
+-- item:   owner, the claim's number, most messages, most bytes, whether to take held messages (1 or 0),
+--         how many permits it has, the version of the limit that they were drawn under
+-- answer: FENCED | {DONE, the claim or '', next fresh time, next held time, the overtaken count}
+--         | {LIMITED, next fresh time, next held time, the permits that it needs, the limit's version}
 -- A replay gets the claim that its first run made.
 
 local owner, number = ARGV[2], tonumber(ARGV[3])
 local max_count, bytes_left, take_held = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
+local permits, permits_version = tonumber(ARGV[7]), tonumber(ARGV[8])
 local token = owner .. ':' .. ARGV[3]
 
 local lease = call('HMGET', META, 'owner', 'expires', 'last_claim', 'overtaken')
@@ -98,9 +101,27 @@ local function take_fresh()
   end
 end
 
+-- ready_count estimates what a claim could take, so that no more permits are drawn than are used.
+local function ready_count()
+  local lanes = take_held and call('ZCOUNT', LANES, '-inf', now) or 0
+  local followers = lanes > 0 and math.max(call('ZCARD', HELD) - call('ZCARD', LANES), 0) or 0
+  return math.min(call('ZCOUNT', DUE, '-inf', now) + lanes + followers, max_count)
+end
+
 local claim = call('HGET', CLAIMS, token)
 -- A lower number is a stray copy of a request that the owner has left behind.
-if not claim and number > tonumber(lease[3]) then
+local may_claim = not claim and number > tonumber(lease[3])
+local held_back = may_claim and control()
+if held_back and held_back.paused then
+  may_claim = false
+elseif held_back and permits > 0 and permits_version == held_back.version then
+  max_count = math.min(max_count, permits)
+elseif held_back and ready_count() > 0 then
+  answer({ LIMITED, first_score(DUE), first_score(LANES), ready_count(), held_back.version })
+  return reply
+end
+
+if may_claim then
   call('HDEL', CLAIMS, token) -- a removal first, for a full Redis
   call('HSET', META, 'last_claim', number)
   if take_held and first_score(LANES) <= now then
@@ -119,5 +140,5 @@ if not claim and number > tonumber(lease[3]) then
 end
 
 local fresh, held = reindex()
-answer({ DONE, claim or '', tonumber(lease[4]) or 0, fresh, held })
+answer({ DONE, claim or '', fresh, held, tonumber(lease[4]) or 0 })
 return reply

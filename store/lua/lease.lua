@@ -1,20 +1,48 @@
--- Acquires, renews or gives up the lease of a shard.
--- item:   owner, the lease's length in ms (0 gives it up), whether it may be taken over (1 or 0)
--- answer: DONE | {FENCED, when the present lease ends}
+-- Changes who has a shard.
+-- settings: the channel on which nodes hear that a shard is free
+-- item:     owner, the lease's length in ms, and one of
+--           take       have the shard, if it is free
+--           renew      keep it
+--           hand over  free it, but go on settling claims for the length: be a finisher
+--           release    free it, and settle no more
+-- answer:   FENCED | DONE | to take and renew {DONE, the shard's birth mark, each finisher...}
 
-local owner, length, may_take = ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
-local lease = call('HMGET', META, 'owner', 'expires')
-local expires = lease[1] and tonumber(lease[2]) or 0
+local channel, owner, length, action = ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5]
+local lease = call('HMGET', META, 'owner', 'expires', FINISHING .. owner)
+local is_owner = lease[1] == owner
+local is_free = not lease[1] or tonumber(lease[2]) <= now
 
-if lease[1] ~= owner and (not may_take or expires > now) then
-  answer({ FENCED, expires })
-  return reply
-end
-
-call('HDEL', META, 'owner') -- a removal first, for a full Redis
-if length > 0 then
+local function keep()
   call('HSET', META, 'owner', owner, 'expires', now + length)
-  if lease[1] ~= owner then call('HSET', META, 'last_claim', 0) end
+  if not is_owner then call('HSET', META, 'last_claim', 0) end
+  -- A node that sees another mark than before knows that Redis has lost the shard's data.
+  call('HSETNX', META, 'born', owner)
+  local result, fields = { DONE, call('HGET', META, 'born') }, call('HGETALL', META)
+  for at = 1, #fields, 2 do
+    if sub(fields[at], 1, #FINISHING) ~= FINISHING then
+      -- Some other field.
+    elseif tonumber(fields[at + 1]) > now then
+      result[#result + 1] = sub(fields[at], #FINISHING + 1)
+    else
+      call('HDEL', META, fields[at]) -- This fences it, before its claims are taken back.
+    end
+  end
+  return result
 end
-answer(DONE)
+
+local function give_up()
+  if action == 'hand over' then call('HSET', META, FINISHING .. owner, now + length) end
+  if is_owner then
+    call('HDEL', META, 'owner')
+    redis.pcall('PUBLISH', channel, '')
+  end
+  return DONE
+end
+
+call('HDEL', META, FINISHING .. (action == 'release' and owner or '')) -- a removal first, for a full Redis
+if action == 'take' or action == 'renew' then
+  answer((is_owner or action == 'take' and is_free) and keep() or FENCED)
+else
+  answer((is_owner or lease[3]) and give_up() or FENCED)
+end
 return reply

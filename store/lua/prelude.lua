@@ -16,10 +16,12 @@ local META, RECORDS, BODIES, TOPICS, CLAIMS, SENDING, KEYED, NEWEST,
   RECEIPTS, REMEMBERED, DEADLINES, BURIED, CONTROLS, DUE, HELD, LANES, DEAD, KEPT = unpack(KEYS)
 local topic = ARGV[1]
 
-local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED = 0, 1, 2, 3, 4, 5, 6
+local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED, REFUSED, LIMITED = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local STATE_SCHEDULED, STATE_DEAD, STATE_DELIVERED, STATE_CANCELLED = 0, 1, 2, 3
 local NEVER = 2 ^ 48
 local MAX_ITEMS = 256
+-- With an owner after it, the field of META that says until when a former owner may settle its claims.
+local FINISHING = 'finishing:'
 
 local call, byte, char, sub, floor = redis.call, string.byte, string.char, string.sub, math.floor
 
@@ -128,15 +130,26 @@ local function wake(time)
   redis.pcall('PUBLISH', TOPICS, u48(time) .. topic)
 end
 
+-- control returns how the topic is held back, if it is. Its rate is text, and '0' for no
+-- limit. On the topic's home shard, free_at is the time in µs up to which the rate is drawn.
+local function control()
+  local paused, rate, version, free_at = string.match(call('HGET', CONTROLS, topic) or '', '^(%d) (%S+) (%d+) (%d+)')
+  return paused and { paused = paused == '1', rate = rate, version = tonumber(version), free_at = tonumber(free_at) }
+end
+
+local function set_control(c)
+  call('HSET', CONTROLS, topic, string.format('%d %s %d %d', c.paused and 1 or 0, c.rate, c.version, c.free_at))
+end
+
 -- reindex brings the topic's entry in the shard's index up to date, and returns
 -- when its first fresh and its first held message can be claimed.
 local function reindex()
   local fresh, held = first_score(DUE), first_score(LANES)
-  local next = math.min(fresh, held)
+  local is_live = math.min(fresh, held) < NEVER or call('EXISTS', DEAD) == 1 or call('HEXISTS', SENDING, topic) == 1
+  local held_back = control()
+  if held_back and held_back.paused then fresh, held = NEVER, NEVER end
   call('ZREM', TOPICS, topic) -- on a replay this is the first write
-  if next < NEVER or call('EXISTS', DEAD) == 1 or call('HEXISTS', SENDING, topic) == 1 then
-    call('ZADD', TOPICS, next, topic)
-  end
+  if is_live then call('ZADD', TOPICS, math.min(fresh, held), topic) end
   return fresh, held
 end
 

@@ -1,6 +1,8 @@
 -- Accepts each message, in the place of whatever has its id.
+-- settings: whether there is room for new messages (1 or 0)
 -- item:   ref, record, when, ttl, body (see schedule)
--- answer: DONE | REPLACED | CHANGED (ask again) | {EXISTS, the stored record}, which is unreadable or waits on another topic
+-- answer: DONE | REPLACED | CHANGED (ask again) | REFUSED (no room)
+--         | {EXISTS, the stored record}, which is unreadable or waits on another topic
 
 local earlier = kept_reply()
 if earlier then return earlier end
@@ -15,6 +17,7 @@ local function replace(ref, record, when, ttl, body)
   local old = call('HGET', RECORDS, ref)
   if old and not readable(old) then return { EXISTS, old } end
   local live = old and not is_receipt(old)
+  if not live and ARGV[2] == '0' then return REFUSED end
   if live then
     local same_topic = topic_of(old) == topic
     if not same_topic and not is_claimed(ref, old) then return { EXISTS, old } end
@@ -26,7 +29,7 @@ local function replace(ref, record, when, ttl, body)
   return live and REPLACED or DONE
 end
 
-for at = 2, #ARGV, 5 do answer(replace(unpack(ARGV, at, at + 4))) end
+for at = 3, #ARGV, 5 do answer(replace(unpack(ARGV, at, at + 4))) end
 if applied then
   reindex()
   keep_reply()

@@ -13,8 +13,8 @@ local first_other = first_lane + tonumber(ARGV[10])
 local rest_count = rest == '' and 0 or u48_at(rest, 1)
 
 -- A lease that has run out still settles until someone takes it over: that saves repeats.
-local lease = call('HMGET', META, 'owner', 'overtaken')
-if lease[1] ~= owner then
+local lease = call('HMGET', META, 'owner', 'overtaken', FINISHING .. owner)
+if lease[1] ~= owner and not lease[3] then
   answer(FENCED)
   return reply
 end
@@ -87,5 +87,7 @@ elseif stored_count ~= rest_count then -- else this is a replay
 end
 
 local fresh, held = reindex()
+-- After a hand-over, what this frees is the new owner's to claim.
+if lease[1] ~= owner and held < NEVER then wake(held) end
 answer({ DONE, fresh, held })
 return reply

@@ -62,6 +62,8 @@ func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
 			return time.Since(start), err
 		}
 
+		_, err = submit()
+		require.NoError(t, err)
 		redis.frozen.Store(true)
 		for i := range 9 {
 			took, err := submit()
@@ -109,9 +111,12 @@ func TestNothingCountsThatIsLessDurableThanAsked(t *testing.T) {
 		unconfirmed("cancel ahead", err)
 	}
 
+	_, err = strict.Resume(ctx, m.Topic)
+	unconfirmed("resume", err)
+
 	_, _, err = lax.Replace(ctx, m)
 	require.NoError(t, err)
-	lease, _, err := strict.Acquire(ctx, 0, time.Hour)
+	lease, err := strict.NewNode().Acquire(ctx, 0, time.Hour)
 	require.NoError(t, err)
 	_, _, err = lease.Claim(ctx, store.ClaimRequest{Topic: m.Topic, MaxMessages: 1})
 	unconfirmed("claim", err)
