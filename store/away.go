@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -46,29 +48,42 @@ func (s *Store) probe(ctx context.Context, sh *shard) <-chan singleflight.Result
 	})
 }
 
-// awaitProbes gives the ops' shards that are away a moment to prove that they are back.
-func (s *Store) awaitProbes(ctx context.Context, ops []*op) {
-	probes := map[*shard]<-chan singleflight.Result{}
-	for _, o := range ops {
-		if o.shard.awayErr() != nil && probes[o.shard] == nil {
-			probes[o.shard] = s.probe(ctx, o.shard)
-		}
-	}
-	if len(probes) == 0 {
-		return
+// awaitProbes probes the shards, and returns those that haven't answered after a moment.
+func (s *Store) awaitProbes(ctx context.Context, shards []*shard) (silent []*shard) {
+	probes := make([]<-chan singleflight.Result, len(shards))
+	for i, sh := range shards {
+		probes[i] = s.probe(ctx, sh)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
-	for _, done := range probes {
+	for i, done := range probes {
 		select {
 		case <-done:
 		case <-ctx.Done():
+			if len(done) == 0 {
+				silent = append(silent, shards[i])
+			}
 		}
+	}
+	return silent
+}
+
+// recall gives the ops' shards that are away a moment to prove that they are back.
+func (s *Store) recall(ctx context.Context, ops []*op) {
+	var away []*shard
+	for _, o := range ops {
+		if o.shard.awayErr() != nil && !slices.Contains(away, o.shard) {
+			away = append(away, o.shard)
+		}
+	}
+	if len(away) > 0 {
+		s.awaitProbes(ctx, away)
 	}
 }
 
-// runUnlessAway is run, but fails at once the ops of a shard that is away, and notes which are.
-func (s *Store) runUnlessAway(ctx context.Context, ops []*op) {
+// runUnlessAway is run, but fails at once the ops of a shard that is away, and
+// notes which are. It returns the error of one that has just gone.
+func (s *Store) runUnlessAway(ctx context.Context, ops []*op) (gone error) {
 	sendable := make([]*op, 0, len(ops))
 	for _, o := range ops {
 		if o.err = o.shard.awayErr(); o.err == nil {
@@ -76,9 +91,19 @@ func (s *Store) runUnlessAway(ctx context.Context, ops []*op) {
 		}
 	}
 	if s.run(ctx, sendable) == nil {
-		return
+		return nil
 	}
 	for _, o := range sendable {
 		o.shard.note(o.err)
+		gone = cmp.Or(gone, o.shard.awayErr())
+	}
+	return gone
+}
+
+// survey finds the shards that have gone along with one. Else each would cost a caller a whole time-out.
+func (s *Store) survey(ctx context.Context, cause error) {
+	present := slices.DeleteFunc(slices.Clone(s.shards), func(sh *shard) bool { return sh.awayErr() != nil })
+	for _, sh := range s.awaitProbes(ctx, present) {
+		sh.note(cause)
 	}
 }

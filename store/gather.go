@@ -29,7 +29,7 @@ type call struct {
 // each op then has its own answer or error. If it fails, they must not be read.
 func (s *Store) gather(ctx context.Context, ops ...*op) error {
 	c := &call{ops: ops, abandoned: ctx.Done(), done: make(chan struct{})}
-	s.awaitProbes(ctx, ops)
+	s.recall(ctx, ops)
 	q := &s.queue
 	if len(ops) > 0 && s.mustWait(ops[0]) {
 		q = &s.durableQueue
@@ -78,9 +78,12 @@ func (s *Store) flush(ctx context.Context, q *queue) {
 		for _, c := range calls {
 			ops = append(ops, c.ops...)
 		}
-		s.runUnlessAway(ctx, ops)
+		gone := s.runUnlessAway(ctx, ops)
 		for _, c := range calls {
 			close(c.done)
+		}
+		if gone != nil {
+			s.survey(ctx, gone)
 		}
 	}
 }

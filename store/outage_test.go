@@ -54,7 +54,7 @@ func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, redis := redistest.Memory(t), &freezer{}
 		client.AddHook(redis)
-		st, err := store.Open(t.Context(), client, store.Options{Shards: 1})
+		st, err := store.Open(t.Context(), client, store.Options{})
 		require.NoError(t, err)
 		submit := func() (time.Duration, error) {
 			start := time.Now()
@@ -70,8 +70,9 @@ func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
 			require.ErrorIs(t, err, store.ErrUnavailable)
 			require.Equal(t, []time.Duration{5 * time.Second, 250 * time.Millisecond}[min(i, 1)], took)
 		}
-		require.EqualValues(t, 2, redis.calls.Load(), "the first submit, and one probe for the rest")
+		require.LessOrEqual(t, redis.calls.Load(), int64(2+st.Shards()), "the first submit, and then shared probes")
 
+		time.Sleep(2 * time.Second) // These probes would never learn of the thaw.
 		synctest.Wait()
 		redis.frozen.Store(false)
 		_, err = submit()

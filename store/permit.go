@@ -48,7 +48,7 @@ func (l *Lease) awaitPermit(ctx context.Context, topic string, wanted, version i
 	}
 	ctx, cancel := context.WithTimeout(ctx, drawPatience)
 	defer cancel()
-	if s.runUnlessAway(ctx, []*op{draw}); draw.err != nil {
+	if s.runUnlessAway(ctx, []*op{draw}) != nil || draw.err != nil {
 		return drawPatience
 	}
 	wait := time.Duration(draw.answer.numbers[1]) * time.Microsecond

@@ -2,11 +2,21 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// pingAfter is how long a subscription may be quiet, and then how long Redis has to answer.
+	pingAfter        = 3 * time.Second
+	resubscribeAfter = 250 * time.Millisecond
+	// forbiddenWait spares a Redis whose ACL forbids the channels.
+	forbiddenWait = time.Minute
 )
 
 // Hint says that a shard may have something to claim sooner than its owner knows.
@@ -26,10 +36,32 @@ func (s *Store) Watch(ctx context.Context, receive func(Hint)) {
 	for i, sh := range s.shards {
 		hints[sh.topics()] = Hint{Shard: i}
 	}
+	for ctx.Err() == nil {
+		wait := resubscribeAfter
+		if redis.IsPermissionError(s.listen(ctx, hints, receive)) {
+			wait = forbiddenWait
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// listen returns once its connection fails or falls silent. Left to itself,
+// go-redis would ping a master that hangs, and never miss the answer.
+func (s *Store) listen(ctx context.Context, hints map[string]Hint, receive func(Hint)) error {
 	subscription := s.client.Subscribe(ctx, slices.Sorted(maps.Keys(hints))...)
-	stop := context.AfterFunc(ctx, func() { _ = subscription.Close() })
-	defer stop()
-	for event := range subscription.ChannelWithSubscriptions() {
+	defer subscription.Close()
+	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
+	for pinged := false; ; {
+		event, err := subscription.ReceiveTimeout(ctx, pingAfter)
+		if pinged = errors.Is(err, os.ErrDeadlineExceeded) && !pinged; pinged {
+			err = subscription.Ping(ctx)
+		}
+		if err != nil {
+			return err
+		}
 		switch event := event.(type) {
 		case *redis.Subscription:
 			receive(hints[event.Channel])
