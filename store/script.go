@@ -31,7 +31,7 @@ func (s script) durably() *script {
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
 	list, count, lease, outlook, claim, settle, sweep, mend, ping            *script
-	control, draw                                                            *script
+	control, draw, export, restore                                           *script
 	// These answer for a known id as the plain ones do, but refuse a new one.
 	submitKnown, replaceKnown *script
 	roster                    *redis.Script
@@ -66,6 +66,8 @@ func newScripts(options Options) *scripts {
 		ping:         load("ping", maxScriptItems).durably(),
 		confirmRead:  load("read", maxScriptItems).durably(),
 		confirmFind:  load("find", maxScriptItems).durably(),
+		export:       load("export", 1),
+		restore:      load("import", maxScriptItems).durably(),
 		list:         load("list", 1),
 		count:        load("count", 1),
 		lease:        load("lease", 1, nodesKey(options.Namespace)),

@@ -1,0 +1,62 @@
+package backup
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+// Export writes the store, whose namespace has the given name, and shows each
+// entry to observe. Only a whole export ends with a trailer.
+func Export(ctx context.Context, st *store.Store, namespace string, out io.Writer, observe func(store.Entry)) (Counts, error) {
+	w, err := newWriter(out, Header{
+		Type: typeHeader, Version: formatVersion, ExportID: message.NewID(),
+		Namespace: namespace, Shards: st.Shards(), StartedAt: st.Now().UTC().Truncate(time.Millisecond),
+	})
+	if err != nil {
+		return Counts{}, err
+	}
+	err = st.Export(ctx, func(entry store.Entry) error {
+		observe(entry)
+		return w.add(entry)
+	})
+	if err != nil {
+		return Counts{}, err
+	}
+	return w.counts, w.finish()
+}
+
+type writer struct {
+	out      *bufio.Writer
+	encoder  *jsontext.Encoder
+	exportID string
+	counts   Counts
+}
+
+func newWriter(out io.Writer, header Header) (*writer, error) {
+	const bufferBytes = 64 << 10
+	w := &writer{out: bufio.NewWriterSize(out, bufferBytes), exportID: header.ExportID}
+	// Of what is written as text, only a damaged entry's id can be invalid UTF-8.
+	w.encoder = jsontext.NewEncoder(w.out, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return w, json.MarshalEncode(w.encoder, &header)
+}
+
+func (w *writer) add(entry store.Entry) error {
+	w.counts.add(entry)
+	return json.MarshalEncode(w.encoder, lineOf(entry, w.counts.Total()))
+}
+
+func (w *writer) finish() error {
+	err := json.MarshalEncode(w.encoder, &trailerLine{label{typeTrailer, w.counts.Total() + 1}, w.exportID, w.counts})
+	if err != nil {
+		return err
+	}
+	return w.out.Flush()
+}

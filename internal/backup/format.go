@@ -1,0 +1,274 @@
+// Package backup writes a namespace as JSON Lines, and reads it back.
+// docs/backup.md describes the file.
+//
+// The file is a stored format: every later release must read what this one
+// writes. So it has types of its own, and shares none with the HTTP API.
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+const formatVersion = 1
+
+// MaxLineBytes leaves room for the largest message, with its every byte escaped.
+const MaxLineBytes = 32 << 20
+
+// The types of a line.
+const (
+	typeHeader  = "delayd-export"
+	typeControl = "topic"
+	typeLayout  = "layout"
+	typeMessage = "message"
+	typeCancel  = "cancel"
+	typeDamaged = "damaged"
+	typeTrailer = "end"
+)
+
+// Header is a file's first line.
+type Header struct {
+	Type      string    `json:"type"`
+	Version   int       `json:"version"`
+	ExportID  string    `json:"export_id"`
+	Namespace string    `json:"namespace"`
+	Shards    int       `json:"shards"`
+	StartedAt time.Time `json:"started_at"`
+}
+
+// Counts say how many entries there are of each kind.
+type Counts struct {
+	Scheduled int `json:"scheduled"`
+	Dead      int `json:"dead"`
+	Receipts  int `json:"receipts"`
+	Cancels   int `json:"cancels"`
+	Topics    int `json:"topics"`
+	Layouts   int `json:"layouts"`
+	Damaged   int `json:"damaged"`
+}
+
+// Total is the number of entries.
+func (c Counts) Total() int {
+	return c.Scheduled + c.Dead + c.Receipts + c.Cancels + c.Topics + c.Layouts + c.Damaged
+}
+
+func (c *Counts) add(entry store.Entry) {
+	switch e := entry.(type) {
+	case *store.SavedMessage:
+		switch e.State {
+		case message.Scheduled:
+			c.Scheduled++
+		case message.Dead:
+			c.Dead++
+		default:
+			c.Receipts++
+		}
+	case *store.SavedCancel:
+		c.Cancels++
+	case *store.SavedControl:
+		c.Topics++
+	case *store.SavedLayout:
+		c.Layouts++
+	case *store.Damaged:
+		c.Damaged++
+	}
+}
+
+// label starts every line after the header. N counts them from 1, so that one
+// that is missing or out of place is noticed before an import's ledger passes it.
+type label struct {
+	Type string `json:"type"`
+	N    int    `json:"n"`
+}
+
+type trailerLine struct {
+	label
+	ExportID string `json:"export_id"`
+	Counts   Counts `json:"counts"`
+}
+
+// entryLine is any line between the header and the trailer.
+type entryLine interface {
+	entry() (store.Entry, error)
+}
+
+// lineOf is the reverse of [entryLine].
+func lineOf(entry store.Entry, n int) entryLine {
+	switch e := entry.(type) {
+	case *store.SavedMessage:
+		return messageLineOf(e, n)
+	case *store.SavedControl:
+		return &controlLine{label{typeControl, n}, e.Topic, e.Paused, e.PerSecond}
+	case *store.SavedLayout:
+		return &layoutLine{label{typeLayout, n}, e.Name, payloadOf(e.Layout)}
+	case *store.SavedCancel:
+		return &cancelLine{label{typeCancel, n}, e.ID, e.Until}
+	case *store.Damaged:
+		return &damagedLine{label{typeDamaged, n}, e.ID, e.OrderKey, e.Record}
+	}
+	panic(fmt.Sprintf("backup: no line holds a %T", entry))
+}
+
+// emptyLine returns nil for an unknown type.
+func emptyLine(lineType string) entryLine {
+	switch lineType {
+	case typeMessage:
+		return &messageLine{}
+	case typeControl:
+		return &controlLine{}
+	case typeLayout:
+		return &layoutLine{}
+	case typeCancel:
+		return &cancelLine{}
+	case typeDamaged:
+		return &damagedLine{}
+	}
+	return nil
+}
+
+type controlLine struct {
+	label
+	Topic     string  `json:"topic"`
+	Paused    bool    `json:"paused,omitzero"`
+	PerSecond float64 `json:"per_second,omitzero"`
+}
+
+func (l *controlLine) entry() (store.Entry, error) {
+	return &store.SavedControl{Topic: l.Topic, Control: message.Control{Paused: l.Paused, PerSecond: l.PerSecond}}, nil
+}
+
+type layoutLine struct {
+	label
+	Name string `json:"name"`
+	payload
+}
+
+func (l *layoutLine) entry() (store.Entry, error) {
+	layout, err := l.bytes()
+	return &store.SavedLayout{Name: l.Name, Layout: layout}, err
+}
+
+type cancelLine struct {
+	label
+	ID    string    `json:"id"`
+	Until time.Time `json:"until"`
+}
+
+func (l *cancelLine) entry() (store.Entry, error) {
+	return &store.SavedCancel{ID: l.ID, Until: l.Until.UTC()}, nil
+}
+
+type damagedLine struct {
+	label
+	ID       string `json:"id,omitempty"`
+	OrderKey string `json:"order_key,omitempty"`
+	Record   []byte `json:"record_base64,omitempty"`
+}
+
+func (l *damagedLine) entry() (store.Entry, error) {
+	return &store.Damaged{ID: l.ID, OrderKey: l.OrderKey, Record: l.Record}, nil
+}
+
+// payload is bytes: as text where they are valid UTF-8.
+type payload struct {
+	Text   string `json:"body,omitempty"`
+	Binary []byte `json:"body_base64,omitempty"`
+}
+
+func payloadOf(body []byte) payload {
+	if utf8.Valid(body) {
+		return payload{Text: string(body)}
+	}
+	return payload{Binary: body}
+}
+
+func (p payload) bytes() ([]byte, error) {
+	switch {
+	case p.Text != "" && len(p.Binary) > 0:
+		return nil, errors.New("body: body_base64 is given too")
+	case p.Text != "":
+		return []byte(p.Text), nil
+	}
+	return p.Binary, nil
+}
+
+type messageLine struct {
+	label
+	ID            string            `json:"id"`
+	Topic         string            `json:"topic"`
+	OrderKey      string            `json:"order_key,omitempty"`
+	State         message.State     `json:"state"`
+	DueAt         time.Time         `json:"due_at"`
+	DueAtMs       int64             `json:"due_at_ms"`
+	CreatedAtMs   int64             `json:"created_at_ms"`
+	DeliveryID    string            `json:"delivery_id"`
+	Tag           string            `json:"tag,omitempty"`
+	Keys          []string          `json:"keys,omitempty"`
+	Properties    map[string]string `json:"properties,omitempty"`
+	Room          string            `json:"room,omitempty"`
+	TTL           string            `json:"ttl,omitempty"`
+	Attempts      int               `json:"attempts,omitzero"`
+	Faults        int               `json:"faults,omitzero"`
+	LastError     string            `json:"last_error,omitempty"`
+	LastAttemptAt time.Time         `json:"last_attempt_at,omitzero"`
+	NextAttemptAt time.Time         `json:"next_attempt_at,omitzero"`
+	MaybeSent     bool              `json:"maybe_sent,omitzero"`
+	Reason        message.Reason    `json:"reason,omitempty"`
+	EndedAt       time.Time         `json:"ended_at,omitzero"`
+	Unknown       []byte            `json:"unknown_base64,omitempty"`
+	// Digest is hex, because many tools round a 64-bit number.
+	Digest string `json:"digest,omitempty"`
+	payload
+}
+
+func messageLineOf(m *store.SavedMessage, n int) *messageLine {
+	l := &messageLine{
+		label: label{typeMessage, n}, ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey, State: m.State,
+		DueAt: m.DueAt, DueAtMs: m.DueAt.UnixMilli(), CreatedAtMs: m.CreatedAt.UnixMilli(), DeliveryID: m.DeliveryID,
+		Tag: m.Tag, Keys: m.Keys, Properties: m.Properties, Room: m.Room,
+		Attempts: m.Attempts, Faults: m.Faults, LastError: m.LastError, LastAttemptAt: m.LastAttemptAt,
+		NextAttemptAt: m.NextAttemptAt, MaybeSent: m.MaybeSent, Reason: m.Reason, EndedAt: m.EndedAt,
+		Unknown: m.Unknown, payload: payloadOf(m.Body),
+	}
+	if m.Digest != 0 {
+		l.Digest = fmt.Sprintf("%016x", m.Digest)
+	}
+	if m.TTL != 0 {
+		l.TTL = m.TTL.String()
+	}
+	return l
+}
+
+func (l *messageLine) entry() (_ store.Entry, err error) {
+	m := &store.SavedMessage{
+		Status: message.Status{
+			Message: message.Message{
+				ID: l.ID, Topic: l.Topic, Due: message.At(l.DueAt.UTC()), OrderKey: l.OrderKey,
+				Tag: l.Tag, Keys: l.Keys, Properties: l.Properties, Room: l.Room,
+			},
+			State: l.State, DueAt: l.DueAt.UTC(), CreatedAt: time.UnixMilli(l.CreatedAtMs).UTC(), DeliveryID: l.DeliveryID,
+			Attempts: l.Attempts, LastError: l.LastError, NextAttemptAt: l.NextAttemptAt.UTC(), MaybeSent: l.MaybeSent, Reason: l.Reason,
+		},
+		Faults: l.Faults, LastAttemptAt: l.LastAttemptAt.UTC(), EndedAt: l.EndedAt.UTC(), Unknown: l.Unknown,
+	}
+	if !l.DueAt.Equal(time.UnixMilli(l.DueAtMs)) {
+		return nil, errors.New("due_at: it and due_at_ms must both be given, and be the same time")
+	}
+	if m.Digest, err = strconv.ParseUint(cmp.Or(l.Digest, "0"), 16, 64); err != nil {
+		return nil, errors.New("digest: it must be 16 hex digits")
+	}
+	if l.TTL != "" {
+		if m.TTL, err = message.ParseDuration(l.TTL); err != nil {
+			return nil, fmt.Errorf("ttl: %w", err)
+		}
+	}
+	m.Body, err = l.bytes()
+	return m, err
+}

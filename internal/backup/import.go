@@ -1,0 +1,46 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/delayd/delayd/store"
+)
+
+// A batch ends at either bound. Its bytes are counted as lines.
+const (
+	batchEntries = 2048
+	batchBytes   = 4 << 20
+)
+
+// Import stores the rest of the file, and shows observe what became of each
+// entry. It stops at the first fault, and may then be run again from the start.
+func Import(ctx context.Context, st *store.Store, r *Reader, observe func(store.Entry, store.ImportOutcome)) error {
+	for importer := st.Importer(r.Header.ExportID); ; {
+		batch, readErr := r.batch()
+		outcomes, err := importer.Import(ctx, batch...)
+		for i, outcome := range outcomes {
+			observe(batch[i], outcome)
+		}
+		if err == nil && errors.Is(readErr, io.EOF) {
+			return nil
+		}
+		if err := cmp.Or(err, readErr, ctx.Err()); err != nil {
+			return err
+		}
+	}
+}
+
+// batch also returns the sound entries before an error.
+func (r *Reader) batch() (entries []store.Entry, err error) {
+	for size := 0; len(entries) < batchEntries && size < batchBytes; size += len(r.text) {
+		entry, err := r.Next()
+		if err != nil {
+			return entries, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}

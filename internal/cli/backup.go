@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/backup"
+	"github.com/delayd/delayd/store"
+)
+
+// This is what export and import share.
+
+var errNoRedis = usagef("no Redis is set; give --redis redis://HOST:6379")
+
+// streamPath returns the FILE argument, or - for the standard stream.
+func streamPath(args []string) (string, error) {
+	switch {
+	case len(args) == 0:
+		return "-", nil
+	case args[0] == "":
+		return "", usagef("FILE is empty; name a file, or leave it out")
+	case strings.Contains(args[0], "://"):
+		return "", usagef("FILE is a URL; name a file, and give Redis after --redis")
+	}
+	return args[0], nil
+}
+
+func orInterrupted(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return errInterrupted
+	}
+	return err
+}
+
+// meter counts entries on a progress bar, and writes warnings above it.
+type meter struct {
+	app   *app
+	bar   *progress
+	stage string
+
+	entries, warnings int
+	drawn             time.Time
+}
+
+// observe counts an entry, and names a damaged one.
+func (m *meter) observe(entry store.Entry) {
+	m.count()
+	if damaged, ok := entry.(*store.Damaged); ok {
+		m.warn(nameMessage(damaged.ID, damaged.OrderKey) + " is damaged")
+	}
+}
+
+func (m *meter) count() {
+	const redrawEvery = 100 * time.Millisecond
+	if m.entries++; m.bar.terminal == nil || time.Since(m.drawn) < redrawEvery {
+		return
+	}
+	m.bar.clear()
+	fmt.Fprintf(m.bar.terminal, "%s  ", m.stage)
+	m.bar.draw(m.entries)
+	m.drawn = time.Now()
+}
+
+func (m *meter) warn(text string) {
+	const maxWarnings = 100
+	m.bar.clear()
+	switch m.warnings++; {
+	case m.warnings <= maxWarnings:
+		m.app.hint("%s", safe(text))
+	case m.warnings == maxWarnings+1:
+		m.app.hint("Any more are only counted.")
+	}
+}
+
+func nameMessage(id, orderKey string) string {
+	if orderKey == "" {
+		return fmt.Sprintf("message %.128q", id)
+	}
+	return fmt.Sprintf("message %.128q of the order key %.128q", id, orderKey)
+}
+
+func describeCounts(c backup.Counts) string {
+	parts := []string{plural(c.Scheduled, "scheduled message")}
+	for _, kind := range []struct {
+		count int
+		noun  string
+	}{
+		{c.Dead, "dead letter"}, {c.Receipts, "receipt"}, {c.Cancels, "remembered cancel"},
+		{c.Topics, "paused or limited topic"}, {c.Layouts, "layout"}, {c.Damaged, "damaged message"},
+	} {
+		if kind.count > 0 {
+			parts = append(parts, plural(kind.count, kind.noun))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,107 @@
+-- Stores exported entries as they were, but for a new sequence number.
+-- item:   the export's ledger field, the numbers of the shard's previous entry and of this one, and then one of
+--         ref, record, ttl, body (see schedule)   a message, dead letter or receipt
+--         id, '', when it ends, ''                a remembered cancel
+--         '', '', 0, ''                           nothing: it only moves the ledger on
+-- answer: DONE | CHANGED (it was here before) | EXISTS (another message has the id) | CANCELLED_AHEAD
+--         | FENCED (Redis has lost the previous entry, and the ledger must not pass it)
+--
+-- The ledger is the number of the last entry that the shard has seen. It outlives
+-- the messages, so a second import can't bring back what was delivered long ago.
+
+local earlier = kept_reply()
+if earlier then return earlier end
+
+local ITEM = 7
+local ledger, count = ARGV[2], (#ARGV - 1) / ITEM
+local noted = call('HMGET', META, ledger, ledger .. ':began')
+local reached, began = tonumber(noted[1] or 0), tonumber(noted[2] or now)
+-- A write that can add data comes first, so that a full Redis refuses the script whole.
+local seq = call('HINCRBY', META, 'seq', count) - count
+
+local function created_of(record) return u48_at(record, 17) end
+local function delivery_id_of(record) return sub(record, 17, 22) .. sub(record, 29, 38) end
+
+-- obstacle returns why the record must not be stored. Only a receipt of an
+-- earlier message with its id gives way.
+local function obstacle(ref, record)
+  local old = call('HGET', RECORDS, ref)
+  if old and not readable(old) then return EXISTS end
+  if old and delivery_id_of(old) == delivery_id_of(record) then
+    local agrees = is_receipt(old) or (not is_receipt(record) and due_of(old) == due_of(record))
+    return agrees and CHANGED or EXISTS
+  end
+  if old and (not is_receipt(old) or created_of(old) > created_of(record)) then return EXISTS end
+  local until_ms = not is_receipt(record) and call('ZSCORE', REMEMBERED, id_of(ref))
+  return until_ms and to_score(until_ms) > now and CANCELLED_AHEAD
+end
+
+local receipts = {}
+local function add_receipt(ref, record, member)
+  receipts[#receipts + 1] = member
+  if not is_keyed(member) then return end
+  local newest = call('HGET', NEWEST, id_of(ref))
+  local other = newest and call('HGET', RECORDS, newest)
+  if not (readable(other) and is_receipt(other) and moved_at(other) > moved_at(record)) then
+    call('HSET', NEWEST, id_of(ref), ref)
+  end
+end
+
+-- add_waiting holds a retry, and with it every keyed message that was due when the
+-- import began: at equal due times, a held one would overtake a fresh one of its
+-- key. Nothing later is held, since a claim takes all that is held for due.
+local function add_waiting(record, member)
+  local due = due_of(record)
+  local held = due <= math.min(began, now) and (is_keyed(member) or moved_at(record) ~= 0)
+  if not held then return call('ZADD', DUE, due, member) end
+  local lane = lane_of(member)
+  call('ZADD', HELD, 0, held_entry(lane, due, member))
+  local opens = call('ZSCORE', LANES, lane)
+  if not opens or to_score(opens) < NEVER then reopen(lane) end
+end
+
+local function add(ref, record, ttl, body)
+  seq = seq + 1
+  record = sub(record, 1, 4) .. u48(seq) .. sub(record, 11)
+  local member = member_of(ref, record)
+  call('HSET', RECORDS, ref, record)
+  if is_receipt(record) then return add_receipt(ref, record, member) end
+  if body ~= '' then call('HSET', BODIES, ref, body) end
+  if is_keyed(member) then call('ZADD', KEYED, 0, ref) end
+  if state_of(record) == STATE_DEAD then
+    call('ZADD', DEAD, due_of(record), member)
+    call('ZADD', BURIED, moved_at(record), ref)
+    return
+  end
+  if ttl ~= '0' then call('ZADD', DEADLINES, due_of(record) + tonumber(ttl), ref) end
+  add_waiting(record, member)
+end
+
+local function apply(ref, record, ms, body)
+  if record == '' then
+    if ref ~= '' then call('ZADD', REMEMBERED, 'GT', ms, ref) end
+    return DONE
+  end
+  local code = obstacle(ref, record)
+  if not code then add(ref, record, ms, body) end
+  return code or DONE
+end
+
+local before = math.min(first_score(DUE), first_score(LANES))
+for at = 2, #ARGV, ITEM do
+  local previous, number = tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
+  if number <= reached then
+    answer(CHANGED)
+  elseif previous > reached then
+    answer(FENCED)
+  else
+    answer(apply(unpack(ARGV, at + 3, at + 6)))
+    reached = number
+  end
+end
+call('HSET', META, ledger, reached, ledger .. ':began', began)
+if #receipts > 0 then call('RPUSH', RECEIPTS, u48(now) .. pack_members(receipts)) end
+local after = math.min(reindex())
+if after < before then wake(after) end
+keep_reply()
+return reply
