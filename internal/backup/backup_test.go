@@ -94,10 +94,7 @@ func TestBodiesComeBackByteForByte(t *testing.T) {
 func TestAFileThatIsCutAnywhereIsRefused(t *testing.T) {
 	file := export(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
 	for size := range len(file) - len("\n") {
-		r, err := NewReader(linesOf(file[:size]))
-		if err == nil {
-			err = r.Check(t.Context(), func(store.Entry) {})
-		}
+		_, _, err := read(t, file[:size])
 		require.ErrorAs(t, err, new(*FileError), "cut after %d bytes", size)
 	}
 }
@@ -111,7 +108,7 @@ func (failingWriter) Write([]byte) (int, error) { return 0, errDiskFull }
 func TestAFailedWriteFailsTheExport(t *testing.T) {
 	for _, body := range []string{"small", strings.Repeat("large", 100_000)} {
 		_, err := Export(t.Context(), newStore(t, waiting("a", body)), "delayd", failingWriter{}, func(store.Entry) {})
-		assert.ErrorIs(t, err, errDiskFull)
+		assert.Equal(t, errDiskFull, err)
 	}
 }
 
@@ -131,6 +128,7 @@ func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
 		{"id,topic\n", "line 1: this is not the header"},
 		{change(`"version":1`, `"version":2,"later":true`), "line 1: the file has format 2.*use a newer one"},
 		{change(`"export_id":"`, `"export_id":"a:`), "line 1: .*export_id"},
+		{change(`"version":1`, `"version":1.0`), `line 1: "version" must be a whole number`},
 		{change(lines[1], ""), "line 2: its n is 2 where 1 should come"},
 		{change(lines[1], lines[1]+"\n"+lines[1]), "line 4: its n is 1 where 2 should come"},
 		{change(lines[3], ""), "line 3: .*no trailer.*copy the whole file"},
@@ -152,12 +150,10 @@ func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
 		{change(`"delivery_id":"`, `"delivery_id":"0`), "line 2: delivery_id: it must be 32 hex digits"},
 		{change(`"topic":"orders"`, `"topic":"a b"`), "line 2: topic: "},
 		{change(`"body"`, `"unknown_base64":"CgF4","body"`), "line 2: unknown_base64"}, // It is a second body.
+		{change(lines[1], `{"type":"topic","n":1,"topic":"t","per_second":null}`+"\n"), "line 2: per_second: it is missing"},
 		{change(lines[1], "7\n"), "line 2: the line is not a JSON object"},
 	} {
-		r, err := NewReader(linesOf(c.file))
-		if err == nil {
-			err = r.Check(t.Context(), func(store.Entry) {})
-		}
+		_, _, err := read(t, c.file)
 		require.ErrorAs(t, err, new(*FileError), c.want)
 		assert.Regexp(t, c.want, err.Error())
 	}

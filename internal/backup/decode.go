@@ -10,13 +10,26 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/delayd/delayd/message"
 )
 
 var errCutShort = errors.New("the line stops in the middle of its JSON, so the file was cut short or its lines were wrapped")
 
-// decode refuses a field that it doesn't know, rather than lose what it says.
+// decodeOptions refuse an unknown field, rather than lose what it says, and read a time as the API does.
+var decodeOptions = json.JoinOptions(
+	json.RejectUnknownMembers(true),
+	json.WithUnmarshalers(json.UnmarshalFromFunc(func(in *jsontext.Decoder, t *time.Time) error {
+		token, err := in.ReadToken()
+		if err == nil {
+			*t, err = message.ParseTime(token.String())
+		}
+		return err
+	})),
+)
+
 func decode[T any](text []byte, line T) error {
-	return explain(json.Unmarshal(text, line, json.RejectUnknownMembers(true)))
+	return explain(json.Unmarshal(text, line, decodeOptions))
 }
 
 // explain rewords the library's errors, which speak of Go's types and can quote a payload.
@@ -43,7 +56,7 @@ func explain(err error) error {
 
 func describe(t reflect.Type) string {
 	switch t {
-	case reflect.TypeFor[time.Time]():
+	case reflect.TypeFor[*time.Time]():
 		return "an RFC 3339 time with an offset"
 	case reflect.TypeFor[[]byte]():
 		return "a string in base64"

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"time"
@@ -35,28 +36,37 @@ func Export(ctx context.Context, st *store.Store, namespace string, out io.Write
 
 type writer struct {
 	out      *bufio.Writer
-	encoder  *jsontext.Encoder
 	exportID string
 	counts   Counts
+	// encoder writes a line to buffer, so that an error of the output comes back as it is.
+	encoder *jsontext.Encoder
+	buffer  bytes.Buffer
 }
 
 func newWriter(out io.Writer, header Header) (*writer, error) {
 	const bufferBytes = 64 << 10
 	w := &writer{out: bufio.NewWriterSize(out, bufferBytes), exportID: header.ExportID}
 	// Of what is written as text, only a damaged entry's id can be invalid UTF-8.
-	w.encoder = jsontext.NewEncoder(w.out, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return w, json.MarshalEncode(w.encoder, &header)
+	w.encoder = jsontext.NewEncoder(&w.buffer, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return w, w.write(&header)
 }
 
 func (w *writer) add(entry store.Entry) error {
 	w.counts.add(entry)
-	return json.MarshalEncode(w.encoder, lineOf(entry, w.counts.Total()))
+	return w.write(lineOf(entry, w.counts.Total()))
 }
 
 func (w *writer) finish() error {
-	err := json.MarshalEncode(w.encoder, &trailerLine{label{typeTrailer, w.counts.Total() + 1}, w.exportID, w.counts})
-	if err != nil {
+	if err := w.write(&trailerLine{label{typeTrailer, w.counts.Total() + 1}, w.exportID, w.counts}); err != nil {
 		return err
 	}
 	return w.out.Flush()
+}
+
+func (w *writer) write(line any) error {
+	if err := json.MarshalEncode(w.encoder, line); err != nil {
+		return err
+	}
+	_, err := w.buffer.WriteTo(w.out)
+	return err
 }

@@ -141,6 +141,9 @@ type controlLine struct {
 }
 
 func (l *controlLine) entry() (store.Entry, error) {
+	if !l.Paused && l.PerSecond == 0 {
+		return nil, errors.New("per_second: it is missing, and the topic isn't paused either")
+	}
 	return &store.SavedControl{Topic: l.Topic, Control: message.Control{Paused: l.Paused, PerSecond: l.PerSecond}}, nil
 }
 

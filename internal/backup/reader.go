@@ -78,8 +78,10 @@ func (r *Reader) readHeader() string {
 		return "this JSON spans several lines, and an export has one object a line; convert it with `jq -c .`"
 	case err == nil && start.Type == "" && start.Topic != "":
 		return "this is a message, not the header of an export; submit such a file with delayd send --file"
-	case err != nil || start.Type != typeHeader:
+	case !bytes.Contains(r.text, []byte(typeHeader)) || err == nil && start.Type != typeHeader:
 		return "this is not the header of an export; " + adviceIntact
+	case err != nil:
+		return fmt.Sprintf("%v; %s", explain(err), adviceIntact)
 	case start.Version > formatVersion:
 		return fmt.Sprintf("the file has format %d, and this delayd reads up to %d; use a newer one", start.Version, formatVersion)
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,7 @@ func TestAnExportIsReadHoweverItWasSaved(t *testing.T) {
 	for namespace, text := range map[string]string{
 		"bom": "\ufeff" + file, "crlf": strings.ReplaceAll(file, "\n", "\r\n"), "blank": strings.ReplaceAll(file, "\n", " \n\n"),
 		"no-last-newline": strings.TrimSpace(file), "powershell": utf16,
+		"spaced-times": regexp.MustCompile(`(-\d\d)T`).ReplaceAllString(file, "$1 "),
 	} {
 		sh.reading(text).ok(t, "import", "--namespace", namespace)
 		assert.Contains(t, sh.ok(t, "export", "--namespace", namespace), `"body":"订单 b"`, namespace)
