@@ -21,7 +21,8 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 	tb.Helper()
 	c := newCluster(tb, version, "-Dtls.server.mode=enforcing", "-Dtls.test.mode.enable=false",
 		"-Dtls.server.certPath="+certificates.Cert, "-Dtls.server.keyPath="+certificates.Key,
-		"-Dtls.enable=true") // The broker is a client of the name server.
+		"-XX:TieredStopAtLevel=1", // It runs too briefly to repay the optimising compiler.
+		"-Dtls.enable=true")       // The broker is a client of the name server.
 	c.dialer = remoting.Dialer{Credentials: remoting.Credentials{AccessKey: AccessKey, SecretKey: SecretKey}, TLS: certificates.client}
 
 	b := c.newBroker("broker-a")

@@ -68,12 +68,12 @@ server. With --webhook, messages go there instead.`,
 
 // welcome says how to send a first message, with only the flags that this node makes necessary.
 func welcome(program, api, broker string, settings config.Server, env config.Env) string {
-	var serverFlag, brokerFlag, tokenHeader string
+	var serverFlag, brokerFlag, curlFlag string
 	if api != config.DefaultListen || env["DELAYD_SERVER"] != "" {
 		serverFlag = " --server " + shellWord("http://"+api)
 	}
 	if settings.AdminToken != "" {
-		serverFlag, tokenHeader = serverFlag+" --token TOKEN", " -H 'Authorization: Bearer TOKEN'"
+		serverFlag, curlFlag = serverFlag+" --token TOKEN", " -H 'Authorization: Bearer TOKEN'"
 	}
 	if broker != config.DefaultBrokerListen || env["DELAYD_ROCKETMQ"] != "" {
 		brokerFlag = " --rocketmq " + shellWord(broker)
@@ -98,7 +98,7 @@ Send a message from another terminal, with either of these:
 
 %sDeliveries appear below. Ctrl-C stops.
 
-`, devMaxHeapBytes>>20, api, broker, hook, program, serverFlag, shellWord("http://"+api+"/v1/messages")+tokenHeader, read)
+`, devMaxHeapBytes>>20, api, broker, hook, program, serverFlag, shellWord("http://"+api+"/v1/messages")+curlFlag, read)
 }
 
 // invocation is how to run this program again from the same directory.

@@ -112,7 +112,8 @@ func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error)
 		return nil, usagef("%s: %w", f.source("rocketmq"), err)
 	}
 	defer servers.Close()
-	return servers.Route(ctx, f.topic)
+	route, err := servers.Route(ctx, f.topic)
+	return route, withBrokerHint(err)
 }
 
 // parseRoute reads items such as broker-a:4, and sorts them as a name server's client does.

@@ -125,7 +125,7 @@ func (a *Access) Tokens() []access.Token {
 	return tokens
 }
 
-func (a *Access) validate(listen string) error {
+func (a *Access) validateAccess(listen string) error {
 	if (a.TLSCert == "") != (a.TLSKey == "") {
 		return errors.New("--tls-cert and --tls-key go together; give both, with the same file if it holds both")
 	}

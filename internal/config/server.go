@@ -145,5 +145,5 @@ func (s *Server) ValidateDev() error {
 		return fmt.Errorf("--retry-min (%s) is above --retry-max (%s); lower the one or raise the other",
 			FormatDuration(s.RetryMin), FormatDuration(s.RetryMax))
 	}
-	return s.Access.validate(s.Listen)
+	return s.validateAccess(s.Listen)
 }

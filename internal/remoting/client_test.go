@@ -184,3 +184,17 @@ func TestCloseFailsCallsNowAndLater(t *testing.T) {
 	assertFailure(t, waiting, false)
 	assertFailure(t, start(t.Context(), client, &remoting.Frame{}), true)
 }
+
+func TestARefusalByRocketMQ4sACLIsOneOfPermission(t *testing.T) {
+	s := listen(t)
+	for remark, code := range map[string]int{
+		"org.apache.rocketmq.acl.common.AclException: Check signature failed": remoting.CodeNoPermission,
+		"no consumer for this group":                                          remoting.CodeSystemError,
+	} {
+		call := start(t.Context(), s.client(), &remoting.Frame{Code: remoting.RequestMembers})
+		conn := s.accept()
+		refusal := remoting.Frame{Code: remoting.CodeSystemError, Remark: remark, Opaque: s.read(conn).Opaque, Flag: remoting.FlagResponse}
+		require.NoError(t, refusal.Write(conn))
+		assertAnswer(t, call, code)
+	}
+}
