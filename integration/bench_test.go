@@ -37,13 +37,15 @@ const (
 type rig struct {
 	*store.Store
 	b      *testing.B
+	url    string
 	client redis.UniversalClient
 	body   []byte
 }
 
 func newRig(b *testing.B) *rig {
 	r := &rig{b: b, body: randomBytes(rand.New(rand.NewPCG(5, 6)), 256)}
-	r.client = connect(b, servers.Redis(b, "--slowlog-log-slower-than", "2000", "--slowlog-max-len", "10000").URL)
+	r.url = servers.Redis(b, "--slowlog-log-slower-than", "2000", "--slowlog-max-len", "10000").URL
+	r.client = connect(b, r.url)
 	var err error
 	r.Store, err = store.Open(b.Context(), r.client, store.Options{})
 	require.NoError(b, err)
@@ -140,9 +142,11 @@ func (nowhere) Send(_ context.Context, batch []message.Delivery, report message.
 	report(message.Outcome{Verdict: message.Accepted}, all...)
 }
 
-func realBroker(b *testing.B) scheduler.Sender {
+func realBroker(b *testing.B, moreTopics ...string) scheduler.Sender {
 	broker := servers.RocketMQ(b, servers.V5)
-	broker.CreateTopic(b, benchTopic, queueCount)
+	for _, topic := range append(moreTopics, benchTopic) {
+		broker.CreateTopic(b, topic, queueCount)
+	}
 	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{broker.NameServer}})
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, cluster.Close()) })
@@ -247,7 +251,7 @@ func BenchmarkOneShard(b *testing.B) {
 	r.fill(count, func(int, *message.Message) {})
 
 	claimAll := func(settle bool) {
-		lease, _, err := r.Acquire(ctx, 0, time.Hour)
+		lease, err := r.NewNode().Acquire(ctx, 0, time.Hour)
 		require.NoError(b, err)
 		_, err = lease.Recover(ctx)
 		require.NoError(b, err)
