@@ -133,7 +133,7 @@ func TestANodeFrozenAfterItsClaimSendsNothingWhenItWakes(t *testing.T) {
 
 func TestAfterAnOutageOfRedisEachNodeKeepsItsShards(t *testing.T) {
 	simulate(t, 4, func(w *world) {
-		w.hang(time.Second, everything)
+		w.hang(2*time.Second, everything)
 		nodes := []*node{w.startNode(scheduler.Options{}), w.startNode(scheduler.Options{})}
 		messages := series("x", 20, 0, "")
 		w.submit(messages...)

@@ -61,13 +61,15 @@ func limitMeters(f *fixture) {
 	f.Equal(message.Control{PerSecond: 0.01}, f.controlled(f.Resume(f.ctx, topic)))
 
 	// A claim without a permit draws one. On a busy machine the permit can lapse unused.
-	f.claim()
-	batch, _ := f.claimUpTo(10)
+	batch, next := f.claimUpTo(10)
+	f.Empty(batch.Messages)
+	f.WithinDuration(f.Now(), next.Fresh, 30*time.Second, "the first permit holds at once, even if its draw is replayed")
+	batch, _ = f.claimUpTo(10)
 	f.LessOrEqual(len(batch.Messages), 1)
 	for range 2 {
 		more, next := f.claimUpTo(10)
 		f.Empty(more.Messages)
-		f.WithinDuration(f.Now().Add(100*time.Second), next.Fresh, 30*time.Second, "however often it asks, or a draw is replayed")
+		f.WithinDuration(f.Now().Add(100*time.Second), next.Fresh, 30*time.Second, "however often it asks")
 	}
 
 	f.Zero(f.controlled(f.Limit(f.ctx, topic, 0)))
