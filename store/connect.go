@@ -139,7 +139,7 @@ func connectSentinel(u *url.URL, security tlsSettings) (redis.UniversalClient, e
 	client := redis.NewFailoverClient(options)
 	// The client has copied the master's settings, and reads these only when it
 	// turns to a sentinel. With the master's, a silent sentinel would use up the
-	// time of every dial, and never be given up for another.
+	// time of one dial after another, before it is given up for the next.
 	options.DialTimeout, options.ReadTimeout, options.MaxRetries = sentinelTimeout, sentinelTimeout, -1
 	return client, nil
 }

@@ -1,0 +1,159 @@
+//go:build integration
+
+package redismodes_test
+
+import (
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/integration/servers"
+	"github.com/delayd/delayd/store"
+)
+
+const (
+	adminPassword = "the admin's"
+	user          = "delayd"
+	sentinelUser  = "delayd-sentinel"
+	// userPassword has every character that a URL gives a meaning.
+	userPassword = "p/a?s#s%w@o:r+d&"
+)
+
+// documentedRules returns the rules of the code block in docs/redis.md that starts with ACL SETUSER and the name.
+func documentedRules(t *testing.T, name string) []string {
+	t.Helper()
+	doc, err := os.ReadFile("../../docs/redis.md")
+	require.NoError(t, err)
+	match := regexp.MustCompile("ACL SETUSER " + name + " ([^`]*)```").FindSubmatch(doc)
+	require.NotNil(t, match, "docs/redis.md has no rule for %s", name)
+	return strings.Fields(strings.NewReplacer(`\`, "", "'", "", ">PASSWORD", ">"+userPassword).Replace(string(match[1])))
+}
+
+func setUser(t *testing.T, server *servers.RedisServer, name string, rules []string) {
+	t.Helper()
+	require.NoError(t, server.Admin.ACLSetUser(t.Context(), name, rules...).Err())
+}
+
+// withUser creates the documented user for a namespace, and returns a URL that logs in as it.
+func (d deployment) withUser(t *testing.T, namespace string, more ...string) string {
+	t.Helper()
+	rules := append(documentedRules(t, user), more...)
+	for i := range rules {
+		rules[i] = strings.Replace(rules[i], store.DefaultNamespace+":", namespace+":", 1)
+	}
+	for _, server := range slices.Concat(d.masters, d.replicas) {
+		setUser(t, server, user, rules)
+	}
+	for _, server := range d.sentinels {
+		setUser(t, server, sentinelUser, documentedRules(t, sentinelUser))
+	}
+	return withLogin(t, d.url, user, userPassword)
+}
+
+func withLogin(t *testing.T, rawURL, name, password string) string {
+	t.Helper()
+	u, err := url.Parse(rawURL)
+	require.NoError(t, err)
+	if !strings.HasSuffix(u.Scheme, "+sentinel") {
+		u.User = url.UserPassword(name, password)
+		return u.String()
+	}
+	u.User = url.UserPassword(sentinelUser, userPassword)
+	return withParameters(u.String(), url.Values{"username": {name}, "password": {password}})
+}
+
+func withParameters(rawURL string, parameters url.Values) string {
+	if strings.Contains(rawURL, "?") {
+		return rawURL + "&" + parameters.Encode()
+	}
+	return rawURL + "?" + parameters.Encode()
+}
+
+// requireNothingDenied also finds the refusals that delayd or its client would put up with.
+func (d deployment) requireNothingDenied(t *testing.T) {
+	t.Helper()
+	for _, server := range slices.Concat(d.masters, d.replicas, d.sentinels) {
+		denied, err := server.Admin.Do(t.Context(), "acl", "log").Slice()
+		require.NoError(t, err)
+		require.Empty(t, denied)
+	}
+}
+
+func TestTheACLRuleKeepsANodeInItsNamespace(t *testing.T) {
+	t.Parallel()
+	url := standalone.start(t, servers.RedisSetup{Password: adminPassword}, 0).withUser(t, store.DefaultNamespace)
+
+	assert.ErrorContains(t, newNode(t, url, "--namespace", "other").TryStart(t), "NOPERM")
+	client := connect(t, url)
+	for _, command := range [][]any{{"get", "other"}, {"publish", "other", "x"}, {"flushall"}, {"config", "get", "*"}, {"keys", "*"}} {
+		assert.ErrorContains(t, client.Do(t.Context(), command...).Err(), "NOPERM", command)
+	}
+}
+
+func TestExportAndImportNeedOnlyScansBesideTheACLRule(t *testing.T) {
+	t.Parallel()
+	d := cluster.start(t, servers.RedisSetup{Password: adminPassword}, 0)
+	url, file := d.withUser(t, "*", "+hscan", "+zscan", "+scan"), filepath.Join(t.TempDir(), "backup.jsonl")
+	messages := spread(time.Hour)
+	startNode(t, url).submit(messages)
+
+	for _, args := range [][]string{{"export", file}, {"import", file, "--namespace", "copy"}} {
+		output, err := exec.CommandContext(t.Context(), servers.Delayd(t), append(args, "--redis", url)...).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+
+	stats, err := openStore(t, url, "copy", memory).Stats(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, len(messages), stats.Scheduled)
+	d.requireNothingDenied(t)
+}
+
+// The other tests show that the rule is enough, on the paths that they take. This one reads the code.
+func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
+	t.Parallel()
+	var allowed []string
+	for _, rule := range documentedRules(t, user) {
+		if command, allows := strings.CutPrefix(rule, "+"); allows {
+			allowed = append(allowed, command)
+		}
+	}
+	inScripts := namesIn(t, `call(?:_with)?\('(\w+)'`, "store/lua/*.lua")
+	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+)\(`, "store/*.go", "internal/redischeck/*.go", "internal/daemon/*.go")
+	known, err := servers.RedisSetup{Release: servers.Redis8}.Start(t).Admin.CommandList(t.Context(), nil).Result()
+	require.NoError(t, err)
+	// Pipeline.Exec is not the command EXEC.
+	inGo = slices.DeleteFunc(inGo, func(name string) bool { return name == "exec" || !slices.Contains(known, name) })
+	indirect := []string{"evalsha", "wait", "select", "asking", "cluster|slots", "cluster|shards"}
+
+	assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(slices.Concat(inScripts, inGo, indirect)))), allowed)
+}
+
+// namesIn returns, in lower case, what the pattern captures in the files that a node runs.
+func namesIn(t *testing.T, pattern string, globs ...string) (names []string) {
+	t.Helper()
+	for _, glob := range globs {
+		paths, err := filepath.Glob("../../" + glob)
+		require.NoError(t, err)
+		for _, path := range paths {
+			if strings.HasSuffix(path, "_test.go") || strings.HasPrefix(filepath.Base(path), "export.") {
+				continue
+			}
+			source, err := os.ReadFile(path)
+			require.NoError(t, err)
+			for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(source, -1) {
+				names = append(names, strings.ToLower(string(match[1])))
+			}
+		}
+	}
+	require.NotEmpty(t, names)
+	return names
+}

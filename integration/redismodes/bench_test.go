@@ -1,0 +1,64 @@
+//go:build integration
+
+package redismodes_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/delayd/delayd/integration/servers"
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
+)
+
+// BenchmarkDurability submits single messages to the store. Every level has the
+// same Redis 8 and one replica, so that only the waiting and appendfsync differ.
+func BenchmarkDurability(b *testing.B) {
+	for _, c := range []struct {
+		level
+		appendfsync string
+	}{
+		{memory, "everysec"}, {oneReplica, "everysec"}, {fsync, "everysec"}, {fsync, "always"}, {fsyncOnReplica, "always"},
+	} {
+		for _, callers := range []int{1, 64} {
+			b.Run(fmt.Sprintf("level=%s/appendfsync=%s/callers=%d", c.flag, c.appendfsync, callers), func(b *testing.B) {
+				d := standalone.start(b, syncing(servers.Redis8, c.appendfsync), 1)
+				measureSubmits(b, openStore(b, d.url, "bench", c.level), callers)
+			})
+		}
+	}
+}
+
+func measureSubmits(b *testing.B, st *store.Store, callers int) {
+	b.Helper()
+	m := message.Message{Topic: topic, Body: make([]byte, 256), Due: message.After(time.Hour)}
+	assert.NoError(b, st.Submit(b.Context(), m)[0].Err) // This loads the script.
+	// Enough for every caller to make several calls, even where one takes a second.
+	took := make([]time.Duration, max(b.N, 4*callers))
+	var next atomic.Int64
+	var running sync.WaitGroup
+	b.ResetTimer()
+	for range callers {
+		running.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(took)); i = next.Add(1) - 1 {
+				began := time.Now()
+				assert.NoError(b, st.Submit(b.Context(), m)[0].Err)
+				took[i] = time.Since(began)
+			}
+		})
+	}
+	running.Wait()
+	b.StopTimer()
+
+	slices.Sort(took)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
+	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+	b.ReportMetric(float64(len(took))/b.Elapsed().Seconds(), "submits/s")
+}
