@@ -93,9 +93,9 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 	return batch, next, nil
 }
 
-// Recover hands back the messages of every claim that nobody will
-// settle, and returns their number. An earlier owner may have sent them, so they
-// are marked MaybeSent, and go out again first.
+// Recover hands back the messages of every claim that nobody will settle, and
+// they go out again first. Those that an earlier owner may have sent are marked
+// MaybeSent, and it returns their number.
 func (l *Lease) Recover(ctx context.Context) (int, error) {
 	claims, err := l.store.client.HGetAll(ctx, l.shard.claims()).Result()
 	if err != nil {
@@ -128,7 +128,9 @@ func (l *Lease) Recover(ctx context.Context) (int, error) {
 		if _, err := batch.settle(ctx, moves); err != nil && !errors.Is(err, errClaimChanged) {
 			return total, err
 		}
-		total += len(batch.Messages)
+		if token != l.unseen {
+			total += len(batch.Messages)
+		}
 	}
 	l.unseen = ""
 	return total, nil

@@ -25,8 +25,11 @@ type Durability struct {
 	Fsync bool
 }
 
-// durabilityTimeout outlasts the second that "appendfsync everysec" can take.
-const durabilityTimeout = 2 * time.Second
+const (
+	// durabilityTimeout outlasts the second that "appendfsync everysec" can take.
+	durabilityTimeout = 2 * time.Second
+	firstAskTimeout   = 250 * time.Millisecond
+)
 
 // errUnconfirmed comes from a Redis that does answer.
 var errUnconfirmed = errors.New("the write is not as durable as was asked")
@@ -44,6 +47,10 @@ func (d Durability) await(ctx context.Context, pipe redis.Pipeliner, sh *shard) 
 	}
 	written := pipe.Eval(ctx, barrier, []string{sh.meta()})
 	command := []any{"wait", d.Replicas, durabilityTimeout.Milliseconds()}
+	if d.Fsync && d.Replicas > 0 {
+		// A replica reports before its fsync, and then not for a second unless it is asked again. So it is asked twice.
+		pipe.Do(ctx, "wait", d.Replicas, firstAskTimeout.Milliseconds())
+	}
 	if d.Fsync {
 		command = []any{"waitaof", 1, d.Replicas, durabilityTimeout.Milliseconds()}
 	}
