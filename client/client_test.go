@@ -88,7 +88,7 @@ func TestAllWalksEveryPageAndStopsWhenTold(t *testing.T) {
 func TestDeadLettersAreCountedForcedRedrivenAndPurged(t *testing.T) {
 	withRig(t, func(r *rig) {
 		const topic = "50%|off"
-		lease, _, err := r.store.Acquire(r.Context(), 0, time.Hour)
+		lease, err := r.store.NewNode().Acquire(r.Context(), 0, time.Hour)
 		require.NoError(r, err)
 		buryAll := func() {
 			batch, _, err := lease.Claim(r.Context(), store.ClaimRequest{Topic: topic, MaxMessages: 10, MaxBytes: 1 << 20})

@@ -85,7 +85,7 @@ func (c *Client) sweep(ctx context.Context, topic, action, countName string) (co
 		return 0, err
 	}
 	_, err = c.call(ctx, &request{
-		method: http.MethodPost, path: "/v1/topics/" + url.PathEscape(topic) + "/" + action,
+		method: http.MethodPost, path: topicPath(topic, action),
 		timeout: wire.SweepTimeout + tryTimeout,
 		decode: func(_ int, body []byte) (err error) {
 			count, err = wire.DecodeCount(body, countName)
@@ -93,4 +93,8 @@ func (c *Client) sweep(ctx context.Context, topic, action, countName string) (co
 		},
 	})
 	return count, err
+}
+
+func topicPath(topic, action string) string {
+	return "/v1/topics/" + url.PathEscape(topic) + "/" + action
 }

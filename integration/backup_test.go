@@ -143,7 +143,7 @@ func TestAnExportHasEachMessageThatWaitsOnceWhileTheRestChange(t *testing.T) {
 	ctx, url := t.Context(), servers.Redis(t).URL
 	staying := numbered("orders", 2000, func(i int, m *message.Message) { m.OrderKey = []string{"", "a", "b"}[i%3] })
 	st := filled(t, connect(t, url), 1, staying)
-	lease, _, err := st.Acquire(ctx, 0, time.Hour)
+	lease, err := st.NewNode().Acquire(ctx, 0, time.Hour)
 	require.NoError(t, err)
 
 	pages, client := 0, connect(t, url)

@@ -108,4 +108,6 @@ type Counts struct {
 type Stats struct {
 	Counts
 	Topics map[string]Counts
+	// Controls has the topics that are paused or limited, with messages or without.
+	Controls map[string]Control
 }

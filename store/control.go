@@ -43,7 +43,7 @@ func (s *Store) Controls(ctx context.Context) (map[string]message.Control, error
 	}
 	controls := make(map[string]message.Control, len(stored))
 	for topic, text := range stored {
-		if fields := strings.Fields(text); len(fields) > 1 {
+		if fields := strings.Fields(text); len(fields) > 1 && !scopeOf(ctx).hides(topic) {
 			controls[topic] = parseControl(fields[0], fields[1])
 		}
 	}

@@ -36,12 +36,6 @@ const (
 	leaseRelease  = "release"
 )
 
-// Acquire is [Node.Acquire] for a node that shares with no other.
-func (s *Store) Acquire(ctx context.Context, shard int, length time.Duration) (*Lease, time.Time, error) {
-	l, err := s.NewNode().Acquire(ctx, shard, length)
-	return l, time.Time{}, err
-}
-
 func (l *Lease) leaseOp(action string) *op {
 	return &op{script: l.store.scripts.lease, shard: l.shard, args: []any{l.owner, ceilMs(l.length), action}}
 }

@@ -31,7 +31,7 @@ func (s *Store) List(ctx context.Context, query message.Query) (message.Page, er
 	if err != nil {
 		return message.Page{}, err
 	}
-	topics, err := s.topics(ctx, query.Topic)
+	topics, err := s.topicsInScope(ctx, query.Topic)
 	if err != nil {
 		return message.Page{}, err
 	}
@@ -121,6 +121,9 @@ func (s *Store) claimedMembers(ctx context.Context, topic, from string) ([]strin
 	var positions []string
 	for _, claim := range slices.Concat(claims...) {
 		claimTopic, members := parseClaim(claim)
+		if scopeOf(ctx).hides(claimTopic) {
+			continue
+		}
 		for _, m := range members {
 			if (topic == "" || topic == claimTopic) && string(m) > from {
 				positions = append(positions, string(m))

@@ -11,7 +11,7 @@ import (
 
 // Stats counts the live messages. Its work grows with the number of topics, never with the backlog.
 func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
-	topics, err := s.topics(ctx, "")
+	topics, err := s.topicsInScope(ctx, "")
 	if err != nil {
 		return message.Stats{}, err
 	}
@@ -25,6 +25,9 @@ func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
 		return message.Stats{}, err
 	}
 	stats := message.Stats{Topics: map[string]message.Counts{}}
+	if stats.Controls, err = s.Controls(ctx); err != nil {
+		return message.Stats{}, err
+	}
 	for _, o := range ops {
 		if numbers := o.answer.numbers; slices.Max(numbers) > 0 {
 			stats.Counts = addCounts(stats.Counts, numbers)

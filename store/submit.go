@@ -135,56 +135,6 @@ func submitResult(r *record, a answer) message.Result {
 	return result
 }
 
-// Replace stores a message in the place of whatever has its id and order key,
-// and reports whether nothing live had. If the old message is being delivered,
-// that attempt runs its course and is not retried. It fails with
-// [message.ErrConflict] if the old one waits on another topic.
-func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
-	if err := m.Ref().Validate(); err != nil {
-		return status, false, err
-	}
-	r, err := s.accept(&m)
-	if err != nil {
-		return status, false, err
-	}
-	a, err := s.replace(ctx, r)
-	if err != nil {
-		return status, false, err
-	}
-	if a.code == codeExists {
-		known, err := decodeFound(r.ref(), a)
-		if err == nil {
-			err = topicConflict(known)
-		}
-		return status, false, err
-	}
-	r.stamp(a, true)
-	return r.status(false), a.code == codeDone, nil
-}
-
-func (s *Store) replace(ctx context.Context, r *record) (answer, error) {
-	room, stored := s.admit(ctx, r.Topic, 1), 0
-	defer func() { s.admitted(room, stored) }()
-	o := s.scheduleOp(s.scripts.replace, r)
-	if room.granted == 0 {
-		o.script = s.scripts.replaceKnown
-	}
-	for {
-		a, err := s.gatherOne(ctx, o)
-		switch {
-		case err != nil:
-			return a, err
-		case a.code == codeChanged:
-			continue
-		case a.code == codeRefused:
-			return a, room.refusal
-		case a.code == codeDone:
-			stored++
-		}
-		return a, nil
-	}
-}
-
 func topicConflict(known *found) error {
 	return fmt.Errorf("%w: the id %q is in use on the topic %q; use a new id", message.ErrConflict, known.ID, known.Topic)
 }

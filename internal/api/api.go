@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/message"
 )
 
 // storeTimeout bounds a request's work in the store, so that a caller hears
@@ -22,6 +23,9 @@ type Store interface {
 	messageStore
 	Redrive(ctx context.Context, topic string) (int, error)
 	Purge(ctx context.Context, topic string) (int, error)
+	Pause(ctx context.Context, topic string) (message.Control, error)
+	Resume(ctx context.Context, topic string) (message.Control, error)
+	Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error)
 	Ping(ctx context.Context) error
 }
 

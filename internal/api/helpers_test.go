@@ -141,7 +141,7 @@ func (n *node) settleAll(settlement store.Settlement) {
 	time.Sleep(time.Minute)
 	var err error
 	if n.lease == nil {
-		n.lease, _, err = n.store.Acquire(n.Context(), 0, time.Hour)
+		n.lease, err = n.store.NewNode().Acquire(n.Context(), 0, time.Hour)
 		require.NoError(n, err)
 	}
 	claimed, _, err := n.lease.Claim(n.Context(), store.ClaimRequest{Topic: "orders", MaxMessages: 100, MaxBytes: 1 << 20})

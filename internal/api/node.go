@@ -8,7 +8,8 @@ import (
 )
 
 // readyTimeout is short, so that a prober hears "not ready" rather than nothing.
-const readyTimeout = 2 * time.Second
+// It outlasts the store's wait for replicas, so that the answer can name them.
+const readyTimeout = 3 * time.Second
 
 //go:embed openapi.json
 var openAPI []byte

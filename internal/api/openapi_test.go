@@ -138,6 +138,7 @@ func TestEveryDocumentedStatusCanHappen(t *testing.T) {
 	bodies := map[string]string{
 		"POST /v1/messages": order(`"id":"{id}"`), "POST /v1/messages/batch": batch(order()),
 		"PUT /v1/messages/{id}": order(), "PATCH /v1/messages/{id}": `{"delay":"1s"}`,
+		"PUT /v1/topics/{topic}/limit": `{"per_second":1}`,
 	}
 	for pattern, operation := range operations(t) {
 		withNode(t, func(n *node) {

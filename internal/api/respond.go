@@ -63,6 +63,10 @@ func (s *server) problem(r *http.Request, err error) *wire.Problem {
 		return wire.NewProblem(http.StatusTooManyRequests, wire.CodeBusy, err.Error())
 	case errors.Is(err, store.ErrFull):
 		return wire.NewProblem(http.StatusServiceUnavailable, wire.CodeStoreFull, err.Error())
+	case errors.Is(err, store.ErrCorrupt):
+		return wire.NewProblem(http.StatusInternalServerError, wire.CodeCorrupt, err.Error())
+	case errors.Is(err, store.ErrNewerFormat):
+		return unavailable(err.Error() + ", or call one that is upgraded")
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return unavailable("redis didn't answer in time; check it, and try again")
 	case errors.Is(err, store.ErrUnavailable):

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
@@ -59,22 +56,7 @@ func (s scopedStore) Replace(ctx context.Context, m message.Message) (status mes
 	if err := s.caller.checkTopic(m.Topic); err != nil {
 		return status, false, err
 	}
-	known, err := s.whole.Get(ctx, m.Ref())
-	if errors.Is(err, message.ErrNotFound) {
-		// Only a submit is sure not to overwrite what has arrived since.
-		result := s.whole.Submit(ctx, m)[0]
-		if !result.Duplicate && !errors.Is(result.Err, message.ErrConflict) {
-			return result.Status, true, result.Err
-		}
-		known, err = s.whole.Get(ctx, m.Ref())
-	}
-	switch {
-	case err != nil:
-		return status, false, err
-	case s.caller.checkTopic(known.Topic) != nil:
-		return status, false, hideTopic(message.ErrConflict, m.ID)
-	}
-	status, created, err = s.whole.Replace(ctx, m)
+	status, created, err = s.whole.Replace(store.WithScope(ctx, s.caller.Covers), m)
 	return status, created, hideTopic(err, m.ID)
 }
 
@@ -102,51 +84,14 @@ func (s scopedStore) Cancel(ctx context.Context, ref message.Ref, options messag
 }
 
 func (s scopedStore) Stats(ctx context.Context) (message.Stats, error) {
-	stats, err := s.whole.Stats(ctx)
-	maps.DeleteFunc(stats.Topics, func(topic string, _ message.Counts) bool { return !s.caller.Covers(topic) })
-	stats.Counts = message.Counts{}
-	for _, counts := range stats.Topics {
-		stats.Scheduled += counts.Scheduled
-		stats.Due += counts.Due
-		stats.Delivering += counts.Delivering
-		stats.Dead += counts.Dead
-	}
-	return stats, err
+	return s.whole.Stats(store.WithScope(ctx, s.caller.Covers))
 }
 
 func (s scopedStore) List(ctx context.Context, query message.Query) (message.Page, error) {
-	if query.Topic == "" {
-		return s.listByTopic(ctx, query)
+	if query.Topic != "" {
+		if err := s.caller.checkTopic(query.Topic); err != nil {
+			return message.Page{}, err
+		}
 	}
-	if err := s.caller.checkTopic(query.Topic); err != nil {
-		return message.Page{}, err
-	}
-	return s.whole.List(ctx, query)
-}
-
-// listByTopic goes through the caller's topics in turn, with cursors of the form
-// TOPIC.CURSOR. Filtering a listing of all wouldn't do: its cursor holds an id.
-func (s scopedStore) listByTopic(ctx context.Context, query message.Query) (message.Page, error) {
-	from, within, ok := strings.Cut(query.Cursor, ".")
-	if !ok && query.Cursor != "" {
-		return message.Page{}, wire.Invalid("cursor", "it is not one that this token's listing gave; leave it out to start again")
-	}
-	stats, err := s.Stats(ctx)
-	if err != nil {
-		return message.Page{}, err
-	}
-	topics := slices.DeleteFunc(slices.Sorted(maps.Keys(stats.Topics)), func(topic string) bool { return topic < from })
-	if len(topics) == 0 {
-		return message.Page{}, nil
-	}
-	if query.Topic, query.Cursor = topics[0], within; query.Topic != from {
-		query.Cursor = ""
-	}
-	page, err := s.whole.List(ctx, query)
-	if page.NextCursor != "" {
-		page.NextCursor = topics[0] + "." + page.NextCursor
-	} else if len(topics) > 1 {
-		page.NextCursor = topics[1] + "."
-	}
-	return page, err
+	return s.whole.List(store.WithScope(ctx, s.caller.Covers), query)
 }

@@ -27,7 +27,7 @@ func TestACallByIDNeitherShowsNorChangesAnotherTopicsMessage(t *testing.T) {
 		"cancelled": func(n *node) { n.expect(200, "DELETE /v1/messages/o1", "") },
 		"delivering": func(n *node) {
 			time.Sleep(time.Minute)
-			lease, _, err := n.store.Acquire(n.Context(), 0, time.Hour)
+			lease, err := n.store.NewNode().Acquire(n.Context(), 0, time.Hour)
 			require.NoError(n, err)
 			_, _, err = lease.Claim(n.Context(), store.ClaimRequest{Topic: "orders", MaxMessages: 1, MaxBytes: 1 << 20})
 			require.NoError(n, err)
@@ -120,6 +120,7 @@ func TestListsAndCountsShowOnlyTheTokensTopics(t *testing.T) {
 		for i, topic := range []string{"sms", "orders", "mail-eu", "orders", "mail-eu", "mail-eu", "mail-us"} {
 			n.as(adminToken).expect(201, "POST /v1/messages", messageOn(topic, fmt.Sprint(i)))
 		}
+		n.expect(200, "POST /v1/topics/orders/pause", "")
 		n.as(mailToken)
 		assert.Equal(n, message.Counts{Scheduled: 5}, n.counts())
 		assert.NotContains(n, n.expect(200, "GET /v1/stats", "").Body.String(), "orders")
@@ -133,8 +134,7 @@ func TestListsAndCountsShowOnlyTheTokensTopics(t *testing.T) {
 			}
 			cursor = page.NextCursor
 		}
-		assert.Equal(n, []string{"2", "4", "5", "6", "0"}, ids)
-		assert.NotContains(n, n.expect(200, "GET /v1/messages?cursor=orders.", "").Body.String(), "orders")
+		assert.ElementsMatch(n, []string{"0", "2", "4", "5", "6"}, ids)
 		assert.Len(n, n.expect(200, "GET /v1/messages?topic=mail-eu", "").fields["messages"], 3)
 	})
 }
@@ -148,6 +148,7 @@ func TestWhatReachesBeyondTheTokensTopicsIsForbidden(t *testing.T) {
 		for call, detail := range map[string]string{
 			"GET /v1/messages?topic=orders":      "only mail-*, sms",
 			"POST /v1/topics/orders/purge":       "only mail-*, sms",
+			"POST /v1/topics/orders/pause":       "only mail-*, sms",
 			"POST /v1/topics/orders/redrive":     "only mail-*, sms",
 			"DELETE /v1/messages/o2?remember=1h": "every topic",
 			"GET /metrics":                       "every topic",

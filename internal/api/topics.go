@@ -6,12 +6,39 @@ import (
 	"net/http"
 
 	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/message"
 )
 
 func (s *server) stats(ctx context.Context, w http.ResponseWriter, r request) error {
 	stats, err := r.store.Stats(ctx)
 	if err == nil {
 		write(w, http.StatusOK, typeJSON, wire.AppendStats(nil, stats))
+	}
+	return err
+}
+
+func (s *server) pause(ctx context.Context, w http.ResponseWriter, r request) error {
+	control, err := s.store.Pause(ctx, r.PathValue("topic"))
+	return answerControl(w, r, control, err)
+}
+
+func (s *server) resume(ctx context.Context, w http.ResponseWriter, r request) error {
+	control, err := s.store.Resume(ctx, r.PathValue("topic"))
+	return answerControl(w, r, control, err)
+}
+
+func (s *server) limit(ctx context.Context, w http.ResponseWriter, r request) error {
+	perSecond, err := wire.DecodeLimit(r.body.data)
+	if err != nil {
+		return err
+	}
+	control, err := s.store.Limit(ctx, r.PathValue("topic"), perSecond)
+	return answerControl(w, r, control, err)
+}
+
+func answerControl(w http.ResponseWriter, r request, control message.Control, err error) error {
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, wire.AppendControl(nil, r.PathValue("topic"), control))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,7 +18,8 @@ func (a *app) statsCommand() *cobra.Command {
 		Use:   "stats",
 		Short: "Count the messages of each topic",
 		Long: `Counts the messages of each topic. DUE is those of SCHEDULED whose time has
-passed: if it stays above zero, a destination is slow or failing.`,
+passed: if it stays above zero, a destination is slow or failing, or the topic is
+held back.`,
 		Example: `  delayd stats
   delayd stats --json | jq .due`,
 		Args: arguments(),
@@ -39,6 +41,10 @@ passed: if it stays above zero, a destination is slow or failing.`,
 			row(topic, stats.Topics[topic])
 		}
 		row("(total)", stats.Counts)
-		return t.Flush()
+		err = t.Flush()
+		for _, topic := range slices.Sorted(maps.Keys(stats.Controls)) {
+			err = cmp.Or(err, a.printControl(node, topic, stats.Controls[topic]))
+		}
+		return err
 	})
 }

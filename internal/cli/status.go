@@ -77,9 +77,9 @@ func why(s *message.Status, now time.Time) string {
 	case s.DueAt.After(now):
 		return "it is not due yet"
 	case s.OrderKey != "":
-		return fmt.Sprintf("it waits behind its order key, or for a slow or failing destination; see `delayd list %s`", shellWord(s.Topic))
+		return fmt.Sprintf("it waits behind its order key, a pause or a limit, or for a slow or failing destination; see `delayd stats` and `delayd list %s`", shellWord(s.Topic))
 	}
-	return fmt.Sprintf("it waits its turn behind a backlog, or for a failing destination; see `delayd list %s`", shellWord(s.Topic))
+	return fmt.Sprintf("it waits its turn behind a backlog, a pause or a limit, or for a failing destination; see `delayd stats` and `delayd list %s`", shellWord(s.Topic))
 }
 
 func deathCause(reason message.Reason) string {

@@ -63,7 +63,9 @@ func (s *Server) parseFile(data []byte) (map[string]setting, error) {
 	if root == nil {
 		return nil, err
 	}
-	return readKeys(root, slices.Concat(new(Server).keys(), s.sections.keys(), []key{{name: "tokens", section: s.readTokens}}))
+	return readKeys(root, slices.Concat(new(Server).keys(), s.sections.keys(), []key{
+		{name: "tokens", section: s.readTokens}, {name: "quotas", section: s.Quotas.readSection},
+	}))
 }
 
 // resolveSections reads the secrets that the sections refer to.

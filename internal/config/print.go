@@ -64,6 +64,11 @@ func (s *Server) printSections(root *yaml.Node) {
 		add(tokens, t.name, s.printEntry(t.origin, t.keys()))
 	}
 	add(root, "tokens", tokens)
+	quotas := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, q := range s.Quotas.completed() {
+		quotas.Content = append(quotas.Content, s.printEntry(q.origin, q.keys()))
+	}
+	add(root, "quotas", quotas)
 }
 
 func (s *Server) printEntry(entry origin, keys []key) *yaml.Node {

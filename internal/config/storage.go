@@ -25,11 +25,12 @@ type Storage struct {
 	DeadRetention time.Duration
 	Durability    store.Durability
 	AllowEviction bool
+	Quotas        Quotas
 }
 
 // DefaultStorage has no Redis.
 func DefaultStorage() Storage {
-	return Storage{Namespace: store.DefaultNamespace, Receipts: store.DefaultReceipts}
+	return Storage{Namespace: store.DefaultNamespace, Receipts: store.DefaultReceipts, Quotas: Quotas{MaxTopics: store.DefaultMaxTopics}}
 }
 
 // AddNamespaceFlags declares the settings that open a namespace.
@@ -88,12 +89,13 @@ func (s *Storage) addKeepingFlags(flags *pflag.FlagSet) {
 		"`DURATION` for which a delivered or cancelled id is remembered")
 	flags.Var(Duration(&s.DeadRetention, 0), "dead-retention",
 		"`DURATION` for which a dead letter is kept; 0s keeps it until someone acts")
+	s.Quotas.addFlags(flags)
 }
 
 // StoreOptions returns the settings as the store takes them.
 func (s *Storage) StoreOptions() store.Options {
 	return store.Options{
 		Namespace: s.Namespace, Shards: s.Shards, Receipts: s.Receipts, DeadRetention: s.DeadRetention,
-		Durability: s.Durability,
+		Durability: s.Durability, Quota: s.Quotas.lookup(), MaxTopics: s.Quotas.MaxTopics,
 	}
 }

@@ -26,6 +26,8 @@ const (
 	CodeTooLarge         = "too_large"
 	CodeTooSlow          = "too_slow"
 	CodeBusy             = "busy"
+	CodeQuota            = "quota_exceeded"
+	CodeCorrupt          = "corrupt"
 	CodeInternal         = "internal"
 	CodeStoreFull        = "store_full"
 	CodeUnavailable      = "unavailable"
@@ -57,6 +59,7 @@ var sentinels = []struct {
 	{message.ErrTooLate, http.StatusConflict, CodeTooLate},
 	{message.ErrConflict, http.StatusConflict, CodeConflict},
 	{message.ErrAmbiguous, http.StatusConflict, CodeAmbiguous},
+	{message.ErrQuota, http.StatusTooManyRequests, CodeQuota},
 }
 
 // ProblemOf returns the problem that err wraps, or the one for an error of

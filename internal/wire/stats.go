@@ -19,12 +19,16 @@ type countsJSON struct {
 
 type statsJSON struct {
 	countsJSON
-	Topics map[string]countsJSON `json:"topics"`
+	Topics   map[string]countsJSON  `json:"topics"`
+	Controls map[string]controlJSON `json:"controls,omitempty"`
 }
 
 // AppendStats appends the totals, and the same counts for each topic by its name.
 func AppendStats(dst []byte, stats message.Stats) []byte {
-	doc := statsJSON{countsJSON(stats.Counts), make(map[string]countsJSON, len(stats.Topics))}
+	doc := statsJSON{countsJSON(stats.Counts), map[string]countsJSON{}, map[string]controlJSON{}}
+	for topic, control := range stats.Controls {
+		doc.Controls[topic] = controlJSON(control)
+	}
 	for topic, counts := range stats.Topics {
 		doc.Topics[topic] = countsJSON(counts)
 	}
@@ -40,7 +44,10 @@ func DecodeStats(data []byte) (message.Stats, error) {
 	if doc.Topics == nil {
 		return message.Stats{}, errors.New("it has no topics")
 	}
-	stats := message.Stats{Counts: message.Counts(doc.countsJSON), Topics: make(map[string]message.Counts, len(doc.Topics))}
+	stats := message.Stats{Counts: message.Counts(doc.countsJSON), Topics: map[string]message.Counts{}, Controls: map[string]message.Control{}}
+	for topic, control := range doc.Controls {
+		stats.Controls[topic] = message.Control(control)
+	}
 	for topic, counts := range doc.Topics {
 		stats.Topics[topic] = message.Counts(counts)
 	}

@@ -1,8 +1,8 @@
 -- Accepts each message, in the place of whatever has its id.
 -- settings: whether there is room for new messages (1 or 0)
--- item:   ref, record, when, ttl, body (see schedule)
+-- item:   ref, record, when, ttl, body (see schedule), the other topic whose id it may take ('*' for any)
 -- answer: DONE | REPLACED | CHANGED (ask again) | REFUSED (no room)
---         | {EXISTS, the stored record}, which is unreadable or waits on another topic
+--         | {EXISTS, the stored record}, which is unreadable, or waits on or belongs to another topic
 
 local earlier = kept_reply()
 if earlier then return earlier end
@@ -13,13 +13,14 @@ local function topic_of(record) return sub(record, 40, 39 + byte(record, 39)) en
 call('HINCRBY', META, 'seq', 0)
 
 local applied = false
-local function replace(ref, record, when, ttl, body)
+local function replace(ref, record, when, ttl, body, other_topic)
   local old = call('HGET', RECORDS, ref)
   if old and not readable(old) then return { EXISTS, old } end
+  local same_topic = old and topic_of(old) == topic
+  if old and not same_topic and other_topic ~= '*' and topic_of(old) ~= other_topic then return { EXISTS, old } end
   local live = old and not is_receipt(old)
   if not live and ARGV[2] == '0' then return REFUSED end
   if live then
-    local same_topic = topic_of(old) == topic
     if not same_topic and not is_claimed(ref, old) then return { EXISTS, old } end
     if not same_topic or not unlink(ref, old) then overtake() end
     drop_extras({ ref })
@@ -29,7 +30,7 @@ local function replace(ref, record, when, ttl, body)
   return live and REPLACED or DONE
 end
 
-for at = 3, #ARGV, 5 do answer(replace(unpack(ARGV, at, at + 4))) end
+for at = 3, #ARGV, 6 do answer(replace(unpack(ARGV, at, at + 5))) end
 if applied then
   reindex()
   keep_reply()

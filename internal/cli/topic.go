@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/message"
+)
+
+func (a *app) topicCommand() *cobra.Command {
+	topic := &cobra.Command{
+		Use:   "topic",
+		Short: "Pause, resume or rate-limit a topic",
+		Long: `Holds a topic's deliveries back, on every node, until someone undoes it. The
+topic still takes messages, and their ttl still runs. "delayd stats" shows which
+topics are held back.`,
+		Example: `  delayd topic pause orders
+  delayd topic limit orders 200`,
+	}
+	requireSubcommand(topic)
+	topic.AddCommand(
+		a.withSwitch(&cobra.Command{
+			Use:     "pause TOPIC",
+			Short:   "Stop a topic's deliveries, but for those under way",
+			Example: "  delayd topic pause orders",
+		}, (*client.Client).Pause),
+		a.withSwitch(&cobra.Command{
+			Use:     "resume TOPIC",
+			Short:   "Let a paused topic deliver again, within its limit",
+			Example: "  delayd topic resume orders",
+		}, (*client.Client).Resume),
+		a.limitCommand(),
+	)
+	return topic
+}
+
+func (a *app) withSwitch(command *cobra.Command, call func(*client.Client, context.Context, string) (message.Control, error)) *cobra.Command {
+	command.Args = arguments("TOPIC")
+	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
+		control, err := call(node.Client, ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return a.printControl(node, args[0], control)
+	})
+}
+
+func (a *app) limitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "limit TOPIC N",
+		Short: "Send at most N of a topic's messages a second; 0 removes the limit",
+		Example: `  delayd topic limit orders 200
+  delayd topic limit reports 0.5    # one every two seconds
+  delayd topic limit orders 0`,
+		Args: arguments("TOPIC", "[N]"),
+	}
+	flag := command.Flags().String("per-second", "", "the `N`, in place of the argument")
+	config.Scope(command.Flags(), "topic limit", "per-second")
+	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
+		text := *flag
+		if len(args) > 1 {
+			if text = args[1]; config.Source(command.Flags().Lookup("per-second")) == "--per-second" {
+				return usagef("the limit is given twice; keep the argument or --per-second")
+			}
+		}
+		perSecond, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64)
+		if err != nil {
+			return usagef("%.40q is not a number of messages a second; give one such as 200 or 0.5, or 0 to remove the limit", text)
+		}
+		control, err := node.Limit(ctx, args[0], perSecond)
+		if err != nil {
+			return err
+		}
+		return a.printControl(node, args[0], control)
+	})
+}
+
+func (a *app) printControl(node *remote, topic string, control message.Control) error {
+	if node.json {
+		return a.printJSON(wire.AppendControl(nil, topic, control))
+	}
+	if control == (message.Control{}) {
+		return a.printf("%s is not held back\n", topic)
+	}
+	return a.printf("%s is %s\n", topic, describeControl(control))
+}
+
+// describeControl is empty for a topic that is not held back.
+func describeControl(control message.Control) string {
+	var parts []string
+	if control.Paused {
+		parts = append(parts, "paused")
+	}
+	if control.PerSecond > 0 {
+		parts = append(parts, "limited to "+strconv.FormatFloat(control.PerSecond, 'f', -1, 64)+" a second")
+	}
+	return strings.Join(parts, ", and ")
+}
