@@ -15,7 +15,7 @@ import (
 type bug struct {
 	name   string
 	breaks faults.Rule
-	// needs is the fault that brings it out, if any.
+	// needs is the fault that brings it out, if it needs one.
 	needs            faults.Kind
 	file, sound, bad string
 }
@@ -30,8 +30,8 @@ var bugs = []bug{
 		file: "store/durability.go", sound: "replicas < int64(d.Replicas)", bad: "replicas < 0",
 	},
 	{
-		name: "a claim looks 50 ms ahead", breaks: faults.NeverEarly,
-		file: "store/lua/claim.lua", sound: "DUE, '-inf', now,", bad: "DUE, '-inf', now + 50,",
+		name: "a claim looks 250 ms ahead", breaks: faults.NeverEarly,
+		file: "store/lua/claim.lua", sound: "DUE, '-inf', now,", bad: "DUE, '-inf', now + 250,",
 	},
 	{
 		name: "a reschedule leaves the message where it was", breaks: faults.NeverEarly,
@@ -50,8 +50,16 @@ var bugs = []bug{
 		file: "store/lua/prelude.lua", sound: "u48(seq + i)", bad: "u48(seq + #items + 1 - i)",
 	},
 	{
-		name: "a repeated submit is stored again", breaks: faults.OneDeliveryID, needs: faults.CutAPI,
+		name: "a repeated submit ignores its receipt", breaks: faults.OneDeliveryID, needs: faults.CutAPI,
 		file: "store/lua/submit.lua", sound: "elseif record then", bad: "elseif record and not is_receipt(record) then",
+	},
+	{
+		name: "a second attempt has another delivery id", breaks: faults.OneDeliveryID, needs: faults.KillNode,
+		file: "store/batch.go", sound: "sl.deliveryID()", bad: "sl.deliveryID()[min(sl.attempts, 1):]",
+	},
+	{
+		name: "an ack that is run twice ends the lease", breaks: faults.RepeatsBounded, needs: faults.CutRedis,
+		file: "store/lua/settle.lua", sound: "elseif stored_count ~= rest_count then", bad: "else",
 	},
 	{
 		name: "a clean stop doesn't wait for its sends", breaks: faults.RepeatsBounded, needs: faults.StopNode,

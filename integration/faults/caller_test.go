@@ -22,8 +22,9 @@ const (
 	// tryTimeout is shorter than a freeze, so that a node wakes to calls that were given up and tried elsewhere.
 	tryTimeout = 4 * time.Second
 	// A submit or a cancel is tried on each node in turn, until its outcome is known.
-	maxTries   = faults.Nodes
-	retryPause = 100 * time.Millisecond
+	maxTries = faults.Nodes
+	// The pause before a retry is this times the node's number, so that some find their message delivered.
+	retryPause = 400 * time.Millisecond
 )
 
 // caller makes a workload's calls. It speaks HTTP itself, because the history
@@ -133,6 +134,9 @@ func (c *caller) send(calls []faults.Call, node, tries int, method, path string,
 	start := now()
 	for try := range tries {
 		to := (node + try) % len(c.nodes)
+		if try > 0 {
+			time.Sleep(time.Duration(to) * retryPause)
+		}
 		whole := c.exchange(method, fmt.Sprintf("http://%s/v1/messages%s", c.nodes[to].addr, path), body)
 		end := now()
 		for i := range calls {
@@ -151,7 +155,6 @@ func (c *caller) send(calls []faults.Call, node, tries int, method, path string,
 		if !slices.ContainsFunc(calls, func(call faults.Call) bool { return call.Outcome == faults.Unknown }) {
 			break
 		}
-		time.Sleep(retryPause)
 	}
 	c.recordCalls(calls)
 	return true

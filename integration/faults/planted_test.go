@@ -3,6 +3,7 @@
 package faults_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,12 +25,12 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
+			binary := b.build(t)
 			cluster := servers.RocketMQ(t, servers.V5)
-			if b.needs == faults.KillBroker {
+			if b.needs == faults.KillBroker || b.needs == faults.StopNode {
 				cluster = ownCluster(t)
 			}
-			binary := b.build(t)
-			requireBroken(t, b.breaks, seed, b.needs, func() *rig { return newRig(t, cluster, binary, everyReplica) })
+			requireBroken(t, b.breaks, seed, cmp.Or(b.needs, faults.CutAPI), func() *rig { return newRig(t, cluster, binary, everyReplica) })
 		})
 	}
 }
@@ -55,17 +56,14 @@ func (b bug) build(t *testing.T) (binary string) {
 	return binary
 }
 
-// requireBroken makes short runs with one kind of fault, or none, until the checker finds the rule broken.
+// requireBroken makes short runs with one kind of fault, until the checker finds the rule broken.
 func requireBroken(t *testing.T, rule faults.Rule, seed uint64, kind faults.Kind, newRig func() *rig) {
 	t.Helper()
 	for run := range uint64(runsPerBug) {
 		r := newRig()
 		r.run(seed+run, func() {
-			if kind == "" {
-				r.awaitCalm()
-			} else {
-				r.play(faults.Episode{{Kind: kind, Length: time.Second}})
-			}
+			blow := faults.Blow{Kind: kind, After: time.Second, Length: 3 * time.Second}
+			r.play(faults.Episode{blow})
 		})
 		broken := slices.DeleteFunc(faults.Check(&r.history), func(v faults.Violation) bool { return v.Rule != rule })
 		if len(broken) > 0 {

@@ -12,11 +12,13 @@ import (
 type Proxy struct {
 	// Target is the server's host:port.
 	Target string
-	// Latency delays what passes in each direction.
-	Latency time.Duration
 
-	cuts sync.Map // of *Cutter
+	latency atomic.Int64
+	cuts    sync.Map // of *Cutter
 }
+
+// Delay holds back what passes in each direction, from now on.
+func (p *Proxy) Delay(latency time.Duration) { p.latency.Store(int64(latency)) }
 
 // Cutter chooses the requests whose replies are lost. The server gets such a
 // request, and the connection ends as soon as it starts to answer.
@@ -93,7 +95,7 @@ func (p *Proxy) pass(to, from net.Conn, admit func([]byte) bool) {
 		if err != nil || !admit(buffer[:n]) {
 			return
 		}
-		time.Sleep(p.Latency)
+		time.Sleep(time.Duration(p.latency.Load()))
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,11 +23,11 @@ type front struct {
 	addr  *net.TCPAddr
 }
 
-func newFront(t *testing.T, target string, latency time.Duration) front {
+func newFront(t *testing.T, target string) front {
 	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
-	f := front{proxy: &faults.Proxy{Target: target, Latency: latency}}
+	f := front{proxy: &faults.Proxy{Target: target}}
 	f.addr, _ = listener.Addr().(*net.TCPAddr)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
@@ -44,7 +43,7 @@ func TestACutLosesTheReplyButNotTheRequest(t *testing.T) {
 	var served atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) }))
 	defer server.Close()
-	f := newFront(t, server.Listener.Addr().String(), 0)
+	f := newFront(t, server.Listener.Addr().String())
 	post := func(path string) error {
 		response, err := server.Client().Post("http://"+f.addr.String()+path, "", nil)
 		if err != nil {

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// redisLatency keeps messages in flight for long enough that a fault catches some.
-	redisLatency = 4 * time.Millisecond
 	// The sentinels' patience with a silent master, in milliseconds. It is
 	// endless but for a failover, so that none happens that the history doesn't have.
 	noFailover, quickFailover = 3_600_000, 1000
@@ -53,7 +51,7 @@ func newRedisPair(t *testing.T) *redisPair {
 	p := &redisPair{t: t, url: group.URL, sentinels: group.Sentinels}
 	p.tellSentinels("remove")
 	for i, s := range []*redisServer{&p.master, &p.replica} {
-		*s = redisServer{group.Servers[i], newFront(t, group.Servers[i].Addr, redisLatency)}
+		*s = redisServer{group.Servers[i], newFront(t, group.Servers[i].Addr)}
 		p.do(s.RedisServer, "config", "set", "replica-announce-port", s.addr.Port)
 		p.do(s.RedisServer, "config", "rewrite")
 		p.proxies = append(p.proxies, s.proxy)

@@ -27,6 +27,9 @@ type rig struct {
 	redis   *redisPair
 	nodes   []*node
 
+	// brokerBusy is held by the fault that has the broker killed or halted.
+	brokerBusy sync.Mutex
+
 	mu         sync.Mutex
 	history    faults.History
 	lastCensus faults.Census
@@ -60,7 +63,7 @@ func newRig(t *testing.T, cluster *servers.Cluster, binary, durability string) *
 			"--max-attempts", "2", // so that few failures, wrongly counted, make a dead letter
 			"--retry-max", "1s",
 		)}
-		n.Binary, n.direct, n.front = binary, n.NewClient(t), newFront(t, n.Addr, 0)
+		n.Binary, n.direct, n.front = binary, n.NewClient(t), newFront(t, n.Addr)
 		n.Start(t)
 		r.nodes = append(r.nodes, n)
 	}

@@ -65,7 +65,7 @@ func chooseSeed(t *testing.T) uint64 {
 	return seed
 }
 
-// ownCluster starts a RocketMQ whose broker the test may kill.
+// ownCluster starts a RocketMQ whose broker the test may kill or halt.
 func ownCluster(t *testing.T) *servers.Cluster {
 	cluster := servers.NewCluster(t, servers.V5)
 	cluster.AddBroker(t, "broker-a")

@@ -15,7 +15,8 @@ type Blow struct {
 	Kind Kind
 	// Node is the victim, if the kind has one.
 	Node int
-	// After counts from the start of the episode. Length is how long it is left unmended.
+	// After counts from the start of the episode. Length is how long it is left
+	// unmended, or for a failover how long the replica is cut off before it.
 	After, Length time.Duration
 }
 
@@ -84,7 +85,7 @@ func (d dice) episode(kinds []Kind, size int) (episode Episode, rest []Kind) {
 	return episode, rest
 }
 
-// length falls on either side of a lease, which is 6 s, where both make sense.
+// length falls on either side of the time-out that matters: a lease of 6 s, or the 2 s that a node waits for a replica.
 func (d dice) length(kind Kind) time.Duration {
 	switch kind {
 	case FreezeNode:
@@ -92,6 +93,10 @@ func (d dice) length(kind Kind) time.Duration {
 	case KillNode, RestartRedis:
 		if d.percent(50) {
 			return d.between(6000, 7000)
+		}
+	case FailOverRedis:
+		if d.percent(50) {
+			return d.between(2500, 3500)
 		}
 	default:
 	}

@@ -19,8 +19,14 @@ import (
 	"github.com/delayd/delayd/integration/servers"
 )
 
-// One request in so many loses its reply during a cut.
-const cutRedisEvery, cutAPIEvery = 20, 5
+const (
+	// One request in so many loses its reply during a cut.
+	cutRedisEvery, cutAPIEvery = 20, 5
+	// redisLatency keeps messages in flight for long enough that a fault catches
+	// some. There is none between episodes, as it would hide a slightly early send.
+	redisLatency = 4 * time.Millisecond
+	sendsHeld    = time.Second
+)
 
 // play strikes an episode's blows, and returns when all are mended.
 func (r *rig) play(episode faults.Episode) {
@@ -31,6 +37,10 @@ func (r *rig) play(episode faults.Episode) {
 		r.redis.awaitSentinels()
 	}
 	r.awaitCalm()
+	for _, proxy := range r.redis.proxies {
+		proxy.Delay(redisLatency)
+		defer proxy.Delay(0)
+	}
 	r.latestCensus(claimsStand)
 	var blows sync.WaitGroup
 	for _, blow := range episode {
@@ -108,14 +118,30 @@ func (f *fault) freezeNode(victim *node) (evidence string) {
 
 func (f *fault) stopNode(victim *node) (evidence string) {
 	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Node)
+	var holding sync.WaitGroup
+	holding.Go(f.holdSends)
+	time.Sleep(sendsHeld / 5)
 	err := victim.Stop()
 	f.struck()
+	holding.Wait()
 	if !f.redisMayBeAway {
 		assert.NoError(f.t, err, "the clean stop of node %d", f.Node)
 	}
 	time.Sleep(f.Length)
 	f.restart(victim)
 	return fmt.Sprintf("node %d ended on SIGTERM, with the error %v", f.Node, err)
+}
+
+// holdSends halts the broker for a moment, unless it is down. It answers too
+// quickly otherwise for a clean stop to meet a send that is under way.
+func (f *fault) holdSends() {
+	if !f.brokerBusy.TryLock() {
+		return
+	}
+	defer f.brokerBusy.Unlock()
+	f.cluster.Brokers[0].Freeze(f.t)
+	time.Sleep(sendsHeld)
+	f.cluster.Brokers[0].Thaw(f.t)
 }
 
 // restart keeps trying, as a supervisor would, since a node doesn't start without Redis.
@@ -128,6 +154,8 @@ func (f *fault) restart(n *node) {
 }
 
 func (f *fault) killBroker() (evidence string) {
+	f.brokerBusy.Lock()
+	defer f.brokerBusy.Unlock()
 	// The broker's files are mapped into memory, so a kill loses nothing that it has acknowledged.
 	broker := f.cluster.Brokers[0]
 	broker.Kill()
