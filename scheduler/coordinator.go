@@ -127,13 +127,14 @@ func (c *coordinator) step(ctx context.Context) (time.Duration, error) {
 	unclaimed := c.takeShare(ctx, d)
 	c.giveSurplus(d)
 	c.announce(d)
+	sleep := c.untilExpiry(census)
 	if err != nil {
 		c.trouble.report("look for other nodes", err)
 	}
 	if err != nil || unclaimed {
-		return redisRetryEvery, nil
+		sleep = redisRetryEvery
 	}
-	return c.untilExpiry(census), nil
+	return sleep, nil
 }
 
 func (s seat) shunned() bool { return time.Now().Before(s.shunUntil) }

@@ -107,9 +107,9 @@ func (s *Store) keysWithPrefix(ctx context.Context, prefix string) ([]string, er
 	scan := func(ctx context.Context, server redis.Cmdable) error {
 		const keysPerCall = 1000
 		found := server.Scan(ctx, 0, prefix+"*", keysPerCall).Iterator()
-		for found.Next(ctx) {
+		for key := range found.Vals(ctx) {
 			mu.Lock()
-			keys[found.Val()] = true
+			keys[key] = true
 			mu.Unlock()
 		}
 		return found.Err()

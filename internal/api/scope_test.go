@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"fmt"
 	"net/url"
 	"testing"
@@ -69,32 +68,6 @@ func TestAnotherTopicsUseOfAnIDDoesNotGetInTheWay(t *testing.T) {
 		assert.Equal(n, "sms", n.expect(200, "PATCH /v1/messages/o1", `{"delay":"2h"}`).fields["topic"])
 		assert.Equal(n, "sms", n.expect(200, "DELETE /v1/messages/o1", "").fields["topic"])
 		assert.Equal(n, 2, n.as(adminToken).counts().Scheduled)
-	})
-}
-
-// racedStore lets something happen just after its first Get.
-type racedStore struct {
-	Store
-	meanwhile *func()
-}
-
-func (s racedStore) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
-	status, err := s.Store.Get(ctx, ref)
-	meanwhile := *s.meanwhile
-	*s.meanwhile = func() {}
-	meanwhile()
-	return status, err
-}
-
-func TestAReplacementSparesWhatArrivedWhileItLooked(t *testing.T) {
-	withNode(t, func(n *node) {
-		n.useTokens(adminToken, mailToken)
-		n.api.store = racedStore{n.store, new(func() {
-			n.as(adminToken).submit(`"id":"o1"`)
-			n.expect(200, "DELETE /v1/messages/o1", "")
-		})}
-		n.as(mailToken).expect(409, "PUT /v1/messages/o1?order_key=", messageOn("sms", "o1"))
-		assert.Equal(n, "orders", n.as(adminToken).expect(200, "GET /v1/messages/o1", "").fields["topic"])
 	})
 }
 

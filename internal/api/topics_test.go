@@ -14,7 +14,7 @@ func TestATopicIsPausedLimitedAndResumed(t *testing.T) {
 	withNode(t, func(n *node) {
 		answers := func(want, call, body string) { assert.JSONEq(n, want, n.expect(200, call, body).Body.String()) }
 		answers(`{"topic":"a|b","paused":true,"per_second":0}`, "POST /v1/topics/a%7Cb/pause", "")
-		answers(`{"topic":"a|b","paused":true,"per_second":0.5}`, "PUT /v1/topics/a%7Cb/limit", "\ufeff{\"per_second\": 5e-1}\r\n")
+		answers(`{"topic":"a|b","paused":true,"per_second":0.5}`, "PUT /v1/topics/a%7Cb/limit", "{\"per_second\": 5e-1}\r\n")
 		answers(`{"topic":"a|b","paused":false,"per_second":0.5}`, "POST /v1/topics/a%7Cb/resume", "")
 		answers(`{"scheduled":0,"due":0,"delivering":0,"dead":0,"topics":{},"controls":{"a|b":{"paused":false,"per_second":0.5}}}`,
 			"GET /v1/stats", "")

@@ -21,6 +21,7 @@ const (
 
 // sampleLines returns the frozen export's entries, each numbered as the first.
 func sampleLines(f *testing.F) []string {
+	f.Helper()
 	sample, err := os.ReadFile("../storetest/testdata/format1/export.jsonl")
 	require.NoError(f, err)
 	lines := strings.Split(regexp.MustCompile(`"n":\d+`).ReplaceAllString(string(sample), `"n":1`), "\n")

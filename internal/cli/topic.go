@@ -73,6 +73,9 @@ func (a *app) limitCommand() *cobra.Command {
 		if err != nil {
 			return usagef("%.40q is not a number of messages a second; give one such as 200 or 0.5, or 0 to remove the limit", text)
 		}
+		if err := message.ValidateRate(perSecond); err != nil {
+			return usagef("%v", err)
+		}
 		control, err := node.Limit(ctx, args[0], perSecond)
 		if err != nil {
 			return err

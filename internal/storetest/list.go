@@ -84,7 +84,7 @@ func listStates(f *fixture) {
 	stats, err := f.Stats(f.ctx)
 	f.NoError(err)
 	want := message.Counts{Scheduled: 2, Due: 1, Delivering: 1, Dead: 1}
-	f.Equal(message.Stats{Counts: want, Topics: map[string]message.Counts{topic: want}}, stats)
+	f.Equal(message.Stats{Counts: want, Topics: map[string]message.Counts{topic: want}, Controls: map[string]message.Control{}}, stats)
 }
 
 func pageBytes(f *fixture) {

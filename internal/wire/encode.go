@@ -180,8 +180,8 @@ func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {
 	return dst
 }
 
-// appendStruct is for the small answers. Strings, integers and maps of them always marshal.
-func appendStruct[T Problem | statsJSON](dst []byte, v *T) []byte {
+// appendStruct is for the small answers. Strings, finite numbers and maps of them always marshal.
+func appendStruct[T Problem | statsJSON | topicControlJSON](dst []byte, v *T) []byte {
 	data, _ := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return append(dst, data...)
 }
