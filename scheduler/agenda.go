@@ -28,6 +28,8 @@ type entry struct {
 	fresh, held gate
 	// ahead is the batch that the next claim waits for, if any.
 	ahead *flight
+	// backlogged says that the last claim was full, so the next needs a turn.
+	backlogged bool
 }
 
 // gate spaces probes.

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
 )
 
 // The bounds on what a node has in flight. Shards claim at the same time, so
@@ -25,6 +26,18 @@ func (l *load) add(d *message.Delivery) {
 	for name, value := range d.Properties {
 		l.bytes += len(name) + len(value)
 	}
+}
+
+func loadOf(batch []message.Delivery) (total load) {
+	for i := range batch {
+		total.add(&batch[i])
+	}
+	return total
+}
+
+// fillsAClaim allows for bytes being claimed by size class, which rounds them up.
+func (l load) fillsAClaim() bool {
+	return l.messages == store.MaxClaimMessages || l.bytes >= maxClaimBytes/2
 }
 
 // budget shares a node's room for claimed messages among topics.

@@ -33,13 +33,8 @@ type flight struct {
 	unsettled []store.Settlement
 }
 
-// newFlight charges the batch to the budget.
+// newFlight takes a batch that was charged to the budget.
 func newFlight(p *poller, topic string, batch *store.Batch, claimedAt time.Time) *flight {
-	var total load
-	for i := range batch.Messages {
-		total.add(&batch.Messages[i])
-	}
-	p.budget.take(topic, total)
 	return &flight{
 		poller: p, topic: topic, batch: batch, claimedAt: claimedAt,
 		ready: make(chan struct{}, 1), reported: make([]bool, len(batch.Messages)),

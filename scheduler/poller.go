@@ -187,6 +187,12 @@ func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Tim
 	if request.MaxMessages <= 0 || request.MaxBytes <= 0 {
 		return false, nil
 	}
+	endTurn := func() {}
+	if e.backlogged {
+		if endTurn, hadRoom = p.turns.take(topic); !hadRoom {
+			return false, nil
+		}
+	}
 	var probe probe
 	if e.backsOff() {
 		probe = e.nextProbe(now)
@@ -197,12 +203,15 @@ func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Tim
 	defer cancel()
 	batch, next, err := p.lease.Claim(steady, request)
 	if err != nil {
+		endTurn()
 		return true, err
 	}
-	e.next = next
-	if len(batch.Messages) == 0 {
+	size := loadOf(batch.Messages)
+	if e.next, e.backlogged = next, size.fillsAClaim(); size.messages == 0 {
+		endTurn()
 		return true, nil
 	}
+	p.budget.take(topic, size)
 	if e.backsOff() {
 		probe.sent(now)
 	}
@@ -212,7 +221,10 @@ func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Tim
 	if len(batch.Messages) == store.MaxClaimMessages && slices.ContainsFunc(batch.Messages, hasOrderKey) {
 		e.ahead = f
 	}
-	p.work.Go(func() { f.run(ctx, startBy) })
+	p.work.Go(func() {
+		defer endTurn()
+		f.run(ctx, startBy)
+	})
 	return true, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -69,6 +70,7 @@ type Scheduler struct {
 	trouble *troubleLog
 	health  *health
 	budget  *budget
+	turns   *turns
 	// inboxes has one for each shard.
 	inboxes []*inbox
 }
@@ -100,6 +102,7 @@ func New(st *store.Store, sender Sender, options Options) (*Scheduler, error) {
 		store: st, sender: sender, policy: policy, log: log, trouble: &troubleLog{log: log},
 		health: newHealth(log), budget: newBudget(),
 	}
+	s.turns = &turns{freed: s.wakeBlocked, taken: map[string]int{}}
 	for range st.Shards() {
 		s.inboxes = append(s.inboxes, newInbox())
 	}
@@ -130,9 +133,11 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	return c.run(ctx)
 }
 
-// wakeBlocked wakes the pollers that have due messages, and wait for room or for a topic to recover.
+// wakeBlocked wakes the pollers that have due messages, and wait for room, a
+// turn, or a topic to recover. They race for it, so none is always woken first.
 func (s *Scheduler) wakeBlocked() {
-	for _, in := range s.inboxes {
-		in.unblock()
+	first := rand.IntN(len(s.inboxes))
+	for i := range s.inboxes {
+		s.inboxes[(first+i)%len(s.inboxes)].unblock()
 	}
 }
