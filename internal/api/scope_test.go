@@ -41,6 +41,7 @@ func TestACallByIDNeitherShowsNorChangesAnotherTopicsMessage(t *testing.T) {
 				require.Equal(n, state, before["state"])
 
 				n.as(mailToken)
+				assert.Empty(n, n.expect(200, "GET /v1/messages?state=delivering", "").fields["messages"])
 				for _, path := range []string{"/v1/messages/o1?", "/v1/messages/o1?order_key=" + key} {
 					n.expect(404, "GET "+path, "")
 					n.expect(404, "PATCH "+path, `{"delay":"0s"}`)
