@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -113,4 +114,37 @@ func TestAChangeOfALimitHoldsAtOnce(t *testing.T) {
 		advance(0)
 		w.Len(w.tried(), 40)
 	})
+}
+
+func TestALimitedTopicKeepsItsPaceThroughControlCallsAndRestarts(t *testing.T) {
+	for name, disturb := range map[string]func(*world, *node) *node{
+		"the same limit": func(w *world, n *node) *node {
+			w.limit(1)
+			return n
+		},
+		"a pause and a resume": func(w *world, n *node) *node {
+			_, pauseErr := w.Pause(w.t.Context(), topic)
+			_, resumeErr := w.Resume(w.t.Context(), topic)
+			w.NoError(errors.Join(pauseErr, resumeErr))
+			return n
+		},
+		"a restart": func(w *world, n *node) *node {
+			w.NoError(n.stop())
+			return w.startNode(scheduler.Options{})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 8, func(w *world) {
+				n := w.startNode(scheduler.Options{})
+				w.limit(1)
+				w.submit(series("x", 200, 0, "")...)
+				for range 5 {
+					advance(3900 * time.Millisecond)
+					n = disturb(w, n)
+				}
+				w.InDelta(19, len(w.tried()), 3)
+				w.Equal(1, w.busiest(time.Second))
+			})
+		})
+	}
 }

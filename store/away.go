@@ -42,7 +42,7 @@ func (s *Store) probe(ctx context.Context, sh *shard) <-chan singleflight.Result
 	return s.probes.DoChan(sh.prefix, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 		defer cancel()
-		_, err := s.runOne(ctx, &op{script: s.scripts.count, shard: sh})
+		_, err := s.runOne(ctx, s.countOp(sh, ""))
 		sh.note(err)
 		return nil, nil
 	})

@@ -56,26 +56,21 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 			return nil, Next{}, err
 		}
 	}
-	l.lastClaim++
-	token := l.owner + ":" + strconv.FormatInt(l.lastClaim, 10)
-	l.unseen = token
-	permit := l.permits[request.Topic]
-	a, err := l.store.runOne(ctx, &op{
-		script: l.store.scripts.claim, shard: l.shard, topic: request.Topic,
-		args: []any{
-			l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.FreshOnly, permit.usable(), permit.version,
-		},
-	})
+	a, err := l.claim(ctx, request)
+	var wait time.Duration
+	if err == nil && a.code == codeLimited {
+		// A permit that holds now is used now. By its poller's next round, it might have lapsed.
+		if wait = l.awaitPermit(ctx, request.Topic, a.numbers[2], a.numbers[3]); wait <= 0 {
+			a, err = l.claim(ctx, request)
+		}
+	}
 	if err != nil {
 		return nil, Next{}, err
 	}
-	if a.code == codeFenced {
-		return nil, Next{}, ErrLeaseLost
-	}
 
+	token := l.token()
 	batch, next := &Batch{}, Next{Fresh: timeOf(a.numbers[0]), Held: timeOf(a.numbers[1])}
 	if a.code == codeLimited {
-		wait := l.awaitPermit(ctx, request.Topic, a.numbers[2], a.numbers[3])
 		next = next.notBefore(l.store.Now().Add(wait))
 	} else if claim := a.texts[0]; claim != "" {
 		if batch, err = l.load(ctx, token, claim, a.numbers[2]); err != nil {
@@ -91,6 +86,28 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 	}
 	l.unseen = ""
 	return batch, next, nil
+}
+
+// claim runs the script, under a new token.
+func (l *Lease) claim(ctx context.Context, request ClaimRequest) (answer, error) {
+	l.lastClaim++
+	l.unseen = l.token()
+	permit := l.permits[request.Topic]
+	a, err := l.store.runOne(ctx, &op{
+		script: l.store.scripts.claim, shard: l.shard, topic: request.Topic,
+		args: []any{
+			l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.FreshOnly, permit.usable(), permit.version,
+		},
+	})
+	if err == nil && a.code == codeFenced {
+		err = ErrLeaseLost
+	}
+	return a, err
+}
+
+// token names the latest claim.
+func (l *Lease) token() string {
+	return l.owner + ":" + strconv.FormatInt(l.lastClaim, 10)
 }
 
 // Recover hands back the messages of every claim that nobody will settle, and

@@ -43,7 +43,7 @@ func (s *Store) Controls(ctx context.Context) (map[string]message.Control, error
 	}
 	controls := make(map[string]message.Control, len(stored))
 	for topic, text := range stored {
-		if fields := strings.Fields(text); len(fields) > 1 && !scopeOf(ctx).hides(topic) {
+		if fields := strings.Fields(text); len(fields) > 1 {
 			controls[topic] = parseControl(fields[0], fields[1])
 		}
 	}
@@ -56,35 +56,35 @@ func parseControl(paused, rate string) message.Control {
 }
 
 // control makes a change on the topic's home shard, and copies the result to
-// the rest. Versions make concurrent changes end the same on all of them.
+// the rest. A shard can't tell that a copy is older than a removal, so it goes on
+// until the home shard still has what was copied. Then concurrent changes end the same on all.
 func (s *Store) control(ctx context.Context, topic, paused, rate string) (message.Control, error) {
 	if err := message.ValidateTopic(topic); err != nil {
 		return message.Control{}, err
 	}
-	home, floor := s.homeOf(topic), int64(0)
-	for {
+	home := s.homeOf(topic)
+	var copied []string
+	for floor := int64(0); ; paused, rate = "", "" {
 		a, err := s.gatherOne(ctx, &op{script: s.scripts.control, shard: home, topic: topic, args: []any{floor, paused, rate, true}})
-		if err != nil {
+		switch {
+		case err != nil:
 			return message.Control{}, err
-		}
-		if a.code == codeRefused {
+		case a.code == codeRefused:
 			return message.Control{}, fmt.Errorf("%w: %d topics are paused or limited already; resume some, or remove their limits",
 				message.ErrQuota, maxControls)
+		case floor == 0 && slices.Equal(a.texts, copied):
+			return parseControl(a.texts[0], a.texts[1]), nil
 		}
 		copies := s.onEachShard(s.scripts.control, topic, a.numbers[0], a.texts[0], a.texts[1], false)
 		copies = slices.DeleteFunc(copies, func(o *op) bool { return o.shard == home })
 		if err := s.gatherAll(ctx, copies); err != nil {
 			return message.Control{}, err
 		}
-		floor = 0
+		copied, floor = a.texts, 0
 		for _, o := range copies {
 			if o.answer.code == codeChanged {
 				floor = max(floor, o.answer.numbers[0])
 			}
 		}
-		if floor == 0 {
-			return parseControl(a.texts[0], a.texts[1]), nil
-		}
-		paused, rate = "", "" // The change is made. What the home shard has now goes round again.
 	}
 }

@@ -46,7 +46,7 @@ func (s *Store) drainDead(ctx context.Context, topic string, remove func([]*foun
 			return total, classify(err)
 		}
 		for from := ""; left > 0; left -= maxScriptItems {
-			positions, err := s.merge(ctx, []source{{sh, topic, setDead}}, from, int(min(left, maxScriptItems)))
+			positions, err := s.merge(ctx, []source{{shard: sh, topic: topic, set: setDead}}, from, int(min(left, maxScriptItems)))
 			if err != nil {
 				return total, err
 			}

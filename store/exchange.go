@@ -26,6 +26,14 @@ type invocation struct {
 
 func (inv *invocation) shard() *shard { return inv.ops[0].shard }
 
+func (inv *invocation) keys() []string {
+	keys := inv.shard().keys(inv.ops[0].topic, inv.name)
+	for _, o := range inv.ops {
+		keys = append(keys, o.keys...)
+	}
+	return keys
+}
+
 // pipeline runs a script for each run of ops, and answers them.
 func (s *Store) pipeline(ctx context.Context, runs [][]*op) {
 	ctx, cancel := context.WithTimeout(ctx, pipelineTimeout)
@@ -56,8 +64,7 @@ func exchange(ctx context.Context, client redis.Cmdable, invocations []*invocati
 		pipe := client.Pipeline()
 		commands := make([]*redis.Cmd, len(invocations))
 		for i, inv := range invocations {
-			first := inv.ops[0]
-			commands[i] = eval(first.script.Script, ctx, pipe, first.shard.keys(first.topic, inv.name), arguments(inv.ops)...)
+			commands[i] = eval(inv.ops[0].script.Script, ctx, pipe, inv.keys(), arguments(inv.ops)...)
 		}
 		verdict := durability.await(ctx, pipe, invocations[0].shard())
 		_, err := pipe.Exec(ctx)

@@ -21,7 +21,7 @@ const sortMemoryBytes = 16 << 20
 // ErrNoNamespace means that Redis doesn't have the namespace.
 var ErrNoNamespace = errors.New("redis has no such namespace")
 
-var errScanBroken = fmt.Errorf("%w: it restarted, failed over or moved a shard while that was read", ErrUnavailable)
+var errScanBroken = fmt.Errorf("%w: it restarted, failed over, was emptied or moved a shard during the export", ErrUnavailable)
 
 // OpenExisting is [Open], but fails with [ErrNoNamespace] rather than create one.
 func OpenExisting(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
@@ -46,6 +46,10 @@ func requireNamespace(ctx context.Context, client redis.UniversalClient, namespa
 // It is no snapshot. Every message that is live from its start to its end is in
 // it, as that message was at some moment between. Any other may or may not be.
 func (s *Store) Export(ctx context.Context, visit func(Entry) error) error {
+	before := s.onEachShard(s.scripts.export, "", "birth")
+	if err := s.run(ctx, before); err != nil {
+		return err
+	}
 	// These come first, so that an import sends nothing of a paused topic, and no key to another queue.
 	if err := s.exportControls(ctx, visit); err != nil {
 		return err
@@ -62,7 +66,23 @@ func (s *Store) Export(ctx context.Context, visit func(Entry) error) error {
 	if err := s.exportCancels(ctx, visit); err != nil {
 		return err
 	}
-	// A Redis that lost everything meanwhile has answered as if the rest were empty.
+	return s.requireSameData(ctx, before)
+}
+
+// requireSameData fails if Redis may have lost data since the shards gave these
+// answers. It would have answered the rest of an export as if they were empty.
+func (s *Store) requireSameData(ctx context.Context, before []*op) error {
+	after := s.onEachShard(s.scripts.export, "", "birth")
+	if err := s.run(ctx, after); err != nil {
+		return err
+	}
+	for i := range before {
+		was, is := before[i].answer.texts, after[i].answer.texts
+		if was[0] != is[0] || was[1] != "" && was[1] != is[1] {
+			return errScanBroken
+		}
+	}
+	// A shard has no birth mark until a node has had it.
 	return requireNamespace(ctx, s.client, s.options.Namespace)
 }
 

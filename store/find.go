@@ -13,6 +13,12 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
+// How many order keys a shard is searched for an id. Within a scope, other topics' can stand in the way.
+const (
+	keysToTellAmbiguity = 2
+	keysToSearchInScope = 16
+)
+
 // errCancelledAhead says that all there is of an id is a remembered cancel.
 var errCancelledAhead = errors.New("cancelled before it was submitted")
 
@@ -86,7 +92,7 @@ func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
 		return candidates[0], nil
 	}
 
-	keyed, remembered, err := s.search(ctx, shards, target.ID)
+	keyed, remembered, err := s.search(ctx, shards, target)
 	if err == nil && target.AnyKey && len(keyed) > 0 {
 		var more []*found
 		more, err = s.readInScope(ctx, keyed)
@@ -120,10 +126,14 @@ func choose(candidates []*found) (*found, error) {
 }
 
 // search asks shards for their keyed messages with an id, and whether a cancel of it is remembered.
-func (s *Store) search(ctx context.Context, shards []*shard, id string) (keyed []ref, remembered bool, err error) {
+func (s *Store) search(ctx context.Context, shards []*shard, target message.Ref) (keyed []ref, remembered bool, err error) {
+	script := s.scripts.find
+	if target.AnyKey && scopeOf(ctx) != nil {
+		script = s.scripts.findInScope
+	}
 	ops := make([]*op, len(shards))
 	for i, sh := range shards {
-		ops[i] = &op{script: s.scripts.find, shard: sh, args: []any{id}}
+		ops[i] = &op{script: script, shard: sh, args: []any{target.ID}}
 	}
 	if err := s.gatherAll(ctx, ops); err != nil {
 		return nil, false, err
@@ -131,6 +141,10 @@ func (s *Store) search(ctx context.Context, shards []*shard, id string) (keyed [
 	// Only a cancel that reached every shard holds for any order key.
 	remembered = true
 	for _, o := range ops {
+		if o.answer.numbers[0] == keysToSearchInScope {
+			return nil, false, fmt.Errorf("%w: the id %q is live under too many order keys; give the order key too",
+				message.ErrAmbiguous, target.ID)
+		}
 		remembered = remembered && o.answer.code == codeCancelledAhead
 		for _, text := range o.answer.texts {
 			keyed = append(keyed, ref(text))

@@ -34,7 +34,7 @@ func agreeOnFormat(ctx context.Context, client redis.UniversalClient, options Op
 	switch {
 	case version > formatVersion:
 		return 0, fmt.Errorf("namespace %q has format %d: %w", options.Namespace, version, ErrNewerFormat)
-	case err != nil || version < 1 || count < 1 || count > maxShards:
+	case err != nil || version < 1 || count < 1 || count > MaxShards:
 		return 0, fmt.Errorf("the Redis key %s holds something that delayd didn't write; use another namespace", key)
 	case options.Shards != 0 && options.Shards != count:
 		return 0, fmt.Errorf("namespace %q has %d shards, not %d: %w", options.Namespace, count, options.Shards, ErrShardCount)

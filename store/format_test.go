@@ -27,7 +27,7 @@ func TestKeysAndPlacementAreFrozen(t *testing.T) {
 
 func TestShardsSpreadEvenlyOverACluster(t *testing.T) {
 	require.EqualValues(t, 0x31c3, crc16("123456789"), "the check value in the Cluster specification")
-	for _, shards := range []int{1, 16, 100, maxShards} {
+	for _, shards := range []int{1, 16, 100, MaxShards} {
 		slots := make([]int, shards)
 		for i := range slots {
 			slots[i] = int(crc16(hashTag(i, shards))) % 16384

@@ -27,6 +27,7 @@ func layoutKey(namespace, name string) string {
 // shard holds the names of one shard's keys. They share a hash tag, so that
 // Redis Cluster keeps them together.
 type shard struct {
+	index  int
 	prefix string
 	// common are the keys that belong to no topic, in the order of prelude.lua.
 	common []string
@@ -37,7 +38,7 @@ type shard struct {
 func newShards(namespace string, count int) []*shard {
 	shards := make([]*shard, count)
 	for i := range shards {
-		sh := &shard{prefix: namespace + ":{" + hashTag(i, count) + "}:"}
+		sh := &shard{index: i, prefix: namespace + ":{" + hashTag(i, count) + "}:"}
 		sh.common = []string{
 			sh.meta(), sh.records(), sh.bodies(), sh.topics(), sh.claims(), sh.prefix + "sending",
 			sh.prefix + "keyed", sh.prefix + "newest", sh.prefix + "receipts", sh.prefix + "remembered",
@@ -55,7 +56,26 @@ func (sh *shard) claims() string           { return sh.prefix + "claims" }
 func (sh *shard) deadlines() string        { return sh.prefix + "deadlines" }
 func (sh *shard) buried() string           { return sh.prefix + "buried" }
 func (sh *shard) controls() string         { return sh.prefix + "controls" }
-func (sh *shard) dead(topic string) string { return sh.prefix + "dead:" + topic }
+func (sh *shard) dead(topic string) string { return sh.set(setDead, topic) }
+
+// set names one of a topic's sorted sets.
+type set string
+
+const (
+	setDue   set = "due"
+	setHeld  set = "held"
+	setLanes set = "lanes"
+	setDead  set = "dead"
+)
+
+func (sh *shard) set(name set, topic string) string {
+	return sh.prefix + string(name) + ":" + topic
+}
+
+// turn is on a limited topic's home shard, and has the permits that were drawn for another.
+func (sh *shard) turn(topic string, drawer *shard) string {
+	return sh.prefix + "turn:" + strconv.Itoa(drawer.index) + ":" + topic
+}
 
 // topics is the shard's index of topics, and the channel of its wake-ups.
 func (sh *shard) topics() string { return sh.prefix + "topics" }
@@ -67,7 +87,7 @@ func (sh *shard) topics() string { return sh.prefix + "topics" }
 // but with a key missing it answers TRYAGAIN, and runs nothing.
 func (sh *shard) keys(topic, run string) []string {
 	return append(slices.Clip(sh.common),
-		sh.prefix+"due:"+topic, sh.prefix+"held:"+topic, sh.prefix+"lanes:"+topic, sh.dead(topic),
+		sh.set(setDue, topic), sh.set(setHeld, topic), sh.set(setLanes, topic), sh.dead(topic),
 		sh.prefix+"reply:"+run)
 }
 

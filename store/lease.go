@@ -79,6 +79,12 @@ func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (Outlook, erro
 // be settled. That right lasts for the lease's length, and each call renews it.
 // Until [Lease.Release], the next owner leaves those batches alone.
 func (l *Lease) HandOver(ctx context.Context) error {
+	if l.unseen != "" {
+		// If this fails, the next owner takes the claim back, as maybe sent.
+		// It can't be tried again, since the shard's claims are then that owner's.
+		_, _ = l.Recover(ctx)
+		l.unseen = ""
+	}
 	_, err := l.store.runOne(ctx, l.leaseOp(leaseHandOver))
 	return err
 }

@@ -31,6 +31,12 @@ func (s *Store) List(ctx context.Context, query message.Query) (message.Page, er
 	if err != nil {
 		return message.Page{}, err
 	}
+	if query.Topic == "" {
+		if err := s.beginWide(ctx); err != nil {
+			return message.Page{}, err
+		}
+		defer s.endWide()
+	}
 	topics, err := s.topicsInScope(ctx, query.Topic)
 	if err != nil {
 		return message.Page{}, err
@@ -101,15 +107,7 @@ func (s *Store) positions(
 	if group == groupTimeline && wants(message.Dead) {
 		sets = append(sets, setDead)
 	}
-	var sources []source
-	for i, sh := range s.shards {
-		for _, topic := range topics[i] {
-			for _, name := range sets {
-				sources = append(sources, source{sh, topic, name})
-			}
-		}
-	}
-	positions, err := s.merge(ctx, sources, from, limit)
+	positions, err := s.merge(ctx, s.sources(topics, sets...), from, limit)
 	return positions, memberOf, err
 }
 

@@ -5,64 +5,64 @@ import (
 	"slices"
 )
 
-// set names one of a topic's sorted sets to list.lua.
-type set string
+// maxListedSets is how many one script reads, each of which can take a bisection.
+const maxListedSets = 64
 
-const (
-	setDue  set = "due"
-	setDead set = "dead"
-	setHeld set = "held"
-)
-
-// source is one sorted set in Redis.
+// source is one sorted set in Redis, and how far it has been read.
 type source struct {
 	shard *shard
 	topic string
 	set   set
+	last  string
+}
+
+// sources returns those sets of each shard's topics.
+func (s *Store) sources(topics [][]string, sets ...set) (sources []source) {
+	for i, sh := range s.shards {
+		for _, topic := range topics[i] {
+			for _, name := range sets {
+				sources = append(sources, source{shard: sh, topic: topic, set: name})
+			}
+		}
+	}
+	return sources
 }
 
 // merge returns the first limit positions after from, across the sources. A
 // position sorts as bytes, and is unique in a namespace because it ends in a ref.
 // Each round asks only the sources that may still have a part in the answer.
 func (s *Store) merge(ctx context.Context, sources []source, from string, limit int) ([]string, error) {
-	type reader struct {
-		source
-		last string
-	}
-	readers := make([]reader, len(sources))
-	for i, src := range sources {
-		readers[i] = reader{src, from}
-	}
 	var positions []string
 	deadTopics := map[string]string{}
-	for len(readers) > 0 {
+	isPastTheEnd := func(position string) bool { return len(positions) == limit && position >= positions[limit-1] }
+	for len(sources) > 0 {
 		// Twice a fair share mostly does it in one round. One entry may be the last one again.
-		share := min(2*limit/len(readers), limit, maxScriptItems) + 2
-		ops := make([]*op, len(readers))
-		for i, r := range readers {
-			ops[i] = &op{script: s.scripts.list, shard: r.shard, topic: r.topic, args: []any{string(r.set), r.last, share}}
+		share := min(2*limit/len(sources), limit, maxScriptItems) + 2
+		ask := func(src source) *op {
+			key := src.shard.set(src.set, src.topic)
+			return &op{script: s.scripts.list, shard: src.shard, args: []any{string(src.set), max(from, src.last), share}, keys: []string{key}}
 		}
-		if err := s.run(ctx, ops); err != nil {
-			return nil, err
-		}
-		var unfinished []reader
-		for i, r := range readers {
-			page := ops[i].answer.texts
-			if len(page) == share {
-				unfinished = append(unfinished, reader{r.source, page[share-1]})
-			}
-			if r.set == setDead {
-				for _, position := range page {
-					deadTopics[position] = r.topic
+		var unfinished []source
+		err := askEach(ctx, s, sources, ask, func(src source, page answer) {
+			for _, position := range page.texts {
+				if position <= max(from, src.last) || isPastTheEnd(position) {
+					continue
+				}
+				place, _ := slices.BinarySearch(positions, position)
+				positions = slices.Insert(positions, place, position)[:min(len(positions)+1, limit)]
+				if src.set == setDead {
+					deadTopics[position] = src.topic
 				}
 			}
-			positions = append(positions, slices.DeleteFunc(page, func(p string) bool { return p <= r.last })...)
-		}
-		slices.Sort(positions)
-		positions = positions[:min(len(positions), limit)]
-		readers = slices.DeleteFunc(unfinished, func(r reader) bool {
-			return len(positions) == limit && r.last >= positions[limit-1]
+			if len(page.texts) == share && !isPastTheEnd(page.texts[share-1]) {
+				src.last = page.texts[share-1]
+				unfinished = append(unfinished, src)
+			}
 		})
+		if err != nil {
+			return nil, err
+		}
+		sources = slices.DeleteFunc(unfinished, func(src source) bool { return isPastTheEnd(src.last) })
 	}
 	var graves []grave
 	for _, position := range positions {

@@ -121,4 +121,32 @@ func TestNothingCountsThatIsLessDurableThanAsked(t *testing.T) {
 	require.NoError(t, err)
 	_, _, err = lease.Claim(ctx, store.ClaimRequest{Topic: m.Topic, MaxMessages: 1})
 	unconfirmed("claim", err)
+
+	require.NoError(t, lease.HandOver(ctx))
+	require.NoError(t, lease.Release(ctx))
+	_, err = lax.Cancel(ctx, m.Ref(), message.CancelOptions{})
+	require.NoError(t, err, "a clean stop hands back a claim that never counted")
+}
+
+func TestOnlyTwoCallsAtOnceReadEveryTopic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, redis := redistest.Memory(t), &freezer{}
+		client.AddHook(redis)
+		st, err := store.Open(t.Context(), client, store.Options{})
+		require.NoError(t, err)
+		redis.frozen.Store(true)
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() { _, _ = st.Stats(ctx) }()
+		go func() { _, _ = st.List(ctx, message.Query{}) }()
+		synctest.Wait()
+		redis.frozen.Store(false)
+
+		_, err = st.Stats(ctx)
+		require.ErrorIs(t, err, store.ErrBusy)
+		_, err = st.List(ctx, message.Query{Topic: "orders"})
+		require.NoError(t, err)
+		cancel()
+		_, err = st.Stats(t.Context())
+		require.NoError(t, err)
+	})
 }

@@ -41,7 +41,11 @@ func (l *Lease) awaitPermit(ctx context.Context, topic string, wanted, version i
 		return time.Until(p.from)
 	}
 	s := l.store
-	draw := &op{script: s.scripts.draw, shard: s.homeOf(topic), topic: topic, args: []any{wanted}}
+	home := s.homeOf(topic)
+	draw := &op{
+		script: s.scripts.draw, shard: home, topic: topic,
+		args: []any{wanted, l.token()}, keys: []string{home.turn(topic, l.shard)},
+	}
 	if draw.shard.awayErr() != nil {
 		s.probe(ctx, draw.shard)
 		return drawPatience

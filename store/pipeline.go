@@ -23,6 +23,8 @@ type op struct {
 	shard  *shard
 	topic  string
 	args   []any
+	// keys are its own, beside those that every script has.
+	keys []string
 	// sizeBytes is the size of the records and bodies among args.
 	sizeBytes int
 
@@ -45,7 +47,7 @@ func (s *Store) runOne(ctx context.Context, o *op) (answer, error) {
 		return o.answer, o.err
 	}
 	sent := time.Now()
-	inv.reply, inv.err = o.script.Run(ctx, s.client, o.shard.keys(o.topic, ""), arguments(inv.ops)...).Slice()
+	inv.reply, inv.err = o.script.Run(ctx, s.client, inv.keys(), arguments(inv.ops)...).Slice()
 	s.deliver(inv, sent)
 	return o.answer, o.err
 }

@@ -37,6 +37,8 @@ type usage struct {
 type topicUsage struct {
 	waiting, arriving int
 	countedAt         time.Time
+	// arrived, if set, is closed when the next admission ends.
+	arrived chan struct{}
 }
 
 // admission is leave to add some messages to a topic.
@@ -84,11 +86,15 @@ func (s *Store) admit(ctx context.Context, topic string, count int) admission {
 
 	s.usage.mu.Lock()
 	defer s.usage.mu.Unlock()
-	// A refusal rests on a fresh count, since deliveries and cancels make room unseen.
-	if asked.Sub(u.countedAt) >= recountEvery || u.waiting+u.arriving+count > limit {
+	fits := func() bool { return u.waiting+u.arriving+count <= limit }
+	// A refusal rests on a fresh count, since deliveries and cancels make room
+	// unseen. And it waits for the calls under way, which may add nothing.
+	for unsure := asked.Sub(u.countedAt) >= recountEvery || !fits(); unsure; {
+		alone := u.arriving == 0
 		s.usage.mu.Unlock()
 		s.recount(ctx, topic, u)
 		s.usage.mu.Lock()
+		unsure = !fits() && !alone && s.awaitArrival(ctx, u, asked.Add(recountEvery)) && !fits()
 	}
 	granted := max(0, min(count, limit-u.waiting-u.arriving))
 	u.arriving += granted
@@ -100,6 +106,25 @@ func (s *Store) admit(ctx context.Context, topic string, count int) admission {
 	return a
 }
 
+// awaitArrival lets go of the lock until an admission of the topic has ended. It reports false if its time runs out.
+func (s *Store) awaitArrival(ctx context.Context, u *topicUsage, until time.Time) bool {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	if u.arriving > 0 {
+		if u.arrived == nil {
+			u.arrived = make(chan struct{})
+		}
+		arrived := u.arrived
+		s.usage.mu.Unlock()
+		defer s.usage.mu.Lock()
+		select {
+		case <-arrived:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
 // admitted ends an admission, of which some messages were stored.
 func (s *Store) admitted(a admission, stored int) {
 	if a.usage == nil {
@@ -109,6 +134,10 @@ func (s *Store) admitted(a admission, stored int) {
 	defer s.usage.mu.Unlock()
 	a.usage.arriving -= a.granted
 	a.usage.waiting += stored
+	if a.usage.arrived != nil {
+		close(a.usage.arrived)
+		a.usage.arrived = nil
+	}
 }
 
 // usageOf returns nil for a new topic that would be one too many.
@@ -141,7 +170,10 @@ func (s *Store) refresh(ctx context.Context, name string, look func(context.Cont
 
 func (s *Store) recount(ctx context.Context, topic string, u *topicUsage) {
 	s.refresh(ctx, topic, func(ctx context.Context) {
-		ops := s.onEachShard(s.scripts.count, topic)
+		ops := make([]*op, len(s.shards))
+		for i, sh := range s.shards {
+			ops[i] = s.countOp(sh, topic)
+		}
 		err := s.gatherAll(ctx, ops)
 		s.usage.mu.Lock()
 		defer s.usage.mu.Unlock()

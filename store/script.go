@@ -31,7 +31,7 @@ func (s script) durably() *script {
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
 	list, count, lease, outlook, claim, settle, sweep, mend, ping            *script
-	control, draw, export, restore                                           *script
+	control, draw, export, restore, findInScope                              *script
 	// These answer for a known id as the plain ones do, but refuse a new one.
 	submitKnown, replaceKnown *script
 	roster                    *redis.Script
@@ -62,14 +62,15 @@ func newScripts(options Options) *scripts {
 		purge:        load("purge", maxScriptItems).durably(),
 		mend:         load("mend", maxScriptItems),
 		read:         load("read", maxScriptItems),
-		find:         load("find", maxScriptItems),
+		find:         load("find", maxScriptItems, keysToTellAmbiguity),
+		findInScope:  load("find", maxScriptItems, keysToSearchInScope),
 		ping:         load("ping", maxScriptItems).durably(),
 		confirmRead:  load("read", maxScriptItems).durably(),
-		confirmFind:  load("find", maxScriptItems).durably(),
+		confirmFind:  load("find", maxScriptItems, keysToTellAmbiguity).durably(),
 		export:       load("export", 1),
 		restore:      load("import", maxScriptItems).durably(),
-		list:         load("list", 1),
-		count:        load("count", 1),
+		list:         load("list", maxListedSets),
+		count:        load("count", maxScriptItems),
 		lease:        load("lease", 1, nodesKey(options.Namespace)),
 		roster:       redis.NewScript(source("roster")),
 		control:      load("control", 1, maxControls).durably(),

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -11,30 +12,36 @@ import (
 
 // Stats counts the live messages. Its work grows with the number of topics, never with the backlog.
 func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
-	topics, err := s.topicsInScope(ctx, "")
-	if err != nil {
+	if err := s.beginWide(ctx); err != nil {
 		return message.Stats{}, err
 	}
-	var ops []*op
-	for i, sh := range s.shards {
-		for _, topic := range topics[i] {
-			ops = append(ops, &op{script: s.scripts.count, shard: sh, topic: topic})
-		}
-	}
-	if err := s.run(ctx, ops); err != nil {
+	defer s.endWide()
+	topics, err := s.topicsInScope(ctx, "")
+	if err != nil {
 		return message.Stats{}, err
 	}
 	stats := message.Stats{Topics: map[string]message.Counts{}}
 	if stats.Controls, err = s.Controls(ctx); err != nil {
 		return message.Stats{}, err
 	}
-	for _, o := range ops {
-		if numbers := o.answer.numbers; slices.Max(numbers) > 0 {
-			stats.Counts = addCounts(stats.Counts, numbers)
-			stats.Topics[o.topic] = addCounts(stats.Topics[o.topic], numbers)
-		}
+	maps.DeleteFunc(stats.Controls, func(topic string, _ message.Control) bool { return scopeOf(ctx).hides(topic) })
+	err = askEach(ctx, s, s.sources(topics, setDue),
+		func(src source) *op { return s.countOp(src.shard, src.topic) },
+		func(src source, a answer) {
+			if slices.Max(a.numbers) > 0 {
+				stats.Counts = addCounts(stats.Counts, a.numbers)
+				stats.Topics[src.topic] = addCounts(stats.Topics[src.topic], a.numbers)
+			}
+		})
+	if err != nil {
+		return message.Stats{}, err
 	}
 	return stats, nil
+}
+
+func (s *Store) countOp(sh *shard, topic string) *op {
+	keys := []string{sh.set(setDue, topic), sh.set(setHeld, topic), sh.dead(topic)}
+	return &op{script: s.scripts.count, shard: sh, args: []any{topic}, keys: keys}
 }
 
 func addCounts(c message.Counts, numbers []int64) message.Counts {

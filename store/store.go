@@ -31,9 +31,11 @@ const (
 	DefaultReceipts  = 10 * time.Minute
 )
 
+// MaxShards is the most shards that a namespace can have.
+const MaxShards = 256
+
 const (
 	formatVersion = 1
-	maxShards     = 256
 	// A replayed submit knows by the receipt that its first run was delivered.
 	minReceipts = time.Second
 )
@@ -67,8 +69,8 @@ func (o *Options) validate() error {
 	switch {
 	case !namespacePattern.MatchString(o.Namespace):
 		return fmt.Errorf("namespace %q: use 1 to 64 ASCII letters, digits and _ . -", o.Namespace)
-	case o.Shards < 0 || o.Shards > maxShards:
-		return fmt.Errorf("shards: %d is out of range; use 1 to %d", o.Shards, maxShards)
+	case o.Shards < 0 || o.Shards > MaxShards:
+		return fmt.Errorf("shards: %d is out of range; use 1 to %d", o.Shards, MaxShards)
 	case o.Receipts < minReceipts:
 		return fmt.Errorf("receipts: %s is too short to catch a repeated submit; use %s or more", o.Receipts, minReceipts)
 	case o.Durability.Replicas < 0:
@@ -93,6 +95,8 @@ type Store struct {
 	probes, recounts singleflight.Group
 	// Reads have a queue apart from the writes that wait to be durable.
 	queue, durableQueue queue
+	// wideCalls has a token for each that is under way.
+	wideCalls chan struct{}
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.
@@ -110,9 +114,9 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	s := &Store{client: client, options: options, shards: newShards(options.Namespace, count), scripts: newScripts(options)}
-	s.usage.topics = map[string]*topicUsage{}
+	s.usage.topics, s.wideCalls = map[string]*topicUsage{}, make(chan struct{}, maxWideCalls)
 	// This sets the clock, and shows now if scripts are forbidden.
-	if _, err := s.runOne(ctx, &op{script: s.scripts.count, shard: s.shards[0]}); err != nil {
+	if _, err := s.runOne(ctx, s.countOp(s.shards[0], "")); err != nil {
 		return nil, err
 	}
 	return s, nil

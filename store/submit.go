@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/delayd/delayd/message"
@@ -102,8 +104,9 @@ func (s *Store) intakes(ctx context.Context, records []*record, places []int) ma
 		}
 		intakes[records[i].Topic].wanted++
 	}
-	for topic, in := range intakes {
-		in.admission = s.admit(ctx, topic, in.wanted)
+	// In one order, so that two batches can't each wait for room that the other holds.
+	for _, topic := range slices.Sorted(maps.Keys(intakes)) {
+		intakes[topic].admission = s.admit(ctx, topic, intakes[topic].wanted)
 	}
 	return intakes
 }

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	_ "embed"
+	"errors"
+	"net"
 	"net/http"
 	"time"
 )
@@ -60,6 +62,10 @@ func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) er
 	case <-ctx.Done():
 		return ctx.Err()
 	case result := <-ping:
+		if _, unreachable := errors.AsType[*net.OpError](result.Err); unreachable {
+			// Anyone may ask, and the error has Redis's address.
+			return unavailable("redis can't be reached; the node's log has the cause")
+		}
 		if result.Err != nil {
 			return result.Err
 		}

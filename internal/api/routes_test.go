@@ -2,7 +2,10 @@ package api
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -107,6 +110,16 @@ func (s troubledStore) Submit(ctx context.Context, _ ...message.Message) []messa
 
 func (s troubledStore) Purge(ctx context.Context, _ string) (int, error) {
 	return 2, s.trouble(ctx)
+}
+
+func (s troubledStore) Ping(ctx context.Context) error { return s.trouble(ctx) }
+
+func TestReadinessDoesNotTellStrangersWhereRedisIs(t *testing.T) {
+	withNode(t, func(n *node) {
+		refused := &net.OpError{Op: "dial", Net: "tcp", Addr: &net.TCPAddr{Port: 6379}, Err: syscall.ECONNREFUSED}
+		n.api.store = troubledStore{trouble: func(context.Context) error { return fmt.Errorf("%w: %w", store.ErrUnavailable, refused) }}
+		assert.NotContains(n, n.expectProblem(503, "unavailable", "can't be reached", "GET /readyz", "").Body.String(), "6379")
+	})
 }
 
 func TestASubmitFailsSoonWhileRedisHangs(t *testing.T) {

@@ -72,6 +72,20 @@ func TestAnotherTopicsUseOfAnIDDoesNotGetInTheWay(t *testing.T) {
 	})
 }
 
+func TestAnotherTopicsOrderKeysCannotHideAMessage(t *testing.T) {
+	for crowd, status := range map[int]int{14: 200, 15: 409} {
+		withNode(t, func(n *node) {
+			n.useTokens(adminToken, mailToken)
+			n.as(mailToken).expect(201, "PUT /v1/messages/o1?order_key=z", messageOn("sms", "o1"))
+			for i := range crowd {
+				n.as(adminToken).submit(`"id":"o1"`, fmt.Sprintf(`"order_key":"%d"`, i))
+			}
+			n.as(mailToken).expect(status, "DELETE /v1/messages/o1", "")
+			n.expect(200, "DELETE /v1/messages/o1?order_key=z", "")
+		})
+	}
+}
+
 func TestABatchIsCheckedMessageByMessage(t *testing.T) {
 	withNode(t, func(n *node) {
 		n.useTokens(adminToken, mailToken)

@@ -62,7 +62,6 @@ var exportIDPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // readHeader says what is wrong with the line as a header, if anything.
 func (r *Reader) readHeader() string {
-	const maxShards = 256
 	var start struct {
 		Type    string `json:"type"`
 		Version int    `json:"version"`
@@ -89,9 +88,9 @@ func (r *Reader) readHeader() string {
 	if err := decode(r.text, h); err != nil {
 		return fmt.Sprintf("%v; %s", err, adviceIntact)
 	}
-	if h.Version < 1 || !exportIDPattern.MatchString(h.ExportID) || h.Shards < 1 || h.Shards > maxShards {
+	if h.Version < 1 || !exportIDPattern.MatchString(h.ExportID) || h.Shards < 1 || h.Shards > store.MaxShards {
 		return fmt.Sprintf("the header needs a version, shards from 1 to %d, and an export_id of up to 64 letters, digits, _ and -; %s",
-			maxShards, adviceIntact)
+			store.MaxShards, adviceIntact)
 	}
 	return ""
 }

@@ -11,10 +11,7 @@ import (
 	"github.com/delayd/delayd/store"
 )
 
-const (
-	maxShards   = 256
-	maxReplicas = 64
-)
+const maxReplicas = 64
 
 // Storage says where messages are kept, and on what terms.
 type Storage struct {
@@ -39,7 +36,7 @@ func (s *Storage) AddNamespaceFlags(flags *pflag.FlagSet) {
 		"`URL` of Redis: redis://, rediss://, redis+cluster:// or redis+sentinel://")
 	flags.Var(Text(&s.Namespace, notEmpty), "namespace",
 		"`NAME` that prefixes the keys in Redis; nodes with the same one serve the same messages")
-	flags.Var(Int(&s.Shards, 0, maxShards), "shards",
+	flags.Var(Int(&s.Shards, 0, store.MaxShards), "shards",
 		fmt.Sprintf("`N` shards for a new namespace; 0 takes the stored number, or %d", store.DefaultShards))
 	MarkSecret(flags, "redis")
 }

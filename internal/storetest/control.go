@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/store"
 )
@@ -14,6 +16,7 @@ func controlChecks() []check {
 	return []check{
 		{"a paused topic takes messages and gives none", pauseHolds},
 		{"a limit lets a claim take only what was drawn", limitMeters},
+		{"changes of different topics' controls don't get in each other's way", controlsAreApart},
 		{"concurrent changes of a control end the same on every shard", controlsConverge},
 	}
 }
@@ -60,12 +63,8 @@ func limitMeters(f *fixture) {
 	f.Equal(message.Control{Paused: true, PerSecond: 0.01}, f.controlled(f.Limit(f.ctx, topic, 0.01)))
 	f.Equal(message.Control{PerSecond: 0.01}, f.controlled(f.Resume(f.ctx, topic)))
 
-	// A claim without a permit draws one. On a busy machine the permit can lapse unused.
-	batch, next := f.claimUpTo(10)
-	f.Empty(batch.Messages)
-	f.WithinDuration(f.Now(), next.Fresh, 30*time.Second, "the first permit holds at once, even if its draw is replayed")
-	batch, _ = f.claimUpTo(10)
-	f.LessOrEqual(len(batch.Messages), 1)
+	batch, _ := f.claimUpTo(10)
+	f.Len(batch.Messages, 1, "the first permit holds at once, even if its draw is replayed")
 	for range 2 {
 		more, next := f.claimUpTo(10)
 		f.Empty(more.Messages)
@@ -74,6 +73,28 @@ func limitMeters(f *fixture) {
 
 	f.Zero(f.controlled(f.Limit(f.ctx, topic, 0)))
 	f.Len(f.drain(f.ackAll), 3-len(batch.Messages))
+}
+
+func controlsAreApart(f *fixture) {
+	const shards, topics = 4, 64
+	f.open(store.Options{Shards: shards})
+	var group errgroup.Group
+	for i := range topics {
+		group.Go(func() error {
+			_, err := f.Pause(f.ctx, fmt.Sprint("topic-", i))
+			return err
+		})
+	}
+	f.NoError(group.Wait())
+	versions := 0
+	for _, key := range f.keys("meta") {
+		count, _ := f.client.HGet(f.ctx, key, "controls").Int()
+		versions += count
+	}
+	f.Equal(topics, versions, "none had to go round again")
+	for _, key := range f.keys("controls") {
+		f.EqualValues(topics, f.client.HLen(f.ctx, key).Val())
+	}
 }
 
 func controlsConverge(f *fixture) {

@@ -345,4 +345,14 @@ func exportWithoutNamespace(f *fixture) {
 	f.add(due("x"))
 	err := f.Export(f.ctx, func(store.Entry) error { return f.client.Del(f.ctx, f.namespace+":format").Err() })
 	f.ErrorIs(err, store.ErrNoNamespace)
+
+	// A running node makes the namespace again.
+	f.open(store.Options{Shards: 1})
+	f.add(due("x"))
+	err = f.Export(f.ctx, func(store.Entry) error {
+		f.NoError(f.client.Del(f.ctx, f.keys("meta")...).Err())
+		f.acquire(0, time.Hour)
+		return nil
+	})
+	f.ErrorContains(err, "was emptied")
 }

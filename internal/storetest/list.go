@@ -14,6 +14,7 @@ func listChecks() []check {
 	return []check{
 		{"pages give each message once, by due time", pagesByDueTime},
 		{"a listing covers every live state", listStates},
+		{"counts and pages are right over thousands of topics", manyTopics},
 		{"a page is bounded in bytes", pageBytes},
 		{"a bad query is refused", badQueries},
 	}
@@ -85,6 +86,27 @@ func listStates(f *fixture) {
 	f.NoError(err)
 	want := message.Counts{Scheduled: 2, Due: 1, Delivering: 1, Dead: 1}
 	f.Equal(message.Stats{Counts: want, Topics: map[string]message.Counts{topic: want}, Controls: map[string]message.Control{}}, stats)
+}
+
+func manyTopics(f *fixture) {
+	messages := many(min(f.backlog, 2500), "")
+	for i := range messages {
+		messages[i].Topic, messages[i].Due = "topic-"+messages[i].ID, past(len(messages)-i)
+	}
+	f.add(messages...)
+	stats, err := f.Stats(f.ctx)
+	f.NoError(err)
+	f.Len(stats.Topics, len(messages))
+	f.Equal(message.Counts{Scheduled: len(messages), Due: len(messages)}, stats.Counts)
+
+	query := message.Query{Limit: 2}
+	for _, want := range [][]string{{"000001", "000002"}, {"000003", "000004"}} {
+		page, err := f.List(f.ctx, query)
+		f.NoError(err)
+		f.Len(page.Messages, 2)
+		f.Equal(want, []string{page.Messages[0].ID, page.Messages[1].ID})
+		query.Cursor = page.NextCursor
+	}
 }
 
 func pageBytes(f *fixture) {

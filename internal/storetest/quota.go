@@ -3,6 +3,8 @@ package storetest
 import (
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/store"
 )
@@ -10,6 +12,8 @@ import (
 func quotaChecks() []check {
 	return []check{
 		{"a topic at its quota refuses only what would add to it", waitingQuota},
+		{"calls that add nothing take no room from those that do", quotaUnderDebounce},
+		{"concurrent submits don't pass a quota", quotaUnderRush},
 		{"a quota counts what other nodes have stored", sharedQuota},
 		{"a topic's longest delay holds for every way to set a time", delayQuota},
 		{"the number of topics is bounded", topicBound},
@@ -43,6 +47,32 @@ func waitingQuota(f *fixture) {
 
 	f.cancel("a", message.CancelOptions{})
 	f.add(waiting("d"))
+}
+
+func quotaUnderDebounce(f *fixture) {
+	f.open(withQuota(store.Quota{MaxWaiting: 8}))
+	known := []message.Message{waiting("a"), waiting("b"), waiting("c"), waiting("d")}
+	f.add(known...)
+	var group errgroup.Group
+	for _, m := range known {
+		group.Go(func() error { return f.Submit(f.ctx, known...)[0].Err })
+		group.Go(func() error {
+			_, _, err := f.Replace(f.ctx, m)
+			return err
+		})
+		group.Go(func() error { return f.Submit(f.ctx, waiting("new "+m.ID))[0].Err })
+	}
+	f.NoError(group.Wait())
+}
+
+func quotaUnderRush(f *fixture) {
+	f.open(withQuota(store.Quota{MaxWaiting: 5}))
+	var group errgroup.Group
+	for _, m := range many(20, "") {
+		group.Go(func() error { return f.Submit(f.ctx, m)[0].Err })
+	}
+	f.ErrorIs(group.Wait(), message.ErrQuota)
+	f.Equal(5, f.counts().Scheduled)
 }
 
 func sharedQuota(f *fixture) {

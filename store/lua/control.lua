@@ -2,20 +2,23 @@
 -- gives each change a version, and the others then take a copy.
 -- settings: the most topics that may have a control
 -- item:     a version, paused (1 or 0), messages a second (0 for no limit), whether this is the home shard (1 or 0).
---           The home shard takes a version above the one given, and keeps a setting that is given as ''.
--- answer:   {DONE, version, paused, rate} | {CHANGED, the version to get above} | REFUSED (too many topics)
+--           The home shard takes a version no lower than the one given, and keeps a setting that is given as ''.
+-- answer:   {DONE, version, paused, rate} | {CHANGED, the version to reach} | REFUSED (too many topics)
 
 local max_topics, version, paused, rate, is_home = tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4], ARGV[5], ARGV[6] == '1'
 local old = control()
+local was_paused, old_rate = old and old.paused and '1' or '0', old and old.rate or '0'
 local newest = tonumber(call('HGET', META, 'controls') or 0)
 
 if is_home then
-  version = math.max(version, newest) + 1
-  if paused == '' then paused = old and old.paused and '1' or '0' end
-  if rate == '' then rate = old and old.rate or '0' end
-elseif version < (old and old.version or newest) then
-  -- A copy that was overtaken must not stand. Without an entry, only the newest version of any topic can tell.
-  answer({ CHANGED, newest })
+  if paused == '' then paused = was_paused end
+  if rate == '' then rate = old_rate end
+  -- A new version voids the permits that were drawn, so a call that changes nothing takes none.
+  local current = old and old.version or newest
+  local stands = paused == was_paused and rate == old_rate and current >= version
+  version = stands and current or math.max(version, newest) + 1
+elseif old and version < old.version then
+  answer({ CHANGED, old.version })
   return reply
 end
 
@@ -25,12 +28,16 @@ if is_home and is_set and not old and call('HLEN', CONTROLS) >= max_topics then
   return reply
 end
 
-call('HDEL', CONTROLS, topic) -- a removal first, for a full Redis
-if is_set then
-  -- Under the same limit, what was drawn stays drawn.
-  set_control({ paused = paused == '1', version = version, rate = rate, free_at = old and old.rate == rate and old.free_at or 0 })
+-- drawn_until gives voided permits back, but for the gap that is owed after a message.
+local function drawn_until()
+  if rate ~= old_rate or rate == '0' then return 0 end
+  if version == old.version then return old.free_at end
+  return math.min(old.free_at, now_us + math.ceil(1000000 / tonumber(rate)))
 end
-call('HSET', META, 'controls', math.max(version, newest))
+
+call('HDEL', CONTROLS, topic) -- a removal first, for a full Redis
+if is_set then set_control({ paused = paused == '1', version = version, rate = rate, free_at = drawn_until() }) end
+if is_home then call('HSET', META, 'controls', math.max(version, newest)) end
 local next = math.min(reindex())
 if next < NEVER then wake(next) end
 answer({ DONE, version, paused, rate })

@@ -1,12 +1,16 @@
--- Counts a topic's live messages at one instant, so that none is missed as it moves.
+-- Counts each topic's live messages at one instant, so that none is missed as it moves.
+-- item:   a topic, with the keys of its due, held and dead sets
 -- answer: {DONE, scheduled, due, delivering, dead}
 
-local held = call('ZCARD', HELD)
-answer({
-  DONE,
-  held + call('ZCARD', DUE),
-  held + call('ZCOUNT', DUE, '-inf', now),
-  tonumber(call('HGET', SENDING, topic) or 0),
-  call('ZCARD', DEAD),
-})
+for item = 1, #ARGV - 1 do
+  local due, held, dead = item_keys(item, 3)
+  local waiting = call('ZCARD', held)
+  answer({
+    DONE,
+    waiting + call('ZCARD', due),
+    waiting + call('ZCOUNT', due, '-inf', now),
+    tonumber(call('HGET', SENDING, ARGV[1 + item]) or 0),
+    call('ZCARD', dead),
+  })
+end
 return reply

@@ -2,8 +2,8 @@
 -- several transitions make. docs/architecture.md describes the format.
 --
 -- Every script takes the same KEYS, and the topic as ARGV[1]. Most then take
--- some settings and up to 256 items. All reply {now in µs, answer...}, where an
--- answer is a code or {code, value...}.
+-- some settings and up to 256 items, which can bring keys of their own. All
+-- reply {now in µs, answer...}, where an answer is a code or {code, value...}.
 --
 -- Rules:
 -- * The client sends a script again when its reply is lost, so a second run must do no harm.
@@ -15,6 +15,9 @@
 local META, RECORDS, BODIES, TOPICS, CLAIMS, SENDING, KEYED, NEWEST,
   RECEIPTS, REMEMBERED, DEADLINES, BURIED, CONTROLS, DUE, HELD, LANES, DEAD, KEPT = unpack(KEYS)
 local topic = ARGV[1]
+
+-- item_keys returns the keys of an item, counted from 1, where each item brings so many.
+local function item_keys(item, each) return unpack(KEYS, 19 + (item - 1) * each, 18 + item * each) end
 
 local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED, REFUSED, LIMITED = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local STATE_SCHEDULED, STATE_DEAD, STATE_DELIVERED, STATE_CANCELLED = 0, 1, 2, 3
