@@ -64,6 +64,8 @@ func (s *Store) topics(ctx context.Context, only string) ([][]string, error) {
 
 // fromEachShard runs one command a shard, in one pipeline.
 func (s *Store) fromEachShard(ctx context.Context, ask func(redis.Pipeliner, *shard) *redis.StringSliceCmd) ([][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, pipelineTimeout)
+	defer cancel()
 	pipe := s.client.Pipeline()
 	commands := make([]*redis.StringSliceCmd, len(s.shards))
 	for i, sh := range s.shards {

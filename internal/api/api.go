@@ -18,6 +18,9 @@ import (
 // soon that Redis is away.
 const storeTimeout = 5 * time.Second
 
+// wideTimeout is for a request that can read every topic in every shard.
+const wideTimeout = 20 * time.Second
+
 // Store is the part of *store.Store that the API uses.
 type Store interface {
 	messageStore
