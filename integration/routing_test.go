@@ -221,6 +221,7 @@ func (r *twoRooms) readAll() []brokertest.Arrival {
 		arrivals []brokertest.Arrival
 	)
 	for _, cluster := range r.clusters {
+		cluster.AwaitRoute(r, roomsTopic, queueCount) // A restarted broker can answer before it has registered.
 		brokertest.Consume(r, cluster.NameServer, roomsTopic, func(a brokertest.Arrival) {
 			mu.Lock()
 			defer mu.Unlock()

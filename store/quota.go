@@ -37,6 +37,10 @@ type usage struct {
 type topicUsage struct {
 	waiting, arriving int
 	countedAt         time.Time
+	// stored counts all that this store has added.
+	stored int
+	// doubtful is set if waiting may be too high, because messages arrived during the last count or since.
+	doubtful bool
 	// arrived, if set, is closed when the next admission ends.
 	arrived chan struct{}
 }
@@ -90,14 +94,13 @@ func (s *Store) admit(ctx context.Context, topic string, count int) admission {
 	// A refusal rests on a fresh count, since deliveries and cancels make room
 	// unseen. And it waits for the calls under way, which may add nothing.
 	for unsure := asked.Sub(u.countedAt) >= recountEvery || !fits(); unsure; {
-		alone := u.arriving == 0
 		s.usage.mu.Unlock()
-		s.recount(ctx, topic, u)
+		counted := s.recount(ctx, topic, u)
 		s.usage.mu.Lock()
-		unsure = !fits() && !alone && s.awaitArrival(ctx, u, asked.Add(recountEvery)) && !fits()
+		unsure = counted && u.doubtful && !fits() && s.awaitArrival(ctx, u, asked.Add(recountEvery)) && !fits()
 	}
 	granted := max(0, min(count, limit-u.waiting-u.arriving))
-	u.arriving += granted
+	u.arriving, u.doubtful = u.arriving+granted, u.doubtful || granted > 0
 	a := admission{usage: u, granted: granted}
 	if granted < count {
 		a.refusal = fmt.Errorf("%w: the topic %q may have %d messages waiting; "+
@@ -134,6 +137,7 @@ func (s *Store) admitted(a admission, stored int) {
 	defer s.usage.mu.Unlock()
 	a.usage.arriving -= a.granted
 	a.usage.waiting += stored
+	a.usage.stored += stored
 	if a.usage.arrived != nil {
 		close(a.usage.arrived)
 		a.usage.arrived = nil
@@ -155,44 +159,52 @@ func (s *Store) usageOf(ctx context.Context, topic string) *topicUsage {
 	return s.usage.topics[topic]
 }
 
-// refresh shares one look at Redis among all who need it now. If the look
-// fails the old figures stand, so that a quota makes no outage worse.
-func (s *Store) refresh(ctx context.Context, name string, look func(context.Context)) {
-	_, _, _ = s.recounts.Do(name, func() (any, error) {
+// refresh shares one look at Redis among all who need it now, and reports whether
+// it worked. If not, the old figures stand, so that a quota makes no outage worse.
+func (s *Store) refresh(ctx context.Context, name string, look func(context.Context) error) bool {
+	_, err, _ := s.recounts.Do(name, func() (any, error) {
+		if slices.ContainsFunc(s.shards, func(sh *shard) bool { return sh.awayErr() != nil }) {
+			return nil, ErrUnavailable
+		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recountEvery)
 		defer cancel()
-		if !slices.ContainsFunc(s.shards, func(sh *shard) bool { return sh.awayErr() != nil }) {
-			look(ctx)
-		}
-		return nil, nil
+		return nil, look(ctx)
 	})
+	return err == nil
 }
 
-func (s *Store) recount(ctx context.Context, topic string, u *topicUsage) {
-	s.refresh(ctx, topic, func(ctx context.Context) {
+func (s *Store) recount(ctx context.Context, topic string, u *topicUsage) bool {
+	return s.refresh(ctx, topic, func(ctx context.Context) error {
 		ops := make([]*op, len(s.shards))
 		for i, sh := range s.shards {
 			ops[i] = s.countOp(sh, topic)
 		}
+		s.usage.mu.Lock()
+		storedBefore := u.stored
+		s.usage.mu.Unlock()
 		err := s.gatherAll(ctx, ops)
 		s.usage.mu.Lock()
 		defer s.usage.mu.Unlock()
-		if u.countedAt = time.Now(); err == nil {
-			u.waiting = 0
-			for _, o := range ops {
-				u.waiting += int(o.answer.numbers[0])
-			}
+		if u.countedAt = time.Now(); err != nil {
+			return err
 		}
+		// The count may have missed what was stored meanwhile.
+		u.waiting = u.stored - storedBefore
+		u.doubtful = u.waiting+u.arriving > 0
+		for _, o := range ops {
+			u.waiting += int(o.answer.numbers[0])
+		}
+		return nil
 	})
 }
 
 func (s *Store) relist(ctx context.Context) {
-	s.refresh(ctx, "", func(ctx context.Context) {
+	s.refresh(ctx, "", func(ctx context.Context) error {
 		byShard, err := s.topics(ctx, "")
 		s.usage.mu.Lock()
 		defer s.usage.mu.Unlock()
 		if s.usage.listedAt = time.Now(); err != nil {
-			return
+			return err
 		}
 		live := map[string]*topicUsage{}
 		for _, topic := range slices.Concat(byShard...) {
@@ -201,5 +213,6 @@ func (s *Store) relist(ctx context.Context) {
 			}
 		}
 		s.usage.topics = live
+		return nil
 	})
 }

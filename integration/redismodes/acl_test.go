@@ -28,6 +28,9 @@ const (
 	userPassword = "p/a?s#s%w@o:r+d&"
 )
 
+// exportRules are what docs/redis.md adds for an export.
+var exportRules = []string{"+hscan", "+zscan", "+scan"}
+
 // documentedRules returns the rules of the code block in docs/redis.md that starts with ACL SETUSER and the name.
 func documentedRules(t *testing.T, name string) []string {
 	t.Helper()
@@ -102,7 +105,7 @@ func TestTheACLRuleKeepsANodeInItsNamespace(t *testing.T) {
 func TestExportAndImportNeedOnlyScansBesideTheACLRule(t *testing.T) {
 	t.Parallel()
 	d := cluster.start(t, servers.RedisSetup{Password: adminPassword}, 0)
-	url, file := d.withUser(t, "*", "+hscan", "+zscan", "+scan"), filepath.Join(t.TempDir(), "backup.jsonl")
+	url, file := d.withUser(t, "*", exportRules...), filepath.Join(t.TempDir(), "backup.jsonl")
 	messages := spread(time.Hour)
 	startNode(t, url).submit(messages)
 

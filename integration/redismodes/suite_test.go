@@ -29,7 +29,7 @@ func TestStoreSuiteUnderTheACLRule(t *testing.T) {
 		parallel(t, c.form.name+" "+c.release.String(), func(t *testing.T) {
 			d := c.form.start(t, servers.RedisSetup{Release: c.release, Password: adminPassword}, 0)
 			// Each of the suite's tests has a namespace of its own.
-			url := d.withUser(t, "*")
+			url := d.withUser(t, "*", exportRules...)
 			admin := connect(t, withLogin(t, d.url, "default", adminPassword))
 			storetest.Run(t, storetest.Backend{Backlog: c.backlog, Connect: func(tb testing.TB) redis.UniversalClient {
 				tb.Helper()

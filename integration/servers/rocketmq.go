@@ -125,6 +125,12 @@ func (c *Cluster) CreateTopic(tb testing.TB, name string, queues int) {
 			"perm": readAndWrite, "defaultTopic": remoting.TemplateTopic, "topicFilterType": "SINGLE_TAG", "order": "false",
 		}})
 	}
+	c.AwaitRoute(tb, name, queues)
+}
+
+// AwaitRoute returns once the name server has the topic on every broker, with so many queues.
+func (c *Cluster) AwaitRoute(tb testing.TB, name string, queues int) {
+	tb.Helper()
 	nameServer, err := c.dialer.NewNameServers([]string{c.NameServer})
 	if err != nil {
 		tb.Fatal(err)
