@@ -22,6 +22,8 @@ type Message struct {
 	Tag        string
 	Keys       []string
 	Properties map[string]string
+	// Flag is RocketMQ's integer flag, which belongs to the application.
+	Flag int32
 	// Room is the producer's machine room.
 	Room string
 	// TTL, unless zero, is how long after its due time the message may still be
@@ -36,7 +38,9 @@ func NewID() string {
 
 // Ref names a message for a lookup or a change.
 type Ref struct {
-	ID       string
+	ID string
+	// Topic may be empty, to look in every topic that the caller may see.
+	Topic    string
 	OrderKey string
 	// AnyKey ignores OrderKey, and names the live message with this id and no
 	// order key; else the live one with any key; else the newest receipt.
