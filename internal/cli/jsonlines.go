@@ -94,7 +94,12 @@ func decodeLine(l line, defaults *message.Message) entry {
 	case arrayStart.Match(l.text):
 		e.refusal = wire.NewProblem(http.StatusBadRequest, wire.CodeInvalidJSON, errArray.Error())
 	default:
-		e.message, e.refusal = wire.DecodeMessage(l.text)
+		var given wire.Submission
+		given, e.refusal = wire.DecodeSubmission(l.text)
+		if !given.HasFlag {
+			given.Flag = defaults.Flag
+		}
+		e.message = given.Message
 		fillIn(&e.message, defaults)
 	}
 	return e

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -14,13 +15,16 @@ import (
 // have alike. Once the flags are parsed, read completes m.
 func addLabelFlags(flags *pflag.FlagSet, m *message.Message) (read func() error) {
 	var properties []string
+	var flag int
 	flags.StringVar(&m.OrderKey, "order-key", "", "messages of one topic and `KEY` arrive in order")
 	flags.StringVar(&m.Tag, "tag", "", "RocketMQ's `TAG`")
 	flags.StringArrayVar(&m.Keys, "key", nil, "a RocketMQ search `KEY`; can be repeated")
 	flags.StringArrayVar(&properties, "property", nil, "a property, as `NAME=VALUE`; can be repeated")
+	flags.Var(config.Int(&flag, math.MinInt32, math.MaxInt32), "flag", "RocketMQ's integer flag, a `NUMBER` that belongs to the application")
 	flags.Var(config.Duration(&m.TTL, time.Millisecond), "ttl", "make a message a dead letter if it can't be sent within this `DURATION` of its due time")
 	flags.StringVar(&m.Room, "room", "", "`NAME` of the producer's machine room")
 	return func() (err error) {
+		m.Flag = int32(flag) //nolint:gosec // The flag has checked its range.
 		m.Properties, err = parseProperties(properties)
 		return err
 	}

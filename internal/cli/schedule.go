@@ -3,10 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -119,11 +116,7 @@ func addTick(t table, m *message.Message) {
 	t.field("topic", m.Topic)
 	t.field("body", excerpt(m.Body, detailExcerptBytes))
 	t.field("order key", m.OrderKey)
-	t.field("tag", m.Tag)
-	t.field("keys", strings.Join(m.Keys, " "))
-	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
-		t.field("property", name+"="+m.Properties[name])
-	}
+	addLabels(t, m)
 	t.field("room", m.Room)
 	if m.TTL > 0 {
 		t.field("ttl", spelling.Duration(m.TTL))

@@ -35,7 +35,7 @@ reported with its number, and the others go on.`,
 	flags.StringVar(&m.ID, "id", "", "the message's `ID`; a second send of it is no second message")
 	readLabels := addLabelFlags(flags, &m)
 	flags.StringVar(&file, "file", "", "a JSON Lines `FILE` of messages, or - for standard input")
-	config.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "ttl", "file")
+	config.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) (err error) {
 		if err := readLabels(); err != nil {

@@ -52,15 +52,23 @@ func (a *app) printDetail(s *message.Status) error {
 		t.field("ttl", spelling.Duration(s.TTL))
 	}
 	t.field("room", s.Room)
-	t.field("tag", s.Tag)
-	t.field("keys", strings.Join(s.Keys, " "))
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		t.field("property", name+"="+s.Properties[name])
-	}
+	addLabels(t, &s.Message)
 	if s.State.Live() {
 		t.field("body", excerpt(s.Body, detailExcerptBytes))
 	}
 	return t.Flush()
+}
+
+// addLabels shows the fields that a consumer gets beside the body.
+func addLabels(t table, m *message.Message) {
+	t.field("tag", m.Tag)
+	t.field("keys", strings.Join(m.Keys, " "))
+	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
+		t.field("property", name+"="+m.Properties[name])
+	}
+	if m.Flag != 0 {
+		t.field("flag", strconv.Itoa(int(m.Flag)))
+	}
 }
 
 // why says what keeps a message from its destination.

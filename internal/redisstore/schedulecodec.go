@@ -32,6 +32,7 @@ type scheduleJSON struct {
 	Tag        string            `json:"tag,omitempty"`
 	Keys       []string          `json:"keys,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
+	Flag       int32             `json:"flag,omitzero"`
 	Room       string            `json:"room,omitempty"`
 	TTLMs      int64             `json:"ttl_ms,omitzero"`
 
@@ -56,7 +57,7 @@ func (sc *Schedule) MarshalJSON() ([]byte, error) {
 		Name: sc.Name, Cron: sc.Cron, Timezone: sc.Timezone, Missed: sc.Missed,
 		StartAt: sc.StartAt.UTC(), EndAt: sc.EndAt.UTC(), MaxRuns: sc.MaxRuns,
 		Topic: m.Topic, Body: m.Body, OrderKey: m.OrderKey, Tag: m.Tag, Keys: m.Keys, Properties: m.Properties,
-		Room: m.Room, TTLMs: ceilMs(m.TTL),
+		Flag: m.Flag, Room: m.Room, TTLMs: ceilMs(m.TTL),
 		Version: sc.Version, CreatedAt: sc.CreatedAt.UTC(), TimedAt: sc.TimedAt.UTC(), Paused: sc.Paused,
 		Next: sc.Next.UTC(), Runs: sc.Runs, Recent: sc.recent, ReviewedTo: sc.ReviewedTo.UTC(),
 		Behind: sc.Behind, LastError: sc.LastError, Unsettled: sc.unsettled, LeavesBy: sc.leavesBy.UTC(),
@@ -74,7 +75,7 @@ func (sc *Schedule) UnmarshalJSON(text []byte) error {
 			Name: j.Name, Cron: j.Cron, Timezone: j.Timezone, Missed: j.Missed, StartAt: j.StartAt, EndAt: j.EndAt, MaxRuns: j.MaxRuns,
 			Message: message.Message{
 				Topic: j.Topic, Body: j.Body, OrderKey: j.OrderKey, Tag: j.Tag, Keys: j.Keys, Properties: j.Properties,
-				Room: j.Room, TTL: time.Duration(j.TTLMs) * time.Millisecond,
+				Flag: j.Flag, Room: j.Room, TTL: time.Duration(j.TTLMs) * time.Millisecond,
 			},
 		},
 		Version: j.Version, CreatedAt: j.CreatedAt, TimedAt: j.TimedAt, Paused: j.Paused, Next: j.Next, Runs: j.Runs,

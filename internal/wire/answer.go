@@ -18,6 +18,7 @@ type resultJSON struct {
 	Tag           string            `json:"tag"`
 	Keys          []string          `json:"keys"`
 	Properties    map[string]string `json:"properties"`
+	Flag          int32             `json:"flag"`
 	Room          string            `json:"room"`
 	TTL           string            `json:"ttl"`
 	State         message.State     `json:"state"`
@@ -56,7 +57,7 @@ func (j *resultJSON) status() (s message.Status, err error) {
 func (j *resultJSON) message() (m message.Message, err error) {
 	m = message.Message{
 		ID: j.ID, Topic: j.Topic, Body: j.BodyBase64, OrderKey: j.OrderKey,
-		Tag: j.Tag, Keys: j.Keys, Properties: j.Properties, Room: j.Room,
+		Tag: j.Tag, Keys: j.Keys, Properties: j.Properties, Flag: j.Flag, Room: j.Room,
 	}
 	if j.Body != "" {
 		m.Body = []byte(j.Body)

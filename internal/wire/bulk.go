@@ -21,7 +21,7 @@ type BulkCancel struct {
 
 // AppendBulkCancel appends the request for a bulk cancel.
 func AppendBulkCancel(dst []byte, c BulkCancel) []byte {
-	dst = appendFlag(appendFlag(append(dst, '{'), "dry_run", c.DryRun), "force", c.Force)
+	dst = appendTrue(appendTrue(append(dst, '{'), "dry_run", c.DryRun), "force", c.Force)
 	if c.Query == nil {
 		dst = append(appendName(dst, "ids"), '[')
 		for i, id := range c.IDs {

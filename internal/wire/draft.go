@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,7 +18,7 @@ import (
 var (
 	timeFields    = []string{"delay", "delay_ms", "at", "at_ms"}
 	contentFields = []string{"topic", "body", "body_base64"}
-	labelFields   = []string{"order_key", "tag", "keys", "properties", "room", "ttl"}
+	labelFields   = []string{"order_key", "tag", "keys", "properties", "flag", "room", "ttl"}
 	messageFields = slices.Concat(contentFields, timeFields, []string{"id"}, labelFields)
 )
 
@@ -46,6 +48,9 @@ func (d *draft) set(field string, v jsontext.Value) (err error) {
 		d.Keys, err = decodeKeys(v)
 	case "properties":
 		d.Properties, err = decodeProperties(v)
+	case "flag":
+		d.HasFlag = true
+		d.Flag, err = decodeFlag(v)
 	case "room":
 		d.Room, err = decodeString(v)
 	case "ttl":
@@ -104,6 +109,14 @@ func decodeBase64(v jsontext.Value) ([]byte, error) {
 			"store the payload elsewhere and send a reference", len(body), message.MaxBodyBytes)
 	}
 	return body, nil
+}
+
+func decodeFlag(v jsontext.Value) (int32, error) {
+	flag, err := strconv.ParseInt(string(v), 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("it must be a whole number from %d to %d, with no quotes", math.MinInt32, math.MaxInt32)
+	}
+	return int32(flag), nil
 }
 
 // decodeKeys and decodeProperties stop at the limit, because millions of tiny

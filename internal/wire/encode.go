@@ -37,7 +37,7 @@ func AppendResult(dst []byte, r *message.Result) []byte {
 		return append(AppendProblem(append(dst, `{"error":`...), ProblemOf(r.Err)), '}')
 	}
 	dst = appendStatusFields(append(dst, '{'), &r.Status)
-	return append(appendFlag(dst, "duplicate", r.Duplicate), '}')
+	return append(appendTrue(dst, "duplicate", r.Duplicate), '}')
 }
 
 // WriteResults writes the answer to a batch, and a newline.
@@ -87,7 +87,7 @@ func appendStatusFields(dst []byte, s *message.Status) []byte {
 	dst = appendText(dst, "reason", string(s.Reason))
 	dst = appendText(dst, "last_error", s.LastError)
 	dst = appendTime(dst, "next_attempt_at", s.NextAttemptAt)
-	dst = appendFlag(dst, "maybe_sent", s.MaybeSent)
+	dst = appendTrue(dst, "maybe_sent", s.MaybeSent)
 	if s.State.Live() {
 		dst = appendBody(dst, s.Body)
 	}
@@ -113,6 +113,9 @@ func appendLabels(dst []byte, m *message.Message) []byte {
 			dst = append(appendQuoted(append(appendQuoted(dst, name), ':'), m.Properties[name]), ',')
 		}
 		dst[len(dst)-1] = '}'
+	}
+	if m.Flag != 0 {
+		dst = appendInt(dst, "flag", int(m.Flag))
 	}
 	dst = appendText(dst, "room", m.Room)
 	if m.TTL != 0 {
@@ -151,7 +154,7 @@ func appendInt(dst []byte, name string, n int) []byte {
 	return strconv.AppendInt(appendName(dst, name), int64(n), 10)
 }
 
-// appendText, appendFlag, appendTime and appendUnixMs leave out a zero value.
+// appendText, appendTrue, appendTime and appendUnixMs leave out a zero value.
 func appendText(dst []byte, name, text string) []byte {
 	if text == "" {
 		return dst
@@ -159,7 +162,7 @@ func appendText(dst []byte, name, text string) []byte {
 	return appendQuoted(appendName(dst, name), text)
 }
 
-func appendFlag(dst []byte, name string, set bool) []byte {
+func appendTrue(dst []byte, name string, set bool) []byte {
 	if !set {
 		return dst
 	}

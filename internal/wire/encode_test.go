@@ -83,7 +83,7 @@ func drawMessage(t *rapid.T) message.Message {
 	text := rapid.String()
 	m := message.Message{
 		ID: "x" + text.Draw(t, "id"), Topic: text.Draw(t, "topic"), OrderKey: text.Draw(t, "order key"),
-		Tag: text.Draw(t, "tag"), Room: text.Draw(t, "room"),
+		Tag: text.Draw(t, "tag"), Room: text.Draw(t, "room"), Flag: rapid.Int32().Draw(t, "flag"),
 		Body: append([]byte("x"+text.Draw(t, "text")), rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")...),
 		Due:  message.At(dueAt),
 		TTL:  time.Duration(rapid.Int64Range(0, int64(message.MaxDelay)).Draw(t, "ttl")),

@@ -18,9 +18,11 @@ type Submission struct {
 	TimeField TimeField
 	// HasOrderKey is for a PUT, where an empty order key differs from none.
 	HasOrderKey bool
+	// HasFlag is for a file with a default flag, where 0 differs from none.
+	HasFlag bool
 }
 
-// DecodeSubmission is [DecodeMessage] for a server.
+// DecodeSubmission is [DecodeMessage] for a caller that must know which fields were given.
 func DecodeSubmission(data []byte) (Submission, error) {
 	d, err := decodeDraft(data, messageFields)
 	return d.Submission, err

@@ -88,5 +88,5 @@ func same(a, b *message.Schedule) bool {
 
 func sameMessage(a, b *message.Message) bool {
 	return a.Topic == b.Topic && bytes.Equal(a.Body, b.Body) && a.OrderKey == b.OrderKey && a.Tag == b.Tag &&
-		slices.Equal(a.Keys, b.Keys) && maps.Equal(a.Properties, b.Properties) && a.Room == b.Room && a.TTL == b.TTL
+		slices.Equal(a.Keys, b.Keys) && maps.Equal(a.Properties, b.Properties) && a.Flag == b.Flag && a.Room == b.Room && a.TTL == b.TTL
 }
