@@ -20,6 +20,8 @@ func ValidateIDs(ids []string) error {
 
 // BulkOptions change what a cancel of many messages does.
 type BulkOptions struct {
+	// Topic, unless empty, is where a cancel by ids looks for them. A [Query] has its own.
+	Topic string
 	// DryRun only counts. Cancelled is then zero, and TooLate is how many would be too late now.
 	DryRun bool
 	// Force stops the retries of the messages that may have been sent.

@@ -11,9 +11,9 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrTooLate means that the message is being sent, was sent, or may have been.
 	ErrTooLate = errors.New("too late")
-	// ErrConflict means that the id is in use with another topic or payload.
+	// ErrConflict means that a live message has the id, with another payload or time.
 	ErrConflict = errors.New("id conflict")
-	// ErrAmbiguous means that several order keys have a live message with the id.
+	// ErrAmbiguous means that several topics or order keys have a live message with the id.
 	ErrAmbiguous = errors.New("ambiguous id")
 	// ErrQuota means that a topic or the namespace has all that it may, for now. Nothing was stored.
 	ErrQuota = errors.New("quota exceeded")

@@ -10,7 +10,7 @@ import (
 
 // Message is what a producer asks delayd to deliver. Topic and Due are required.
 type Message struct {
-	// ID names the message within its order key. delayd makes one if it is empty.
+	// ID names the message within its topic and order key. delayd makes one if it is empty.
 	ID    string
 	Topic string
 	Body  []byte
@@ -36,23 +36,24 @@ func NewID() string {
 	return rand.Text()[:20]
 }
 
-// Ref names a message for a lookup or a change.
+// Ref names a message for a lookup or a change: the one live message that fits
+// it, or else the newest receipt that does. Several live ones are [ErrAmbiguous].
 type Ref struct {
 	ID string
 	// Topic may be empty, to look in every topic that the caller may see.
 	Topic    string
 	OrderKey string
-	// AnyKey ignores OrderKey, and names the live message with this id and no
-	// order key; else the live one with any key; else the newest receipt.
+	// AnyKey ignores OrderKey. Within a topic, a live message with no order key
+	// then goes before those that have one.
 	AnyKey bool
 }
 
-// ByID names a message by its id alone, whatever its order key.
+// ByID names a message by its id alone, whatever its topic and order key.
 func ByID(id string) Ref {
 	return Ref{ID: id, AnyKey: true}
 }
 
 // Ref names exactly this message.
 func (m *Message) Ref() Ref {
-	return Ref{ID: m.ID, OrderKey: m.OrderKey}
+	return Ref{ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey}
 }

@@ -68,8 +68,8 @@ type Status struct {
 // Result answers the submission of one message.
 type Result struct {
 	Status
-	// Duplicate is set when the id was already known, as a message, a receipt
-	// or a remembered cancel. Nothing was stored, and Status is what was known.
+	// Duplicate is set when the submit repeats an earlier one, or met a remembered
+	// cancel. Nothing was stored, and Status is what was known.
 	Duplicate bool
 	// Err says why the message was not accepted, or that this is unknown.
 	Err error
@@ -80,7 +80,8 @@ type CancelOptions struct {
 	// Force stops the retries of a message that may have been sent.
 	Force bool
 	// Remember, unless zero, is how long a later submission of the id, with any
-	// order key, counts as cancelled. It is for a cancel that may overtake its submit.
+	// order key, counts as cancelled: on the topic of the [Ref], or on every topic
+	// if that has none. It is for a cancel that may overtake its submit.
 	Remember time.Duration
 }
 

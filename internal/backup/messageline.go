@@ -48,6 +48,7 @@ type messageLine struct {
 	Tag           string            `json:"tag,omitempty"`
 	Keys          []string          `json:"keys,omitempty"`
 	Properties    map[string]string `json:"properties,omitempty"`
+	Flag          int32             `json:"flag,omitzero"`
 	Room          string            `json:"room,omitempty"`
 	TTL           string            `json:"ttl,omitempty"`
 	Attempts      int               `json:"attempts,omitzero"`
@@ -68,7 +69,7 @@ func messageLineOf(m *redisstore.SavedMessage, n int) *messageLine {
 	l := &messageLine{
 		label: label{typeMessage, n}, ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey, State: m.State,
 		DueAt: m.DueAt, DueAtMs: m.DueAt.UnixMilli(), CreatedAtMs: m.CreatedAt.UnixMilli(), DeliveryID: m.DeliveryID,
-		Tag: m.Tag, Keys: m.Keys, Properties: m.Properties, Room: m.Room,
+		Tag: m.Tag, Keys: m.Keys, Properties: m.Properties, Flag: m.Flag, Room: m.Room,
 		Attempts: m.Attempts, Faults: m.Faults, LastError: m.LastError, LastAttemptAt: m.LastAttemptAt,
 		NextAttemptAt: m.NextAttemptAt, MaybeSent: m.MaybeSent, Reason: m.Reason, EndedAt: m.EndedAt,
 		Unknown: m.Unknown, payload: payloadOf(m.Body),
@@ -87,7 +88,7 @@ func (l *messageLine) entry() (_ redisstore.Entry, err error) {
 		Status: message.Status{
 			Message: message.Message{
 				ID: l.ID, Topic: l.Topic, Due: message.At(l.DueAt.UTC()), OrderKey: l.OrderKey,
-				Tag: l.Tag, Keys: l.Keys, Properties: l.Properties, Room: l.Room,
+				Tag: l.Tag, Keys: l.Keys, Properties: l.Properties, Flag: l.Flag, Room: l.Room,
 			},
 			State: l.State, DueAt: l.DueAt.UTC(), CreatedAt: time.UnixMilli(l.CreatedAtMs).UTC(), DeliveryID: l.DeliveryID,
 			Attempts: l.Attempts, LastError: l.LastError, NextAttemptAt: l.NextAttemptAt.UTC(), MaybeSent: l.MaybeSent, Reason: l.Reason,

@@ -23,7 +23,8 @@ func (r *record) intact() bool {
 
 // checksum is storage format. It adds up a hash of each part, so that the order of properties doesn't matter.
 func (r *record) checksum() uint32 {
-	sum := r.bodyDigest() + uint64(r.TTL.Milliseconds())
+	// A flag of zero adds nothing, so records from before there were flags still pass.
+	sum := r.bodyDigest() + uint64(r.TTL.Milliseconds()) + uint64(r.Flag)
 	var digest xxhash.Digest
 	add := func(seed uint64, text string) {
 		digest.ResetWithSeed(seed)

@@ -46,6 +46,7 @@ const (
 	fieldReason
 	fieldPackedBody
 	fieldUnpackedBytes
+	fieldFlag
 )
 
 func (r *record) appendHeader(b []byte) []byte {
@@ -75,6 +76,7 @@ func (r *record) encode() []byte {
 		b = appendBytes(appendBytes(b, fieldPropertyName, name), fieldPropertyValue, value)
 	}
 	b = appendBytes(b, fieldRoom, r.Room)
+	b = appendNumber(b, fieldFlag, protowire.EncodeZigZag(int64(r.Flag)))
 	b = appendNumber(b, fieldTTLMs, r.TTL.Milliseconds())
 	b = appendNumber(b, fieldDigest, r.digest)
 	b = appendNumber(b, fieldBodyApart, protowire.EncodeBool(r.bodyApart))
@@ -185,6 +187,8 @@ func (r *record) setBytes(field protowire.Number, value []byte, propertyName *st
 
 func (r *record) setNumber(field protowire.Number, value uint64) (known bool) {
 	switch field {
+	case fieldFlag:
+		r.Flag = int32(protowire.DecodeZigZag(value))
 	case fieldTTLMs:
 		r.TTL = time.Duration(value) * time.Millisecond
 	case fieldDigest:

@@ -127,7 +127,7 @@ func choose(candidates []*found) (*found, error) {
 // search asks shards for their keyed messages with an id, and whether a cancel of it is remembered.
 func (s *Store) search(ctx context.Context, shards []*shard, target message.Ref) (keyed []ref, remembered bool, err error) {
 	script := s.scripts.find
-	if target.AnyKey && scopeOf(ctx) != nil {
+	if target.AnyKey && scopeOf(ctx).covers != nil {
 		script = s.scripts.findInScope
 	}
 	ops := make([]*op, len(shards))

@@ -23,7 +23,7 @@ func (s *Store) Replace(ctx context.Context, m message.Message) (status message.
 	}
 	// Within a scope, the script takes another topic's id only once that topic has been checked.
 	covers, otherTopic := scopeOf(ctx), anyTopic
-	if covers != nil {
+	if covers.covers != nil {
 		otherTopic = ""
 	}
 	for {
