@@ -10,10 +10,10 @@ import (
 )
 
 func TestBrokerConformance(t *testing.T) {
-	for _, version := range []servers.Version{servers.V5, servers.V4} {
+	for version, added := range map[servers.Version]int{servers.V5: brokertest.AddedByV5, servers.V4: brokertest.AddedByV4} {
 		t.Run(string(version), func(t *testing.T) {
 			server := servers.RocketMQ(t, version)
-			brokertest.Run(t, brokertest.Broker{NameServer: server.NameServer, CreateTopic: server.CreateTopic})
+			brokertest.Run(t, brokertest.Broker{NameServer: server.NameServer, AddedBytes: added, CreateTopic: server.CreateTopic})
 		})
 	}
 }

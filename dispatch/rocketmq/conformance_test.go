@@ -14,6 +14,7 @@ func TestConformanceOnTheInMemoryBroker(t *testing.T) {
 	b := startBroker(t, devbroker.Options{NoAutoCreate: true})
 	brokertest.Run(t, brokertest.Broker{
 		NameServer: b.addr,
+		AddedBytes: brokertest.AddedByV5,
 		CreateTopic: func(tb testing.TB, name string, queues int) {
 			require.NoError(tb, b.CreateTopic(name, queues))
 		},

@@ -17,20 +17,25 @@ import (
 
 const producerGroup = "delayd"
 
-// newRequest encodes one message, or a batch of several. A batch's request has
-// the same fields, each named by a letter.
+// maxMemberPropertyBytes bounds the properties of a message in a batch.
+//
+// A broker stores their length in a signed 16-bit number. It refuses a single
+// message that overflows it, but stores a member of a batch unchecked, and then
+// can't read its commit log past that record, for any topic. It also adds to
+// each member: the names of its cluster and region, at most 57 bytes more, and
+// whatever its plug-ins like. The 4 KiB that this leaves are for those.
+const maxMemberPropertyBytes = 28 << 10
+
+// fitsBatch reports whether a message, of that [encodedSize], may be a member of a batch.
+func fitsBatch(d *message.Delivery, size int) bool {
+	return size-memberFramingBytes-len(d.Body) <= maxMemberPropertyBytes
+}
+
+// newRequest encodes one message, or several that each fit a batch.
 func newRequest(to *queue, batch []message.Delivery, indexes []int) *remoting.Frame {
-	queueID, now := strconv.Itoa(to.QueueId), strconv.FormatInt(time.Now().UnixMilli(), 10)
-	if len(indexes) == 1 {
-		// The largest body leaves no room for a batch's framing.
-		d := &batch[indexes[0]]
-		body, systemFlag := compress(d.Body)
-		return &remoting.Frame{Code: remoting.RequestSend, Body: body, Fields: remoting.Fields{
-			"producerGroup": producerGroup, "topic": to.Topic, "bname": to.BrokerName, "queueId": queueID,
-			"defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": strconv.Itoa(createdQueues),
-			"sysFlag": strconv.Itoa(systemFlag), "bornTimestamp": now, "flag": "0", "reconsumeTimes": "0",
-			"properties": string(appendProperties(nil, d)), "batch": "false",
-		}}
+	// The largest body leaves no room for a batch's framing, and RocketMQ 5 takes an empty one only in a batch.
+	if d := &batch[indexes[0]]; len(indexes) == 1 && (len(d.Body) > 0 || !fitsBatch(d, encodedSize(d))) {
+		return newSingle(to, d, appendDue(appendProperties(nil, d), d))
 	}
 	size := 0
 	for _, i := range indexes {
@@ -40,11 +45,23 @@ func newRequest(to *queue, batch []message.Delivery, indexes []int) *remoting.Fr
 	for _, i := range indexes {
 		body = appendMember(body, &batch[i])
 	}
-	return &remoting.Frame{Code: remoting.RequestSendBatch, Body: body, Fields: remoting.Fields{
-		"a": producerGroup, "b": to.Topic, "n": to.BrokerName, "e": queueID,
+	// These are a single's fields, each named by a letter, and it is m that makes a batch.
+	// The request code for batches would do too, but RocketMQ 4.9.4's ACL lets that through unchecked.
+	return &remoting.Frame{Code: remoting.RequestSendCompact, Body: body, Fields: remoting.Fields{
+		"a": producerGroup, "b": to.Topic, "n": to.BrokerName, "e": strconv.Itoa(to.QueueId),
 		"c": remoting.TemplateTopic, "d": strconv.Itoa(createdQueues),
-		"f": "0", "g": now, "h": "0", "j": "0",
+		"f": "0", "g": remoting.Decimal(time.Now().UnixMilli()), "h": "0", "j": "0",
 		"i": "", "m": "true",
+	}}
+}
+
+func newSingle(to *queue, d *message.Delivery, properties []byte) *remoting.Frame {
+	body, systemFlag := compress(d.Body)
+	return &remoting.Frame{Code: remoting.RequestSend, Body: body, Fields: remoting.Fields{
+		"producerGroup": producerGroup, "topic": to.Topic, "bname": to.BrokerName, "queueId": strconv.Itoa(to.QueueId),
+		"defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": strconv.Itoa(createdQueues),
+		"sysFlag": strconv.Itoa(systemFlag), "bornTimestamp": remoting.Decimal(time.Now().UnixMilli()),
+		"flag": remoting.Decimal(d.Flag), "reconsumeTimes": "0", "properties": string(properties), "batch": "false",
 	}}
 }
 
@@ -88,7 +105,7 @@ func addedProperties(d *message.Delivery) [4]property {
 //
 //	size:4 magic:4 crc:4 flag:4 bodySize:4 body propertiesSize:2 properties
 //
-// The magic, the CRC and the flag are zero, as in rocketmq-client-go's encoder.
+// The magic and the CRC are zero, as in rocketmq-client-go's encoder.
 const (
 	memberFramingBytes = 22
 	endOfName          = 0x01
@@ -109,23 +126,24 @@ func encodedSize(d *message.Delivery) int {
 	return size
 }
 
-// appendMember encodes a message into the body of a batch.
+// appendMember encodes a message that [fitsBatch] into the body of one.
 func appendMember(buf []byte, d *message.Delivery) []byte {
 	start := len(buf)
-	buf = append(buf, make([]byte, 16)...)
+	buf = append(buf, make([]byte, 12)...)
+	buf = binary.BigEndian.AppendUint32(buf, uint32(d.Flag))
 	buf = binary.BigEndian.AppendUint32(buf, uint32(len(d.Body)))
 	buf = append(buf, d.Body...)
 	buf = append(buf, 0, 0)
 
 	propertiesStart := len(buf)
-	buf = appendProperties(buf, d)
+	buf = appendDue(appendProperties(buf, d), d)
 
-	// The limits of a valid message keep both sizes in range.
 	binary.BigEndian.PutUint16(buf[propertiesStart-2:], uint16(len(buf)-propertiesStart))
 	binary.BigEndian.PutUint32(buf[start:], uint32(len(buf)-start))
 	return buf
 }
 
+// appendProperties appends all but the due time.
 func appendProperties(buf []byte, d *message.Delivery) []byte {
 	for name, value := range d.Properties {
 		buf = appendProperty(buf, name, value)
@@ -133,6 +151,10 @@ func appendProperties(buf []byte, d *message.Delivery) []byte {
 	for _, p := range addedProperties(d) {
 		buf = appendProperty(buf, p.name, p.value)
 	}
+	return buf
+}
+
+func appendDue(buf []byte, d *message.Delivery) []byte {
 	buf = append(append(buf, message.PropertyDueMs...), endOfName)
 	return append(strconv.AppendInt(buf, d.DueAt.UnixMilli(), 10), endOfValue)
 }

@@ -2,15 +2,21 @@ package rocketmq
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
 	"github.com/delayd/delayd/message"
 )
 
-// maxRequestBytes bounds a request of several messages. It is well under a
-// default broker's 4 MiB, so that none holds the shared connection for long.
-const maxRequestBytes = 1 << 20
+// The limits on a request of several messages.
+const (
+	// maxRequestBytes is well under a default broker's 4 MiB, so that no request holds the shared connection for long.
+	maxRequestBytes = 1 << 20
+	// maxRequestMessages keeps the answer, which lists an id for each, within [remoting.MaxHeaderBytes].
+	// A broker also counts a batch in 16 bits, unchecked.
+	maxRequestMessages = 1024
+)
 
 // lane sends one queue's share of a batch, a request at a time.
 type lane struct {
@@ -43,20 +49,41 @@ func (l *lane) run(ctx context.Context, indexes []int) {
 
 // cutRequest takes as many messages as fit one request, and at least one.
 func (l *lane) cutRequest(indexes []int) (request, rest []int) {
-	size := 0
+	total := 0
 	for n, i := range indexes {
-		size += encodedSize(&l.batch[i])
-		if size > maxRequestBytes && n > 0 {
+		size := encodedSize(&l.batch[i])
+		if total += size; total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&l.batch[i], size) {
+			n = max(n, 1)
 			return indexes[:n:n], indexes[n:]
 		}
 	}
 	return indexes, nil
 }
 
+// request makes one request, or two for a message whose properties are near the broker's limit.
+func (l *lane) request(indexes []int) message.Outcome {
+	outcome := l.route.send(l.broker, newRequest(l.queue, l.batch, indexes))
+	d := &l.batch[indexes[0]]
+	if outcome.Verdict != message.Refused || fitsBatch(d, encodedSize(d)) {
+		return outcome
+	}
+	// A mirrored message can have filled its properties on its own, before delayd added the due time.
+	properties := appendProperties(nil, d)
+	switch outcome = l.route.send(l.broker, newSingle(l.queue, d, properties)); outcome.Verdict {
+	case message.Accepted:
+		l.route.cluster.log.Warn("a message went without "+message.PropertyDueMs+", for which its properties leave no room",
+			"topic", d.Topic, "delivery_id", d.DeliveryID)
+	case message.Refused:
+		outcome.Err = fmt.Errorf("its properties take %d bytes, and RocketMQ has 32767 for those and the broker's own: %w", len(properties), outcome.Err)
+	default:
+	}
+	return outcome
+}
+
 // send makes a request. A broker takes or refuses it whole, so if one message
 // may be the cause, it sends each half in turn, until the deadline.
 func (l *lane) send(indexes []int, deadline time.Time) {
-	outcome := l.route.send(l.broker, newRequest(l.queue, l.batch, indexes))
+	outcome := l.request(indexes)
 	if outcome.Verdict == message.Unavailable && !outcome.MaybeSent {
 		l.stranded, l.strandedBy = append(l.stranded, indexes...), outcome
 		return

@@ -19,6 +19,8 @@ import (
 type Broker struct {
 	// NameServer is its address, on 127.0.0.1.
 	NameServer string
+	// AddedBytes is how much it adds to the properties of each message: [AddedByV5] or [AddedByV4].
+	AddedBytes int
 	// CreateTopic returns once the name server knows the topic.
 	CreateTopic func(tb testing.TB, name string, queues int)
 }
@@ -30,6 +32,9 @@ func Run(t *testing.T, broker Broker) {
 		"EveryFieldArrivesInABatch":             everyFieldArrivesInABatch,
 		"TheLargestMessageArrivesAndSoDoesNext": theLargestMessageArrives,
 		"TheLargestPropertiesArriveInABatch":    theLargestPropertiesArriveInABatch,
+		"PropertiesAtTheBrokersLimitDoNoHarm":   propertiesAtTheBrokersLimitDoNoHarm,
+		"ManySmallMessagesAreAccepted":          manySmallMessagesAreAccepted,
+		"AnEmptyBodyArrives":                    anEmptyBodyArrives,
 		"ARepeatHasTheSameMessageID":            aRepeatHasTheSameMessageID,
 		"AKeyStaysInOrderAcrossRequests":        aKeyStaysInOrderAcrossRequests,
 		"KeysGoWhereJavaPutsThem":               keysGoWhereJavaPutsThem,

@@ -3,6 +3,7 @@ package brokertest
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ func awkwardBatch(topic string) []message.Delivery {
 	batch[0].Body = everyByte
 	batch[1].Body = []byte(`{"id":1970670598291982290,"x":1.0,"e":[]}`)
 	batch[1].ID, batch[1].Tag, batch[1].Keys = "订单 7/50%", "paid", []string{"order-7", "用户-9"}
+	batch[0].Flag, batch[1].Flag, batch[3].Flag = 1, math.MinInt32, math.MaxInt32
 	batch[2].Properties = map[string]string{
 		"plain": "value", "名字": "😀 \u2028", "quoted": `"a\b" <&>`, "controls": "\x00\t\r\n\x7f", "padded": " x ",
 	}
@@ -100,6 +102,7 @@ func (f *fixture) assertArrived(batch []message.Delivery) {
 		got := arrivals[at]
 		assert.True(f, bytes.Equal(sent.Body, got.Body), "the body of %q has changed", sent.ID)
 		assert.Equal(f, sent.Topic, got.Topic)
+		assert.Equal(f, sent.Flag, got.Flag)
 		assert.Equal(f, sent.Tag, got.GetTags())
 		assert.Equal(f, strings.Join(sent.Keys, " "), got.GetKeys())
 		assert.Equal(f, sent.DeliveryID, got.GetProperty("UNIQ_KEY"))

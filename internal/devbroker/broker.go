@@ -81,6 +81,8 @@ type Options struct {
 type Fault struct {
 	// Code answers with this response code in place of success.
 	Code int
+	// Remark is the text that goes with Code.
+	Remark string
 	// Hang never answers.
 	Hang bool
 	// Cut closes the connection in place of an answer.

@@ -2,6 +2,7 @@ package devbroker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/delayd/delayd/internal/remoting"
 )
+
+// addedPropertyBytes is what RocketMQ 5.3 adds by default to the properties of each message.
+const addedPropertyBytes = len("CLUSTER\x01DefaultCluster\x02MSG_REGION\x01DefaultRegion\x02TRACE_ON\x01true\x02")
 
 // send takes one message or a batch, whole or not at all.
 func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*frame, error) {
@@ -20,7 +24,7 @@ func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*fram
 	if err != nil {
 		return nil, err
 	}
-	batch, err := unpack(envelope, request.Code == remoting.RequestSendBatch)
+	batch, err := unpack(envelope, isBatch(request))
 	if err != nil {
 		return nil, err
 	}
@@ -42,9 +46,17 @@ func (b *Broker) send(ctx context.Context, c *connection, request *frame) (*fram
 	case fault.Hang:
 		return nil, nil
 	case fault.Code != remoting.CodeSuccess:
-		response.Remark = "a fault that devbroker was told to show"
+		response.Remark = cmp.Or(fault.Remark, "a fault that devbroker was told to show")
 	}
 	return response, nil
+}
+
+// isBatch reports whether the body is a batch, which a field can say under any request code.
+func isBatch(request *frame) bool {
+	if request.Code == remoting.RequestSend {
+		return request.Fields["batch"] == "true"
+	}
+	return request.Fields["m"] == "true" || request.Code == remoting.RequestSendBatch
 }
 
 // readEnvelope reads a send as if it were one message. All requests but the
@@ -77,14 +89,14 @@ func unpack(envelope *record, isBatch bool) ([]*record, error) {
 	switch {
 	case envelope.systemFlag&systemTransaction != 0:
 		return nil, refuse(remoting.CodeNoPermission, "devbroker has no transactions: use a real RocketMQ")
-	case len(envelope.properties) > maxPropertyBytes:
-		return nil, refuse(remoting.CodeIllegalMessage, "the properties are longer than %d bytes", maxPropertyBytes)
+	case len(envelope.properties)+addedPropertyBytes > maxPropertyBytes:
+		return nil, refuse(remoting.CodeIllegalMessage, "the properties, with a broker's own, are longer than %d bytes", maxPropertyBytes)
 	case isBatch && strings.HasPrefix(envelope.topic, retryPrefix):
 		return nil, refuse(remoting.CodeIllegalMessage, "a retry topic takes no batches")
 	case len(envelope.body) == 0:
 		return nil, refuse(remoting.CodeSystemError, "the body is empty")
 	case isBatch && len(envelope.body) > maxBodyBytes:
-		return nil, refuse(remoting.CodeSystemError, "the batch is longer than %d bytes", maxBodyBytes)
+		return nil, refuse(remoting.CodeSystemError, "message body size exceeded: the batch is longer than %d bytes", maxBodyBytes)
 	case len(envelope.body) > maxBodyBytes:
 		return nil, refuse(remoting.CodeIllegalMessage, "the body is longer than %d bytes", maxBodyBytes)
 	case isBatch:
@@ -100,7 +112,7 @@ func unpack(envelope *record, isBatch bool) ([]*record, error) {
 // properties after theirs in two.
 func splitBatch(envelope *record) ([]*record, error) {
 	const flagAt, bodySizeAt, bodyAt = 12, 16, 20
-	errMalformed := errors.New("a message of the batch is cut short, or its properties are too long")
+	errMalformed := errors.New("a message of the batch is cut short")
 
 	var batch []*record
 	for rest := envelope.body; len(rest) > 0; {
@@ -113,8 +125,14 @@ func splitBatch(envelope *record) ([]*record, error) {
 		}
 		propertyBytes := int64(binary.BigEndian.Uint16(rest[bodyEnd:]))
 		end := bodyEnd + 2 + propertyBytes
-		if int64(len(rest)) < end || propertyBytes > maxPropertyBytes {
+		if int64(len(rest)) < end {
 			return nil, errMalformed
+		}
+		// A real broker adds the envelope's properties to each member's, and checks nothing.
+		// The code is not that of an illegal message, or a sender could split the batch and never learn of it.
+		if int(propertyBytes)+len(envelope.properties)+addedPropertyBytes > maxPropertyBytes {
+			return nil, refuse(remoting.CodeNotAvailable, "this batch would corrupt a real broker's commit log: "+
+				"a message's properties, with a broker's own, are longer than %d bytes; send it alone", maxPropertyBytes)
 		}
 		member := *envelope
 		member.flag = int64(binary.BigEndian.Uint32(rest[flagAt:]))

@@ -24,6 +24,7 @@ type Cluster struct {
 	javaOptions []string
 
 	sandbox *sandbox
+	version Version
 	jars    string
 	process *Process
 }
@@ -81,7 +82,7 @@ func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster
 			"the first lines of the output say what failed", jars)
 	}
 	port := s.ports(1)
-	cluster := &Cluster{NameServer: loopback(port), sandbox: s, jars: jars, javaOptions: javaOptions}
+	cluster := &Cluster{NameServer: loopback(port), sandbox: s, version: version, jars: jars, javaOptions: javaOptions}
 	nameServer := role{"namesrv", "NamesrvStartup", "128m", fmt.Sprintf("bindAddress=127.0.0.1\nlistenPort=%d", port)}
 	cluster.process, err = nameServer.start(jars, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)), javaOptions...)
 	return cluster, err

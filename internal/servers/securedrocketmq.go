@@ -1,15 +1,18 @@
 package servers
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/delayd/delayd/internal/remoting"
 )
 
-// The only login of a [NewSecuredCluster].
+// The administrator of a [NewSecuredCluster].
 const (
 	AccessKey = "delayd-test"
 	SecretKey = "not-a-real-secret"
@@ -43,4 +46,74 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 	b.Start(tb)
 	tb.Cleanup(b.Kill)
 	return c
+}
+
+// Rights say what a user may do with each topic and consumer group, by its name, in
+// the words of ACL 2.0: "Pub", "Sub" or "Get", or several with commas between them.
+// All else is denied. ACL 1.0 has no Get, and asks for no right in its place.
+type Rights struct{ Topics, Groups map[string]string }
+
+// AddUser gives every broker of a [NewSecuredCluster] a user who is no administrator.
+// The user's secret is [SecretKey]. RocketMQ 4 wants a name of at least 7 characters.
+func (c *Cluster) AddUser(tb testing.TB, name string, rights Rights) {
+	tb.Helper()
+	const createAccount, createUser, createACL = 50, 3001, 3006
+	for _, b := range c.Brokers {
+		if c.version == V4 {
+			b.Call(tb, &remoting.Frame{Code: createAccount, Fields: rights.account(name)})
+			c.awaitLogin(tb, b, name)
+			continue
+		}
+		b.Call(tb, &remoting.Frame{
+			Code: createUser, Fields: remoting.Fields{"username": name},
+			Body: fmt.Appendf(nil, `{"password":%q,"userType":"Normal"}`, SecretKey),
+		})
+		if entries := rights.policyEntries(); entries != "" {
+			b.Call(tb, &remoting.Frame{
+				Code: createACL, Fields: remoting.Fields{"subject": "User:" + name},
+				Body: fmt.Appendf(nil, `{"subject":"User:%s","policies":[{"policyType":"Custom","entries":[%s]}]}`, name, entries),
+			})
+		}
+	}
+}
+
+// awaitLogin waits for RocketMQ 4 to read the file that it has written the account to.
+func (c *Cluster) awaitLogin(tb testing.TB, b *Broker, name string) {
+	tb.Helper()
+	dialer := c.dialer
+	dialer.Credentials.AccessKey = name
+	client := dialer.NewClient(b.Addr())
+	defer client.Close()
+	WaitFor(tb, "the broker to know "+name, func() bool {
+		response, err := client.Call(tb.Context(), remoting.Probe())
+		return err == nil && response.Code == remoting.CodeSuccess
+	})
+}
+
+// account is the user as ACL 1.0 takes one.
+func (r Rights) account(name string) remoting.Fields {
+	fields := remoting.Fields{"accessKey": name, "secretKey": SecretKey, "admin": "false", "defaultTopicPerm": "DENY", "defaultGroupPerm": "DENY"}
+	for field, resources := range map[string]map[string]string{"topicPerms": r.Topics, "groupPerms": r.Groups} {
+		var permissions []string
+		for resource, actions := range resources {
+			words := slices.DeleteFunc(strings.Split(strings.ToUpper(actions), ","), func(word string) bool { return word == "GET" })
+			permissions = append(permissions, resource+"="+cmp.Or(strings.Join(words, "|"), "DENY"))
+		}
+		if len(permissions) > 0 {
+			fields[field] = strings.Join(permissions, ",")
+		}
+	}
+	return fields
+}
+
+// policyEntries are the rights as ACL 2.0 takes them: JSON objects, with commas between them.
+func (r Rights) policyEntries() string {
+	var entries []string
+	for kind, resources := range map[string]map[string]string{"Topic": r.Topics, "Group": r.Groups} {
+		for resource, actions := range resources {
+			entries = append(entries, fmt.Sprintf(`{"resource":"%s:%s","actions":["%s"],"decision":"Allow"}`,
+				kind, resource, strings.ReplaceAll(actions, ",", `","`)))
+		}
+	}
+	return strings.Join(entries, ",")
 }
