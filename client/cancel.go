@@ -8,9 +8,10 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// CancelIDs cancels the message that each id names by itself, as [Client.Cancel] does
-// with [message.ByID]. It takes up to [message.MaxBatchMessages], and counts a
-// repeated id once. One that can't be cancelled doesn't stop the rest: check Skipped.
+// CancelIDs cancels the message that each id names, as [Client.Cancel] does with
+// [message.ByID], within the topic of the options if they have one. It takes up to
+// [message.MaxBatchMessages], and counts a repeated id once.
+// One that can't be cancelled doesn't stop the rest: check Skipped.
 func (c *Client) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	if err := message.ValidateIDs(ids); err != nil {
 		return message.BulkResult{}, err

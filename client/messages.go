@@ -9,13 +9,14 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Get returns a message, or its receipt once it is delivered or cancelled.
+// Get returns a message, or its receipt once it is delivered or cancelled. Like every
+// call by id, it fails with [message.ErrAmbiguous] if ref fits several live messages.
 func (c *Client) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
 	status, _, err := c.callMessage(ctx, ref, url.Values{}, &request{method: http.MethodGet, repeatable: true})
 	return status, err
 }
 
-// Replace schedules m in place of the message with exactly its id and order key,
+// Replace schedules m in place of the message with exactly its topic, id and order key,
 // and reports whether there was none. The id is required.
 //
 // It is not repeated after an unknown outcome: if the first try's message had
@@ -24,7 +25,8 @@ func (c *Client) Replace(ctx context.Context, m message.Message) (status message
 	if err := m.Validate(); err != nil {
 		return message.Status{}, false, err
 	}
-	return c.callMessage(ctx, m.Ref(), url.Values{}, &request{method: http.MethodPut, body: wire.AppendMessage(nil, &m)})
+	// The body has the topic.
+	return c.callMessage(ctx, message.Ref{ID: m.ID, OrderKey: m.OrderKey}, url.Values{}, &request{method: http.MethodPut, body: wire.AppendMessage(nil, &m)})
 }
 
 // Reschedule gives a message a new due time. A delay counts from now, and a dead
@@ -62,6 +64,9 @@ func (c *Client) Cancel(ctx context.Context, ref message.Ref, options message.Ca
 func (c *Client) callMessage(ctx context.Context, ref message.Ref, query url.Values, r *request) (message.Status, bool, error) {
 	if err := ref.Validate(); err != nil {
 		return message.Status{}, false, err
+	}
+	if ref.Topic != "" {
+		query.Set("topic", ref.Topic)
 	}
 	if !ref.AnyKey {
 		query.Set("order_key", ref.OrderKey)

@@ -16,7 +16,11 @@ import (
 // call fails: submit it again with the id, or look it up. The error is also the
 // result's Err.
 //
-// Duplicate is set only if the id was known before this call, and not when a
+// An id belongs to its topic and order key. While it is live there, the same
+// message again is a duplicate, and any other fails with [message.ErrConflict]:
+// use [Client.Replace] to change it.
+//
+// Duplicate is set only if the message was known before this call, and not when a
 // retry finds what an earlier try stored. For an id that the caller chose, the
 // two are told apart by the message's CreatedAt, so as well as this machine's
 // clock agrees with Redis's.

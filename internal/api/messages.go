@@ -11,30 +11,48 @@ import (
 )
 
 // ref names the message of the URL. An order_key is exact even if it is empty.
-func (r request) ref() message.Ref {
-	return message.Ref{ID: r.PathValue("id"), OrderKey: r.query.Get("order_key"), AnyKey: !r.query.Has("order_key")}
+func (r request) ref() (message.Ref, error) {
+	ref := message.Ref{
+		ID: r.PathValue("id"), Topic: r.query.Get("topic"), OrderKey: r.query.Get("order_key"), AnyKey: !r.query.Has("order_key"),
+	}
+	if ref.Topic == "" && r.query.Has("topic") {
+		return ref, wire.Invalid("topic", "%v", wire.ErrEmptyTopic)
+	}
+	return ref, nil
 }
 
 func (s *server) get(ctx context.Context, w http.ResponseWriter, r request) error {
-	status, err := r.store.Get(ctx, r.ref())
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
+	status, err := r.store.Get(ctx, ref)
 	return answerStatus(w, status, err)
 }
 
 func (s *server) reschedule(ctx context.Context, w http.ResponseWriter, r request) error {
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
 	due, field, err := wire.DecodeDue(r.body.data)
 	if err != nil {
 		return err
 	}
-	status, err := r.store.Reschedule(ctx, r.ref(), due)
+	status, err := r.store.Reschedule(ctx, ref, due)
 	return answerStatus(w, status, field.Blame(err))
 }
 
 func (s *server) cancel(ctx context.Context, w http.ResponseWriter, r request) error {
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
 	options, err := cancelOptions(r.query)
 	if err != nil {
 		return err
 	}
-	status, err := r.store.Cancel(ctx, r.ref(), options)
+	status, err := r.store.Cancel(ctx, ref, options)
 	return answerStatus(w, status, err)
 }
 

@@ -46,15 +46,15 @@ type request struct {
 }
 
 func (s *server) routes() []route {
-	byKey, byReason := []string{"order_key"}, []string{"reason"}
+	byRef, byReason := []string{"topic", "order_key"}, []string{"reason"}
 	return []route{
 		{pattern: "POST /v1/messages", role: access.Submit, serve: s.submit, maxBodyBytes: maxMessageBytes},
 		{pattern: "POST /v1/messages/batch", role: access.Submit, serve: s.submitBatch, maxBodyBytes: message.MaxBatchBytes},
 		{pattern: "POST /v1/messages/cancel", role: access.Submit, serve: s.cancelBulk, maxBodyBytes: maxBulkBytes, timeout: wideTimeout, loadBytes: pageLoadBytes},
-		{pattern: "PUT /v1/messages/{id}", role: access.Submit, serve: s.replace, params: byKey, maxBodyBytes: maxMessageBytes},
-		{pattern: "GET /v1/messages/{id}", role: access.Read, serve: s.get, params: byKey, loadBytes: messageLoadBytes},
-		{pattern: "PATCH /v1/messages/{id}", role: access.Submit, serve: s.reschedule, params: byKey, maxBodyBytes: maxSmallBytes, loadBytes: messageLoadBytes},
-		{pattern: "DELETE /v1/messages/{id}", role: access.Submit, serve: s.cancel, params: []string{"order_key", "force", "remember"}},
+		{pattern: "PUT /v1/messages/{id}", role: access.Submit, serve: s.replace, params: byRef, maxBodyBytes: maxMessageBytes},
+		{pattern: "GET /v1/messages/{id}", role: access.Read, serve: s.get, params: byRef, loadBytes: messageLoadBytes},
+		{pattern: "PATCH /v1/messages/{id}", role: access.Submit, serve: s.reschedule, params: byRef, maxBodyBytes: maxSmallBytes, loadBytes: messageLoadBytes},
+		{pattern: "DELETE /v1/messages/{id}", role: access.Submit, serve: s.cancel, params: []string{"topic", "order_key", "force", "remember"}},
 		{pattern: "GET /v1/messages", role: access.Read, serve: s.list, params: append(wire.FilterNames(), "limit", "cursor"), timeout: wideTimeout, loadBytes: pageLoadBytes},
 		{pattern: "GET /v1/stats", role: access.Read, serve: s.stats, timeout: wideTimeout, loadBytes: messageLoadBytes},
 		{pattern: "GET /v1/forecast", role: access.Read, serve: s.forecast, params: []string{"span", "topic"}, timeout: wideTimeout, loadBytes: messageLoadBytes},

@@ -91,15 +91,12 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 	if err != nil {
 		return err
 	}
-	ref := r.ref()
-	switch {
-	case m.ID != "" && m.ID != ref.ID:
-		return wire.Invalid("id", "the body has %.128q but the URL has %.128q; leave it out of the body", m.ID, ref.ID)
-	case m.HasOrderKey && !ref.AnyKey && m.OrderKey != ref.OrderKey:
-		return wire.Invalid("order_key", "the body has %.128q but the URL has %.128q; give it once", m.OrderKey, ref.OrderKey)
+	ref, err := r.refToReplace(&m)
+	if err != nil {
+		return err
 	}
-	// To learn its order key or its topic, the old message is read.
-	if !m.HasOrderKey && ref.AnyKey || !r.caller.CoversAll() {
+	// To learn its order key, the old message is read.
+	if !m.HasOrderKey && ref.AnyKey {
 		if err := r.caller.loads.await(ctx, messageLoadBytes); err != nil {
 			return err
 		}
@@ -110,7 +107,7 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 			return err
 		}
 	}
-	m.ID = ref.ID
+	m.ID, m.Topic = ref.ID, ref.Topic
 	s.complete(&m.Message, tracecontext.FromHeader(r.Header))
 	status, created, err := r.store.Replace(ctx, m.Message)
 	if err != nil {
@@ -118,6 +115,24 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 	}
 	writeResult(w, createdOrOK(created), &message.Result{Status: status})
 	return nil
+}
+
+// refToReplace names the message that a PUT replaces, which is always on the topic of the new one.
+func (r request) refToReplace(m *wire.Submission) (message.Ref, error) {
+	ref, err := r.ref()
+	switch {
+	case err != nil:
+		return ref, err
+	case m.ID != "" && m.ID != ref.ID:
+		return ref, wire.Invalid("id", "the body has %.128q but the URL has %.128q; leave it out of the body", m.ID, ref.ID)
+	case m.Topic != "" && ref.Topic != "" && m.Topic != ref.Topic:
+		return ref, wire.Invalid("topic", "the body has %.128q but the URL has %.128q; a message can't change its topic, "+
+			"so cancel it and submit another", m.Topic, ref.Topic)
+	case m.HasOrderKey && !ref.AnyKey && m.OrderKey != ref.OrderKey:
+		return ref, wire.Invalid("order_key", "the body has %.128q but the URL has %.128q; give it once", m.OrderKey, ref.OrderKey)
+	}
+	ref.Topic = cmp.Or(ref.Topic, m.Topic)
+	return ref, message.ValidateTopic(ref.Topic)
 }
 
 // orderKeyOf returns the key that ref gives, else that of the live message that it names, else none.

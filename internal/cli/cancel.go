@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,23 +26,25 @@ type cancelFlags struct {
 
 func (a *app) cancelCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "cancel {ID... | --topic TOPIC}",
+		Use:   "cancel [ID...] [--topic TOPIC]",
 		Short: "Stop messages from being sent, by id or by a filter",
 		Long: `Cancels messages, or removes dead letters. Success means that no destination has
 accepted them, and none will. It is too late for a message that is being sent,
 was sent, or may have been.
 
-With --topic in place of ids, it cancels all that "delayd list" shows for the
-same flags. It counts them and shows a few first, and asks before it acts.
+With ids, --topic says which topic they are on. With --topic and no id, it
+cancels all that "delayd list" shows for the same flags. It counts them and shows
+a few first, and asks before it acts.
 
 ` + timesHelp,
 		Example: `  delayd cancel close-4711 close-4712
+  delayd cancel 4711 --topic remind         # if several topics use the id
   delayd cancel close-4711 --remember 1h    # even if its submit is still on the way
   delayd cancel close-4711 --force          # stop the retries of one that may have been sent
   delayd cancel --topic orders --created-after 40m --created-before 10m`,
 	}
 	f, flags := &cancelFlags{}, command.Flags()
-	flags.Var(config.Text(&f.topic, checkNotEmpty), "topic", "cancel the messages of this `TOPIC` that pass the filters")
+	flags.Var(config.Text(&f.topic, checkNotEmpty), "topic", "the `TOPIC` of the ids; with no id, cancel all its messages that pass the filters")
 	flags.Var(config.Text(&f.state, checkState), "state", stateUsage)
 	f.filterFlags = addFilterFlags(flags, "cancel")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "only count, and cancel nothing")
@@ -51,16 +54,16 @@ same flags. It counts them and shows a few first, and asks before it acts.
 	config.Scope(flags, "cancel", "topic", "state", "dry-run", "yes", "force", "remember")
 
 	return withRemote(command, func(ctx context.Context, node *remote, ids []string) error {
-		switch err := f.checkForm(len(ids)); {
+		switch err := cmp.Or(f.checkForm(len(ids)), a.refuseEmptyVariables(flags, "topic")); {
 		case err != nil:
 			return err
 		case len(ids) == 0:
 			return a.cancelByFilter(ctx, node, f)
 		case len(ids) == 1 && !f.DryRun:
-			ref := message.Ref{ID: ids[0], OrderKey: f.orderKey, AnyKey: !flags.Changed("order-key")}
+			ref := message.Ref{ID: ids[0], Topic: f.topic, OrderKey: f.orderKey, AnyKey: !flags.Changed("order-key")}
 			return a.cancelOne(ctx, node, ref, message.CancelOptions{Force: f.Force, Remember: f.remember})
 		}
-		return a.cancelSeveral(ctx, node, ids, f.BulkOptions)
+		return a.cancelSeveral(ctx, node, ids, message.BulkOptions{Topic: f.topic, DryRun: f.DryRun, Force: f.Force})
 	})
 }
 
@@ -72,7 +75,7 @@ func (f *cancelFlags) checkForm(ids int) error {
 	for _, name := range append(f.filterNames(), "remember") {
 		isForOneID := name == "remember" || name == "order-key" && ids > 0
 		switch flag := f.flags.Lookup(name); {
-		case !flag.Changed:
+		case !flag.Changed, name == "topic":
 		case isForOneID && (ids != 1 || f.DryRun):
 			return usagef("%s goes with exactly one ID, and no --dry-run", config.Source(flag))
 		case !isForOneID && ids > 0:

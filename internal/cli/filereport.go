@@ -48,7 +48,9 @@ type fileReport struct {
 	out      *bufio.Writer
 	results  *jsonList // nil without --json
 	lastLine int
-	summary  fileSummary
+	// conflicts counts the refused lines whose ids belong to other messages.
+	conflicts int
+	summary   fileSummary
 }
 
 type fileSummary struct {
@@ -81,6 +83,9 @@ func (r *fileReport) add(batch []entry, results []message.Result) (failure error
 			r.summary.Duplicates++
 		case refused:
 			r.summary.Refused++
+			if errors.Is(result.Err, message.ErrConflict) {
+				r.conflicts++
+			}
 			r.app.hint("line %d: %s", line, safe(result.Err.Error()))
 		case unknown:
 			r.summary.Unknown, failure = append(r.summary.Unknown, line), cmp.Or(failure, result.Err)
@@ -119,11 +124,15 @@ func (r *fileReport) finish(readAll bool, failure error) error {
 	if err := cmp.Or(failure, err, r.out.Flush()); err != nil {
 		return err
 	}
-	if r.summary.Refused > 0 {
-		return fmt.Errorf("%s refused; correct and send only those, since a line with no id would go twice",
-			plural(r.summary.Refused, "line"))
+	if r.summary.Refused == 0 {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("%s refused; correct and send only those, since a line with no id would go twice", plural(r.summary.Refused, "line"))
+	if r.conflicts > 0 {
+		err = fmt.Errorf("%w\n%s in conflict: a waiting message has the id with another time or content, and stays as it was\n%s",
+			err, plural(r.conflicts, "line"), conflictAdvice)
+	}
+	return err
 }
 
 func (s fileSummary) String() string {

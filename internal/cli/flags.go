@@ -55,13 +55,15 @@ func (f *dueFlags) requiredDue() (message.Due, error) {
 	return due, err
 }
 
-// addRefFlag adds --order-key, and returns what names a message by it and an id.
-func addRefFlag(command *cobra.Command) func(id string) message.Ref {
+// addRefFlags adds --topic and --order-key, and returns what names a message by them and an id.
+func addRefFlags(command *cobra.Command) func(id string) message.Ref {
+	var topic string
 	flags := command.Flags()
+	flags.Var(config.Text(&topic, checkNotEmpty), "topic", "look only on this `TOPIC`")
 	orderKey := flags.String("order-key", "", "look only under this order `KEY`; '' means none")
-	config.Scope(flags, command.Name(), "order-key")
+	config.Scope(flags, command.Name(), "topic", "order-key")
 	return func(id string) message.Ref {
-		return message.Ref{ID: id, OrderKey: *orderKey, AnyKey: !flags.Changed("order-key")}
+		return message.Ref{ID: id, Topic: topic, OrderKey: *orderKey, AnyKey: !flags.Changed("order-key")}
 	}
 }
 

@@ -16,10 +16,11 @@ func (a *app) getCommand() *cobra.Command {
 --json has all of it, exactly. A delivered or cancelled message leaves a receipt
 without its body, for as long as the node's --receipts says.`,
 		Example: `  delayd get close-4711
+  delayd get 4711 --topic remind    # if several topics use the id
   delayd get close-4711 --json | jq -j .body`,
 		Args: arguments("ID"),
 	}
-	ref := addRefFlag(command)
+	ref := addRefFlags(command)
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		status, err := node.Get(ctx, ref(args[0]))
 		switch {
@@ -42,7 +43,7 @@ func (a *app) rescheduleCommand() *cobra.Command {
 		Args: arguments("ID"),
 	}
 	when := addDueFlags(command.Flags())
-	ref := addRefFlag(command)
+	ref := addRefFlags(command)
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		due, err := when.requiredDue()
 		if err != nil {

@@ -73,7 +73,7 @@ func (r *remote) explain(err error) error {
 		return fmt.Errorf("nothing answers at %s (%w); start a node with `delayd dev`, or name one with --server",
 			config.Host(r.server), rootCause(err))
 	case errors.Is(err, message.ErrAmbiguous):
-		return fmt.Errorf("%w\nChoose one with --order-key KEY; `delayd list` shows the keys", err)
+		return fmt.Errorf("%w\nChoose one with --topic TOPIC or --order-key KEY; `delayd list --id-prefix ID` shows them", err)
 	}
 	return err
 }

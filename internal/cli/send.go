@@ -32,7 +32,7 @@ reported with its number, and the others go on.`,
 	var file string
 	flags := command.Flags()
 	when := addDueFlags(flags)
-	flags.StringVar(&m.ID, "id", "", "the message's `ID`; a second send of it is no second message")
+	flags.StringVar(&m.ID, "id", "", "the message's `ID` on its topic; the same send again is no second message")
 	readLabels := addLabelFlags(flags, &m)
 	flags.StringVar(&file, "file", "", "a JSON Lines `FILE` of messages, or - for standard input")
 	config.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")
@@ -69,18 +69,22 @@ reported with its number, and the others go on.`,
 	})
 }
 
+const conflictAdvice = "`delayd reschedule` changes a waiting message's time; to change more, `delayd cancel` it and send it again"
+
 func (a *app) sendOne(ctx context.Context, node *remote, m message.Message) error {
 	result, err := node.Submit(ctx, m)
 	switch {
 	case maybeApplied(err):
 		// The advice must outlive explain, which rewords whatever wraps ErrUnreachable.
 		return fmt.Errorf("%s\nTo be sure, send it again with --id %s; that can't make a second message", err.Error(), shellWord(result.ID))
+	case errors.Is(err, message.ErrConflict):
+		return fmt.Errorf("%w\n%s", err, conflictAdvice)
 	case err != nil:
 		return err
 	case node.json:
 		return a.printJSON(wire.AppendResult(nil, &result))
 	case result.Duplicate:
-		a.hint("This id is known already, so nothing new was scheduled. It stands as follows.")
+		a.hint("This message is known already, so nothing new was scheduled. It stands as follows.")
 	}
 	return a.printBrief(&result.Status)
 }

@@ -24,7 +24,7 @@ func (r *run) cancel(ctx context.Context, i int) (stopped bool, err error) {
 	options := message.CancelOptions{Force: true}
 	_, err = r.Node.Cancel(ctx, r.ref(i), options)
 	if f, _ := r.look(i); f == inDoubt && errors.Is(err, message.ErrNotFound) {
-		// A full Redis, or a token with only some topics, refuses this. That must not stop the other cancels.
+		// A full Redis refuses this. That must not stop the other cancels.
 		options.Remember = rememberFor
 		_, _ = r.Node.Cancel(ctx, r.ref(i), options)
 	}

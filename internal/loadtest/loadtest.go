@@ -184,7 +184,7 @@ func describe(status message.Status, err error) string {
 }
 
 func (r *run) ref(i int) message.Ref {
-	ref := message.Ref{ID: r.id(i)}
+	ref := message.Ref{ID: r.id(i), Topic: r.Topic}
 	if r.OrderKeys > 0 && i < r.Messages {
 		ref.OrderKey = r.idPrefix + "key-" + strconv.Itoa(i%r.OrderKeys)
 	}

@@ -9,7 +9,11 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-var bulkFields = []string{"ids", "filter", "dry_run", "force", "limit", "cursor"}
+var bulkFields = []string{"ids", "filter", "topic", "dry_run", "force", "limit", "cursor"}
+
+// ErrEmptyTopic refuses an empty topic beside an id. It is most likely a script's
+// unset variable, which must not widen a call to every topic.
+var ErrEmptyTopic = errors.New("it has no value; name the topic, or leave it out to look in all")
 
 // BulkCancel asks to cancel many messages.
 type BulkCancel struct {
@@ -23,7 +27,7 @@ type BulkCancel struct {
 func AppendBulkCancel(dst []byte, c BulkCancel) []byte {
 	dst = appendTrue(appendTrue(append(dst, '{'), "dry_run", c.DryRun), "force", c.Force)
 	if c.Query == nil {
-		dst = append(appendName(dst, "ids"), '[')
+		dst = append(appendName(appendText(dst, "topic", c.Topic), "ids"), '[')
 		for i, id := range c.IDs {
 			if i > 0 {
 				dst = append(dst, ',')
@@ -59,6 +63,8 @@ func DecodeBulkCancel(data []byte) (BulkCancel, error) {
 		return BulkCancel{}, Invalid("ids", "they are cancelled in one call; leave out limit and cursor, which are for a filter")
 	case d.filter == nil:
 		return d.BulkCancel, nil
+	case d.Topic != "":
+		return BulkCancel{}, Invalid("topic", "here it goes only with ids; put it in the filter")
 	}
 	query, err := decodeFilter(d.filter)
 	if err != nil {
@@ -82,6 +88,8 @@ func (d *bulkDraft) set(field string, v jsontext.Value) (err error) {
 		d.IDs, err = decodeIDs(v)
 	case "filter":
 		d.filter = v.Clone()
+	case "topic":
+		d.Topic, err = decodeTopic(v)
 	case "dry_run":
 		d.DryRun, err = decodeBool(v)
 	case "force":
@@ -92,6 +100,17 @@ func (d *bulkDraft) set(field string, v jsontext.Value) (err error) {
 		d.cursor, err = decodeString(v)
 	}
 	return err
+}
+
+func decodeTopic(v jsontext.Value) (string, error) {
+	topic, err := decodeString(v)
+	switch {
+	case err != nil:
+		return "", err
+	case topic == "":
+		return "", ErrEmptyTopic
+	}
+	return topic, message.ValidateTopic(topic)
 }
 
 func decodeBool(v jsontext.Value) (bool, error) {

@@ -25,7 +25,7 @@ func TestEveryFieldOfAQueryReachesTheNode(t *testing.T) {
 	}
 	for _, cancel := range []wire.BulkCancel{
 		{Query: &query, BulkOptions: message.BulkOptions{DryRun: true}},
-		{IDs: []string{"a", `b"`}, BulkOptions: message.BulkOptions{Force: true}},
+		{IDs: []string{"a", `b"`}, BulkOptions: message.BulkOptions{Force: true, Topic: "orders"}},
 	} {
 		got, err := wire.DecodeBulkCancel(wire.AppendBulkCancel(nil, cancel))
 		require.NoError(t, err)

@@ -13,8 +13,11 @@ export const reasons = new Map([
   ['corrupt', { title: 'Corrupt', advice: 'Its record in Redis is damaged. Submit it again from its source, and purge this one.' }],
 ]);
 
-/** With its order key, even an empty one, so that it names this message and no other. @param {Message} message */
-export const messageHref = ({ id, order_key: orderKey }) => href('/message', { id, order_key: orderKey ?? '' });
+/** The parameters that tell a message from others with its id. An empty order key means none. @param {Message} message */
+export const whereabouts = ({ topic, order_key: orderKey }) => ({ topic, order_key: orderKey ?? '' });
+
+/** @param {Message} message */
+export const messageHref = (message) => href('/message', { id: message.id, ...whereabouts(message) });
 
 /** @param {Message} message */
 export const isReceipt = ({ state }) => state === 'delivered' || state === 'cancelled';
@@ -32,8 +35,13 @@ export function stateBadge({ state, due_at_ms: dueMs = 0, next_attempt_at: nextA
   }
 }
 
+/** A link to a message, with its state and its topic. A remembered cancel has no topic. @param {Message} message */
+export function messageSummary(message) {
+  return [link(messageHref(message), identifier(message.id)), ' ', stateBadge(message), message.topic && [' on ', identifier(message.topic)]];
+}
+
 /** For a list of facts. @param {Envelope} envelope @returns {[string, Content][]} */
-export function envelopeFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, room, ttl }) {
+export function envelopeFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, flag, room, ttl }) {
   const named = Object.entries(properties);
   /** @param {Params} filter @param {string} text */
   const others = (filter, text) => link(href('/messages', { topic, ...filter }), identifier(text));
@@ -42,6 +50,7 @@ export function envelopeFacts({ topic, order_key: orderKey, tag, keys = [], prop
     ['Order key', orderKey && others({ order_key: orderKey }, orderKey)],
     ['Tag', tag && others({ tag }, tag)],
     ['Keys', keys.length > 0 && keys.map((key) => h('div', {}, others({ key }, key)))],
+    ['Flag', flag ? String(flag) : undefined],
     ['Room', room && userText(room)],
     ['Time to live', ttl?.replace(/(?<=[hm])(0m)?0s$/, '')],
     ['Properties', named.length > 0 && named.map(([name, value]) => h('div', { class: 'mono' }, userText(name), ' = ', userText(value)))],

@@ -6,9 +6,9 @@ import { h, patch } from './dom.js';
 import { count } from './format.js';
 import { live } from './live.js';
 import { messageActions } from './message-actions.js';
-import { envelopeFacts, isReceipt, reasons, stateBadge } from './messages.js';
+import { envelopeFacts, isReceipt, reasons, stateBadge, whereabouts } from './messages.js';
 import { payloadViewer } from './payload.js';
-import { href } from './place.js';
+import { href, remember } from './place.js';
 import { results } from './results.js';
 import { card, empty, facts, heading, identifier, link, moment, userText } from './widgets.js';
 
@@ -20,29 +20,36 @@ const largePayloadChars = 256 * 1024;
 /** @type {Page} */
 export function messagePage(params, signal) {
   const id = params.get('id') ?? '';
+  /** @type {Params} */
+  let where = { topic: params.get('topic') || undefined, order_key: params.get('order_key') ?? undefined };
   const [state, actions, summary] = [h('span'), h('div', { class: 'buttons' }), h('div')];
   const payload = payloadViewer();
   const { node, refresh } = live({
     signal,
     content: h('div', { class: 'stack' }, summary, payload.node),
-    load: (round) => lookUp(id, params.get('order_key') ?? undefined, round),
+    load: (round) => lookUp(id, where, round),
     everyMs,
     show(found) {
       const message = typeof found === 'string' ? undefined : found;
+      if (message?.topic && Object.values(where).includes(undefined)) {
+        // From now on, no poll or reload can turn to another message with this id.
+        where = whereabouts(message);
+        remember(where);
+      }
       patch(state, message && stateBadge(message));
       patch(actions, message && messageActions(message, refresh));
       payload.show(message && !isReceipt(message) ? message : undefined);
       if (message) patch(summary, h('div', { class: 'columns', 'data-key': 'message' }, story(message), details(message)));
-      else summary.replaceChildren(found === 'missing' ? missing(id) : ambiguous(id, signal));
+      else summary.replaceChildren(found === 'missing' ? missing(id) : ambiguous(id, where, signal));
     },
   });
   return [heading(identifier(id), state, actions), node];
 }
 
-/** @param {string} id @param {string | undefined} orderKey @param {AbortSignal} signal @returns {Promise<Found>} */
-async function lookUp(id, orderKey, signal) {
+/** @param {string} id @param {Params} where @param {AbortSignal} signal @returns {Promise<Found>} */
+async function lookUp(id, where, signal) {
   try {
-    return await call('GET', `messages/${segment(id)}`, { query: { order_key: orderKey }, signal });
+    return await call('GET', `messages/${segment(id)}`, { query: where, signal });
   } catch (error) {
     if (hasCode(error, 'not_found')) return 'missing';
     if (hasCode(error, 'ambiguous_id')) return 'ambiguous';
@@ -65,13 +72,13 @@ function missing(id) {
     link(href('/messages', { search: id }), 'Search for it as part of an id or a key')));
 }
 
-/** @param {string} id @param {AbortSignal} signal */
-function ambiguous(id, signal) {
+/** @param {string} id @param {Params} where @param {AbortSignal} signal */
+function ambiguous(id, where, signal) {
   const { node } = results({
-    filter: { id_prefix: id }, keep: (message) => message.id === id, signal,
+    filter: { ...where, id_prefix: id }, keep: (message) => message.id === id, signal,
     whenEmpty: empty('They have just gone', 'Reload the page to see the newest receipt.'),
   });
-  return card('Several messages have this id. Choose one by its order key.', null, node);
+  return card('Several messages have this id. Choose one by its topic or its order key.', null, node);
 }
 
 /** @param {Message} message */

@@ -1,13 +1,13 @@
 // Finds messages, and cancels all that a search finds.
 
-import { call, segment } from './api.js';
+import { call, hasCode, segment } from './api.js';
 import { bulkCancel } from './bulk-cancel.js';
 import { h, patch } from './dom.js';
 import { filterForm, filterFrom } from './filters.js';
-import { messageHref, stateBadge } from './messages.js';
+import { messageSummary } from './messages.js';
 import { go, href } from './place.js';
 import { results } from './results.js';
-import { button, card, empty, heading, identifier, link, notice } from './widgets.js';
+import { button, card, empty, heading, link, notice } from './widgets.js';
 
 /** @type {Page} */
 export function messagesPage(params, signal) {
@@ -28,7 +28,7 @@ export function messagesPage(params, signal) {
   return [
     heading('Messages', 'Waiting, being delivered or dead. A delivered one is found by its whole id, for a while.'),
     form.node,
-    filter.search && exactMatch(filter.search, signal),
+    filter.search && exactMatch(filter.search, filter.topic, signal),
     card(filtered ? 'Matches' : 'All messages', filtered && [
       link(href('/messages'), 'Clear the filters'),
       button('Cancel all matches…', cancelAll, { class: 'risky' }),
@@ -36,15 +36,22 @@ export function messagesPage(params, signal) {
   ];
 }
 
-/** A listing has no receipts, and may take long to reach an id that one call finds. @param {string} id @param {AbortSignal} signal */
-function exactMatch(id, signal) {
+/**
+ * A listing has no receipts, and may take long to reach an id that one call finds.
+ * @param {string} id @param {string | undefined} topic @param {AbortSignal} signal
+ */
+function exactMatch(id, topic, signal) {
   const node = h('div', { class: 'status' });
   const lookUp = async () => {
     /** @type {Message} */
-    const message = await call('GET', `messages/${segment(id)}`, { signal });
-    patch(node, notice('info', 'A message has exactly this id', h('p', {}, link(messageHref(message), identifier(id)), ' ', stateBadge(message))));
+    const message = await call('GET', `messages/${segment(id)}`, { query: { topic }, signal });
+    patch(node, notice('info', 'A message has exactly this id', h('p', {}, messageSummary(message))));
   };
-  lookUp().catch(() => {}); // Most searches are no id, and the listing reports any other failure.
+  lookUp().catch((error) => {
+    // Most searches are no id, and the listing reports any other failure.
+    if (!hasCode(error, 'ambiguous_id')) return;
+    patch(node, notice('info', 'Several messages have exactly this id', h('p', {}, link(href('/message', { id, topic }), 'Choose one'))));
+  });
   return node;
 }
 

@@ -67,7 +67,7 @@ function nextRuns({ state, next }) {
 
 /** @param {Schedule} s */
 function details(s) {
-  const lastMessage = s.last_run_id && link(href('/message', { id: s.last_run_id }), 'See its message');
+  const lastMessage = s.last_run_id && link(href('/message', { id: s.last_run_id, topic: s.message?.topic }), 'See its message');
   return facts([
     ['Repeats', [identifier(s.cron ?? ''), ` in ${s.timezone ?? 'UTC'}`]],
     ['Missed runs', missedRuns.get(s.missed ?? 'once')],

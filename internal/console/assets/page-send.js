@@ -5,9 +5,9 @@ import { h, patch } from './dom.js';
 import { dueFields, field, input, select } from './fields.js';
 import { changeForm } from './form.js';
 import { dateTime } from './format.js';
-import { messageHref, stateBadge } from './messages.js';
+import { messageSummary } from './messages.js';
 import { topicInput } from './topics.js';
-import { heading, identifier, link, notice } from './widgets.js';
+import { heading, notice } from './widgets.js';
 
 /** @type {Page} */
 export function sendPage(params) {
@@ -15,7 +15,7 @@ export function sendPage(params) {
   const format = select('format', [['text', 'Text'], ['json', 'JSON'], ['base64', 'Binary, as base64']]);
   const body = h('textarea', { name: 'body', rows: 6, spellcheck: 'false', placeholder: '{"order": 4711}' });
   const when = dueFields('10s');
-  const [id, orderKey, tag, keys, ttl] = ['id', 'order_key', 'tag', 'keys', 'ttl'].map((name) => input(name));
+  const [id, orderKey, tag, keys, flag, ttl] = ['id', 'order_key', 'tag', 'keys', 'flag', 'ttl'].map((name) => input(name));
   const properties = h('textarea', { name: 'properties', rows: 2, spellcheck: 'false' });
   const outcome = h('div', { class: 'status', role: 'status' });
 
@@ -31,6 +31,7 @@ export function sendPage(params) {
         order_key: orderKey.value || undefined,
         tag: tag.value.trim() || undefined,
         keys: keys.value.match(/\S+/g) ?? undefined,
+        flag: parseFlag(flag.value.trim()),
         ttl: ttl.value.trim() || undefined,
         properties: parseProperties(properties.value),
       },
@@ -45,7 +46,8 @@ export function sendPage(params) {
     h('details', {}, h('summary', {}, 'More fields'), h('div', { class: 'stack' },
       h('div', { class: 'fields' },
         field('Id', id, 'delayd makes one if this is empty.'), field('Order key', orderKey, 'Messages with one key arrive in order.'),
-        field('Tag', tag), field('Keys', keys, 'With spaces between them.'), field('Time to live', ttl, 'After its due time, as in 10m.')),
+        field('Tag', tag), field('Keys', keys, 'With spaces between them.'), field('Flag', flag, 'RocketMQ’s, a whole number.'),
+        field('Time to live', ttl, 'After its due time, as in 10m.')),
       field('Properties', properties, 'One name=value a line.'))),
     outcome,
   ], h('button', { class: 'primary' }, 'Send the message'));
@@ -64,6 +66,14 @@ function payload(format, text) {
 }
 
 /** @param {string} text */
+function parseFlag(text) {
+  if (!text) return undefined;
+  // Number() would take 0x10 and 1e3, and JSON would turn its NaN into an absent flag.
+  if (!/^-?\d{1,10}$/.test(text)) throw new Problem({ code: 'invalid_field', field: 'flag', detail: 'flag: it must be a whole number that fits 32 bits' });
+  return Number(text);
+}
+
+/** @param {string} text */
 function parseProperties(text) {
   const pairs = text.split('\n').filter((line) => line.trim()).map((line) => {
     const equals = line.indexOf('=');
@@ -79,7 +89,7 @@ function parseProperties(text) {
 
 /** @param {Message} message */
 function receipt(message) {
-  const which = h('p', {}, link(messageHref(message), identifier(message.id)), ' ', stateBadge(message));
+  const which = h('p', {}, messageSummary(message));
   if (message.duplicate) return notice('warn', 'That id is already known, so nothing new was stored', which);
   return notice('good', `Accepted, and due at ${dateTime(message.due_at_ms ?? 0)}`, which);
 }

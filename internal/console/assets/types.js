@@ -19,6 +19,7 @@
  * @property {string} [tag]
  * @property {string[]} [keys]
  * @property {Record<string, string>} [properties]
+ * @property {number} [flag]
  * @property {string} [room]
  * @property {string} [ttl]
  */
