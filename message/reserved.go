@@ -10,24 +10,28 @@ const (
 	PropertyDueMs = "DELAYD_DUE_MS"
 )
 
-// IsReservedProperty reports whether a broker, a client or delayd acts on the property,
-// so that a message may not have it. DELAY, for one, would delay it a second time. These are
-// the names in RocketMQ's MessageConst, but for TRACE_CONTEXT, which is the producer's to set.
+// IsReservedProperty reports whether a message may not have the property, because a
+// broker, a consumer's client or delayd would act on it or overwrite it. DELAY, for one,
+// would delay it a second time. Other names that RocketMQ has constants for, such as TTL
+// and CORRELATION_ID, reach consumers untouched, and so are the user's.
 func IsReservedProperty(name string) bool {
 	switch name {
-	case "KEYS", "TAGS", "WAIT", "DELAY", "UNIQ_KEY", "TRACE_ON", "MSG_REGION", "MSG_TYPE", "CLUSTER",
-		"RETRY_TOPIC", "REAL_TOPIC", "REAL_QID", "RECONSUME_TIME", "MAX_RECONSUME_TIMES", "CONSUME_START_TIME",
-		"MIN_OFFSET", "MAX_OFFSET", "BUYER_ID", "ORIGIN_MESSAGE_ID", "DLQ_ORIGIN_TOPIC", "DLQ_ORIGIN_MESSAGE_ID",
-		"TRANSFER_FLAG", "CORRECTION_FLAG", "MQ2_FLAG", "DUP_INFO", "EXTEND_UNIQ_INFO", "INSTANCE_ID",
-		"TRAN_MSG", "PGROUP", "TRAN_PREPARED_QUEUE_OFFSET", "TRANSACTION_CHECK_TIMES",
-		"CHECK_IMMUNITY_TIME_IN_SECONDS", "__transactionId__", "POP_CK", "POP_CK_OFFSET", "1ST_POP_TIME",
-		"CORRELATION_ID", "REPLY_TO_CLIENT", "TTL", "ARRIVE_TIME", "PUSH_REPLY_TIME",
-		"INNER_NUM", "INNER_BASE", "INNER_MULTI_DISPATCH", "INNER_MULTI_QUEUE_OFFSET",
-		"PROPERTY_FORWARD_QUEUE_ID", "REDIRECT", "BORN_TIMESTAMP", "__BORNHOST", "__SHARDINGKEY", "__CRC32#":
+	case "KEYS", "TAGS", "UNIQ_KEY", "__SHARDINGKEY": // A message has these as fields.
+		return true
+	case "DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "TIMER_DELAY_LEVEL", "TIMER_DEL_UNIQKEY",
+		"TIMER_OUT_MS", "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", "TIMER_ROLL_TIMES", "REAL_TOPIC", "REAL_QID": // delays
+		return true
+	case "TRAN_MSG", "PGROUP", "TRAN_PREPARED_QUEUE_OFFSET", "TRANSACTION_CHECK_TIMES",
+		"CHECK_IMMUNITY_TIME_IN_SECONDS", "__transactionId__": // transactions
+		return true
+	case "RETRY_TOPIC", "RECONSUME_TIME", "MAX_RECONSUME_TIMES", "ORIGIN_MESSAGE_ID", "DLQ_ORIGIN_TOPIC", "DLQ_ORIGIN_MESSAGE_ID",
+		"POP_CK", "POP_CK_OFFSET", "1ST_POP_TIME", "CONSUME_START_TIME", "MIN_OFFSET", "MAX_OFFSET": // consuming
+		return true
+	case "WAIT", "CLUSTER", "MSG_REGION", "TRACE_ON", "DUP_INFO", "BORN_TIMESTAMP", "__BORNHOST", "__CRC32#",
+		"INNER_NUM", "INNER_BASE", "INNER_MULTI_DISPATCH", "INNER_MULTI_QUEUE_OFFSET": // storing
 		return true
 	}
-	return strings.HasPrefix(name, "TIMER_") || strings.HasPrefix(name, "__RMQ.TRANSIENT.") ||
-		strings.HasPrefix(name, "DELAYD_")
+	return strings.HasPrefix(name, "__RMQ.TRANSIENT.") || strings.HasPrefix(name, "DELAYD_")
 }
 
 // systemTopic reports whether the topic is one of the broker's own.

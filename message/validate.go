@@ -42,10 +42,15 @@ func (m *Message) Validate() error {
 	return validateProperties(m.Properties)
 }
 
-// Validate returns an [*InvalidError] if no message could have this id and order key.
+// Validate returns an [*InvalidError] if no message could have this id, topic and order key.
 func (r Ref) Validate() error {
 	if err := validateID(r.ID); err != nil {
 		return err
+	}
+	if r.Topic != "" {
+		if err := ValidateTopic(r.Topic); err != nil {
+			return err
+		}
 	}
 	return validateText("order_key", r.OrderKey, MaxOrderKeyBytes)
 }
@@ -101,9 +106,6 @@ func validateTag(tag string) error {
 	}
 	if strings.Contains(tag, "|") || strings.TrimSpace(tag) != tag {
 		return invalid("tag", "no subscription could match %q; leave out | and any space at either end", tag)
-	}
-	if strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return invalid("tag", "Go and Java hash %q differently, so a consumer's filter could drop it; use ASCII", tag)
 	}
 	return nil
 }

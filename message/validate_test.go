@@ -98,7 +98,6 @@ func TestWhatCouldNeverBeDeliveredIsRefusedWithItsFieldAndCause(t *testing.T) {
 		{"room", "printable", []change{room("a\tb")}},
 		{"tag", "printable", []change{tag("a\x01")}},
 		{"tag", "subscription", []change{tag("a||b"), tag(" a"), tag("a ")}},
-		{"tag", "ASCII", []change{tag("订单")}},
 		{"keys", "printable", []change{key("a\x02")}},
 		{"keys", "spaces", []change{key(""), key("a b")}},
 		{"properties", "empty", []change{property("", "v"), property("p", "")}},
