@@ -124,11 +124,13 @@ func upperHex(parts ...[]byte) string {
 	return string(text)
 }
 
-// readProperties reads a name, 0x01, a value and 0x02, over and over.
+// readProperties reads a name, 0x01, a value and 0x02, over and over. Of two values
+// the first counts: a broker appends a batch's properties to each member's own, and with
+// them the UNIQ_KEY that Java's client gives the whole batch.
 func readProperties(text string) map[string]string {
 	properties := map[string]string{}
 	for pair := range strings.SplitSeq(text, "\x02") {
-		if name, value, ok := strings.Cut(pair, "\x01"); ok {
+		if name, value, ok := strings.Cut(pair, "\x01"); ok && properties[name] == "" {
 			properties[name] = value
 		}
 	}

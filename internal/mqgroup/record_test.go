@@ -55,6 +55,12 @@ func TestARecordDecodesAsInTheLibrary(t *testing.T) {
 	}
 }
 
+func TestAMemberOfABatchKeepsItsOwnID(t *testing.T) {
+	m, err := record(0, []byte("paid"), "UNIQ_KEY\x01MEMBER\x02WAIT\x01true\x02UNIQ_KEY\x01BATCH\x02").Decode(Queue{})
+	require.NoError(t, err)
+	assert.Equal(t, "MEMBER", m.MsgId)
+}
+
 func TestTheStoreTimeIsFoundAfterAnIPv6Host(t *testing.T) {
 	for _, flag := range []uint32{0, primitive.FlagBornHostV6, primitive.FlagStoreHostV6, primitive.FlagBornHostV6 | primitive.FlagStoreHostV6} {
 		r := record(flag, []byte("paid"), "")
