@@ -31,6 +31,7 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 		Tag:        m.GetTags(),
 		Keys:       mqproperty.Keys(m.GetKeys()),
 		Properties: properties,
+		Flag:       m.Flag,
 	}
 	return converted, converted.Validate()
 }
@@ -41,8 +42,6 @@ func checkSupported(m *primitive.Message) error {
 	// The Queue of a message that a consumer got only says where it came from.
 	consumed := m.GetProperty(primitive.PropertyMaxOffset) != ""
 	switch {
-	case m.Flag != 0:
-		return &message.InvalidError{Field: "flag", Detail: "delayd doesn't carry it; move it to a property"}
 	case m.Queue != nil && !consumed:
 		return &message.InvalidError{Field: "queue", Detail: "delayd chooses one when the message is due; leave it nil, and use WithShardingKey"}
 	case inTransaction:
@@ -56,15 +55,9 @@ func checkSupported(m *primitive.Message) error {
 
 // bookkeeping reports whether a property has become a field of the message, or
 // is what brokers and clients note on one that was sent or consumed before.
-// Validation refuses any other reserved name, since a user may have meant it.
+// Validation refuses any other name that starts with DELAYD_, since a user may have meant it.
 func bookkeeping(name string) bool {
-	switch name {
-	case mqproperty.JavaShardingKey, propertyChosenID, propertyRetryNote,
-		"1ST_POP_TIME", "BORN_TIMESTAMP", "__BORNHOST", "ORIGIN_MESSAGE_ID", "DLQ_ORIGIN_TOPIC", "DLQ_ORIGIN_MESSAGE_ID",
-		"TRAN_PREPARED_QUEUE_OFFSET", "__transactionId__":
-		return true
-	}
-	return mqproperty.StaysBehind(name)
+	return name == mqproperty.JavaShardingKey || name == propertyChosenID || name == propertyRetryNote || mqproperty.StaysBehind(name)
 }
 
 // clone copies what a producer reads of a message.

@@ -91,6 +91,6 @@ func fingerprint(m *message.Message) string {
 	delete(properties, tracecontext.ParentProperty)
 	delete(properties, tracecontext.StateProperty)
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %d %d %q %q %q %q %s", m.Topic, delay, at.UnixMilli(), m.OrderKey, m.Tag, m.Keys, properties, m.Body)
+	fmt.Fprintf(hash, "%q %d %d %d %q %q %q %q %s", m.Topic, delay, at.UnixMilli(), m.Flag, m.OrderKey, m.Tag, m.Keys, properties, m.Body)
 	return fmt.Sprintf("%.16x", hash.Sum(nil))
 }

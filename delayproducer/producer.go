@@ -9,13 +9,13 @@
 // # What carries over
 //
 // The due time follows the rules of RocketMQ 5.3, but may be up to 100 years
-// away. Consumers get the body, tag, keys and user properties, and the result's
+// away. Consumers get the body, flag, tag, keys and user properties, and the result's
 // MsgID as the message's id. The sharding key is also the order key, from which
 // delayd chooses the queue: the wrapped producer's selector and interceptors
 // never see a delayed message.
 //
 // A delayed message is refused with a [*message.InvalidError] if it has what
-// delayd can't honour: a Flag, a Queue, or a part in a transaction.
+// delayd can't honour: a Queue, or a part in a transaction.
 //
 // # Retries
 //

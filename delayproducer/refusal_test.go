@@ -20,8 +20,8 @@ func TestOneBadMessageStopsItsBatchBeforeAnyIsSent(t *testing.T) {
 	with := func(properties string) *primitive.Message {
 		return newMessage("orders", "hi", strings.Fields(properties)...)
 	}
-	flagged, placed := delayed("hi"), delayed("hi")
-	flagged.Flag, placed.Queue = 1, &primitive.MessageQueue{}
+	placed := delayed("hi")
+	placed.Queue = &primitive.MessageQueue{}
 	for _, c := range []struct {
 		bad  *primitive.Message
 		want string
@@ -35,9 +35,8 @@ func TestOneBadMessageStopsItsBatchBeforeAnyIsSent(t *testing.T) {
 		{with("TIMER_DELIVER_MS 9223372036854775807"), "100 years"},
 		{with("DELAY 1 TRAN_MSG true"), "outbox"},
 		{with("TIMER_DELAY_SEC 5 TIMER_DEL_UNIQKEY abc"), "cancel that by its id"},
-		{with("DELAY 1 BUYER_ID 7"), `"BUYER_ID" is reserved`},
+		{with("DELAY 1 DELAYD_TTL 7"), `"DELAYD_TTL" is reserved`},
 		{delayproducer.WithID(delayed("hi"), ".."), "use another id"},
-		{flagged, "move it to a property"},
 		{placed, "WithShardingKey"},
 	} {
 		p, f := newFakes(t, delayproducer.Options{})

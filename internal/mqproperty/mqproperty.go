@@ -10,19 +10,13 @@ import (
 // JavaShardingKey is Java's and the gRPC clients' name for the Go client's SHARDING_KEY.
 const JavaShardingKey = "__SHARDINGKEY"
 
-// StaysBehind reports whether a property must be left out of a message's next copy.
+// StaysBehind reports whether a property must be left out of a message's next copy: a delivery
+// has it as a field, it describes the first copy, or a broker would act on it a second time.
 func StaysBehind(name string) bool {
-	switch name {
-	case "TAGS", "KEYS", "UNIQ_KEY", message.PropertyID, message.PropertyDueMs: // A delivery has these as fields.
-		return true
-	case "MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME", "REAL_TOPIC", "REAL_QID", "CLUSTER", "MSG_REGION", "TRACE_ON",
-		"DUP_INFO", "__CRC32#", "INNER_NUM", "INNER_BASE", "INNER_MULTI_DISPATCH", "INNER_MULTI_QUEUE_OFFSET": // They describe the first copy.
-		return true
-	case "DELAY", "WAIT", "TRAN_MSG", "PGROUP", "TRANSACTION_CHECK_TIMES",
-		"RETRY_TOPIC", "RECONSUME_TIME", "MAX_RECONSUME_TIMES", "POP_CK": // A broker would act on them a second time.
-		return true
+	if strings.HasPrefix(name, "DELAYD_") {
+		return name == message.PropertyID || name == message.PropertyDueMs
 	}
-	return strings.HasPrefix(name, "TIMER_") || strings.HasPrefix(name, "__RMQ.TRANSIENT.")
+	return name != JavaShardingKey && message.IsReservedProperty(name)
 }
 
 // Keys splits the property KEYS, in which only a space is a separator.
