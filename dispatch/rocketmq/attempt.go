@@ -14,6 +14,42 @@ type attempt struct {
 	topic  *topic
 	batch  []message.Delivery
 	report message.Report
+
+	mu sync.Mutex
+	// doubts has the failure of each message that is being sent again although a broker may have it.
+	doubts map[int]message.Outcome
+}
+
+// doubt notes that the messages may have been stored, whatever their later requests say.
+func (a *attempt) doubt(outcome message.Outcome, indexes []int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.doubts == nil {
+		a.doubts = map[int]message.Outcome{}
+	}
+	for _, i := range indexes {
+		a.doubts[i] = outcome
+	}
+}
+
+// reportWithDoubts passes an outcome on, with MaybeSent for the messages in doubt.
+func (a *attempt) reportWithDoubts(outcome message.Outcome, indexes ...int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.doubts == nil || outcome.Verdict == message.Accepted {
+		a.report(outcome, indexes...)
+		return
+	}
+	for _, i := range indexes {
+		own := outcome
+		if earlier, inDoubt := a.doubts[i]; inDoubt {
+			if outcome.Verdict == message.Skipped { // It was tried, but nothing says that it is at fault.
+				own = message.Outcome{Verdict: message.Unavailable, Endpoint: earlier.Endpoint, Err: earlier.Err}
+			}
+			own.MaybeSent = true
+		}
+		a.report(own, i)
+	}
 }
 
 // failures are the brokers that have turned some messages away in this attempt.
@@ -29,7 +65,7 @@ func (a *attempt) place(ctx context.Context, indexes []int, failed failures) {
 	}
 	var lanes sync.WaitGroup
 	for slot, indexes := range slots {
-		l := &lane{slot: slot, batch: a.batch, reporter: keyorder.New(a.batch, a.report), partial: plan.anyHealthy(slot.target)}
+		l := &lane{attempt: a, slot: slot, reporter: keyorder.New(a.batch, a.reportWithDoubts), partial: plan.anyHealthy(slot.target)}
 		if slot.condition == down {
 			l.settle(slot.trouble, indexes)
 			continue

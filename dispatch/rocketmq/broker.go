@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -39,6 +40,10 @@ type broker struct {
 type trouble struct {
 	since  time.Time
 	latest message.Outcome
+}
+
+func (t *trouble) notSent() error {
+	return fmt.Errorf("not sent, because of an earlier failure: %w", t.latest.Err)
 }
 
 // send makes one request, which nothing but the timeout cuts short.

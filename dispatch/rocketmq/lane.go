@@ -20,8 +20,8 @@ const (
 
 // lane sends one queue's share of a batch, a request at a time.
 type lane struct {
+	*attempt
 	slot
-	batch    []message.Delivery
 	reporter *keyorder.Reporter
 	// partial says that another broker of the topic is healthy.
 	partial bool
@@ -33,10 +33,21 @@ type lane struct {
 
 func (l *lane) run(ctx context.Context, indexes []int) {
 	for len(indexes) > 0 && ctx.Err() == nil && len(l.stranded) == 0 {
+		endTrial, err := l.route.admit(ctx, l.broker)
+		if err != nil {
+			l.strandedBy = unavailable(l.route.cluster.qualify(l.Broker), err)
+			break
+		}
 		request, rest := l.cutRequest(indexes)
+		if endTrial != nil {
+			request, rest = indexes[:1:1], indexes[1:]
+		}
 		indexes = l.reporter.Ahead(ctx, rest, func() {
 			l.send(request, time.Now().Add(l.route.cluster.timeout))
 		})
+		if endTrial != nil {
+			endTrial()
+		}
 	}
 	if ctx.Err() == nil {
 		l.stranded = append(l.stranded, indexes...)
@@ -95,6 +106,9 @@ func (l *lane) send(indexes []int, deadline time.Time) {
 	}
 	l.route.cluster.log.Debug("splitting a request that the broker turned down",
 		"topic", l.queue.Topic, "messages", len(indexes), "error", outcome.Err)
+	if outcome.MaybeSent {
+		l.doubt(outcome, indexes)
+	}
 	middle := len(indexes) / 2
 	for _, half := range [][]int{indexes[:middle:middle], indexes[middle:]} {
 		switch half = l.reporter.Sendable(half); {

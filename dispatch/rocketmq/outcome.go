@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/message"
@@ -13,9 +12,19 @@ import (
 // maxRemarkRunes bounds what a broker adds to an error that is stored with a message.
 const maxRemarkRunes = 300
 
-// outageRemark matches the troubles of its own that a broker files under
-// CodeSystemError, together with a batch that is too large.
-var outageRemark = regexp.MustCompile(`broker busy|replicas not enough|create mapp?ed file failed|queueId\[-?\d+\] is illegal`)
+// The texts that tell apart the failures which share a code.
+var (
+	// afterAppend is a store that has, or may have, written the message. DLedger gives the first two when its
+	// followers are too slow, and the first also when it fails halfway through a batch. Other
+	// brokers give the same texts before they write, and nothing in the answer says which it is.
+	afterAppend = regexp.MustCompile(`\[PC_SYNCHRONIZED\]|replicas not enough|^UNKNOWN_ERROR|putMessage return null`)
+	// proxyUnanswered is a proxy that has passed the request on, and got no answer.
+	proxyUnanswered = regexp.MustCompile(`wait response on the channel|send request to <.*> failed|RemotingTimeoutException`)
+	// beforeAppend is a trouble of the broker, or of a proxy's way to it, that stops a request before the store.
+	beforeAppend = regexp.MustCompile(`^create mapp?ed file failed|^broker unable to service|queueId\[-?\d+\] is illegal|connect to \S+ failed`)
+	// batchTooLarge is thrown as a batch is encoded for the store.
+	batchTooLarge = regexp.MustCompile(`message (body )?size exceeded`)
+)
 
 // judge turns the end of a request into its outcome.
 func judge(broker string, response *remoting.Frame, err error) message.Outcome {
@@ -42,27 +51,32 @@ func judge(broker string, response *remoting.Frame, err error) message.Outcome {
 	}
 
 	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, remoting.Advice(response.Code))
-	if strings.HasPrefix(response.Remark, "UNKNOWN_ERROR") {
-		// The broker itself doesn't know what its store did.
-		return unconfirmed(broker, err)
-	}
-	verdict := verdictOfCode(response.Code, response.Remark)
-	return message.Outcome{Verdict: verdict, Down: verdict == message.Unavailable, Endpoint: broker, Err: err}
+	verdict, maybeSent := classify(response.Code, response.Remark)
+	return message.Outcome{Verdict: verdict, MaybeSent: maybeSent, Down: verdict == message.Unavailable, Endpoint: broker, Err: err}
 }
 
-func verdictOfCode(code int, remark string) message.Verdict {
+// classify reads a failure. A cancel rests on maybeSent, so that is true unless
+// the source of RocketMQ 4.9 and 5.3 gives the answer only before it stores anything.
+func classify(code int, remark string) (verdict message.Verdict, maybeSent bool) {
 	switch code {
 	case remoting.CodeIllegalMessage:
-		return message.Refused
-	case remoting.CodeBusy, remoting.CodeNotAvailable, remoting.CodeNoPermission, remoting.CodeNoTopic,
+		return message.Refused, false
+	case remoting.CodeNotAvailable, remoting.CodeNoPermission, remoting.CodeNoTopic,
+		remoting.CodeUnsupported, remoting.CodeOldVersion, remoting.CodeGoAway,
 		remoting.CodeBadParameter: // The topic's name is valid, so it is a stale queue id.
-		return message.Unavailable
-	case remoting.CodeSystemError:
-		if outageRemark.MatchString(remark) {
-			return message.Unavailable
-		}
+		return message.Unavailable, false
+	case remoting.CodeBusy:
+		return message.Unavailable, afterAppend.MatchString(remark)
+	case remoting.CodeNotLeader:
+		return message.Failed, false
 	}
-	return message.Failed
+	switch {
+	case afterAppend.MatchString(remark), proxyUnanswered.MatchString(remark):
+		return message.Unavailable, true
+	case beforeAppend.MatchString(remark):
+		return message.Unavailable, false
+	}
+	return message.Failed, !batchTooLarge.MatchString(remark)
 }
 
 func unavailable(broker string, err error) message.Outcome {

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/message"
 )
 
 // A route is looked up only when it is used, and in the background.
@@ -24,13 +21,6 @@ const (
 	// An attempt waits for the first lookup, and briefly for one after a quiet spell.
 	firstPatience = 2 * time.Second
 	stalePatience = 250 * time.Millisecond
-)
-
-const (
-	// restFor is how long a broker that has failed a topic is passed over, before one more request tries it.
-	restFor = time.Second
-	// setbackMemory is the gap after which two failures are no longer one run.
-	setbackMemory = 5 * time.Minute
 )
 
 // route is one topic in one cluster.
@@ -48,13 +38,6 @@ type route struct {
 	// emptySince is when the view last had no broker at all, not even one that is away.
 	emptySince time.Time
 	setbacks   map[*broker]*setback
-}
-
-// setback is a broker's failures on one topic since its last success there. It
-// is kept by topic because a missing queue or permission is no fault of others.
-type setback struct {
-	trouble
-	latestAt, trialAt time.Time
 }
 
 func newRoute(cluster *Cluster, topic string, options *Options) *route {
@@ -167,7 +150,7 @@ func (r *route) target(s *seat) *target {
 	t.failingFor = failingFor(outage, setback)
 	switch {
 	case outage != nil:
-		t.condition, t.trouble = down, unavailable(outage.latest.Endpoint, fmt.Errorf("not sent, because of an earlier failure: %w", outage.latest.Err))
+		t.condition, t.trouble = down, unavailable(outage.latest.Endpoint, outage.notSent())
 	case setback != nil && time.Since(setback.latestAt) < restFor:
 		t.condition, t.trouble = shaky, setback.latest
 	case stalled:
@@ -176,23 +159,6 @@ func (r *route) target(s *seat) *target {
 		t.condition, t.trouble, t.undecided = shaky, setback.latest, true
 	}
 	return t
-}
-
-func (r *route) setback(b *broker) *setback {
-	if s := r.setbacks[b]; s != nil && time.Since(s.latestAt) < setbackMemory {
-		return s
-	}
-	return nil
-}
-
-func failingFor(outage *trouble, s *setback) (longest time.Duration) {
-	if outage != nil {
-		longest = time.Since(outage.since)
-	}
-	if s != nil {
-		longest = max(longest, s.latestAt.Sub(s.since)) // It may have been well ever since.
-	}
-	return longest
 }
 
 // failingFor is how long a broker of the current view has been failing.
@@ -205,28 +171,4 @@ func (r *route) failingFor(name string) time.Duration {
 		}
 	}
 	return 0
-}
-
-// send makes one request, and remembers how it went.
-func (r *route) send(b *broker, request *remoting.Frame) message.Outcome {
-	r.mu.Lock()
-	if s := r.setbacks[b]; s != nil {
-		// This request is the trial. Messages with no key keep away meanwhile, in case it hangs.
-		s.trialAt = time.Now()
-	}
-	r.mu.Unlock()
-
-	outcome := b.send(request)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if outcome.Verdict != message.Unavailable {
-		delete(r.setbacks, b)
-		return outcome
-	}
-	now := time.Now()
-	s := cmp.Or(r.setback(b), &setback{trouble: trouble{since: now}})
-	s.latest, s.latestAt = outcome, now
-	r.setbacks[b], r.troubled = s, true
-	return outcome
 }

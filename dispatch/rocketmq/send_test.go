@@ -77,7 +77,7 @@ func TestEachCodeHasItsVerdictAfterOneRequest(t *testing.T) {
 		})
 		outcome := sendtest.Send(t, destination, sendtest.Unkeyed(topic, 1))[0]
 		assert.Equal(t, want, outcome.Verdict, "code %d", code)
-		assert.False(t, outcome.MaybeSent, "code %d", code)
+		assert.Equal(t, want == failed, outcome.MaybeSent, "code %d", code)
 		assert.Equal(t, devbroker.DefaultName, outcome.Endpoint)
 		assert.ErrorContains(t, outcome.Err, fmt.Sprintf("code %d:", code))
 		assert.EqualValues(t, 1, requests.Load(), "code %d", code)
@@ -139,10 +139,61 @@ func TestARefusedMessageTakesNoOtherWithIt(t *testing.T) {
 
 func TestAFailingMessageHoldsBackOnlyItsOwnKey(t *testing.T) {
 	t.Parallel()
-	destination, b := faulty(t, never, poison("2", devbroker.Fault{Code: 1}))
+	destination, b := faulty(t, never, poison("2", devbroker.Fault{Code: 1, Remark: "message body size exceeded"}))
 	outcomes := sendtest.Send(t, destination, sendtest.Batch(topic, "k", "", "k", "k", "other", "k"))
 	assertVerdicts(t, outcomes, accepted, accepted, failed, skipped, accepted, skipped)
 	assert.Equal(t, []string{"0", "1", "4"}, b.storedIDs())
+}
+
+func TestABatchThatMayBeStoredStaysSoWhenItIsSplit(t *testing.T) {
+	t.Parallel()
+	for name, later := range map[string]devbroker.Fault{"refused": {Code: 13}, "turned away": {Code: 14}, "failed": {Code: 1}} {
+		destination, _ := faulty(t, never, func(ids []string) devbroker.Fault {
+			if len(ids) == 4 {
+				return devbroker.Fault{Code: 1, Store: true}
+			}
+			return poison("1", later)(ids)
+		})
+		for i, outcome := range sendtest.Send(t, destination, sendtest.Batch(topic, "k", "k", "k", "")) {
+			assert.True(t, outcome.Verdict == accepted || outcome.MaybeSent && outcome.Verdict != skipped, "%s, index %d: %v", name, i, outcome)
+		}
+	}
+}
+
+func TestABrokerThatStoresWithoutConfirmingGetsOneMessageASecond(t *testing.T) {
+	t.Parallel()
+	var recovered atomic.Bool
+	destination, b := faulty(t, never, func([]string) devbroker.Fault {
+		if recovered.Load() {
+			return devbroker.Fault{}
+		}
+		return devbroker.Fault{Code: 11, Store: true}
+	})
+	batch := sendtest.Unkeyed(topic, 10)
+	sendtest.Send(t, destination, batch)
+	start := time.Now()
+	for range 20 {
+		assertUnsent(t, sendtest.Send(t, destination, batch)[1], "slave is not available")
+	}
+	assert.LessOrEqual(t, len(b.storedIDs()), len(batch)+1+int(time.Since(start)/time.Second))
+
+	recovered.Store(true)
+	sendtest.DeliverEventually(t, destination, batch)
+}
+
+func TestOneUnconfirmedRequestDoesNotHoldUpTheNext(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int32
+	destination, _ := faulty(t, never, func([]string) devbroker.Fault {
+		if requests.Add(1) == 1 {
+			return devbroker.Fault{Code: 10, Store: true}
+		}
+		return devbroker.Fault{}
+	})
+	batch := sendtest.Unkeyed(topic, 10)
+	sendtest.Send(t, destination, batch)
+	sendtest.Deliver(t, destination, batch)
+	assert.EqualValues(t, 3, requests.Load(), "the failure, a trial, and the rest")
 }
 
 func TestABatchThatIsTooLargeForTheBrokerGoesInParts(t *testing.T) {

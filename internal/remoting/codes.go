@@ -40,6 +40,7 @@ const (
 	CodeSlaveTimeout   = 12
 	CodeIllegalMessage = 13
 	CodeNotAvailable   = 14
+	CodeOldVersion     = 15
 	CodeNoPermission   = 16
 	CodeNoTopic        = 17
 	CodeNoNewMessage   = 19
@@ -47,6 +48,8 @@ const (
 	CodeOffsetMoved    = 21
 	CodeNoOffset       = 22
 	CodeBadParameter   = 29
+	CodeNotLeader      = 501 // of a static topic's queue
+	CodeGoAway         = 1500
 )
 
 // Advice returns what to add to a refusal's remark, if the fix is known.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,6 +79,33 @@ func (b *Broker) Addr() string { return loopback(b.port) }
 func (b *Broker) AddSlave(tb testing.TB, settings ...string) *Broker {
 	tb.Helper()
 	return b.cluster.AddBroker(tb, b.Name, append(settings, "brokerId=1", "brokerRole=SLAVE")...)
+}
+
+// AddDLedgerGroup starts three brokers of one name, which elect a leader and commit by majority.
+// It returns them once the leader takes messages. The cluster's topics are created on the leader alone.
+func (c *Cluster) AddDLedgerGroup(tb testing.TB, name string) (leader *Broker, followers []*Broker) {
+	tb.Helper()
+	const size = 3
+	others, firstPort := c.Brokers, c.sandbox.ports(size)
+	var peers []string
+	for i := range size {
+		peers = append(peers, fmt.Sprintf("n%d-%s", i, loopback(firstPort+i)))
+	}
+	for i := range size {
+		followers = append(followers, c.AddBroker(tb, name, "enableDLegerCommitLog=true", "dLegerGroup="+name,
+			"dLegerPeers="+strings.Join(peers, ";"), fmt.Sprint("dLegerSelfId=n", i), "timerWheelEnable=false"))
+	}
+	nameServer := c.dialer.NewClient(c.NameServer)
+	defer nameServer.Close()
+	var at int
+	WaitFor(tb, "a leader of "+name, func() bool {
+		masters, _ := nameServer.Masters(tb.Context())
+		at = slices.IndexFunc(followers, func(b *Broker) bool { return b.Addr() == masters[name] })
+		return at >= 0
+	})
+	leader = followers[at]
+	c.Brokers = append(others, leader)
+	return leader, slices.Delete(followers, at, at+1)
 }
 
 // Start starts the broker again, after [Process.Kill].
