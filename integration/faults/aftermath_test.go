@@ -5,7 +5,9 @@ package faults_test
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,43 +21,67 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// drainPatience is how long the store may stand still before what is left in it counts as lost.
-const drainPatience = time.Minute
+// pollInterval is long, because stats do work for each topic in each shard.
+const pollInterval = 500 * time.Millisecond
+
+// pollUntil reports whether the condition came true by the deadline.
+func pollUntil(deadline time.Time, condition func() bool) bool {
+	for ; !condition(); time.Sleep(pollInterval) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitCatchUp waits until nothing that is due by now is left waiting, but on a paused topic.
+// Without it, the next episode could end a stall by restarting the node that has it.
+// It reports false once so much time has passed that the checker will find a stall.
+func (r *rig) awaitCatchUp() bool {
+	mended := now()
+	return pollUntil(mended.Add(faults.CatchUp+time.Second), func() bool {
+		stats, err := r.nodes[0].direct.Stats(r.t.Context())
+		for topic, oldest := range stats.OldestDue {
+			if oldest.Before(mended) && !stats.Controls[topic].Paused {
+				return false
+			}
+		}
+		return err == nil
+	})
+}
 
 // finish completes the history, once the faults are mended and the callers are done.
 func (r *rig) finish() {
 	for i, n := range r.nodes {
 		assert.True(r.t, n.Running(), "node %d has ended by itself", i)
 	}
-	r.drain()
-	r.readArrivals()
-	r.readEnds()
-}
-
-func (r *rig) drain() {
-	left, moved := -1, time.Now()
-	for ; left != 0 && time.Since(moved) < drainPatience; time.Sleep(100 * time.Millisecond) {
+	r.deleteSchedules()
+	// What is left after this is in the history's ends, for the checker to find.
+	pollUntil(now().Add(faults.MaxDelay+faults.CatchUp), func() bool {
 		stats, err := r.nodes[0].direct.Stats(r.t.Context())
-		if count := stats.Scheduled + stats.Delivering; err == nil && count != left {
-			left, moved = count, time.Now()
-		}
-	}
-	assert.Zero(r.t, left, "messages that the store never finished with")
+		return err == nil && stats.Scheduled+stats.Delivering == 0
+	})
+	r.readLive()
+	var err error
+	r.history.Arrivals, err = r.webhook.Take()
+	require.NoError(r.t, err)
+	r.readBroker()
+	r.settleDoubts()
 }
 
-func (r *rig) readArrivals() {
+func (r *rig) readBroker() {
 	// A broker acknowledges a message before it has put it in its queue.
 	servers.WaitFor(r.t, "the broker to fill its queues", func() bool {
 		const runtimeInfo = 28
-		info := r.cluster.Brokers[0].Call(r.t, &remoting.Frame{Code: runtimeInfo})
+		info := r.rocketMQ.Brokers[0].Call(r.t, &remoting.Frame{Code: runtimeInfo})
 		return bytes.Contains(info.Body, []byte(`"dispatchBehindBytes":"0"`))
 	})
-	reader, err := mqgroup.New(mqgroup.ToolsGroup, "", []string{r.cluster.NameServer}, remoting.Dialer{})
+	reader, err := mqgroup.New(mqgroup.ToolsGroup, "", []string{r.rocketMQ.NameServer}, remoting.Dialer{})
 	require.NoError(r.t, err)
 	defer reader.Close()
-	for _, topic := range r.topics {
+	for _, topic := range r.topics.Broker {
 		// A restarted broker takes sends before it has registered with the name server.
-		r.cluster.AwaitRoute(r.t, topic, queueCount)
+		r.rocketMQ.AwaitRoute(r.t, topic, queueCount)
 		require.NoError(r.t, reader.Route(r.t.Context(), topic))
 		for _, queue := range reader.Queues(topic) {
 			r.readQueue(reader, *queue)
@@ -66,40 +92,58 @@ func (r *rig) readArrivals() {
 func (r *rig) readQueue(reader *mqgroup.Client, queue mqgroup.Queue) {
 	pull := mqgroup.Pull{Queue: queue, Filter: mqgroup.NewSubscription(queue.Topic, "", ""), Count: 256, Timeout: time.Minute}
 	for {
+		pull.Offset = r.readTo[queue]
 		pulled, err := reader.Pull(r.t.Context(), pull)
 		require.NoError(r.t, err)
 		for _, record := range pulled.Records {
-			m, err := record.Decode(queue)
-			require.NoError(r.t, err)
-			dueMs, err := strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64)
-			require.NoError(r.t, err)
-			r.history.Arrivals = append(r.history.Arrivals, faults.Arrival{
-				ID: m.GetProperty(message.PropertyID), DeliveryID: m.GetProperty("UNIQ_KEY"), Topic: m.Topic, Body: string(m.Body),
-				Due: time.UnixMilli(dueMs), StoredAt: record.StoredAt(), Queue: queue.QueueId, Offset: record.Offset(),
-			})
+			r.history.Arrivals = append(r.history.Arrivals, r.arrivalOf(record, queue))
 		}
-		if pull.Offset = pulled.Next; pull.Offset >= pulled.End {
+		if r.readTo[queue] = pulled.Next; pulled.Next >= pulled.End {
 			return
 		}
 	}
 }
 
-func (r *rig) readEnds() {
-	store := r.nodes[0].direct
-	r.history.Ends = map[string]message.State{}
-	for status, err := range store.All(r.t.Context(), message.Query{State: message.Dead, Limit: message.MaxPageSize}) {
-		require.NoError(r.t, err)
-		r.history.Ends[status.ID] = status.State
+func (r *rig) arrivalOf(record mqgroup.Record, queue mqgroup.Queue) faults.Arrival {
+	m, err := record.Decode(queue)
+	require.NoError(r.t, err)
+	dueMs, err := strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64)
+	require.NoError(r.t, err)
+	properties := m.GetProperties()
+	maps.DeleteFunc(properties, func(name, _ string) bool { return !strings.HasPrefix(name, faults.PropertyPrefix) })
+	return faults.Arrival{
+		Content: faults.Content{
+			Topic: m.Topic, ID: m.GetProperty(message.PropertyID), Body: string(m.Body),
+			Tag: m.GetTags(), Keys: strings.Fields(m.GetKeys()), Properties: properties, Flag: m.Flag,
+		},
+		DeliveryID: m.GetProperty("UNIQ_KEY"), Due: time.UnixMilli(dueMs),
+		StoredAt: record.StoredAt(), Queue: queue.QueueId, Offset: record.Offset(),
 	}
+}
+
+func nameOf(status message.Status) faults.Name {
+	return faults.Content{Topic: status.Topic, ID: status.ID, Body: string(status.Body)}.Name()
+}
+
+// readLive notes the dead letters, and whatever else the store has not finished with.
+func (r *rig) readLive() {
+	r.history.Ends = map[faults.Name]message.State{}
+	for status, err := range r.nodes[0].direct.All(r.t.Context(), message.Query{Limit: message.MaxPageSize}) {
+		require.NoError(r.t, err)
+		r.history.Ends[nameOf(status)] = status.State
+	}
+}
+
+func (r *rig) settleDoubts() {
 	var asking errgroup.Group
 	asking.SetLimit(64)
-	for _, ref := range r.history.InDoubt() {
+	for name, ref := range r.history.InDoubt() {
 		asking.Go(func() error {
-			status, err := store.Get(r.t.Context(), ref)
+			status, err := r.nodes[0].direct.Get(r.t.Context(), ref)
 			if errors.Is(err, message.ErrNotFound) {
 				status.State, err = faults.Unheard, nil
 			}
-			r.record(func(h *faults.History) { h.Ends[ref.ID] = status.State })
+			r.record(func(h *faults.History) { h.Ends[name] = status.State })
 			return err
 		})
 	}

@@ -27,12 +27,12 @@ func (r *rig) census(deadline time.Time) (first *faults.Census) {
 	var asking sync.WaitGroup
 	for _, n := range r.nodes {
 		asking.Go(func() {
-			census := &faults.Census{Start: now(), IDs: map[string]bool{}}
+			census := &faults.Census{Start: now(), Names: map[faults.Name]bool{}}
 			for status, err := range n.direct.All(ctx, message.Query{State: message.Delivering, Limit: message.MaxPageSize}) {
 				if err != nil {
 					return
 				}
-				census.IDs[status.ID] = true
+				census.Names[nameOf(status)] = true
 			}
 			answered.Do(func() { first = census })
 			cancel()

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheGuaranteesNameTestsThatExistAndEveryPlantedBug(t *testing.T) {
+func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
 	project := os.DirFS("../..")
 	var code strings.Builder
 	require.NoError(t, fs.WalkDir(project, ".", func(path string, _ fs.DirEntry, err error) error {
@@ -37,8 +37,13 @@ func TestTheGuaranteesNameTestsThatExistAndEveryPlantedBug(t *testing.T) {
 			assert.True(t, declared, "there is no test %s", mention)
 		}
 	}
+}
+
+func TestTheFaultRunsPageListsEveryPlantedBugUnderItsRule(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/faultrun.md")
+	require.NoError(t, err)
 	for _, b := range bugs {
-		listed := strings.Contains(strings.ToLower(string(doc)), b.name)
-		assert.True(t, listed, "the bug %q is not listed", b.name)
+		row := regexp.MustCompile(`(?im)^\| ` + regexp.QuoteMeta(string(b.breaks)) + ` \|.*` + regexp.QuoteMeta(b.name))
+		assert.True(t, row.Match(doc), "the bug %q is not listed under the rule that %s", b.name, b.breaks)
 	}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/delayd/delayd/internal/servers"
 )
 
-// Some bugs show only if a fault meets a message at the right moment, so each has a few runs.
-const runsPerBug = 4
+// Some bugs show only if a fault meets a message at the right moment, so each has a few rounds.
+const roundsPerBug = 4
 
 func TestPlantedBugsAreCaught(t *testing.T) {
 	seed := chooseSeed(t)
@@ -26,21 +26,22 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			binary := b.build(t)
-			cluster := servers.RocketMQ(t, servers.V5)
-			if b.needs == faults.KillBroker || b.needs == faults.StopNode {
-				cluster = ownCluster(t)
+			var rocketMQ *servers.Cluster
+			if b.needs == faults.KillBroker || b.needs == faults.StopNode { // These harm the broker.
+				rocketMQ = servers.NewCluster(t, servers.V5)
+				rocketMQ.AddBroker(t, "broker-a")
+			} else {
+				rocketMQ = servers.RocketMQ(t, servers.V5)
 			}
-			requireBroken(t, b.breaks, seed, cmp.Or(b.needs, faults.CutAPI), func() *rig { return newRig(t, cluster, binary, everyReplica) })
+			requireBroken(t, newRig(t, rocketMQ, underSentinel, binary), b.breaks, seed, cmp.Or(b.needs, faults.CutAPI))
 		})
 	}
 }
 
 // This shows both that the run can fail, and that its failover has teeth.
 func TestAFailoverLosesMessagesWithoutDurability(t *testing.T) {
-	cluster := ownCluster(t)
-	requireBroken(t, faults.NeverLost, chooseSeed(t), faults.FailOverRedis, func() *rig {
-		return newRig(t, cluster, servers.Delayd(t), "memory")
-	})
+	r := newRig(t, servers.RocketMQ(t, servers.V5), underSentinel, servers.Delayd(t), "--durability", "memory")
+	requireBroken(t, r, faults.NeverLost, chooseSeed(t), faults.FailOverRedis)
 }
 
 // build compiles delayd with the bug, and leaves the source as it is.
@@ -56,20 +57,17 @@ func (b bug) build(t *testing.T) (binary string) {
 	return binary
 }
 
-// requireBroken makes short runs with one kind of fault, until the checker finds the rule broken.
-func requireBroken(t *testing.T, rule faults.Rule, seed uint64, kind faults.Kind, newRig func() *rig) {
+// requireBroken plays short rounds with one kind of fault, until the checker finds the rule broken.
+func requireBroken(t *testing.T, r *rig, rule faults.Rule, seed uint64, kind faults.Kind) {
 	t.Helper()
-	for run := range uint64(runsPerBug) {
-		r := newRig()
-		r.run(seed+run, func() {
-			blow := faults.Blow{Kind: kind, After: time.Second, Length: 3 * time.Second}
-			r.play(faults.Episode{blow})
-		})
+	for round := range roundsPerBug {
+		blow := faults.Blow{Kind: kind, Victim: round % faults.Nodes, After: time.Second, Length: 3 * time.Second}
+		r.playRound(seed, round, []faults.Episode{{blow}})
 		broken := slices.DeleteFunc(faults.Check(&r.history), func(v faults.Violation) bool { return v.Rule != rule })
 		if len(broken) > 0 {
-			t.Logf("run %d broke the rule %d times, as in:\n%s", run+1, len(broken), faults.Explain(&r.history, broken[:1]))
+			t.Logf("round %d broke the rule %d times, as in:\n%s", round+1, len(broken), faults.Explain(&r.history, broken[:1]))
 			return
 		}
 	}
-	t.Errorf("%d runs found no breach of the rule that %s", runsPerBug, rule)
+	t.Errorf("%d rounds found no breach of the rule that %s", roundsPerBug, rule)
 }

@@ -5,149 +5,155 @@ package faults_test
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/integration/internal/faults"
 	"github.com/delayd/delayd/internal/servers"
 )
 
-const (
-	// The sentinels' patience with a silent master, in milliseconds. It is
-	// endless but for a failover, so that none happens that the history doesn't have.
-	noFailover, quickFailover = 3_600_000, 1000
-	// everyReplica is the nodes' --durability.
-	everyReplica = "replicas:1"
+// shape is a way to run Redis with failover.
+type shape struct {
+	name  string
+	start func(*testing.T) *redisRig
+}
+
+var (
+	underSentinel = shape{"Sentinel", startSentinel}
+	asCluster     = shape{"Cluster", startCluster}
 )
 
-// redisPair is a master and a replica under Sentinel, which knows them only by their proxies.
-//
-// The promises hold as long as Redis keeps the writes that it has acknowledged. So
-// each server syncs every write to disk, which covers a restart, and the nodes
-// wait for the only replica that could be promoted, which covers a failover.
-type redisPair struct {
-	t               *testing.T
-	url             string
-	master, replica redisServer
-	sentinels       []*servers.RedisServer
-	// proxies never change places, so they can be used during a failover.
-	proxies []*faults.Proxy
+// redisRig is masters that have a replica each. The nodes, the replicas and whatever
+// arranges failovers know each server only by its proxy.
+type redisRig struct {
+	t     *testing.T
+	url   string
+	pairs []*redisPair
+	// servers and sentinels never change places, so they can be used during a failover.
+	servers   []*redisServer
+	sentinels []*servers.RedisServer
+	arbiter   arbiter
 }
+
+// arbiter arranges failovers: the sentinels, or a Cluster's masters. It makes
+// none by itself, so that none happens that the history doesn't have.
+type arbiter interface {
+	// awaitReady waits until it could promote the pair's replica.
+	awaitReady(*redisPair)
+	// replace lets it promote the replica of a master that is dead, and waits until it has.
+	replace(*redisPair)
+	// readmit makes a former master, which has been restarted, follow the new one.
+	readmit(*redisPair)
+	// switchOver orders a planned failover, and waits until the replica is promoted.
+	switchOver(*redisPair)
+	// awaitServing waits until the pair's master takes writes.
+	awaitServing(*redisPair)
+}
+
+type redisPair struct{ master, replica *redisServer }
+
+func (p *redisPair) swap() { p.master, p.replica = p.replica, p.master }
 
 type redisServer struct {
 	*servers.RedisServer
 	front
 }
 
-func newRedisPair(t *testing.T) *redisPair {
-	t.Helper()
-	group := servers.RedisSetup{Args: []string{"--appendonly", "yes", "--appendfsync", "always"}}.StartSentinel(t, 1)
-	p := &redisPair{t: t, url: group.URL, sentinels: group.Sentinels}
-	p.tellSentinels("remove")
-	for i, s := range []*redisServer{&p.master, &p.replica} {
-		*s = redisServer{group.Servers[i], newFront(t, group.Servers[i].Addr)}
-		p.do(s.RedisServer, "config", "set", "replica-announce-port", s.addr.Port)
-		p.do(s.RedisServer, "config", "rewrite")
-		p.proxies = append(p.proxies, s.proxy)
+// asTheReadmeSays is the Redis that users are told to run.
+var asTheReadmeSays = servers.RedisSetup{Args: []string{"--appendonly", "yes", "--appendfsync", "always"}}
+
+// addPair puts a master and its replica behind proxies.
+func (r *redisRig) addPair(master, replica *servers.RedisServer) *redisPair {
+	p := &redisPair{&redisServer{master, newFront(r.t, master.Addr)}, &redisServer{replica, newFront(r.t, replica.Addr)}}
+	for _, s := range []*redisServer{p.master, p.replica} {
+		r.set(s, "replica-announce-port", s.addr.Port)
 	}
-	p.follow()
-	p.tellSentinels("monitor", "127.0.0.1", p.master.addr.Port, 2)
-	p.tellSentinels("set", "down-after-milliseconds", noFailover, "failover-timeout", 2000)
+	r.pairs, r.servers = append(r.pairs, p), append(r.servers, p.master, p.replica)
 	return p
 }
 
-func (p *redisPair) do(server *servers.RedisServer, command ...any) {
-	p.t.Helper()
-	require.NoError(p.t, server.Admin.Do(p.t.Context(), command...).Err(), command)
-}
+func (r *redisRig) pair(victim int) *redisPair { return r.pairs[victim%len(r.pairs)] }
 
-func (p *redisPair) tellSentinels(verb string, args ...any) {
-	p.t.Helper()
-	for _, sentinel := range p.sentinels {
-		p.do(sentinel, append([]any{"sentinel", verb, servers.SentinelMaster}, args...)...)
+func (r *redisRig) proxies() (proxies []*faults.Proxy) {
+	for _, s := range r.servers {
+		proxies = append(proxies, s.proxy)
 	}
+	return proxies
 }
 
-// follow points the replica to the master's proxy, and waits until it has caught up.
-func (p *redisPair) follow() {
-	p.do(p.replica.RedisServer, "replicaof", "127.0.0.1", p.master.addr.Port)
-	p.do(p.replica.RedisServer, "config", "rewrite")
-	p.awaitReplica()
+func (r *redisRig) do(server *servers.RedisServer, command ...any) {
+	r.t.Helper()
+	require.NoError(r.t, server.Admin.Do(r.t.Context(), command...).Err(), command)
 }
 
-func (p *redisPair) awaitReplica() {
-	servers.WaitFor(p.t, "the replica to catch up", func() bool {
-		return p.replica.Info(p.t, "master_link_status") == "up" &&
-			strings.Contains(p.master.Info(p.t, "slave0"), fmt.Sprintf("port=%d,state=online", p.replica.addr.Port))
+// set changes a setting for good.
+func (r *redisRig) set(s *redisServer, name string, value any) {
+	r.t.Helper()
+	r.do(s.RedisServer, "config", "set", name, value)
+	r.do(s.RedisServer, "config", "rewrite")
+}
+
+// awaitWhole waits until the master takes writes, and its replica has caught up through the proxy.
+func (r *redisRig) awaitWhole(p *redisPair) {
+	servers.WaitFor(r.t, "the replica to catch up", func() bool {
+		return p.replica.Info(r.t, "master_port") == strconv.Itoa(p.master.addr.Port) &&
+			p.replica.Info(r.t, "master_link_status") == "up" &&
+			strings.Contains(p.master.Info(r.t, "slave0"), fmt.Sprintf("port=%d,state=online", p.replica.addr.Port))
 	})
+	r.arbiter.awaitServing(p)
 }
 
-func (p *redisPair) restart(length time.Duration, struck func()) (evidence string) {
-	before := p.master.Info(p.t, "run_id")
+func (r *redisRig) restart(p *redisPair, length time.Duration, struck func()) (evidence string) {
+	before := p.master.Info(r.t, "run_id")
 	p.master.Kill()
 	struck()
 	time.Sleep(length)
-	p.master.Start(p.t)
-	p.awaitReplica()
-	after := p.master.Info(p.t, "run_id")
-	require.NotEqual(p.t, before, after, "the master's run id")
-	return fmt.Sprintf("its run id went from %.8s to %.8s", before, after)
+	p.master.Start(r.t)
+	r.awaitWhole(p)
+	after := p.master.Info(r.t, "run_id")
+	require.NotEqual(r.t, before, after, "the master's run id")
+	return fmt.Sprintf("the run id of %s went from %.8s to %.8s", p.master.addr, before, after)
 }
 
-// failOver kills a master whose replica has been cut off for a while, so that
-// the failover loses whatever was written without waiting for the replica.
-func (p *redisPair) failOver(lag time.Duration, struck func()) (evidence string) {
+// failOver kills a master that has been cut off from its replica for a while,
+// so that the failover loses whatever was written without waiting for the replica.
+func (r *redisRig) failOver(p *redisPair, lag time.Duration, struck func()) (evidence string) {
 	// What was written before the fault began is not to be lost.
-	_, err := p.master.Admin.Pipelined(p.t.Context(), func(pipe redis.Pipeliner) error {
-		pipe.Incr(p.t.Context(), "failovers")
-		return pipe.Do(p.t.Context(), "wait", 1, 0).Err()
-	})
-	require.NoError(p.t, err)
+	written := r.offset(p.master)
+	servers.WaitFor(r.t, "the replica to have the earlier writes", func() bool { return r.offset(p.replica) >= written })
 	stop := p.master.proxy.Cut(&faults.Cutter{Match: func(request []byte) bool { return bytes.Contains(request, []byte("REPLCONF")) }})
-	p.do(p.master.RedisServer, "client", "kill", "type", "replica")
+	r.do(p.master.RedisServer, "client", "kill", "type", "replica")
 	time.Sleep(lag)
-	lost := p.offset(p.master) - p.offset(p.replica)
+	lost := r.offset(p.master) - r.offset(p.replica)
 	p.master.Kill()
 	struck()
 	stop()
 
-	p.tellSentinels("set", "down-after-milliseconds", quickFailover)
-	p.master, p.replica = p.replica, p.master
-	for _, sentinel := range p.sentinels {
-		servers.WaitFor(p.t, "a sentinel to name the new master", func() bool {
-			named, _ := sentinel.Admin.Do(p.t.Context(), "sentinel", "get-master-addr-by-name", servers.SentinelMaster).StringSlice()
-			return slices.Contains(named, strconv.Itoa(p.master.addr.Port))
-		})
-	}
-	p.tellSentinels("set", "down-after-milliseconds", noFailover)
-	require.Equal(p.t, "master", p.master.Info(p.t, "role"))
-	p.replica.Start(p.t)
-	p.follow()
-	return fmt.Sprintf("Sentinel replaced %s with %s, which lacked %d bytes of writes", p.replica.addr, p.master.addr, lost)
+	r.arbiter.replace(p)
+	p.swap()
+	require.Equal(r.t, "master", p.master.Info(r.t, "role"))
+	p.replica.Start(r.t)
+	r.arbiter.readmit(p)
+	r.awaitWhole(p)
+	return fmt.Sprintf("%s was replaced with %s, which lacked %d bytes of writes", p.replica.addr, p.master.addr, lost)
 }
 
-// awaitSentinels waits until they could agree on a failover, and have the replica to promote.
-func (p *redisPair) awaitSentinels() {
-	for _, sentinel := range p.sentinels {
-		servers.WaitFor(p.t, "a sentinel to know its peers and the replica", func() bool {
-			peers := redis.NewMapStringStringSliceCmd(p.t.Context(), "sentinel", "sentinels", servers.SentinelMaster)
-			replicas := redis.NewMapStringStringSliceCmd(p.t.Context(), "sentinel", "replicas", servers.SentinelMaster)
-			_, _ = sentinel.Admin.Process(p.t.Context(), peers), sentinel.Admin.Process(p.t.Context(), replicas) // A failure lists none.
-			return len(peers.Val()) == len(p.sentinels)-1 && slices.ContainsFunc(replicas.Val(), func(r map[string]string) bool {
-				return r["name"] == p.replica.addr.String() && r["flags"] == "slave" && r["runid"] != ""
-			})
-		})
-	}
+// switchOver leaves it to Redis to demote the old master, as an operator would.
+// Sentinel takes some ten seconds for that, in which the old master still takes writes.
+func (r *redisRig) switchOver(p *redisPair, struck func()) (evidence string) {
+	r.arbiter.switchOver(p)
+	struck()
+	p.swap()
+	r.awaitWhole(p)
+	return fmt.Sprintf("%s now follows %s", p.replica.addr, p.master.addr)
 }
 
-func (p *redisPair) offset(s redisServer) int {
-	offset, err := strconv.Atoi(s.Info(p.t, "master_repl_offset"))
-	require.NoError(p.t, err)
+func (r *redisRig) offset(s *redisServer) int {
+	offset, err := strconv.Atoi(s.Info(r.t, "master_repl_offset"))
+	require.NoError(r.t, err)
 	return offset
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/integration/internal/faults"
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/servers"
 	"github.com/delayd/delayd/message"
 )
@@ -20,19 +21,24 @@ func TestMain(m *testing.M) { os.Exit(servers.Main(m)) }
 
 // rig is what a run breaks:
 //
-//	callers ─ proxy ─ node ×3 ─┬─ proxy ─ Redis master ─ its proxy ─ replica
-//	                           └─ RocketMQ
+//	callers ─ proxy ─ node ×3 ─┬─ proxy ─ Redis master ─ its proxy ─ replica   (×3 in a Cluster)
+//	                           ├─ RocketMQ
+//	                           └─ webhook
 type rig struct {
-	t       *testing.T
-	cluster *servers.Cluster
-	topics  []string
-	redis   *redisPair
-	nodes   []*node
+	t        *testing.T
+	rocketMQ *servers.Cluster
+	webhook  *webhook
+	topics   faults.Topics
+	redis    *redisRig
+	nodes    []*node
 
 	// brokerBusy is held by the fault that has the broker killed or halted.
 	brokerBusy sync.Mutex
+	// readTo has the offset in each queue up to which earlier rounds have read.
+	readTo map[mqgroup.Queue]int64
 
-	mu         sync.Mutex
+	mu sync.Mutex
+	// history is the present round's.
 	history    faults.History
 	lastCensus faults.Census
 	// done counts the calls that have succeeded.
@@ -48,23 +54,21 @@ type node struct {
 	front
 }
 
-// newRig starts Redis and the nodes, and makes their topics in the cluster.
-func newRig(t *testing.T, cluster *servers.Cluster, binary, durability string) *rig {
+// newRig starts Redis, the webhook and the nodes, and makes the broker's topics.
+// The nodes are given addresses and routes, and otherwise only these flags.
+func newRig(t *testing.T, rocketMQ *servers.Cluster, redis shape, binary string, flags ...string) *rig {
 	t.Helper()
-	r := &rig{t: t, cluster: cluster, redis: newRedisPair(t), done: map[faults.Verb]int{}}
-	for range 2 {
-		topic := "faults-" + message.NewID()[:6]
-		cluster.CreateTopic(t, topic, queueCount)
-		r.topics = append(r.topics, topic)
+	r := &rig{
+		t: t, rocketMQ: rocketMQ, webhook: newWebhook(t), topics: faults.NewTopics(message.NewID()[:6]), redis: redis.start(t),
+		readTo: map[mqgroup.Queue]int64{}, done: map[faults.Verb]int{},
 	}
+	for _, topic := range r.topics.Broker {
+		rocketMQ.CreateTopic(t, topic, queueCount)
+	}
+	flags = append(flags, "--redis", r.redis.url, "--rocketmq", rocketMQ.NameServer,
+		"--webhook", "http://"+r.webhook.addr, "--webhook-topics", faults.WebhookPattern)
 	for range faults.Nodes {
-		n := &node{Node: servers.NewNode(t,
-			"--redis", r.redis.url, "--durability", durability, "--rocketmq", cluster.NameServer,
-			"--receipts", "1d", // to ask about any message in the end
-			"--rocketmq-timeout", "30s", // a time-out would be a fault that the history doesn't have
-			"--max-attempts", "2", // so that few failures, wrongly counted, make a dead letter
-			"--retry-max", "1s",
-		)}
+		n := &node{Node: servers.NewNode(t, flags...)}
 		n.Binary, n.direct, n.front = binary, n.NewClient(t), newFront(t, n.Addr)
 		n.Start(t)
 		r.nodes = append(r.nodes, n)
@@ -98,6 +102,6 @@ func (r *rig) awaitCalm() {
 	servers.WaitFor(r.t, "calls to succeed", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return r.done[faults.Submit] >= 400 && r.done[faults.Cancel] >= 35 && r.done[faults.Reschedule] >= 35
+		return r.done[faults.Submit] >= 400 && r.done[faults.Cancel] >= 35 && r.done[faults.Reschedule] >= 35 && r.done[faults.Replace] >= 20
 	})
 }

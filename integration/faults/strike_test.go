@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,16 +27,17 @@ const (
 	sendsHeld    = time.Second
 )
 
-// play strikes an episode's blows, and returns when all are mended.
-func (r *rig) play(episode faults.Episode) {
-	has := func(kind faults.Kind) bool {
-		return slices.ContainsFunc(episode, func(b faults.Blow) bool { return b.Kind == kind })
-	}
-	if has(faults.FailOverRedis) {
-		r.redis.awaitSentinels()
+// play strikes an episode's blows, mends them, and reports whether delivery then caught up.
+func (r *rig) play(episode faults.Episode) (caughtUp bool) {
+	redisMayBeAway := false
+	for _, blow := range episode {
+		if blow.Kind.StopsRedis() {
+			redisMayBeAway = true
+			r.redis.arbiter.awaitReady(r.redis.pair(blow.Victim))
+		}
 	}
 	r.awaitCalm()
-	for _, proxy := range r.redis.proxies {
+	for _, proxy := range r.redis.proxies() {
 		proxy.Delay(redisLatency)
 		defer proxy.Delay(0)
 	}
@@ -46,11 +46,15 @@ func (r *rig) play(episode faults.Episode) {
 	for _, blow := range episode {
 		blows.Go(func() {
 			time.Sleep(blow.After)
-			f := &fault{rig: r, Blow: blow, redisMayBeAway: has(faults.RestartRedis) || has(faults.FailOverRedis)}
+			f := &fault{rig: r, Blow: blow, redisMayBeAway: redisMayBeAway}
 			f.strike()
 		})
 	}
 	blows.Wait()
+	mended := time.Now()
+	caughtUp = r.awaitCatchUp()
+	r.t.Logf("%s waited %s for delivery to catch up", mended.Format(time.TimeOnly), time.Since(mended).Round(time.Millisecond))
+	return caughtUp
 }
 
 // fault is a blow that is being struck. Each kind fails the test unless it is seen to happen.
@@ -64,7 +68,7 @@ type fault struct {
 func (f *fault) strike() {
 	f.seen = faults.Fault{Kind: f.Kind, Before: f.latestCensus(censusDelay)}
 	f.seen.Start = now()
-	switch victim := f.nodes[f.Node]; f.Kind {
+	switch victim := f.nodes[f.Victim]; f.Kind {
 	case faults.KillNode:
 		f.seen.Evidence = f.killNode(victim)
 	case faults.FreezeNode:
@@ -72,14 +76,20 @@ func (f *fault) strike() {
 	case faults.StopNode:
 		f.seen.Evidence = f.stopNode(victim)
 	case faults.RestartRedis:
-		f.seen.Evidence = f.redis.restart(f.Length, f.struck)
+		f.seen.Evidence = f.redis.restart(f.redis.pair(f.Victim), f.Length, f.struck)
 	case faults.FailOverRedis:
-		f.seen.Evidence = f.redis.failOver(f.Length, f.struck)
+		f.seen.Evidence = f.redis.failOver(f.redis.pair(f.Victim), f.Length, f.struck)
+	case faults.SwitchRedis:
+		f.seen.Evidence = f.redis.switchOver(f.redis.pair(f.Victim), f.struck)
+	case faults.HangWebhook:
+		f.seen.Evidence = f.hangWebhook()
+	case faults.KillWebhook:
+		f.seen.Evidence = f.killWebhook()
 	case faults.KillBroker:
 		f.seen.Evidence = f.killBroker()
 	case faults.CutRedis:
 		// Only the nodes run scripts, so replication and the sentinels are spared.
-		f.seen.Evidence = f.cut(f.redis.proxies, "\r\neval", cutRedisEvery)
+		f.seen.Evidence = f.cut(f.redis.proxies(), "\r\neval", cutRedisEvery)
 	case faults.CutAPI:
 		var proxies []*faults.Proxy
 		for _, n := range f.nodes {
@@ -95,13 +105,13 @@ func (f *fault) strike() {
 func (f *fault) struck() { f.seen.Struck = now() }
 
 func (f *fault) killNode(victim *node) (evidence string) {
-	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Node)
+	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Victim)
 	victim.Kill()
 	f.struck()
 	f.seen.After = f.census(f.seen.Start.Add(claimsStand))
 	time.Sleep(time.Until(f.seen.Struck.Add(f.Length)))
 	f.restart(victim)
-	return fmt.Sprintf("node %d ended on SIGKILL", f.Node)
+	return fmt.Sprintf("node %d ended on SIGKILL", f.Victim)
 }
 
 func (f *fault) freezeNode(victim *node) (evidence string) {
@@ -113,11 +123,11 @@ func (f *fault) freezeNode(victim *node) (evidence string) {
 	_, err := victim.direct.Stats(ctx)
 	assert.ErrorIs(f.t, err, context.DeadlineExceeded, "a call to a frozen node")
 	victim.Thaw(f.t)
-	return fmt.Sprintf("node %d was halted, and left a call unanswered", f.Node)
+	return fmt.Sprintf("node %d was halted, and left a call unanswered", f.Victim)
 }
 
 func (f *fault) stopNode(victim *node) (evidence string) {
-	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Node)
+	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Victim)
 	var holding sync.WaitGroup
 	holding.Go(f.holdSends)
 	time.Sleep(sendsHeld / 5)
@@ -125,11 +135,11 @@ func (f *fault) stopNode(victim *node) (evidence string) {
 	f.struck()
 	holding.Wait()
 	if !f.redisMayBeAway {
-		assert.NoError(f.t, err, "the clean stop of node %d", f.Node)
+		assert.NoError(f.t, err, "the clean stop of node %d", f.Victim)
 	}
 	time.Sleep(f.Length)
 	f.restart(victim)
-	return fmt.Sprintf("node %d ended on SIGTERM, with the error %v", f.Node, err)
+	return fmt.Sprintf("node %d ended on SIGTERM, with the error %v", f.Victim, err)
 }
 
 // holdSends halts the broker for a moment, unless it is down. It answers too
@@ -139,9 +149,9 @@ func (f *fault) holdSends() {
 		return
 	}
 	defer f.brokerBusy.Unlock()
-	f.cluster.Brokers[0].Freeze(f.t)
+	f.rocketMQ.Brokers[0].Freeze(f.t)
 	time.Sleep(sendsHeld)
-	f.cluster.Brokers[0].Thaw(f.t)
+	f.rocketMQ.Brokers[0].Thaw(f.t)
 }
 
 // restart keeps trying, as a supervisor would, since a node doesn't start without Redis.
@@ -157,14 +167,38 @@ func (f *fault) killBroker() (evidence string) {
 	f.brokerBusy.Lock()
 	defer f.brokerBusy.Unlock()
 	// The broker's files are mapped into memory, so a kill loses nothing that it has acknowledged.
-	broker := f.cluster.Brokers[0]
+	broker := f.rocketMQ.Brokers[0]
 	broker.Kill()
 	f.struck()
 	time.Sleep(f.Length)
-	_, refusal := net.Dial("tcp", broker.Addr())
-	require.Error(f.t, refusal)
+	evidence = f.refusalAt(broker.Addr())
 	broker.Start(f.t)
+	return evidence
+}
+
+func (f *fault) killWebhook() (evidence string) {
+	f.webhook.shut()
+	f.struck()
+	time.Sleep(f.Length)
+	evidence = f.refusalAt(f.webhook.addr)
+	f.webhook.open(f.t)
+	return evidence
+}
+
+func (f *fault) refusalAt(addr string) string {
+	_, refusal := net.Dial("tcp", addr)
+	require.Error(f.t, refusal)
 	return refusal.Error()
+}
+
+// hangWebhook goes on past its length until a request has hung.
+func (f *fault) hangWebhook() (evidence string) {
+	before := f.webhook.Unanswered()
+	defer f.webhook.Hang()()
+	f.struck()
+	time.Sleep(f.Length)
+	servers.WaitFor(f.t, "a request to hang", func() bool { return f.webhook.Unanswered() > before })
+	return fmt.Sprintf("%d requests got no answer", f.webhook.Unanswered()-before)
 }
 
 // cut goes on past its length until it has cut something.

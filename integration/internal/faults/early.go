@@ -7,14 +7,14 @@ import (
 )
 
 // early holds each answer to what its caller asked, each arrival's due time to
-// the calls that could have set it, and the broker's store time to that.
+// the calls that could have set it, and the time of its arrival to that.
 func (l *life) early() string {
 	for _, c := range l.calls {
 		if c.Verb != Cancel && c.Outcome == Done && !c.allows(c.Due) {
 			return fmt.Sprintf("a %s was answered with the due time %s, which it didn't ask for", c.Verb, clock(c.Due))
 		}
 	}
-	if l.submit == nil || !l.submit.mayApply() {
+	if l.origin == nil || !l.origin.mayApply() {
 		return "" // That breaks another rule.
 	}
 	for _, a := range l.arrivals {
@@ -53,6 +53,6 @@ func (l *life) setters(due time.Time) (calls []*Call) {
 func (l *life) overruled(c *Call) bool {
 	return slices.ContainsFunc(l.calls, func(later *Call) bool {
 		return later.Verb == Reschedule && later.Outcome == Done &&
-			(c.Verb == Submit || c.Outcome == Done && c.End.Before(later.Start))
+			(c.Verb.creates() || c.Outcome == Done && c.End.Before(later.Start))
 	})
 }

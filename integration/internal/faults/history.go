@@ -6,15 +6,17 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// History is all that was seen of a run. The callers, Redis and the broker
-// share one machine, so their times compare.
+// History is all that was seen of a round. The callers, Redis and the
+// destinations share one machine, so their times compare.
 type History struct {
-	Calls    []Call
-	Faults   []Fault
-	Arrivals []Arrival
-	// Ends has what the store said of a message after the run, by id: for every
-	// dead letter, and for those that [History.InDoubt] names.
-	Ends map[string]message.State
+	Calls     []Call
+	Controls  []Control
+	Schedules []Schedule
+	Faults    []Fault
+	Arrivals  []Arrival
+	// Ends has what the store said after the round: of every message that was
+	// still live, and of those that [History.InDoubt] names.
+	Ends map[Name]message.State
 }
 
 // Unheard is the end of a message that the store doesn't know.
@@ -26,9 +28,15 @@ type Verb string
 // The verbs.
 const (
 	Submit     Verb = "submit"
+	Replace    Verb = "replace"
 	Cancel     Verb = "cancel"
 	Reschedule Verb = "reschedule"
+	// Tick is no request. The checker makes one for each message that a [Schedule] owes.
+	Tick Verb = "tick"
 )
+
+// creates reports whether the verb brings a message into being.
+func (v Verb) creates() bool { return v == Submit || v == Replace || v == Tick }
 
 // Outcome is what a caller knows after a call.
 type Outcome string
@@ -39,20 +47,25 @@ const (
 	// Refused had no effect: it came too late, or the node was busy.
 	Refused  Outcome = "refused"
 	NotFound Outcome = "not found"
+	// Conflict was told that its id is in use, or names several messages.
+	Conflict Outcome = "conflict"
 	// Unknown may take effect at any time after its start, as when a frozen node wakes.
 	Unknown Outcome = "unknown"
 )
 
-// Call is a request about one message, with its retries. A message has one
-// submit, which ends before any other call on it starts.
+// Call is a request about one message, with its retries. One call creates a
+// message, and ends before any other call on it starts. A message that is
+// replaced has no other change.
 type Call struct {
 	Verb       Verb
-	ID         string
+	Name       Name
 	Start, End time.Time
 
-	// A submit's. Messages of one batch share Batch, and Place is their order in it.
-	Topic, Key, Body string `json:",omitempty"`
-	Batch, Place     int    `json:",omitempty"`
+	// Content is set if the call creates the message. Messages of one batch share Batch, and Place is their order in it.
+	Content      Content `json:",omitzero"`
+	Batch, Place int     `json:",omitempty"`
+	// Replaces is the version before a replacement.
+	Replaces Name `json:",omitempty"`
 
 	// The time that was asked for: At, or else Delay.
 	At    time.Time     `json:",omitzero"`
@@ -64,10 +77,20 @@ type Call struct {
 	// What the answer said, if the outcome is Done.
 	Due        time.Time `json:",omitzero"`
 	DeliveryID string    `json:",omitempty"`
+	// Displaced is set if a replacement found the version before it still live.
+	Displaced bool `json:",omitempty"`
 }
 
 // mayApply reports whether the call took effect, or may have.
 func (c *Call) mayApply() bool { return c.Outcome == Done || c.Outcome == Unknown }
+
+// Control is one request to pause a topic, or to resume it. Those of a topic are made one after another.
+type Control struct {
+	Topic      string
+	Pause      bool
+	Start, End time.Time
+	Outcome    Outcome
+}
 
 // Kind is a kind of fault.
 type Kind string
@@ -78,16 +101,28 @@ const (
 	FreezeNode    Kind = "freeze a node"
 	StopNode      Kind = "stop a node cleanly"
 	RestartRedis  Kind = "kill and restart Redis"
-	FailOverRedis Kind = "fail Redis over"
+	FailOverRedis Kind = "cut a Redis master off and kill it"
+	SwitchRedis   Kind = "fail Redis over on purpose"
 	KillBroker    Kind = "kill and restart the broker"
+	HangWebhook   Kind = "hang the webhook"
+	KillWebhook   Kind = "shut the webhook's port"
 	CutRedis      Kind = "cut Redis's replies"
 	CutAPI        Kind = "cut the nodes' answers"
 )
 
 // Kinds returns every kind of fault.
 func Kinds() []Kind {
-	return []Kind{KillNode, FreezeNode, StopNode, RestartRedis, FailOverRedis, KillBroker, CutRedis, CutAPI}
+	return []Kind{
+		RestartRedis, FailOverRedis, SwitchRedis, HangWebhook, KillWebhook,
+		KillBroker, KillNode, FreezeNode, StopNode, CutRedis, CutAPI,
+	}
 }
+
+// StopsRedis reports whether the fault leaves the nodes without a Redis master for a while.
+func (k Kind) StopsRedis() bool { return k == RestartRedis || k == FailOverRedis || k == SwitchRedis }
+
+func (k Kind) stopsWebhook() bool { return k == HangWebhook || k == KillWebhook }
+func (k Kind) cuts() bool         { return k == CutRedis || k == CutAPI }
 
 // Fault is one that was seen to happen.
 type Fault struct {
@@ -106,15 +141,18 @@ type Fault struct {
 // Census is the messages that were in flight, on any node, at some moment after Start.
 type Census struct {
 	Start time.Time
-	IDs   map[string]bool
+	Names map[Name]bool
 }
 
-// Arrival is a message in the broker.
+// Arrival is a message in the broker, or a request to the webhook.
 type Arrival struct {
-	ID, DeliveryID string
-	Topic, Body    string
-	// Due is what the message says of itself.
+	Content
+	DeliveryID string
+	// Due is what the message says of itself. StoredAt is rounded down to the millisecond.
 	Due, StoredAt time.Time
-	Queue         int
-	Offset        int64
+	// The webhook has one queue, of all its requests.
+	Queue  int
+	Offset int64
+	// Unanswered is a request that the webhook read while it hung. It was sent, but is no delivery.
+	Unanswered bool `json:",omitempty"`
 }

@@ -33,8 +33,8 @@ func standingOf(l *life) (standing, bool) {
 		}
 		s.by = latest(s.by, by)
 	}
-	if len(setters) == 1 && setters[0] == l.submit {
-		s.inBatch = l.submit
+	if len(setters) == 1 && setters[0] == l.origin && l.createdBy(Submit) {
+		s.inBatch = l.origin
 	}
 	return s, len(setters) > 0
 }
@@ -61,12 +61,12 @@ func checkOrder(lives []*life) (found []Violation, inOrder int) {
 				inOrder++
 			}
 			if s.first.Queue != line[0].first.Queue {
-				found = append(found, Violation{KeyOrder, []string{line[0].id, s.id}, "one key is on two queues"})
+				found = append(found, Violation{KeyOrder, []Name{line[0].name, s.name}, "one key is on two queues"})
 				break
 			}
 			for j := i - 1; j >= 0 && !latestDue[j].Before(s.first.Due); j-- {
 				if s.precedes(line[j]) {
-					found = append(found, Violation{KeyOrder, []string{s.id, line[j].id}, fmt.Sprintf("%s overtook %s", line[j].id, s.id)})
+					found = append(found, Violation{KeyOrder, []Name{s.name, line[j].name}, fmt.Sprintf("%s overtook %s", line[j].name, s.name)})
 					break
 				}
 			}
@@ -76,13 +76,14 @@ func checkOrder(lives []*life) (found []Violation, inOrder int) {
 }
 
 // linesOf returns the first arrivals of each topic and key, in the order of their queue.
+// It leaves replaced versions out: nothing waits for the last attempt of one that was under way.
 func linesOf(lives []*life) (lines [][]standing) {
 	places := map[[2]string]int{}
 	for _, l := range lives {
-		if l.submit == nil || l.submit.Key == "" || len(l.arrivals) == 0 {
+		if l.origin == nil || l.origin.Content.Key == "" || len(l.arrivals) == 0 || l.mayBeDisplaced() {
 			continue
 		}
-		key := [2]string{l.submit.Topic, l.submit.Key}
+		key := [2]string{l.origin.Content.Topic, l.origin.Content.Key}
 		if _, known := places[key]; !known {
 			places[key], lines = len(lines), append(lines, nil)
 		}
@@ -94,11 +95,4 @@ func linesOf(lives []*life) (lines [][]standing) {
 		slices.SortFunc(line, func(a, b standing) int { return cmp.Compare(a.first.Offset, b.first.Offset) })
 	}
 	return lines
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

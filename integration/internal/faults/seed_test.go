@@ -22,17 +22,19 @@ func first[T any](count int, endless iter.Seq[T]) (values []T) {
 }
 
 func TestASeedReplays(t *testing.T) {
-	schedule := func(seed uint64) [][]faults.Episode { return first(5, faults.Schedule(seed)) }
-	workload := func(seed uint64) []faults.Request { return first(200, faults.Workload(seed, []string{"t", "u"})) }
-	rounds, requests := schedule(1), workload(1)
-	assert.Equal(t, rounds, schedule(1))
-	assert.NotEqual(t, rounds, schedule(2))
+	plan := func(seed uint64) [][]faults.Episode { return first(5, faults.Rounds(seed)) }
+	workload := func(seed uint64) []faults.Request {
+		return first(200, faults.Workload{Seed: seed, Topics: faults.NewTopics("t")}.Requests())
+	}
+	rounds, requests := plan(1), workload(1)
+	assert.Equal(t, rounds, plan(1))
+	assert.NotEqual(t, rounds, plan(2))
 	assert.Equal(t, requests, workload(1))
 	assert.NotEqual(t, requests, workload(2))
 }
 
 func TestEveryRoundHasEveryFaultAndAnOverlap(t *testing.T) {
-	for _, round := range first(500, faults.Schedule(1)) {
+	for _, round := range first(500, faults.Rounds(1)) {
 		var kinds []faults.Kind
 		for _, episode := range round {
 			blows := map[any]int{}
@@ -40,9 +42,11 @@ func TestEveryRoundHasEveryFaultAndAnOverlap(t *testing.T) {
 				kinds = append(kinds, blow.Kind)
 				switch blow.Kind {
 				case faults.KillNode, faults.FreezeNode, faults.StopNode:
-					blows[blow.Node]++
-				case faults.RestartRedis, faults.FailOverRedis:
+					blows[blow.Victim]++
+				case faults.RestartRedis, faults.FailOverRedis, faults.SwitchRedis:
 					blows["Redis"]++
+				case faults.HangWebhook, faults.KillWebhook:
+					blows["webhook"]++
 				default:
 					blows[blow.Kind]++
 				}
@@ -52,7 +56,32 @@ func TestEveryRoundHasEveryFaultAndAnOverlap(t *testing.T) {
 		}
 		slices.Sort(kinds)
 		require.ElementsMatch(t, faults.Kinds(), slices.Compact(kinds))
-		a, b := round[0][0], round[0][1]
-		require.Less(t, b.After, a.After+a.Length)
+		require.True(t, slices.ContainsFunc(round, func(e faults.Episode) bool {
+			return len(e) > 1 && e[1].After >= e[0].After && e[1].After < e[0].After+e[0].Length
+		}), "no blows overlap: %v", round)
+	}
+}
+
+// The checker relies on this to tell messages apart.
+func TestNoTwoMessagesOfARunHaveOneName(t *testing.T) {
+	names, topicsOf := map[faults.Name]bool{}, map[string]int{}
+	var planned []faults.Planned
+	for round := range 2 {
+		for _, request := range first(2000, faults.Workload{Seed: 1, Round: round, Topics: faults.NewTopics("t")}.Requests()) {
+			planned = append(planned, request.Messages...)
+		}
+	}
+	versions := len(planned)
+	for _, m := range planned {
+		names[m.Name()] = true
+		topicsOf[m.ID]++
+		for _, replacement := range m.Replacements {
+			names[replacement.Content.Name()] = true
+			versions++
+		}
+	}
+	assert.Len(t, names, versions)
+	for _, m := range planned {
+		require.Equal(t, topicsOf[m.ID] > 1, m.Shared, m.ID)
 	}
 }

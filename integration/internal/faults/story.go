@@ -25,10 +25,10 @@ func Explain(h *History, violations []Violation) string {
 		if told[v.Rule]++; told[v.Rule] > storiesPerRule {
 			continue
 		}
-		fmt.Fprintf(&text, "broken (%d of %d): %s\n  %s: %s\n", told[v.Rule], counts[v.Rule], v.Rule, v.IDs[0], v.Detail)
+		fmt.Fprintf(&text, "broken (%d of %d): %s\n  %s: %s\n", told[v.Rule], counts[v.Rule], v.Rule, v.Names[0], v.Detail)
 		var events []event
 		for _, l := range lives {
-			if slices.Contains(v.IDs, l.id) {
+			if slices.Contains(v.Names, l.name) {
 				events = append(events, l.events()...)
 			}
 		}
@@ -46,13 +46,27 @@ type event struct {
 
 func (l *life) events() (events []event) {
 	for _, c := range l.calls {
-		events = append(events, event{c.Start, c.String()})
+		if c.Verb == Tick {
+			events = append(events, event{c.At, fmt.Sprintf("%s fell due", c.Name)})
+		} else {
+			events = append(events, event{c.Start, c.String()})
+		}
+	}
+	if l.replacement != nil {
+		events = append(events, event{l.replacement.Start, l.replacement.String()})
 	}
 	for _, a := range l.arrivals {
-		events = append(events, event{a.StoredAt, fmt.Sprintf("%s arrived: due %s, queue %d, offset %d, delivery id %s",
-			a.ID, clock(a.Due), a.Queue, a.Offset, a.DeliveryID)})
+		events = append(events, event{a.StoredAt, a.String()})
 	}
 	return events
+}
+
+func (a *Arrival) String() string {
+	text := fmt.Sprintf("%s arrived: due %s, queue %d, offset %d, delivery id %s", a.Name(), clock(a.Due), a.Queue, a.Offset, a.DeliveryID)
+	if a.Unanswered {
+		text += ", and got no answer"
+	}
+	return text
 }
 
 // withFaults adds the faults around the events, and sorts them all.
@@ -69,9 +83,9 @@ func withFaults(events []event, faults []Fault) []event {
 }
 
 func (c *Call) String() string {
-	text := fmt.Sprintf("%s %s", c.Verb, c.ID)
+	text := fmt.Sprintf("%s %s", c.Verb, c.Name)
 	if c.Verb == Submit {
-		text += fmt.Sprintf(" to %s, key %q, place %d in batch %d,", c.Topic, c.Key, c.Place, c.Batch)
+		text += fmt.Sprintf(" with key %q, place %d in batch %d,", c.Content.Key, c.Place, c.Batch)
 	}
 	if !c.At.IsZero() {
 		text += " at " + clock(c.At)
@@ -82,13 +96,16 @@ func (c *Call) String() string {
 	if c.Outcome == Done {
 		text += fmt.Sprintf(", due %s, delivery id %s", clock(c.Due), c.DeliveryID)
 	}
+	if c.Displaced {
+		text += ", in the place of " + string(c.Replaces)
+	}
 	return text
 }
 
 func (f Fault) String() string {
 	text := fmt.Sprintf("%s, for %s: %s", f.Kind, f.End.Sub(f.Start).Round(time.Millisecond), f.Evidence)
 	if f.After != nil {
-		text += fmt.Sprintf("; %d in flight", len(f.After.IDs))
+		text += fmt.Sprintf("; %d in flight", len(f.After.Names))
 	}
 	return text
 }

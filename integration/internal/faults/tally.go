@@ -3,14 +3,25 @@ package faults
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
-// Tally counts what a run has tested.
+// Tally counts what a round has tested.
 type Tally struct {
 	Accepted, Cancelled, Rescheduled int
+	// Replaced counts the versions that a replacement found live.
+	Replaced int
 	// Refused counts the cancels and reschedules that came too late, and Unknown the calls with no outcome.
 	Refused, Unknown int
-	Arrived, Repeats int
+	// AtBroker and AtWebhook count the messages that were delivered, on so many Topics.
+	AtBroker, AtWebhook, Topics int
+	// Unanswered counts the requests that met a hanging webhook.
+	Repeats, Unanswered int
+	// Of the delivered messages, Ticks came from schedules, Paused fell due in a pause,
+	// SharedIDs had their id from another topic's, and WithFields had a tag, keys and properties.
+	Ticks, Paused, SharedIDs, WithFields int
+	// Delayed counts those that a fault or a pause held up for over a second.
+	Delayed int
 	// InOrder counts the messages that had to follow the one before them, and did.
 	InOrder int
 	Faults  map[Kind]int
@@ -21,36 +32,61 @@ type Tally struct {
 // Count tallies a history.
 func Count(h *History) Tally {
 	t := Tally{Faults: map[Kind]int{}}
-	done := map[Verb]*int{Submit: &t.Accepted, Cancel: &t.Cancelled, Reschedule: &t.Rescheduled}
-	for _, c := range h.Calls {
-		switch {
-		case c.Outcome == Done:
-			*done[c.Verb]++
-		case c.Outcome == Unknown:
-			t.Unknown++
-		case c.Outcome == Refused && c.Verb != Submit:
-			t.Refused++
-		}
-	}
 	lives := h.lives()
-	for _, l := range lives {
-		t.Arrived += min(len(l.arrivals), 1)
-		t.Repeats += max(len(l.arrivals)-1, 0)
-	}
+	t.countCalls(h.Calls)
+	t.countArrivals(lives, h.pauses())
 	_, t.InOrder = checkOrder(lives)
 	for _, f := range h.Faults {
 		t.Faults[f.Kind]++
-		if !f.Kind.cuts() && slices.ContainsFunc(h.Faults, func(other Fault) bool {
+		t.Overlaps += oneIf(!f.Kind.cuts() && slices.ContainsFunc(h.Faults, func(other Fault) bool {
 			return !other.Kind.cuts() && other.Start.Before(f.Start) && other.End.After(f.Start)
-		}) {
-			t.Overlaps++
-		}
+		}))
 	}
 	return t
 }
 
-// Shortfalls names what there was too little of for a run to prove anything.
-// One round of faults gives several times these floors.
+func (t *Tally) countCalls(calls []Call) {
+	for _, c := range calls {
+		done := c.Outcome == Done
+		t.Accepted += oneIf(done && c.Verb == Submit)
+		t.Cancelled += oneIf(done && c.Verb == Cancel)
+		t.Rescheduled += oneIf(done && c.Verb == Reschedule)
+		t.Replaced += oneIf(done && c.Displaced)
+		t.Refused += oneIf(c.Outcome == Refused && !c.Verb.creates())
+		t.Unknown += oneIf(c.Outcome == Unknown)
+	}
+}
+
+func (t *Tally) countArrivals(lives []*life, pauses map[string][]pause) {
+	topics, topicOfID := map[string]bool{}, map[string]string{}
+	for _, l := range lives {
+		t.Unanswered += len(l.arrivals) - len(l.deliveries)
+		if len(l.deliveries) == 0 {
+			continue
+		}
+		first := l.deliveries[0]
+		t.AtBroker += oneIf(!OnWebhook(first.Topic))
+		t.AtWebhook += oneIf(OnWebhook(first.Topic))
+		t.Repeats += len(l.deliveries) - 1
+		t.Ticks += oneIf(l.createdBy(Tick))
+		t.Paused += oneIf(l.heldByPause(pauses))
+		t.SharedIDs += oneIf(topicOfID[first.ID] != "" && topicOfID[first.ID] != first.Topic)
+		t.WithFields += oneIf(first.Tag != "" && len(first.Keys) > 0 && len(first.Properties) > 0)
+		t.Delayed += oneIf(first.StoredAt.Sub(first.Due) > time.Second)
+		topics[first.Topic], topicOfID[first.ID] = true, first.Topic
+	}
+	t.Topics = len(topics)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// Shortfalls names what there was too little of for a round to prove anything.
+// A round usually gives several times these floors, but for those of topics and faults.
 func (t Tally) Shortfalls() (lacking []string) {
 	need := func(what string, got, least int) {
 		if got < least {
@@ -58,12 +94,21 @@ func (t Tally) Shortfalls() (lacking []string) {
 		}
 	}
 	need("accepted messages", t.Accepted, 1000)
-	need("arrivals", t.Arrived, 800)
 	need("cancels", t.Cancelled, 100)
 	need("reschedules", t.Rescheduled, 100)
+	need("replacements", t.Replaced, 50)
 	need("changes that came too late", t.Refused, 10)
 	need("calls with an unknown outcome", t.Unknown, 10)
-	need("messages with one to follow", t.InOrder, 400)
+	need("deliveries to the broker", t.AtBroker, 400)
+	need("deliveries to the webhook", t.AtWebhook, 400)
+	need("topics with a delivery", t.Topics, 200)
+	need("requests that hung", t.Unanswered, 1)
+	need("ticks", t.Ticks, 200)
+	need("messages that fell due in a pause", t.Paused, 20)
+	need("ids that were delivered on two topics", t.SharedIDs, 20)
+	need("deliveries with every field", t.WithFields, 50)
+	need("deliveries that were held up", t.Delayed, 200)
+	need("messages with one to follow", t.InOrder, 300)
 	need("overlapping faults", t.Overlaps, 1)
 	for _, kind := range Kinds() {
 		need(string(kind), t.Faults[kind], 1)

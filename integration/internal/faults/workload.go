@@ -4,19 +4,31 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 )
 
 const (
-	orderKeys  = 24
+	orderKeys  = 12
 	maxDelayMs = 3000
+	// MaxDelay is the furthest ahead that a call makes a message due.
+	MaxDelay = maxDelayMs * time.Millisecond
 	// grid is what times are rounded down to, so that many messages of a key share one.
 	grid = 200 * time.Millisecond
 )
 
+// Workload is what callers do in one round. The same fields give the same calls.
+type Workload struct {
+	Seed uint64
+	// Round is part of every id, since the rounds of a run share a store.
+	Round  int
+	Topics Topics
+}
+
 // Request is a submit to come, of one message or of a batch.
 type Request struct {
-	// At counts from the start of the run, as all of a workload's times do.
+	// At counts from the start of the round, as all of a workload's times do.
 	At       time.Duration
 	Node     int
 	Messages []Planned
@@ -24,32 +36,48 @@ type Request struct {
 
 // Planned is a message, and what will be done to it.
 type Planned struct {
-	ID, Topic, Key, Body string
-	Due                  Due
-	Changes              []Change
+	Content
+	Due Due
+	// Shared is set if another topic has a message with its id.
+	Shared bool
+	// Replacements come one after another, and Changes apply to the last version.
+	Replacements, Changes []Change
 }
 
-// Change is a cancel or a reschedule to come. It waits for its message's submit to end.
+// Change is a replacement, a cancel or a reschedule to come. It waits for its message to be created.
 type Change struct {
 	Verb Verb
 	At   time.Duration
 	Node int
 	Due  Due
+	// Content is a replacement's.
+	Content Content
 }
 
-// Due is a delay, or if Fixed a time in the run.
+// Due is a delay, or if Fixed a time in the round.
 type Due struct {
 	Time  time.Duration
 	Fixed bool
 }
 
-// Workload returns endless requests, in order of time. They come to about 350
+// Pause is a pause to come. Its topic runs for Wait, and is then paused for Length.
+type Pause struct {
+	Node         int
+	Wait, Length time.Duration
+}
+
+// dice returns a stream of its own for each part of the workload.
+func (w Workload) dice(part int) dice {
+	return dice{rand.New(rand.NewPCG(w.Seed, uint64(w.Round)<<8|uint64(1+part)))} //nolint:gosec // Neither is negative.
+}
+
+// Requests returns endless requests, in order of time. They come to about 300
 // messages and 200 calls a second.
-func Workload(seed uint64, topics []string) iter.Seq[Request] {
+func (w Workload) Requests() iter.Seq[Request] {
 	return func(yield func(Request) bool) {
-		random := dice{rand.New(rand.NewPCG(seed, 2))}
-		for at, number := time.Duration(0), 0; ; at += random.between(0, 24) {
-			request := random.request(at, number, topics)
+		d := w.dice(0)
+		for at, number := time.Duration(0), 0; ; at += d.between(0, 28) {
+			request := w.request(d, at, number)
 			if number += len(request.Messages); !yield(request) {
 				return
 			}
@@ -57,25 +85,105 @@ func Workload(seed uint64, topics []string) iter.Seq[Request] {
 	}
 }
 
-func (d dice) request(at time.Duration, firstNumber int, topics []string) Request {
-	request := Request{At: at, Node: d.IntN(Nodes), Messages: make([]Planned, 1)}
-	if d.percent(20) {
-		request.Messages = make([]Planned, 2+d.IntN(30))
+// Schedules returns the round's recurring schedules, with only their names and messages.
+func (w Workload) Schedules() (schedules []Schedule) {
+	d := w.dice(1)
+	for i, topic := range slices.Concat(w.Topics.Broker[:6], w.Topics.Webhook[:6]) {
+		name := fmt.Sprintf("r%ds%d", w.Round, i)
+		content := Content{Topic: topic, Body: "tick of " + name}
+		if i%2 == 0 {
+			content.Key = name // A key of its own, since a tick that is made late is a message with a time in the past.
+		}
+		schedules = append(schedules, Schedule{Name: name, Message: d.decorate(content)})
 	}
-	var m Planned
-	for i := range request.Messages {
-		// A batch has runs with one key and due time, whose order is only that of the batch.
-		if i == 0 || d.percent(40) {
-			m = Planned{Topic: topics[d.IntN(len(topics))], Due: d.due(at)}
-			if d.percent(65) {
-				m.Key = fmt.Sprint("key-", d.IntN(orderKeys))
+	return schedules
+}
+
+// Pauses returns endless pauses for one of [Topics.Pausable]. They are long enough for many to span a fault.
+func (w Workload) Pauses(topic string) iter.Seq[Pause] {
+	return func(yield func(Pause) bool) {
+		d := w.dice(2 + slices.Index(w.Topics.Pausable(), topic))
+		for {
+			if !yield(Pause{Node: d.IntN(Nodes), Wait: d.between(500, 4000), Length: d.between(1000, 8000)}) {
+				return
 			}
 		}
-		m.ID = fmt.Sprint("m", firstNumber+i)
-		m.Body, m.Changes = "body of "+m.ID, d.changes(at, m.Due)
-		request.Messages[i] = m
+	}
+}
+
+func (w Workload) request(d dice, at time.Duration, firstNumber int) Request {
+	request := Request{At: at, Node: d.IntN(Nodes)}
+	size := 1
+	if d.percent(20) {
+		size = 2 + d.IntN(28)
+	}
+	var topic, key string
+	var due Due
+	for i := range size {
+		// A batch has runs with one key and due time, whose order is only that of the batch.
+		if i == 0 || d.percent(50) {
+			topic, key, due = d.topic(w.Topics), "", d.due(at)
+			if d.percent(65) {
+				key = fmt.Sprint("key ", d.IntN(orderKeys))
+			}
+		}
+		id := fmt.Sprintf("r%dm%d", w.Round, firstNumber+i)
+		topics := []string{topic}
+		if other := d.topic(w.Topics); other != topic && d.percent(6) {
+			// It has the same key, body and time too, so only its topic tells it from a retry.
+			topics = append(topics, other)
+		}
+		body := d.body(id)
+		for _, topic := range topics {
+			m := Planned{Content: d.decorate(Content{Topic: topic, ID: id, Key: key, Body: body}), Due: due, Shared: len(topics) > 1}
+			d.planChanges(&m, at)
+			request.Messages = append(request.Messages, m)
+		}
 	}
 	return request
+}
+
+// topic keeps a few topics busy, so that their keys have queues, and spreads the rest thinly.
+func (d dice) topic(t Topics) string {
+	switch roll := d.IntN(100); {
+	case roll < 30:
+		return t.Broker[0]
+	case roll < 40:
+		return t.Webhook[0]
+	case roll < 50:
+		return pick(d, t.Pausable())
+	case roll < 60:
+		return pick(d, t.Broker)
+	}
+	return pick(d, t.Webhook)
+}
+
+func pick(d dice, choices []string) string { return choices[d.IntN(len(choices))] }
+
+// body is at times large enough to be compressed in Redis, or to be kept apart from its record.
+func (d dice) body(id string) string {
+	body := "body of " + id
+	if d.percent(3) {
+		body += strings.Repeat(" and more", 100+d.IntN(500))
+	}
+	return body
+}
+
+// decorate sets some of the optional fields, with characters that a header or a URL must escape.
+func (d dice) decorate(c Content) Content {
+	if d.percent(40) {
+		c.Tag = pick(d, []string{"paid", "50% off", "a+b=c"})
+	}
+	if d.percent(40) {
+		c.Keys = []string{fmt.Sprint("order-", d.IntN(1000)), "größe,m"}[:1+d.IntN(2)]
+	}
+	if d.percent(40) {
+		c.Properties = map[string]string{PropertyPrefix + "Id": fmt.Sprint(d.IntN(1000)), PropertyPrefix + "-note": "a&b=c; 订单"}
+	}
+	if d.percent(40) {
+		c.Flag = d.Int32() - d.Int32()
+	}
+	return c
 }
 
 func (d dice) due(now time.Duration) Due {
@@ -85,24 +193,33 @@ func (d dice) due(now time.Duration) Due {
 	return Due{Time: d.between(0, maxDelayMs)}
 }
 
-// changes races half of them with the message's delivery, or with each other.
-func (d dice) changes(now time.Duration, due Due) (changes []Change) {
-	for len(changes) < 3 && d.percent(27) {
-		wait := due.Time
-		if due.Fixed {
-			wait = max(due.Time-now, 0)
-		}
-		if d.percent(50) {
-			now += max(wait+d.between(-30, 10), 0)
-		} else {
-			now += d.between(0, int(wait.Milliseconds()))
-		}
+func (d dice) planChanges(m *Planned, now time.Duration) {
+	due := m.Due
+	for len(m.Replacements) < 2 && d.percent(10) {
+		now = d.momentBefore(due, now)
+		due = d.due(now)
+		content := Content{Topic: m.Topic, ID: m.ID, Key: m.Key, Body: fmt.Sprintf("#%d %s", len(m.Replacements)+2, d.body(m.ID))}
+		m.Replacements = append(m.Replacements, Change{Verb: Replace, At: now, Node: d.IntN(Nodes), Due: due, Content: d.decorate(content)})
+	}
+	for len(m.Changes) < 3 && d.percent(24) {
+		now = d.momentBefore(due, now)
 		change := Change{Verb: Cancel, At: now, Node: d.IntN(Nodes)}
 		if due = (Due{}); d.percent(55) {
 			due = d.due(now)
 			change.Verb, change.Due = Reschedule, due
 		}
-		changes = append(changes, change)
+		m.Changes = append(m.Changes, change)
 	}
-	return changes
+}
+
+// momentBefore races half of the changes with the message's delivery, or with each other.
+func (d dice) momentBefore(due Due, now time.Duration) time.Duration {
+	wait := due.Time
+	if due.Fixed {
+		wait = max(due.Time-now, 0)
+	}
+	if d.percent(50) {
+		return now + max(wait+d.between(-30, 10), 0)
+	}
+	return now + d.between(0, int(wait.Milliseconds()))
 }
