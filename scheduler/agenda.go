@@ -60,7 +60,7 @@ func (e *entry) backsOff() bool {
 
 // readyAt returns when the topic is next worth a claim, or the zero time.
 func (e *entry) readyAt() time.Time {
-	at := earlier(notBefore(e.next.Fresh, e.fresh.opensAt), notBefore(e.next.Held, e.held.opensAt))
+	at := earlier(notBefore(e.next.Untried, e.fresh.opensAt), notBefore(e.next.Retry, e.held.opensAt))
 	if e.ahead == nil || e.ahead.landed.Load() {
 		e.ahead = nil
 		return at
@@ -82,7 +82,7 @@ type probe struct {
 // stay frequent and grow, so that a healthy key behind those is soon reached.
 func (e *entry) nextProbe(now time.Time) probe {
 	p := probe{gate: &e.held, messages: 1}
-	if at := notBefore(e.next.Fresh, e.fresh.opensAt); !at.IsZero() && !at.After(now) {
+	if at := notBefore(e.next.Untried, e.fresh.opensAt); !at.IsZero() && !at.After(now) {
 		p.gate, p.freshOnly = &e.fresh, true
 	}
 	p.wait = backoff{firstProbeWait, lastProbeWait}.wait(p.gate.probes + 1)

@@ -138,10 +138,7 @@ func (f *flight) settle(ctx context.Context, settlements []redisstore.Settlement
 		next, err := f.batch.Settle(steady, settlements...)
 		cancel()
 		if err == nil {
-			// A fresh message's time comes by a claim or a hint.
-			if !next.Held.IsZero() {
-				f.inbox.post(f.topic, redisstore.Next{Held: next.Held})
-			}
+			f.inbox.post(f.topic, next)
 			return nil
 		}
 		if endsLease(err) {

@@ -30,7 +30,7 @@ func newInbox() *inbox {
 
 // hint takes a [redisstore.Hint], which doesn't say whether its message is fresh or held.
 func (in *inbox) hint(topic string, at time.Time) {
-	in.post(topic, redisstore.Next{Fresh: at, Held: at})
+	in.post(topic, redisstore.Next{Untried: at, Retry: at})
 }
 
 func (in *inbox) post(topic string, next redisstore.Next) {
@@ -67,7 +67,7 @@ func (in *inbox) signal() {
 }
 
 func sooner(a, b redisstore.Next) redisstore.Next {
-	return redisstore.Next{Fresh: earlier(a.Fresh, b.Fresh), Held: earlier(a.Held, b.Held)}
+	return redisstore.Next{Untried: earlier(a.Untried, b.Untried), Retry: earlier(a.Retry, b.Retry)}
 }
 
 // earlier takes the zero time for never.

@@ -165,7 +165,7 @@ func (p *poller) renew(ctx context.Context) error {
 	}
 	p.renewAt, p.leaseEnds = asked.Add(renewEvery), asked.Add(leaseLength)
 	for topic, at := range outlook.Topics {
-		p.learn(topic, redisstore.Next{Fresh: at, Held: at})
+		p.learn(topic, redisstore.Next{Untried: at, Retry: at})
 	}
 	if outlook.NeedsTidy && p.tidying.CompareAndSwap(false, true) {
 		p.work.Go(func() {
@@ -198,7 +198,10 @@ func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Tim
 	var probe probe
 	if e.backsOff() {
 		probe = e.nextProbe(now)
-		request.MaxMessages, request.FreshOnly = min(request.MaxMessages, probe.messages), probe.freshOnly
+		request.MaxMessages = min(request.MaxMessages, probe.messages)
+		if probe.freshOnly {
+			request.Mix = &redisstore.Mix{Untried: request.MaxMessages}
+		}
 	}
 
 	steady, cancel := uninterrupted(ctx)

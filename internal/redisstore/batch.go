@@ -162,7 +162,7 @@ func (b *Batch) settle(ctx context.Context, moves []move) (Next, error) {
 	if left == 0 {
 		l.setOpen(b.token, false)
 	}
-	return Next{Fresh: timeOf(a.numbers[0]), Held: timeOf(a.numbers[1])}, nil
+	return Next{Untried: timeOf(a.numbers[0]), Retry: timeOf(a.numbers[1])}, nil
 }
 
 // settleArgs returns the item for settle.lua, and how many members stay in the claim.

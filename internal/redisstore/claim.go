@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,23 +19,32 @@ type ClaimRequest struct {
 	Topic string
 	// MaxMessages is from 1 to [MaxClaimMessages].
 	MaxMessages int
-	// MaxBytes bounds the messages' sizes, except that the first always fits.
-	MaxBytes int
-	// FreshOnly leaves the held messages alone.
-	FreshOnly bool
+	// MaxBytes bounds the messages' sizes, each rounded up to a power of two.
+	// The first message always fits, unless StrictBytes is set.
+	MaxBytes    int
+	StrictBytes bool
+	// Mix, if set, also bounds each kind of message.
+	Mix *Mix
+}
+
+// Mix is a number of messages of each kind.
+type Mix struct {
+	// Untried messages have had no attempt, and Retries have.
+	Untried, Retries int
 }
 
 // Next says when a topic next has something to claim in a shard. A zero time means never.
 type Next struct {
-	// Fresh is the first due time among the messages that no claim has reached.
-	Fresh time.Time
-	// Held is when the first of the others may be tried: those that wait for
-	// a retry, were handed back, or stood behind their order key.
-	Held time.Time
+	// Untried is when the first message that has had no attempt can be claimed.
+	Untried time.Time
+	// Retry is when the first that has had one can.
+	Retry time.Time
+	// UnfitBytes is the size of a message that a claim left behind for lack of room, or else zero.
+	UnfitBytes int
 }
 
 func (n Next) notBefore(limit time.Time) Next {
-	for _, at := range []*time.Time{&n.Fresh, &n.Held} {
+	for _, at := range []*time.Time{&n.Untried, &n.Retry} {
 		if !at.IsZero() && at.Before(limit) {
 			*at = limit
 		}
@@ -69,7 +79,7 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 	}
 
 	token := l.token()
-	batch, next := &Batch{}, Next{Fresh: timeOf(a.numbers[0]), Held: timeOf(a.numbers[1])}
+	batch, next := &Batch{}, Next{Untried: timeOf(a.numbers[0]), Retry: timeOf(a.numbers[1])}
 	if a.code == codeLimited {
 		next = next.notBefore(l.store.Now().Add(wait))
 	} else if claim := a.texts[0]; claim != "" {
@@ -84,6 +94,9 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 		l.setOpen(token, len(batch.Messages) > 0)
 		l.spend(request.Topic, len(batch.Messages))
 	}
+	if a.code == codeDone {
+		next.UnfitBytes = int(a.numbers[3])
+	}
 	l.unseen = ""
 	return batch, next, nil
 }
@@ -93,10 +106,12 @@ func (l *Lease) claim(ctx context.Context, request ClaimRequest) (answer, error)
 	l.lastClaim++
 	l.unseen = l.token()
 	permit := l.permits[request.Topic]
+	mix := cmp.Or(request.Mix, &Mix{Untried: request.MaxMessages, Retries: request.MaxMessages})
 	a, err := l.store.runOne(ctx, &op{
 		script: l.store.scripts.claim, shard: l.shard, topic: request.Topic,
 		args: []any{
-			l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.FreshOnly, permit.usable(), permit.version,
+			l.owner, l.lastClaim, request.MaxMessages, request.MaxBytes, !request.StrictBytes,
+			mix.Untried, mix.Retries, permit.usable(), permit.version,
 		},
 	})
 	if err == nil && a.code == codeFenced {

@@ -15,6 +15,8 @@ func claimChecks() []check {
 		{"a claim is bounded in bytes", claimBytes},
 		{"a retry waits, and keeps its due time and delivery id", retryWaits},
 		{"retries and fresh messages share a batch", retriesShare},
+		{"an untried message is claimed apart from the retries that are due before it", untriedApart},
+		{"a strict claim takes nothing that exceeds its bytes", strictBytes},
 		{"a lease has one owner until it runs out", leaseIsExclusive},
 		{"an old owner can change nothing", oldOwnerIsFenced},
 		{"a takeover repeats only what was not settled", takeoverRepeatsUnsettled},
@@ -35,9 +37,9 @@ func neverEarly(f *fixture) {
 		}
 		if claimed += len(batch.Messages); claimed < 30 {
 			// The last moment at which it is too soon, and then the first at which it isn't.
-			f.waitUntil(next.Fresh.Add(-time.Microsecond))
-			if !now.Before(next.Fresh.Add(-time.Microsecond)) {
-				f.waitUntil(next.Fresh)
+			f.waitUntil(next.Untried.Add(-time.Microsecond))
+			if !now.Before(next.Untried.Add(-time.Microsecond)) {
+				f.waitUntil(next.Untried)
 			}
 		}
 	}
@@ -85,9 +87,48 @@ func retriesShare(f *fixture) {
 
 	batch, _ = f.claimUpTo(4)
 	f.Equal([]string{"000010", "000009", "a", "b"}, idsOf(batch))
-	batch, _, err := f.lease.Claim(f.ctx, redisstore.ClaimRequest{Topic: topic, MaxMessages: 4, MaxBytes: 1 << 20, FreshOnly: true})
+	batch, _, err := f.lease.Claim(f.ctx, redisstore.ClaimRequest{Topic: topic, MaxMessages: 4, MaxBytes: 1 << 20, Mix: &redisstore.Mix{Untried: 4}})
 	f.NoError(err)
 	f.Equal([]string{"c", "d"}, idsOf(batch))
+}
+
+func untriedApart(f *fixture) {
+	f.add(many(5, "")...)
+	batch, _ := f.claimUpTo(5)
+	f.settle(batch, retry(0))
+	head, follower := keyed(due("head"), "k"), keyed(due("follower"), "k")
+	claim := func(mix redisstore.Mix, ids ...string) (*redisstore.Batch, redisstore.Next) {
+		batch, next, err := f.lease.Claim(f.ctx, redisstore.ClaimRequest{Topic: topic, MaxMessages: 10, MaxBytes: 1 << 20, Mix: &mix})
+		f.NoError(err)
+		f.Equal(ids, idsOf(batch))
+		return batch, next
+	}
+	f.add(head)
+	batch, _ = claim(redisstore.Mix{Untried: 10}, "head")
+	followerDue := f.add(follower).DueAt
+	claim(redisstore.Mix{Untried: 10})
+	f.ackAll(batch)
+
+	_, next := claim(redisstore.Mix{Retries: 2}, "000005", "000004")
+	f.Equal(followerDue, next.Untried)
+	f.NotZero(next.Retry)
+	_, next = claim(redisstore.Mix{Untried: 10}, "follower")
+	f.Zero(next.Untried)
+}
+
+func strictBytes(f *fixture) {
+	m := due("large")
+	m.Body = bytes.Repeat([]byte{'x'}, 400<<10)
+	f.add(m)
+	request := redisstore.ClaimRequest{Topic: topic, MaxMessages: 1, MaxBytes: 256 << 10, StrictBytes: true}
+	batch, _, err := f.lease.Claim(f.ctx, request)
+	f.NoError(err)
+	f.Empty(batch.Messages)
+
+	request.MaxBytes = 512 << 10
+	batch, _, err = f.lease.Claim(f.ctx, request)
+	f.NoError(err)
+	f.Equal([]string{"large"}, idsOf(batch))
 }
 
 func leaseIsExclusive(f *fixture) {

@@ -68,7 +68,7 @@ func limitMeters(f *fixture) {
 	for range 2 {
 		more, next := f.claimUpTo(10)
 		f.Empty(more.Messages)
-		f.WithinDuration(f.Now().Add(100*time.Second), next.Fresh, 30*time.Second, "however often it asks")
+		f.WithinDuration(f.Now().Add(100*time.Second), next.Untried, 30*time.Second, "however often it asks")
 	}
 
 	f.Zero(f.controlled(f.Limit(f.ctx, topic, 0)))

@@ -185,7 +185,7 @@ func (f *fixture) drain(each func(*redisstore.Batch)) (ids []string) {
 }
 
 func isDue(next redisstore.Next, now time.Time) bool {
-	return !next.Fresh.IsZero() && !next.Fresh.After(now) || !next.Held.IsZero() && !next.Held.After(now)
+	return !next.Untried.IsZero() && !next.Untried.After(now) || !next.Retry.IsZero() && !next.Retry.After(now)
 }
 
 func (f *fixture) ackAll(batch *redisstore.Batch) { f.settle(batch, ack()) }

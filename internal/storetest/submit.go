@@ -69,7 +69,7 @@ func dueTimesAreExact(f *fixture) {
 	accepted := f.add(message.Message{Topic: topic, Due: message.At(round.Add(-time.Microsecond))})
 	f.Equal(round, accepted.DueAt)
 	_, next := f.claimUpTo(1)
-	f.Equal(redisstore.Next{Fresh: round}, next)
+	f.Equal(redisstore.Next{Untried: round}, next)
 }
 
 func repeatedID(f *fixture) {

@@ -1,15 +1,17 @@
 -- Moves a batch of due messages of one topic into a claim. It reads no record:
 -- a member says all that it needs.
--- item:   owner, the claim's number, most messages, most bytes, whether to take held messages (1 or 0),
---         how many permits it has, the version of the limit that they were drawn under
--- answer: FENCED | {DONE, the claim or '', next fresh time, next held time, the overtaken count, and a small batch's records}
---         | {LIMITED, next fresh time, next held time, the permits that it needs, the limit's version}
+-- item:   owner, the claim's number, most messages, most bytes, whether the first message may exceed those (1 or 0),
+--         most untried messages, most retries, how many permits it has, the version of the limit that they were drawn under
+-- answer: FENCED | {DONE, the claim or '', next untried time, next retry time, the overtaken count,
+--           the size of a message that didn't fit or 0, and a small batch's records}
+--         | {LIMITED, next untried time, next retry time, the permits that it needs, the limit's version}
 -- A replay gets the claim that its first run made.
 -- uses:   record, due, controls, index, lane
 
 local owner, number = ARGV[2], tonumber(ARGV[3])
-local max_count, bytes_left, take_held = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
-local permits, permits_version = tonumber(ARGV[7]), tonumber(ARGV[8])
+local max_count, bytes_left, first_fits = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
+local max_untried, max_retries = tonumber(ARGV[7]), tonumber(ARGV[8])
+local permits, permits_version = tonumber(ARGV[9]), tonumber(ARGV[10])
 local token = owner .. ':' .. ARGV[3]
 
 local lease = call('HMGET', META, 'owner', 'expires', 'last_claim', 'overtaken')
@@ -21,22 +23,27 @@ end
 -- For so few, a second round trip would cost more than passing their records through Lua.
 local MAX_RECORDS = 16
 local SHUT, now_text = int(NEVER), int(now)
-local taken, count, sending_lanes, last_class, size = {}, 0, {}
+local taken, count, sending_lanes, unfit_size, last_class, size = {}, 0, {}, 0
 
--- take adds a member to the batch if it fits. The first always does.
+-- take adds a member to the batch if it fits.
 local function take(member, class)
   if class ~= last_class then last_class, size = class, 2 ^ (class % 128) end
-  if count == max_count or (count > 0 and size > bytes_left) then return false end
+  if count == max_count then return false end
+  if size > bytes_left and (count > 0 or not first_fits) then
+    unfit_size = size
+    return false
+  end
   count, bytes_left = count + 1, bytes_left - size
   taken[count] = member
   return true
 end
 
--- take_lanes takes a run from each lane that may be tried. It stops at front,
+-- take_lanes takes a run from each lane with a score in a range. It stops at front,
 -- the first fresh due time: a message submitted with a past time may belong
 -- ahead of those in its lane, and must get there first.
-local function take_lanes(room, front)
-  local ready = call('ZRANGEBYSCORE', LANES, '-inf', now_text, 'WITHSCORES', 'LIMIT', '0', int(room))
+local function take_lanes(from, to, room, front)
+  if room <= 0 then return end
+  local ready = call('ZRANGEBYSCORE', LANES, from, to, 'WITHSCORES', 'LIMIT', '0', int(room))
   local entries, finished = {}, {}
   for at = 1, #ready, 2 do
     local lane, before = ready[at], count
@@ -107,7 +114,7 @@ end
 
 -- ready_count estimates what a claim could take, so that no more permits are drawn than are used.
 local function ready_count()
-  local lanes = take_held and call('ZCOUNT', LANES, '-inf', now) or 0
+  local lanes = call('ZCOUNT', LANES, '-inf', max_retries > 0 and now_text or '-1')
   local followers = lanes > 0 and math.max(call('ZCARD', HELD) - call('ZCARD', LANES), 0) or 0
   return math.min(count_due(max_count) + lanes + followers, max_count)
 end
@@ -121,7 +128,8 @@ if held_back and held_back.paused then
 elseif held_back and permits > 0 and permits_version == held_back.version then
   max_count = math.min(max_count, permits)
 elseif held_back and ready_count() > 0 then
-  answer({ LIMITED, first_score(DUE), first_score(LANES), ready_count(), held_back.version })
+  local untried, retry = next_times()
+  answer({ LIMITED, untried, retry, ready_count(), held_back.version })
   return reply
 end
 
@@ -129,12 +137,13 @@ if may_claim then
   call('HDEL', CLAIMS, token) -- a removal first, for a full Redis
   call('HSET', META, 'last_claim', ARGV[3])
   local has_lanes = call('EXISTS', LANES) == 1
-  if has_lanes and take_held and first_score(LANES) <= now then
-    -- Held and fresh messages share the batch, and take turns at an odd place.
-    local front = first_score(DUE)
-    local room = front > now and max_count or floor((max_count + number % 2) / 2)
-    if room > 0 then take_lanes(room, front) end
-  end
+  local first_lane = has_lanes and first_score(LANES) or NEVER
+  local front = first_lane <= now and first_score(DUE)
+  -- Two kinds of message that are ready share what is left of the batch, and take turns at an odd place.
+  local function share(has_rival) return has_rival and floor((max_count - count + number % 2) / 2) or max_count - count end
+  if front then take_lanes('0', now_text, math.min(max_retries, share(max_untried > 0 and (front <= now or first_lane < 0))), front) end
+  max_count = math.min(max_count, count + max_untried)
+  if first_lane < 0 then take_lanes('-inf', '-1', share(front <= now), front) end
   take_fresh(has_lanes)
   if count > 0 then
     -- In one join, since Lua hashes each string that it makes.
@@ -148,8 +157,8 @@ if may_claim then
   end
 end
 
-local fresh, held = reindex(may_claim)
-local outcome = { DONE, claim or '', fresh, held, tonumber(lease[4]) or 0 }
+local untried, retry = reindex(may_claim)
+local outcome = { DONE, claim or '', untried, retry, tonumber(lease[4]) or 0, unfit_size }
 if count <= MAX_RECORDS then
   for i = 1, count do taken[i] = ref_of(taken[i]) end
   for _, record in ipairs(call_with('HMGET', RECORDS, taken)) do outcome[#outcome + 1] = record or '' end

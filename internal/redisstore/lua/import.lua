@@ -94,7 +94,7 @@ local function apply(ref, record, ms, body)
   return code or DONE
 end
 
-local before = math.min(first_score(DUE), first_score(LANES))
+local before = math.min(next_times())
 for at = 2, #ARGV, ITEM do
   local previous, number = tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2])
   if number <= reached then

@@ -3,7 +3,7 @@
 --         the overtaken count when it was claimed, the packed members to ack, whether any of them has a key (1 or 0),
 --         the number of acks, the number of lanes that this frees; and then
 --         ref and receipt for each ack, the lanes, and action, member and record for each other message
--- answer: FENCED | CHANGED (the claim is not as expected) | {DONE, next fresh time, next held time}
+-- answer: FENCED | CHANGED (the claim is not as expected) | {DONE, next untried time, next retry time}
 -- uses:   record, due, index, lane, finish
 
 local owner, token, count, rest, overtaken = ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
@@ -58,7 +58,7 @@ local function hold_or_bury()
       local lane = lane_of(member)
       if action == 'retry' then push(retried, ref_of(member), record) end
       push(entries, '0', held_entry(lane, due_of(record), member))
-      if not is_keyed(member) then push(own_lanes, next_attempt_of(record), lane) end
+      if not is_keyed(member) then push(own_lanes, int(lane_score(record)), lane) end
     end
   end
   call_with('HSET', RECORDS, retried)
@@ -89,8 +89,8 @@ elseif stored_count ~= rest_count then -- else this is a replay
   return reply
 end
 
-local fresh, held = reindex(stored_count == count)
+local untried, retry = reindex(stored_count == count)
 -- After a hand-over, what this frees is the new owner's to claim.
-if lease[1] ~= owner and held < NEVER then wake(held) end
-answer({ DONE, fresh, held })
+if lease[1] ~= owner and math.min(untried, retry) < NEVER then wake(math.min(untried, retry)) end
+answer({ DONE, untried, retry })
 return reply

@@ -5,6 +5,14 @@ local function first_score(key)
   return first[2] and to_score(first[2]) or NEVER
 end
 
+-- next_times returns when the topic next has an untried message to claim, and when a retry. See lane_score.
+local function next_times()
+  local untried, lane = first_score(DUE), first_score(LANES)
+  if lane >= 0 then return untried, lane end
+  local retry = call('ZRANGEBYSCORE', LANES, '0', '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2]
+  return math.min(untried, lane + NEVER), retry and to_score(retry) or NEVER
+end
+
 -- The front of DUE, which kvrocks.lua reaches in other ways. A count need only be right up to a limit.
 local function due_members(limit) return call('ZRANGEBYSCORE', DUE, '-inf', int(now), 'LIMIT', '0', int(limit)) end
 local function any_due_by(time) return call('ZRANGEBYSCORE', DUE, '-inf', time, 'LIMIT', '0', '1')[1] end

@@ -33,7 +33,8 @@ local function schedule(items, count)
     if body ~= '' then bodies = push(bodies or {}, ref, body) end
   end
   if not any_due_by(earliest == due and due_text or int(earliest)) then
-    call('ZADD', TOPICS, int(math.min(earliest, first_score(LANES))), topic)
+    local lane = first_score(LANES)
+    call('ZADD', TOPICS, int(math.min(earliest, lane < 0 and lane + NEVER or lane)), topic)
     wake(earliest)
   end
   call('HSET', RECORDS, unpack(new_records, 1, 2 * count))
