@@ -49,18 +49,11 @@ func (p *progress) backlog(s hold.State) (held, due int64) {
 
 // sample asks how much waits on the broker, which a queue that has no room doesn't learn from pulls.
 func (q *queue) sample(ctx context.Context, lane *lane) {
-	c := q.consumer
-	end, err := c.brokers.EndOffset(ctx, q.Queue)
-	dueEnd, state := end, lane.State()
-	if state.FreshAhead {
-		dueEnd = state.Next
-	} else if err == nil && end > state.Next && !q.subscription.isRetries() {
-		dueEnd, err = c.brokers.OffsetNear(ctx, q.Queue, time.Now().Add(-c.buffer.Delay()+time.Millisecond))
-	}
+	end, dueEnd, err := q.askEnds(ctx, lane.State())
 	if err != nil {
 		return // The last sample stands, and pulls report the trouble.
 	}
-	state = lane.State()
+	state := lane.State()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.end, q.dueEnd = end, dueEnd
@@ -72,6 +65,26 @@ func (q *queue) sample(ctx context.Context, lane *lane) {
 		q.stalledAt = time.Now()
 	}
 	q.samples = append(q.samples[max(0, len(q.samples)+1-rateSamples):], sample{at: time.Now(), due: done + due, done: done})
+}
+
+// askEnds returns where the queue ends, and where its due messages do.
+func (q *queue) askEnds(ctx context.Context, state hold.State) (end, dueEnd int64, err error) {
+	c := q.consumer
+	// Without the right to ask, the last pull's answer stands. A further pull could use up a reset of the offset.
+	mayAsk := !c.brokers.LacksGet(q.BrokerName)
+	if mayAsk {
+		end, err = c.brokers.EndOffset(ctx, q.Queue)
+	} else {
+		q.note(func() { end = q.end })
+	}
+	switch {
+	case state.FreshAhead:
+		return end, state.Next, err
+	case mayAsk && err == nil && end > state.Next && !q.subscription.isRetries():
+		dueEnd, err = c.brokers.OffsetNear(ctx, q.Queue, time.Now().Add(-c.buffer.Delay()+time.Millisecond))
+		return end, dueEnd, err
+	}
+	return end, end, err
 }
 
 // rates are in messages a second.

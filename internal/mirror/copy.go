@@ -43,10 +43,6 @@ func (c *copier) copy(ctx context.Context, messages ...*primitive.MessageExt) (c
 			outcomes[i].Verdict = message.Accepted
 			continue
 		}
-		if err := orderly.CheckCopy(m); err != nil {
-			outcomes[i] = message.Outcome{Verdict: message.Refused, Err: err}
-			break
-		}
 		batch, places = append(batch, c.delivery(m)), append(places, i)
 	}
 	c.destination.Send(ctx, batch, func(outcome message.Outcome, indexes ...int) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -27,6 +28,10 @@ const Timeout = 3 * time.Second
 type Client struct {
 	group, id string
 	dialer    remoting.Dialer
+	// lacksToolsGroup is set once an ACL has refused a read as [ToolsGroup].
+	lacksToolsGroup atomic.Bool
+	// ends has the int64 at which each [Queue] last ended, where only a pull can tell.
+	ends sync.Map
 
 	mu          sync.Mutex
 	closed      bool

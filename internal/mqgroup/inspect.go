@@ -96,9 +96,9 @@ func (c *Client) inspect(ctx context.Context, v *QueueView) error {
 	if v.Lag, v.Expired = max(0, end-from), from-v.Offset; v.Lag == 0 {
 		return nil
 	}
-	records, err := c.peek(ctx, v.Queue, from, 1)
-	if len(records) > 0 {
-		v.OldestUnread = records[0].StoredAt()
+	pulled, err := c.Peek(ctx, v.Queue, from, 1)
+	if len(pulled.Records) > 0 {
+		v.OldestUnread = pulled.Records[0].StoredAt()
 	}
 	return err
 }

@@ -23,16 +23,38 @@ type node struct {
 	pulls      chan struct{}
 	// cuts counts the connections to it that have ended.
 	cuts atomic.Int64
+	// lacksGet is set once its ACL has refused to tell a queue's offsets.
+	lacksGet atomic.Bool
 }
 
 // RefusedError is an answer other than success.
 type RefusedError struct {
 	Broker, Remark string
 	Code           int
+
+	request *remoting.Frame
 }
 
 func (e *RefusedError) Error() string {
-	return fmt.Sprintf("the broker %s answered with code %d: %.300s%s", e.Broker, e.Code, e.Remark, remoting.Advice(e.Code))
+	text := fmt.Sprintf("the broker %s answered with code %d: %.300s%s", e.Broker, e.Code, e.Remark, remoting.Advice(e.Code))
+	if e.Code == remoting.CodeNoPermission {
+		text += "; this request needs " + rightFor(e.request)
+	}
+	return text
+}
+
+// rightFor names what a broker's ACL checks before it serves a request.
+func rightFor(request *remoting.Frame) string {
+	switch request.Code {
+	case remoting.RequestMemberReport, remoting.RequestGroups:
+		return "the right Get on the group"
+	case remoting.RequestSetGroup:
+		return "the right Update on the group"
+	}
+	if topic, group := request.Fields["topic"], request.Fields["consumerGroup"]; topic != "" && group != "" {
+		return fmt.Sprintf("the right Sub on the topic %s and on the group %s", topic, group)
+	}
+	return "the right Sub on the group and on its topics"
 }
 
 func refusedWith(err error, code int) bool {
@@ -56,7 +78,7 @@ func (n *node) askWithin(ctx context.Context, timeout time.Duration, request *re
 		return nil, fmt.Errorf("no answer from the broker %s at %s: %w", n.broker, n.Addr(), err)
 	}
 	if response.Code != remoting.CodeSuccess {
-		return response, &RefusedError{Broker: n.broker, Code: response.Code, Remark: response.Remark}
+		return response, &RefusedError{Broker: n.broker, Code: response.Code, Remark: response.Remark, request: request}
 	}
 	return response, nil
 }

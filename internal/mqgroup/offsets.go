@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/delayd/delayd/internal/remoting"
 )
@@ -49,42 +48,3 @@ func (c *Client) SaveOffset(ctx context.Context, q Queue, offset int64) error {
 	return err
 }
 
-// FirstOffset is that of the oldest message that the broker still has.
-func (c *Client) FirstOffset(ctx context.Context, q Queue) (int64, error) {
-	offset, err := c.askOffset(ctx, q, c.about(remoting.RequestMinOffset, q))
-	return max(0, offset), err // A queue that has never had a message gives -1.
-}
-
-// EndOffset is the one that the next message will get.
-func (c *Client) EndOffset(ctx context.Context, q Queue) (int64, error) {
-	return c.askOffset(ctx, q, c.about(remoting.RequestMaxOffset, q))
-}
-
-// OffsetNear is that of the first message stored at or after a time. A 4.x broker
-// gives the nearest, which may be the one before, or any of the same millisecond.
-func (c *Client) OffsetNear(ctx context.Context, q Queue, at time.Time) (int64, error) {
-	request := c.about(remoting.RequestOffsetAtTime, q)
-	request.Fields["timestamp"] = remoting.Decimal(at.UnixMilli())
-	offset, err := c.askOffset(ctx, q, request)
-	return max(0, offset), err
-}
-
-// OffsetAt is that of the first message stored at or after a time, on any broker.
-// It reads from just before the time, to be sure.
-func (c *Client) OffsetAt(ctx context.Context, q Queue, at time.Time) (int64, error) {
-	at = at.Truncate(time.Millisecond)
-	offset, err := c.OffsetNear(ctx, q, at.Add(-time.Millisecond))
-	for err == nil {
-		var records []Record
-		if records, err = c.peek(ctx, q, offset, 32); len(records) == 0 {
-			break
-		}
-		for _, record := range records {
-			if !record.StoredAt().Before(at) {
-				return record.Offset(), nil
-			}
-			offset = record.Offset() + 1
-		}
-	}
-	return offset, err
-}

@@ -102,15 +102,19 @@ func (n *node) pull(ctx context.Context, pull Pull, request *remoting.Frame) (Pu
 // ToolsGroup is the one that RocketMQ's admin tool reads with. Every broker has it.
 const ToolsGroup = "TOOLS_CONSUMER"
 
-// peek reads without a filter. An observer reads as RocketMQ's tools do, because
-// a pull in the group's own name would use up a reset of its offset.
-func (c *Client) peek(ctx context.Context, q Queue, offset int64, count int) ([]Record, error) {
+// Peek reads without a filter. An observer reads as RocketMQ's tools do, if the ACL lets
+// it, because a pull in the group's own name would use up a reset of its offset.
+func (c *Client) Peek(ctx context.Context, q Queue, offset int64, count int) (Pulled, error) {
 	pull := Pull{Queue: q, Filter: NewSubscription(q.Topic, "", ""), Offset: offset, Count: count}
-	if c.id == "" {
-		pull.group = ToolsGroup
+	if c.id == "" && !c.lacksToolsGroup.Load() {
+		asTool := pull
+		asTool.group = ToolsGroup
+		if pulled, err := c.Pull(ctx, asTool); !refusedWith(err, remoting.CodeNoPermission) {
+			return pulled, err
+		}
+		c.lacksToolsGroup.Store(true)
 	}
-	pulled, err := c.Pull(ctx, pull)
-	return pulled.Records, err
+	return c.Pull(ctx, pull)
 }
 
 // DeadLetter is the level of [Client.SendBack] for the group's dead-letter topic. The

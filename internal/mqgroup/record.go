@@ -2,11 +2,8 @@ package mqgroup
 
 import (
 	"bytes"
-	"compress/zlib"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"net/netip"
 	"strings"
 	"time"
@@ -32,9 +29,6 @@ const (
 	leastRecordBytes = 91
 	// longTopicMagic marks a record whose topic's length takes two bytes.
 	longTopicMagic = 0xdaa320ab
-
-	// MaxInflatedBytes bounds a body that was stored compressed.
-	MaxInflatedBytes = 64 << 20
 )
 
 var errBadRecord = errors.New("the broker sent a message that is cut short")
@@ -135,30 +129,4 @@ func readProperties(text string) map[string]string {
 		}
 	}
 	return properties
-}
-
-// StillCompressed reports whether the body is in LZ4 or Zstandard, which [Record.Decode] leaves as they are.
-func StillCompressed(m *primitive.MessageExt) bool {
-	const codecBits, lz4, zstd = 7 << 8, 1 << 8, 2 << 8
-	codec := m.SysFlag & codecBits
-	return m.SysFlag&primitive.FlagCompressed != 0 && (codec == lz4 || codec == zstd)
-}
-
-func inflate(m *primitive.MessageExt) error {
-	if m.SysFlag&primitive.FlagCompressed == 0 || StillCompressed(m) {
-		return nil
-	}
-	reader, err := zlib.NewReader(bytes.NewReader(m.Body))
-	if err != nil {
-		return fmt.Errorf("its body can't be inflated: %w", err)
-	}
-	body, err := io.ReadAll(io.LimitReader(reader, MaxInflatedBytes+1))
-	if err != nil {
-		return fmt.Errorf("its body can't be inflated: %w", err)
-	}
-	if len(body) > MaxInflatedBytes {
-		return fmt.Errorf("its body inflates to more than the limit of %d bytes", MaxInflatedBytes)
-	}
-	m.Body = body
-	return nil
 }

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"compress/zlib"
 	"encoding/binary"
+	"errors"
+	"io"
 	"slices"
 	"testing"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -47,7 +51,6 @@ func TestARecordDecodesAsInTheLibrary(t *testing.T) {
 		record(0, []byte{0, 1, 2}, ""),
 		record(primitive.FlagCompressed, deflate(t, make([]byte, 5000)), "a\x01b"),
 		record(primitive.FlagCompressed|3<<8, deflate(t, []byte("zlib by name")), ""),
-		record(primitive.FlagCompressed|1<<8, []byte("lz4"), ""),
 	} {
 		got, err := r.Decode(Queue{QueueId: 3})
 		require.NoError(t, err)
@@ -77,9 +80,37 @@ func TestADamagedRecordIsAnErrorAndNoPanic(t *testing.T) {
 		_, err := whole[:size].Decode(Queue{})
 		require.Error(t, err)
 	}
-	for want, body := range map[string][]byte{"can't be inflated": []byte("junk"), "more than the limit": deflate(t, make([]byte, MaxInflatedBytes+1))} {
-		_, err := record(primitive.FlagCompressed, body, "").Decode(Queue{})
-		assert.ErrorContains(t, err, want)
+}
+
+func TestEveryCompressionIsInflatedWithinTheLimit(t *testing.T) {
+	for codec, compress := range map[uint32]func(io.Writer) io.WriteCloser{
+		0:        func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		codecLZ4: func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
+		codecZstandard: func(w io.Writer) io.WriteCloser {
+			writer, err := zstd.NewWriter(w)
+			require.NoError(t, err)
+			return writer
+		},
+	} {
+		pack := func(body []byte) []byte {
+			var packed bytes.Buffer
+			writer := compress(&packed)
+			_, err := writer.Write(body)
+			require.NoError(t, errors.Join(err, writer.Close()))
+			return packed.Bytes()
+		}
+		body := bytes.Repeat([]byte("paid "), 2000)
+		whole := pack(body)
+		m, err := record(primitive.FlagCompressed|codec, whole, "").Decode(Queue{})
+		require.NoError(t, err)
+		assert.Equal(t, body, m.Body)
+
+		for _, damaged := range [][]byte{[]byte("not compressed"), whole[:len(whole)/2]} {
+			_, err = record(primitive.FlagCompressed|codec, damaged, "").Decode(Queue{})
+			assert.ErrorContains(t, err, "can't be inflated", codec)
+		}
+		_, err = record(primitive.FlagCompressed|codec, pack(make([]byte, MaxInflatedBytes+1)), "").Decode(Queue{})
+		assert.ErrorContains(t, err, "more than the limit", codec)
 	}
 }
 

@@ -31,7 +31,7 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error 
 		}
 		d := orderly.Copy(req.source, r.settings.Rejects)
 		d.Properties[propertyRejected] = req.reason()
-		if faults[i] = cmp.Or(orderly.CheckCopy(req.source), checkSendable(&d)); faults[i] != nil {
+		if faults[i] = checkSendable(&d); faults[i] != nil {
 			break
 		}
 		copies, places = append(copies, d), append(places, i)

@@ -96,5 +96,4 @@ func TestWhatCanNotBeCopiedWholeGoesToTheGroupsDeadLetters(t *testing.T) {
 	r.await("the rejects", func() bool { return len(r.broker.Messages(deadLetters)) == 3 && len(r.reasons()) == 1 })
 	r.awaitCount(Scheduled, 1)
 	assert.Equal(t, 1, r.waiting())
-	assert.Contains(t, r.log.String(), "have its producer use zlib")
 }

@@ -13,9 +13,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/mqproperty"
-	"github.com/delayd/delayd/internal/orderly"
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -90,9 +88,6 @@ func (r *Relay) readSubmit(req *request, properties map[string]string) (*message
 		return nil, err
 	}
 	source := req.source
-	if mqgroup.StillCompressed(source) {
-		return nil, orderly.ErrCompressed
-	}
 	m, err := readTimes(properties)
 	if err != nil {
 		return nil, err
@@ -104,7 +99,7 @@ func (r *Relay) readSubmit(req *request, properties map[string]string) (*message
 	m.ID, m.Topic, m.Body = cmp.Or(properties[message.PropertyID], source.MsgId), properties[propertyTopic], source.Body
 	m.OrderKey = cmp.Or(properties[propertyOrderKey], properties[mqproperty.JavaShardingKey], properties[primitive.PropertyShardingKey])
 	m.Room = cmp.Or(properties[propertyRoom], r.options.Room)
-	m.Tag, m.Keys = source.GetTags(), mqproperty.Keys(source.GetKeys())
+	m.Tag, m.Keys, m.Flag = source.GetTags(), mqproperty.Keys(source.GetKeys()), source.Flag
 
 	maps.DeleteFunc(properties, func(name, _ string) bool { return message.IsReservedProperty(name) })
 	properties[propertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)
