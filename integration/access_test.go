@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/sendtest"
 	"github.com/delayd/delayd/internal/servers"
 	"github.com/delayd/delayd/message"
 )
@@ -163,6 +165,35 @@ routes:
 			}
 			patiently(t, "MEMBER", with(servers.SecretKey, "group", "copier", "--topic=orders")...).ends(0)
 			assert.NotContains(t, n.Log(), servers.SecretKey)
+
+			t.Run("DeliveryNeedsOnlyPub", func(t *testing.T) { deliveryNeedsOnlyPub(t, cluster) })
+			t.Run("DoctorNeedsOnlyALogin", func(t *testing.T) {
+				cluster.AddUser(t, "examiner", servers.Rights{})
+				doctor := []string{"doctor", "--redis", redis, "--rocketmq-access-key=examiner", "--rocketmq-secret-key", servers.SecretKey}
+				waitFor(t, "doctor to reach the broker", func() bool {
+					return startCommand(t, slices.Concat(doctor, secure)...).Prints(t, "/broker-a\n")
+				})
+			})
+		})
+	}
+}
+
+func deliveryNeedsOnlyPub(t *testing.T, cluster *servers.Cluster) {
+	const user = "deliverer"
+	cluster.CreateTopic(t, "allowed", 1)
+	cluster.CreateTopic(t, "denied", 1)
+	cluster.AddUser(t, user, servers.Rights{Topics: map[string]string{"allowed": "Pub"}})
+	destination := destinationOf(t, rocketmq.ClusterOptions{
+		NameServers: []string{cluster.NameServer}, AccessKey: user, SecretKey: servers.SecretKey, TLS: cluster.TLS(),
+	})
+	for count := 1; count <= 2; count++ {
+		sendtest.DeliverEventually(t, destination, sendtest.Unkeyed("allowed", count))
+		waitFor(t, "the broker to deny each message", func() bool {
+			return !slices.ContainsFunc(sendtest.Send(t, destination, sendtest.Unkeyed("denied", count)), func(outcome message.Outcome) bool {
+				require.Equal(t, message.Unavailable, outcome.Verdict, "of %d together", count)
+				require.False(t, outcome.MaybeSent)
+				return !strings.Contains(outcome.Err.Error(), "the right Pub")
+			})
 		})
 	}
 }

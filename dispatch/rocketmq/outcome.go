@@ -51,6 +51,9 @@ func judge(broker string, response *remoting.Frame, err error) message.Outcome {
 	}
 
 	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, remoting.Advice(response.Code))
+	if response.Code == remoting.CodeNoPermission {
+		err = fmt.Errorf("%w; a send needs the right Pub on its topic", err)
+	}
 	verdict, maybeSent := classify(response.Code, response.Remark)
 	return message.Outcome{Verdict: verdict, MaybeSent: maybeSent, Down: verdict == message.Unavailable, Endpoint: broker, Err: err}
 }

@@ -24,10 +24,11 @@ func awkwardBatch(topic string) []message.Delivery {
 	batch := sendtest.Unkeyed(topic, 5)
 	batch[0].Body = everyByte
 	batch[1].Body = []byte(`{"id":1970670598291982290,"x":1.0,"e":[]}`)
-	batch[1].ID, batch[1].Tag, batch[1].Keys = "订单 7/50%", "paid", []string{"order-7", "用户-9"}
+	batch[1].ID, batch[1].Tag, batch[1].Keys = "订单 7/50%", "订单超时", []string{"order-7", "用户-9"}
 	batch[0].Flag, batch[1].Flag, batch[3].Flag = 1, math.MinInt32, math.MaxInt32
 	batch[2].Properties = map[string]string{
 		"plain": "value", "名字": "😀 \u2028", "quoted": `"a\b" <&>`, "controls": "\x00\t\r\n\x7f", "padded": " x ",
+		"TTL": "30",
 	}
 	batch[3].Body = bytes.Repeat([]byte("long enough to be compressed "), 1000)
 	return batch

@@ -34,8 +34,10 @@ func propertiesAtTheBrokersLimitDoNoHarm(f *fixture) {
 	f.fill(&batch[tooLong], -1)
 	f.fill(&batch[farTooLong], -40_000)
 
+	// The longest goes in another call, since a broker fails on a batch that holds it, and stores none of it.
+	outcomes := append(sendtest.Send(f, f.destination, batch[:farTooLong]), sendtest.Send(f, f.destination, batch[farTooLong:])...)
 	var want []message.Delivery
-	for i, outcome := range sendtest.Send(f, f.destination, batch) {
+	for i, outcome := range outcomes {
 		if i == tooLong || i == farTooLong {
 			assert.Equal(f, message.Refused, outcome.Verdict, "index %d", i)
 			assert.ErrorContains(f, outcome.Err, "its properties take")

@@ -10,7 +10,7 @@ import (
 func (c *Cluster) RunJava(tb testing.TB, source string, args ...string) {
 	tb.Helper()
 	cmd, err := tool{"java", "openjdk-17-jdk-headless"}.command(slices.Concat([]string{
-		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.home=" + tb.TempDir(), "-cp", filepath.Join(c.jars, "*"), source,
+		"-XX:+UseSerialGC", quickCompiler, "-Duser.home=" + tb.TempDir(), "-cp", filepath.Join(c.jars, "*"), source,
 	}, args)...)
 	must(tb, err)
 	if output, err := cmd.CombinedOutput(); err != nil {

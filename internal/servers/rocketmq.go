@@ -59,6 +59,15 @@ func NewCluster(tb testing.TB, version Version) *Cluster {
 	return newCluster(tb, version, plainText)
 }
 
+// NewBriefCluster is [NewCluster] for a test that sends little. Its servers start faster, and run slower.
+func NewBriefCluster(tb testing.TB, version Version) *Cluster {
+	tb.Helper()
+	return newCluster(tb, version, plainText, quickCompiler)
+}
+
+// quickCompiler is for a JVM that runs too briefly to repay the optimising compiler.
+const quickCompiler = "-XX:TieredStopAtLevel=1"
+
 // plainText saves the seconds that a server would spend on making a certificate.
 const plainText = "-Dtls.server.mode=disabled"
 

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,8 +25,7 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 	tb.Helper()
 	c := newCluster(tb, version, "-Dtls.server.mode=enforcing", "-Dtls.test.mode.enable=false",
 		"-Dtls.server.certPath="+certificates.Cert, "-Dtls.server.keyPath="+certificates.Key,
-		"-XX:TieredStopAtLevel=1", // It runs too briefly to repay the optimising compiler.
-		"-Dtls.enable=true")       // The broker is a client of the name server.
+		quickCompiler, "-Dtls.enable=true") // The broker is a client of the name server.
 	c.dialer = remoting.Dialer{Credentials: remoting.Credentials{AccessKey: AccessKey, SecretKey: SecretKey}, TLS: certificates.client}
 
 	b := c.newBroker("broker-a")
@@ -47,6 +47,9 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 	tb.Cleanup(b.Kill)
 	return c
 }
+
+// TLS is what a client needs to trust a [NewSecuredCluster].
+func (c *Cluster) TLS() *tls.Config { return c.dialer.TLS }
 
 // Rights say what a user may do with each topic and consumer group, by its name, in
 // the words of ACL 2.0: "Pub", "Sub" or "Get", or several with commas between them.
