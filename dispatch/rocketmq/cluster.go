@@ -14,11 +14,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/delayd/delayd/internal/remoting"
 )
 
 // DefaultTimeout is the default of [ClusterOptions.Timeout].
 const DefaultTimeout = 5 * time.Second
+
+// redialAfter keeps thousands of topics from each dialling a server that is away.
+const redialAfter = 250 * time.Millisecond
 
 var errClosed = errors.New("the RocketMQ cluster is closed")
 
@@ -53,6 +58,8 @@ type Cluster struct {
 	nameServers      *remoting.NameServers
 	queueChanges     atomic.Uint64
 	nameServerLostAt atomic.Pointer[time.Time]
+	// These pace the lookups that are made early for a topic in trouble, and for a quiet one whose broker is away.
+	troubledLookups, watchLookups *rate.Limiter
 
 	life context.Context
 	end  context.CancelFunc
@@ -79,6 +86,9 @@ func NewCluster(options ClusterOptions) (*Cluster, error) {
 		name:   options.Name, room: options.Room, timeout: cmp.Or(options.Timeout, DefaultTimeout),
 		log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), brokers: map[string]*broker{}, absent: map[*route][]string{},
 	}
+	c.dialer.RedialAfter = redialAfter
+	c.troubledLookups = rate.NewLimiter(extraLookupsPerSecond, extraLookupsPerSecond)
+	c.watchLookups = rate.NewLimiter(extraLookupsPerSecond, extraLookupsPerSecond)
 	watching := c.dialer
 	watching.Lost = c.nameServerLost
 	var err error
@@ -104,7 +114,7 @@ type Stats struct {
 type BrokerStats struct {
 	Name string
 	// Up is false from a request that got no answer until a probe gets one, and
-	// while the broker is away from a topic's route and keeps its place there.
+	// while the broker is away from a topic's route and its keys wait for it.
 	Up bool
 	// Failures counts the requests that failed through no fault of their messages.
 	Failures uint64

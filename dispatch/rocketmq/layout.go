@@ -38,6 +38,8 @@ type share struct {
 	Queues int    `json:"queues"`
 	// AwaySinceMs is by the shared clock, and zero for a broker that is in the route.
 	AwaySinceMs int64 `json:"away_since_ms,omitempty"`
+	// Uncreated says that the broker lacks the topic so far, and will create it for its first message.
+	Uncreated bool `json:"uncreated,omitempty"`
 }
 
 func (s share) awayFor(now time.Time) time.Duration {
@@ -62,11 +64,15 @@ func layoutOf(route []remoting.Broker) layout {
 // broker, which registers every 30 seconds.
 const registration = 45 * time.Second
 
+// placeKeptFor is how long a broker that is away stays in a layout. Its own keys
+// wait for less than that, but no other broker's keys move meanwhile.
+const placeKeptFor = 24 * time.Hour
+
 // follow returns the layout that succeeds l, given the brokers that are in the
 // route now. failingFor says how long one had been failing before it left.
 func (l layout) follow(present layout, now time.Time, maxWait time.Duration, failingFor func(broker string) time.Duration) layout {
 	if len(present) > 0 && !l.overlaps(present) {
-		return present // These are other brokers altogether, so no key can stay.
+		l = nil // These are other brokers altogether, so no key can stay.
 	}
 	next := slices.Clone(present)
 	firstBack := len(present) > 0 && !slices.ContainsFunc(l, func(s share) bool { return s.AwaySinceMs == 0 })
@@ -81,12 +87,23 @@ func (l layout) follow(present layout, now time.Time, maxWait time.Duration, fai
 			old.AwaySinceMs = max(old.AwaySinceMs, now.Add(registration-maxWait).UnixMilli())
 		}
 		// The last brokers are kept, as a record of how long the cluster has been away.
-		if old.awayFor(now) < maxWait || len(present) == 0 {
+		if old.awayFor(now) < max(maxWait, placeKeptFor) || len(present) == 0 {
 			next = append(next, old)
 		}
 	}
 	slices.SortFunc(next, func(a, b share) int { return strings.Compare(a.Broker, b.Broker) })
 	return next
+}
+
+// withoutRetired drops the brokers that have been closed to writes for maxWait. One that
+// is running, and is in the route with no queue to write to, is being removed on purpose.
+func (l layout) withoutRetired(route []remoting.Broker, now time.Time, maxWait time.Duration) layout {
+	if len(layoutOf(route)) == 0 {
+		return l
+	}
+	return slices.DeleteFunc(slices.Clone(l), func(s share) bool {
+		return s.awayFor(now) >= maxWait && slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == s.Broker && b.Master != "" })
+	})
 }
 
 func (l layout) has(broker string) bool {

@@ -21,11 +21,12 @@ func TestALayoutFollowsItsRoute(t *testing.T) {
 	for name, test := range map[string]struct{ old, present, want layout }{
 		"the first route":                  {nil, layout{a, b}, layout{a, b}},
 		"a broker joins":                   {layout{b}, layout{a, b}, layout{a, b}},
-		"a broker gets more queues":        {layout{a}, layout{{"a", 6, 0}}, layout{{"a", 6, 0}}},
+		"a broker gets more queues":        {layout{a}, layout{{Broker: "a", Queues: 6}}, layout{{Broker: "a", Queues: 6}}},
 		"a broker leaves":                  {layout{a, b}, layout{b}, layout{away(a, 0), b}},
 		"it had been failing":              {layout{b, c}, layout{b}, layout{b, away(c, time.Second)}},
 		"it is still expected":             {layout{away(a, maxWait-time.Millisecond), b}, layout{b}, layout{away(a, maxWait-time.Millisecond), b}},
-		"it is given up":                   {layout{away(a, maxWait), b}, layout{b}, layout{b}},
+		"its keys have stopped waiting":    {layout{away(a, maxWait), b}, layout{b}, layout{away(a, maxWait), b}},
+		"it is given up":                   {layout{away(a, placeKeptFor), b}, layout{b}, layout{b}},
 		"it returns":                       {layout{away(a, time.Second), b}, layout{a, b}, layout{a, b}},
 		"the last brokers are kept":        {layout{away(a, maxWait), b}, nil, layout{away(a, maxWait), away(b, 0)}},
 		"the first is back after none":     {layout{away(a, time.Hour), away(b, time.Hour)}, layout{a}, layout{a, away(b, maxWait-registration)}},
@@ -36,8 +37,8 @@ func TestALayoutFollowsItsRoute(t *testing.T) {
 }
 
 func TestALayoutIsStoredAsItAlwaysWas(t *testing.T) {
-	const stored = `[{"broker":"hz@a","queues":4,"away_since_ms":1798761600000},{"broker":"sh@b","queues":8}]`
-	want := layout{{"hz@a", 4, 1798761600000}, {"sh@b", 8, 0}}
+	const stored = `[{"broker":"hz@a","queues":4,"away_since_ms":1798761600000},{"broker":"sh@b","queues":8},{"broker":"c","queues":4,"uncreated":true}]`
+	want := layout{{"hz@a", 4, 1798761600000, false}, {"sh@b", 8, 0, false}, {"c", 4, 0, true}}
 	var got layout
 	require.NoError(t, json.Unmarshal([]byte(stored), &got))
 	assert.Equal(t, want, got)

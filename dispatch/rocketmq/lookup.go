@@ -12,11 +12,7 @@ import (
 	"github.com/delayd/delayd/internal/remoting"
 )
 
-const (
-	memoryTimeout = 3 * time.Second
-	// createdQueues is how many queues a topic gets, on each broker, when its first message creates it.
-	createdQueues = 4
-)
+const memoryTimeout = 3 * time.Second
 
 // lookup is one fetch of a route, shared by all who need it.
 type lookup struct {
@@ -41,7 +37,7 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 	if routeErr != nil && !missing {
 		r.cluster.nameServerLost()
 	}
-	if routeErr != nil && old.err == nil && (!missing || !old.borrowed) {
+	if routeErr != nil && old.err == nil && (!missing || slices.ContainsFunc(old.layout, share.created)) {
 		// Brokers outlive their name servers, and one that has restarted knows
 		// no topic for up to 30 seconds. If they are gone too, a send will show it.
 		r.saveOutages(ctx, old)
@@ -55,18 +51,9 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 	if err != nil {
 		return &view{err: fmt.Errorf("can't read where the keys of the topic %q go: %w", r.topic, err)}
 	}
-	now := r.options.Memory.Now()
-	var next *view
-	if template := r.template(ctx, missing); len(template) > 0 &&
-		// A broker that is merely away is no reason to create its topic elsewhere.
-		(known.overlaps(layoutOf(template)) || !known.expects(now, r.options.MaxWait)) {
-		next = r.newView(layoutOf(template), template, nil)
-		next.borrowed = true
-	} else {
-		next = r.newView(known.follow(layoutOf(brokers), now, r.options.MaxWait, r.failingFor), brokers, routeErr)
-	}
-	if !slices.Equal(stored, next.lasting()) {
-		next.unsaved = r.save(ctx, next.lasting()) != nil
+	next := r.advance(ctx, known, brokers, routeErr)
+	if !slices.Equal(stored, next.layout) {
+		next.unsaved = r.save(ctx, next.layout) != nil
 	}
 
 	if len(old.layout) == 0 {
@@ -76,11 +63,31 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 	return next
 }
 
+// advance returns the view that succeeds the known layout, given the name servers' answer.
+func (r *route) advance(ctx context.Context, known layout, brokers []remoting.Broker, routeErr error) *view {
+	now, maxWait := r.options.Memory.Now(), r.options.MaxWait
+	missing := errors.Is(routeErr, remoting.ErrNoTopic)
+	var creators []remoting.Broker
+	if known = known.withoutSuperseded(brokers); missing || routeErr == nil && known.awaitsCreation() {
+		known, creators = known.creators(brokers, r.template(ctx), now, maxWait)
+	}
+	if len(creators) > 0 {
+		routeErr = nil
+	}
+	present := layoutOf(brokers)
+	for _, s := range layoutOf(creators) {
+		s.Uncreated = true
+		present = append(present, s)
+	}
+	next := known.follow(present, now, maxWait, r.failingFor).withoutRetired(brokers, now, maxWait)
+	return r.newView(next, append(brokers, creators...), routeErr)
+}
+
 // withUnregistered adds the brokers of the last view that the route lacks, and that have not failed.
 func withUnregistered(route []remoting.Broker, last *view) []remoting.Broker {
 	for _, s := range last.seats {
 		listed := slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == s.Broker })
-		if !listed && !last.borrowed && s.broker != nil && s.broker.stats().Up {
+		if !listed && s.created() && s.broker != nil && s.broker.stats().Up {
 			route = append(route, remoting.Broker{Name: s.Broker, Master: s.broker.connection().Addr(), WriteQueues: s.Queues})
 		}
 	}
@@ -105,21 +112,9 @@ func (r *route) saveOutages(ctx context.Context, v *view) {
 			next[i].AwaySinceMs = r.options.Memory.Now().Add(-r.failingFor(s.Broker)).UnixMilli()
 		}
 	}
-	if !v.borrowed && !slices.Equal(stored, next) {
+	if !slices.Equal(stored, next) {
 		_ = r.save(ctx, next) // The next lookup tries again.
 	}
-}
-
-// template returns the brokers that would create a missing topic for its first message.
-func (r *route) template(ctx context.Context, missing bool) []remoting.Broker {
-	if !missing {
-		return nil
-	}
-	brokers, _ := r.cluster.nameServers.Route(ctx, remoting.TemplateTopic) // Without it, the topic is just missing.
-	for i := range brokers {
-		brokers[i].WriteQueues = min(brokers[i].WriteQueues, createdQueues)
-	}
-	return brokers
 }
 
 // recall returns the layout to go on from, and the one in the memory. That one
@@ -132,13 +127,13 @@ func (r *route) recall(ctx context.Context, old *view) (known, stored layout, er
 		return nil, nil, err
 	}
 	if err != nil {
-		return old.lasting(), old.lasting(), nil
+		return old.layout, old.layout, nil
 	}
 	if json.Unmarshal(data, &stored) != nil || !stored.valid() {
 		stored = nil
 	}
 	if len(stored) == 0 || old.unsaved {
-		return old.lasting(), stored, nil
+		return old.layout, stored, nil
 	}
 	return stored, stored, nil
 }

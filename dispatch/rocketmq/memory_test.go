@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,25 +43,49 @@ func TestNoKeyChangesItsQueueWhileABrokerIsOutOfTheRoute(t *testing.T) {
 	assert.Zero(t, cluster.Stats().QueueChanges)
 }
 
-func TestABrokerThatStaysAwayIsGivenUpEvenIfTheMemoryIsFull(t *testing.T) {
+func TestALongOutageMovesOnlyItsBrokersKeysForADayEvenIfTheMemoryIsFull(t *testing.T) {
 	t.Parallel()
 	for name, saveErr := range map[string]error{"working": nil, "full": errors.New("full")} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := startFleet(t, hz, "hz@c", sh)
 			d, cluster := f.node(rocketmq.Options{})
-			f.homes(d)
+			homes := f.homes(d)
 			f.memory.change(func() { f.memory.saveErr = saveErr })
 			f.kill(hz)
 			f.awaitRoute(d)
 
 			f.memory.pass(rocketmq.DefaultMaxWait)
-			assert.NotContains(t, f.homes(d), "waits")
+			asked := f.nameServer.lookups(topic)
+			f.eventually(func() bool {
+				for i, home := range f.homes(d) {
+					assert.True(t, home == homes[i] || strings.HasPrefix(homes[i], hz) && home != "waits", "from %s to %s", homes[i], home)
+				}
+				return f.nameServer.lookups(topic) >= asked+2
+			})
+
+			f.memory.pass(24 * time.Hour)
 			javaProducer := f.homes(connect(t, never, f.nameServer.addr))
 			f.eventually(func() bool { return slices.Equal(javaProducer, f.homes(d)) })
 			assert.EqualValues(t, 1, cluster.Stats().QueueChanges)
 		})
 	}
+}
+
+func TestABrokerThatIsClosedToWritesIsRemovedAfterTheWait(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, "hz@c", sh)
+	before, _ := f.node(rocketmq.Options{})
+	homes := f.homes(before)
+	closed := f.listed[hz]
+	closed.readOnly = true
+	f.nameServer.setRoute(topic, []placement{closed, f.listed["hz@c"], f.listed[sh]})
+	d, _ := f.node(rocketmq.Options{})
+	assert.Equal(t, waitingFor(hz, homes), f.homes(d))
+
+	f.memory.pass(rocketmq.DefaultMaxWait)
+	javaProducer := f.homes(connect(t, never, f.nameServer.addr))
+	f.eventually(func() bool { return slices.Equal(javaProducer, f.homes(d)) })
 }
 
 func TestAChangeOfQueuesIsCountedAndLoggedWithTheShareOfKeysThatMove(t *testing.T) {
@@ -125,17 +151,41 @@ func TestATopicWhoseBrokerIsAwayIsNotCreatedElsewhere(t *testing.T) {
 	sendtest.DeliverEventually(t, during, sendtest.Unkeyed(topic, 1))
 }
 
-func TestABrokerThatWouldOnlyHaveCreatedTheTopicIsNotWaitedFor(t *testing.T) {
-	t.Parallel()
-	f := startFleet(t, hz, sh)
+// awaitFirstUse makes the topic one that the fleet's brokers would create.
+func (f *fleet) awaitFirstUse() {
 	f.nameServer.setRoute("TBW102", []placement{f.listed[hz], f.listed[sh]})
 	f.nameServer.setRoute(topic, nil)
+}
+
+func TestKeysKeepTheirQueuesWhileTheirTopicIsCreatedOnFirstUse(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	f.awaitFirstUse()
+	first, _ := f.node(rocketmq.Options{})
+	homes := f.homes(first)
+	require.NotContains(t, homes, "waits")
+
+	for _, created := range [][]placement{nil, {f.listed[sh]}, {f.listed[hz], f.listed[sh]}} {
+		f.nameServer.setRoute(topic, created)
+		later, cluster := f.node(rocketmq.Options{})
+		assert.Equal(t, homes, f.homes(later), "with the topic on %d brokers", len(created))
+		assert.Zero(t, cluster.Stats().QueueChanges)
+	}
+	assert.NotContains(t, string(f.memory.layouts[topic]), "uncreated")
+}
+
+func TestATopicThatAnOperatorHasSetUpIsCreatedNowhereElse(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, hz, sh)
+	f.awaitFirstUse()
 	first, _ := f.node(rocketmq.Options{})
 	require.Equal(t, sh, f.reaches(first, "sh"))
 
 	f.list(hz, 0)
+	f.list(sh, 3)
 	second, _ := f.node(rocketmq.Options{})
 	assert.NotContains(t, f.homes(second), "waits")
+	assert.Empty(t, f.brokers[hz].storedIDs())
 }
 
 func (m *memory) hasBrokerAway() (away bool) {

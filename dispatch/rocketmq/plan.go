@@ -87,13 +87,12 @@ func (p *plan) forKey(key string) slot {
 		return p.nowhere()
 	}
 	home := p.homes.of(key, p.options.Listed).choose(p.options.Keyed, key)
-	mayMove := !home.undecided && (p.options.Move || home.failingFor >= p.options.MaxWait)
-	if home.condition == p.best || !mayMove {
+	if p.keepsKeys(home.target) {
 		return home
 	}
 	if p.left == nil {
 		for _, s := range p.sites {
-			if fit := s.only(func(t *target) bool { return t.condition == p.best }); len(fit.targets) > 0 {
+			if fit := s.only(p.keepsKeys); len(fit.targets) > 0 {
 				p.refuges.add(fit)
 			}
 		}
@@ -101,6 +100,11 @@ func (p *plan) forKey(key string) slot {
 	p.left = home.target
 	// By rendezvous, so that a second failure doesn't move this key again.
 	return p.refuges.of(key, p.options.Listed).choose(selector.Rendezvous(), key)
+}
+
+// keepsKeys reports whether keys stay with a broker, if only to wait. Keys that have moved to it do the same.
+func (p *plan) keepsKeys(t *target) bool {
+	return t.condition == p.best || t.undecided || !p.options.Move && t.failingFor < p.options.MaxWait
 }
 
 // forRoom returns the next queue for messages with no order key from a room.

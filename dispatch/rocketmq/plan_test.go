@@ -196,6 +196,16 @@ func TestOnlyTheKeysOfAFailingBrokerMove(t *testing.T) {
 	})
 }
 
+func TestAKeyThatHasMovedWaitsForItsNewBrokerLikeAnyOther(t *testing.T) {
+	w := world{brokers: []string{"x/a", "x/b", "x/c"}, conditions: in(down, "x/a"), failingFor: time.Minute}
+	before, p := w.keys(), w.plan()
+	justFailed := p.sites[0].targets[1]
+	justFailed.condition, justFailed.failingFor = shaky, 0
+	for i, want := range before {
+		assert.Equal(t, want, p.forKey(fmt.Sprint("order-", i)).String())
+	}
+}
+
 func TestAKeyMovesWithinItsClusterIfItCan(t *testing.T) {
 	w := world{Options: Options{Move: true}, brokers: []string{"x/a", "x/b", "y/a"}}
 	homes := w.keys()

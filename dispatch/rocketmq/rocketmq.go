@@ -63,11 +63,10 @@ type Options struct {
 	// Move sends the keys of a failing broker to other brokers at once, which
 	// gives up their order. Otherwise they first wait for it, for MaxWait.
 	Move bool
-	// MaxWait is also how long a broker that has left a topic's route keeps its
-	// place among the keys, so that the other brokers' keys stay where they
-	// are. Zero means [DefaultMaxWait].
+	// MaxWait is counted from when the broker began to fail. Zero means [DefaultMaxWait]. The
+	// other brokers' keys stay where they are for a day, or for MaxWait if that is longer.
 	MaxWait time.Duration
-	// Memory shares those places among nodes. With none, a node that starts
+	// Memory shares the brokers of each topic among nodes. With none, a node that starts
 	// while a broker is away doesn't know of it, and moves most keys.
 	Memory Memory
 }

@@ -14,10 +14,12 @@ const (
 	refreshEvery = 10 * time.Second
 	// troubledRefreshEvery applies while a broker is failing or away.
 	troubledRefreshEvery = time.Second
-	// A broker that is away is looked for even while its topic is quiet, for up to
-	// watchFor. If its return went unseen, its next outage would get no wait.
+	// A broker that is away is looked for even while its topic is quiet, for as long as it
+	// keeps its place. If its return went unseen, its next outage would get no wait.
 	watchEvery = 2 * time.Second
-	watchFor   = 24 * time.Hour
+	// extraLookupsPerSecond bounds each of those two kinds over all of a cluster's topics,
+	// which are all in trouble at once when a broker or the name servers are away.
+	extraLookupsPerSecond = 50
 	// An attempt waits for the first lookup, and briefly for one after a quiet spell.
 	firstPatience = 2 * time.Second
 	stalePatience = 250 * time.Millisecond
@@ -57,7 +59,7 @@ func (r *route) refresh() *lookup {
 	if r.troubled {
 		every = troubledRefreshEvery
 	}
-	if r.lookup == nil && age >= every {
+	if r.lookup == nil && age >= every && (age >= refreshEvery || r.cluster.troubledLookups.Allow()) {
 		var patience time.Duration
 		if r.fetchedAt.IsZero() {
 			patience = firstPatience
@@ -83,7 +85,7 @@ func (r *route) startLookup(patience time.Duration) {
 			r.emptySince = time.Now()
 		}
 		r.view, r.fetchedAt, r.lookup, r.troubled = next, time.Now(), nil, next.err != nil
-		r.cluster.noteAbsent(r, next.absent())
+		r.cluster.noteAbsent(r, next.absent(r.options.Memory.Now(), r.options.MaxWait))
 		if !r.watching && r.awaitsBroker() {
 			r.watching = r.cluster.chore(r.watch)
 		}
@@ -97,7 +99,7 @@ func (r *route) startLookup(patience time.Duration) {
 
 func (r *route) awaitsBroker() bool {
 	now := r.options.Memory.Now()
-	return slices.ContainsFunc(r.view.layout, func(s share) bool { return s.AwaySinceMs != 0 && s.awayFor(now) < watchFor })
+	return slices.ContainsFunc(r.view.layout, func(s share) bool { return s.AwaySinceMs != 0 && s.awayFor(now) < placeKeptFor })
 }
 
 func (r *route) watch(ctx context.Context) {
@@ -105,6 +107,9 @@ func (r *route) watch(ctx context.Context) {
 		select {
 		case <-time.After(watchEvery):
 		case <-ctx.Done():
+			return
+		}
+		if r.cluster.watchLookups.Wait(ctx) != nil {
 			return
 		}
 		r.mu.Lock()
@@ -140,7 +145,7 @@ func (r *route) target(s *seat) *target {
 	t := &target{seat: *s, route: r}
 	if s.broker == nil {
 		name := r.cluster.qualify(s.Broker)
-		away := fmt.Errorf("broker %s has left the topic's route; its order keys keep their place for up to %s", name, r.options.MaxWait)
+		away := fmt.Errorf("broker %s has left the topic's route; its order keys wait for it for up to %s", name, r.options.MaxWait)
 		t.condition, t.trouble, t.failingFor = down, unavailable(name, cmp.Or(r.view.err, away)), s.awayFor(r.options.Memory.Now())
 		return t
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
@@ -23,8 +24,6 @@ type view struct {
 	queues []*queue
 	// err says why the route has no broker to write to.
 	err error
-	// borrowed says that the topic doesn't exist yet, and these brokers will create it.
-	borrowed bool
 	// unsaved says that the memory is behind.
 	unsaved bool
 }
@@ -64,19 +63,10 @@ func (r *route) roomOf(broker string) string {
 	return cmp.Or(rooms.Brokers[r.cluster.qualify(broker)], rooms.BrokerRoom(broker), r.cluster.room)
 }
 
-// lasting is the layout that is worth remembering. A borrowed one is not: a
-// broker that got no message never has the topic, and must not be waited for.
-func (v *view) lasting() layout {
-	if v.borrowed {
-		return nil
-	}
-	return v.layout
-}
-
-// absent names the brokers that keep their place, but are out of the route.
-func (v *view) absent() (brokers []string) {
+// absent names the brokers that are out of the route, and that messages still wait for.
+func (v *view) absent(now time.Time, maxWait time.Duration) (brokers []string) {
 	for _, s := range v.seats {
-		if s.broker == nil {
+		if s.broker == nil && (s.awayFor(now) < maxWait || v.err != nil) {
 			brokers = append(brokers, s.Broker)
 		}
 	}

@@ -1,6 +1,7 @@
 package remoting
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -31,6 +32,9 @@ type Client struct {
 	turn    chan struct{}
 	current *connection
 	usedAt  time.Time
+	// dialedAt is when the last dial ended, and dialErr how.
+	dialedAt time.Time
+	dialErr  error
 
 	life    context.Context
 	end     context.CancelFunc
@@ -101,10 +105,14 @@ func (c *Client) dial(ctx context.Context) error {
 	if c.life.Err() != nil {
 		return net.ErrClosed
 	}
+	if time.Since(c.dialedAt) < c.dialer.RedialAfter && (c.dialErr != nil || !c.current.answered()) {
+		return cmp.Or(c.dialErr, errRetired)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	socket, err := c.dialer.dial(ctx, c.addr)
+	c.dialedAt, c.dialErr = time.Now(), err
 	if err != nil {
 		return err
 	}

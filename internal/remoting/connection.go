@@ -113,6 +113,13 @@ func (c *connection) read(answer func(*Frame) *Frame) {
 	}
 }
 
+// answered reports whether the server has sent any response.
+func (c *connection) answered() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.responses > 0
+}
+
 func (c *connection) retire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

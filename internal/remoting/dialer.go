@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"time"
 )
 
 // Dialer says how clients connect. The zero value uses plain TCP, and no login.
@@ -18,6 +19,9 @@ type Dialer struct {
 	TLS         *tls.Config
 	// Dial stands in for TCP.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// RedialAfter is how long calls fail at once after a dial that failed, or whose
+	// connection ended before any response. With zero, every call dials.
+	RedialAfter time.Duration
 
 	// Answer gets the server's own requests, and returns a response or nil.
 	// Responses wait while it runs, so it must be quick.
