@@ -48,6 +48,10 @@ type tick struct {
 
 func (sc *Schedule) settle() { sc.unsettled, sc.leavesBy = false, time.Time{} }
 
+// TicksAhead reports whether a tick may become a message shortly before its time.
+// A message is sent even after downtime, so a schedule that skips missed ticks must wait.
+func (sc *Schedule) TicksAhead() bool { return sc.Missed != message.MissedSkip }
+
 // LastRun returns the time and the message id of the latest tick, if there was one.
 func (sc *Schedule) LastRun() (at time.Time, id string) {
 	if len(sc.recent) == 0 {

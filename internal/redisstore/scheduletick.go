@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,9 +69,7 @@ func (s *Store) Tick(ctx context.Context, steps []Step) error {
 	var ticking []int
 	for i, step := range steps {
 		if sc := step.Schedule; !step.Tick.IsZero() {
-			m := sc.Message
-			m.ID, m.Due = tickID(sc.Name, tick{sc.Version, step.Tick}), message.At(step.Tick)
-			records[i], ticking = newRecord(&m), append(ticking, i)
+			records[i], ticking = s.tickRecord(sc, tick{sc.Version, step.Tick}), append(ticking, i)
 		}
 	}
 	intakes := s.intakes(ctx, records, ticking)
@@ -107,6 +106,19 @@ func (s *Store) Tick(ctx context.Context, steps []Step) error {
 	return errors.Join(errs...)
 }
 
+// tickRecord returns a tick's message. Nothing in its delivery id is random or depends on
+// when it is made, so a tick that Redis forgets, and that is made again, is known as a repeat.
+func (s *Store) tickRecord(sc *Schedule, t tick) *record {
+	m := sc.Message
+	m.ID, m.Due = tickID(sc.Name, t), message.At(t.At)
+	r := newRecord(&m)
+	r.createdMs = t.At.UnixMilli()
+	// The namespace and the time of creation tell it from a tick of another schedule with this name.
+	origin := sha256.Sum256(fmt.Appendln(nil, s.options.Namespace, sc.CreatedAt.UnixMilli(), m.Topic, m.ID))
+	copy(r.nonce[:offsetChecksum], origin[:])
+	return r
+}
+
 func (s *Store) tickOp(step Step, r *record, refusal error) (*op, error) {
 	sc := *step.Schedule
 	o := &op{script: s.scripts.tick, shard: sc.shard, topic: sc.Message.Topic, args: []any{"", "", "", "", ""}}
@@ -115,6 +127,9 @@ func (s *Store) tickOp(step Step, r *record, refusal error) (*op, error) {
 		sc.Behind, sc.LastError, retakeAt = true, refusal.Error(), sc.readAt.Add(retryHeldTickAfter)
 	} else {
 		sc.Behind, sc.LastError, sc.Next, sc.ReviewedTo, next = false, "", step.Next, step.ReviewedTo, step.Next
+		if !sc.TicksAhead() {
+			next, retakeAt = time.Time{}, step.Next
+		}
 	}
 	if refusal == nil && r != nil {
 		past, ahead := sc.asRead()

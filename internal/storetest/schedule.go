@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,6 +27,7 @@ func scheduleChecks() []check {
 		{"editors that race leave one schedule", raceEditors},
 		{"schedules are listed by name, in pages", listSchedules},
 		{"a scope hides other topics' schedules", scopedSchedules},
+		{"a scope's pages and cursors show nothing of other topics' schedules", scopedSchedulePages},
 		{"a damaged schedule can be seen, exported, replaced and deleted", damagedSchedule},
 		{"schedules move with an export, and an import changes none", importSchedules},
 	}
@@ -233,6 +235,48 @@ func scopedSchedules(f *fixture) {
 	_, _, err = table.Put(ctx, ours)
 	f.ErrorIs(err, message.ErrConflict)
 	f.Equal(topic, f.getSchedule("theirs").Message.Topic)
+}
+
+func scopedSchedulePages(f *fixture) {
+	ctx := redisstore.WithScope(f.ctx, func(topic string) bool { return topic == "mine" })
+	pagesOf := func(limit int) (pages []string) {
+		for cursor := ""; len(pages) == 0 || cursor != ""; {
+			// Any node can go on from another's cursor.
+			node, err := redisstore.Open(f.ctx, f.client, redisstore.Options{Namespace: f.namespace})
+			f.NoError(err)
+			page, err := cron.New((*store.Store)(node), cron.Options{}).List(ctx, limit, cursor)
+			f.NoError(err)
+			cursor = page.NextCursor
+			position, err := base64.RawURLEncoding.DecodeString(cursor)
+			f.NoError(err)
+			f.NotContains(string(position), "secret")
+			pages = append(pages, fmt.Sprint(len(page.Schedules), " ", cursor))
+			f.Less(len(pages), 10, "the pages end")
+		}
+		return pages
+	}
+	for _, name := range []string{"b", "d", "f"} {
+		ours := hourly(name, "")
+		ours.Message.Topic = "mine"
+		f.put(ours)
+	}
+	alone := [][]string{pagesOf(1), pagesOf(2), pagesOf(3)}
+	for _, name := range []string{"a secret", "c secret", "e secret", "g secret"} {
+		f.put(hourly(name, ""))
+	}
+	f.Equal(alone, [][]string{pagesOf(1), pagesOf(2), pagesOf(3)})
+
+	for i := range 140 { // These are more than one call reads.
+		theirs := hourly(fmt.Sprint("c secret ", i), "")
+		theirs.Message.Body = make([]byte, message.MaxScheduleBodyBytes)
+		f.put(theirs)
+	}
+	f.Greater(len(pagesOf(100)), 1)
+	names, _ := f.scheduleNames(ctx, 100)
+	f.Equal([]string{"b", "d", "f"}, names)
+	var invalid *message.InvalidError
+	_, err := f.table().List(ctx, 1, base64.RawURLEncoding.EncodeToString(make([]byte, 108)))
+	f.ErrorAs(err, &invalid)
 }
 
 func damagedSchedule(f *fixture) {

@@ -70,7 +70,7 @@ func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 			err = errors.Join(err, fmt.Errorf("schedule %q: %w", sc.Name, stepErr))
 			continue
 		}
-		if !step.Tick.Equal(sc.Next) {
+		if !step.ReviewedTo.Equal(sc.ReviewedTo) && !step.Tick.Equal(sc.Next) {
 			r.misses.Do(func() {
 				r.log.Warn("a schedule has missed ticks", "name", sc.Name, "since", sc.Next, "missed", sc.Missed)
 			})

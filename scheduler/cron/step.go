@@ -22,6 +22,9 @@ func stepOf(sc *redisstore.Schedule, resumedAt, now time.Time) (redisstore.Step,
 		return redisstore.Step{}, err
 	}
 	step := redisstore.Step{Schedule: sc, Tick: sc.Next, ReviewedTo: sc.ReviewedTo}
+	if sc.Next.After(now) && !sc.TicksAhead() {
+		return redisstore.Step{Schedule: sc, Next: sc.Next, ReviewedTo: sc.ReviewedTo}, nil
+	}
 	if sc.Behind || now.Sub(sc.Next) > maxLag {
 		resumedAt = now
 	}

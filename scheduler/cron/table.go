@@ -26,11 +26,11 @@ func (t *Table) Get(ctx context.Context, name string) (message.ScheduleStatus, e
 // List returns schedules by name. A limit of zero means [message.DefaultPageSize],
 // and cursor is empty, or the NextCursor of the page before.
 func (t *Table) List(ctx context.Context, limit int, cursor string) (message.SchedulePage, error) {
-	after, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || cursor != "" && message.ValidateScheduleName(string(after)) != nil {
-		return message.SchedulePage{}, &message.InvalidError{Field: "cursor", Detail: "it is not one that a listing of schedules gave; pass next_cursor as it is"}
+	position, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil {
+		return message.SchedulePage{}, redisstore.ErrScheduleCursor
 	}
-	schedules, next, err := t.store.Schedules(ctx, string(after), cmp.Or(limit, message.DefaultPageSize))
+	schedules, next, err := t.store.Schedules(ctx, string(position), cmp.Or(limit, message.DefaultPageSize))
 	page := message.SchedulePage{NextCursor: base64.RawURLEncoding.EncodeToString([]byte(next))}
 	for _, sc := range schedules {
 		page.Schedules = append(page.Schedules, t.status(sc))

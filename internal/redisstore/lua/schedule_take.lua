@@ -9,7 +9,8 @@ local KEEP_FROM_OTHERS_MS, MAX_BYTES = 1000, 2 ^ 20
 local MIN_LEAD_MS, MAX_LEAD_MS, MS_A_TICK = 10, 5000, 0.04
 
 -- lead is how long before their time ticks are made: just enough for all that are
--- near, taking the other shards to have as many. A tick that is made is sent even after downtime.
+-- near, taking the other shards to have as many. It is no longer, since a tick that is made is sent even
+-- after downtime. A schedule that must not tick ahead waits in RETAKE instead.
 local function lead()
   local near = call('ZCOUNT', UPCOMING, '-inf', math.max(first_score(UPCOMING), now) + MAX_LEAD_MS)
   return floor(math.min(MIN_LEAD_MS + near * shards * MS_A_TICK, MAX_LEAD_MS))
