@@ -68,6 +68,7 @@ linters:
           allow:
             - github.com/delayd/delayd/internal/redisstore
             - github.com/delayd/delayd/internal/spelling
+            - github.com/delayd/delayd/internal/tracecontext
             - github.com/delayd/delayd/message
           deny:
             - &the-rest

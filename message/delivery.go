@@ -19,7 +19,7 @@ type Verdict uint8
 // empty never passes for a success.
 const (
 	// Failed may be the message's fault. It is retried, and counts towards the
-	// message's limit if the same endpoint takes other messages meanwhile.
+	// message's limit if the same endpoint takes most other messages meanwhile.
 	Failed Verdict = iota
 	// Unavailable means that the destination is busy or away. It is retried,
 	// and never counts towards the limit.
@@ -32,6 +32,9 @@ const (
 	Accepted
 )
 
+// MaxRetryAfter is the longest that a destination can put a message off with one answer.
+const MaxRetryAfter = time.Hour
+
 // Outcome is the result of one attempt.
 type Outcome struct {
 	Verdict Verdict
@@ -41,6 +44,14 @@ type Outcome struct {
 	// Down is set on a failure that any message of the topic would have met,
 	// such as no connection. Trying others is then pointless.
 	Down bool
+	// Unreachable is set, with Down, on a failure that every topic of the
+	// destination would have met. One probe then stands for them all.
+	Unreachable bool
+	// Overloaded is set if the destination asks for fewer messages.
+	Overloaded bool
+	// RetryAfter is how long the destination asks to be left alone. It counts
+	// up to [MaxRetryAfter].
+	RetryAfter time.Duration
 	// Partial is set on a failure of one endpoint while the topic has another
 	// that is healthy. It is no reason to hold back the topic's other messages.
 	Partial bool

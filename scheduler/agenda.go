@@ -1,41 +1,43 @@
 package scheduler
 
 import (
+	"container/heap"
+	"container/list"
 	"time"
 
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
-// The pace of a failing topic's probes, on each shard.
-const (
-	firstProbeWait   = 100 * time.Millisecond
-	lastProbeWait    = 5 * time.Second
-	maxProbeMessages = 64
-)
-
-// keyedPatience is how long, in a backlog, a claim waits for a full batch of
-// keyed messages before it. The next messages are likely to have the same keys,
-// and moving them aside until those are free would double Redis's work.
-const keyedPatience = 100 * time.Millisecond
-
 // entry is what a poller knows of one topic in its shard.
 type entry struct {
-	next redisstore.Next
-	// outage is the one that the gates belong to.
-	outage outage
-	// Fresh and held messages have a gate each. Else the retries of a few
-	// hopeless messages would use up the probes, and a healthy one would wait.
-	fresh, held gate
+	topic, destination string
+	next               redisstore.Next
+	// notBefore puts off the next claim, for a probe's or a pacer's time.
+	notBefore time.Time
+	tickets   tickets
+	// lastClaim is when Redis last told all of next, by the node's clock. The other times are by Redis's.
+	lastClaim time.Time
+	// claimBytes is the memory to reserve for the next claim.
+	claimBytes int
 	// ahead is the batch that the next claim waits for, if any.
 	ahead *flight
 	// backlogged says that the last claim was full, so the next needs a turn.
 	backlogged bool
+
+	// Its place in an [agenda]: see there.
+	wakeAt           time.Time
+	heapIndex        int
+	inLine, arrivals *list.Element
 }
 
-// gate spaces probes.
-type gate struct {
-	opensAt time.Time
-	probes  int
+// readyAt returns when the topic is next worth a claim, or the zero time.
+func (e *entry) readyAt() time.Time {
+	at := notBefore(earlier(e.next.Untried, e.next.Retry), e.notBefore)
+	if e.ahead == nil || e.ahead.landed.Load() {
+		e.ahead = nil
+		return at
+	}
+	return notBefore(at, e.ahead.claimedAt.Add(keyedPatience))
 }
 
 // notBefore returns the later of two times, except that never stays never.
@@ -46,53 +48,107 @@ func notBefore(t, limit time.Time) time.Time {
 	return t
 }
 
-// follow resets the gates when an outage starts or ends.
-func (e *entry) follow(o outage) {
-	if e.outage.number != o.number {
-		e.fresh, e.held = gate{}, gate{}
+// agenda says which of a shard's topics to claim next, at a cost that hardly
+// grows with their number. An entry is in at most one of sleeping, line and blocked.
+type agenda struct {
+	entries map[string]*entry
+	// sleeping has the entries whose time has not come.
+	sleeping timeHeap
+	// line has those that wait for their turn, and arrivals those of them that have only just woken.
+	line, arrivals list.List
+	arrivalsTurn   bool
+	// blocked has those that found no room.
+	blocked map[*entry]bool
+}
+
+func newAgenda() *agenda {
+	return &agenda{entries: map[string]*entry{}, blocked: map[*entry]bool{}}
+}
+
+// place files an entry by its time, after that may have changed. One with nothing within the horizon is forgotten.
+func (a *agenda) place(e *entry, now time.Time) {
+	if e.inLine != nil || a.blocked[e] {
+		return
 	}
-	e.outage = o
-}
-
-func (e *entry) backsOff() bool {
-	return e.outage.number != 0
-}
-
-// readyAt returns when the topic is next worth a claim, or the zero time.
-func (e *entry) readyAt() time.Time {
-	at := earlier(notBefore(e.next.Untried, e.fresh.opensAt), notBefore(e.next.Retry, e.held.opensAt))
-	if e.ahead == nil || e.ahead.landed.Load() {
-		e.ahead = nil
-		return at
+	wasSleeping := !e.wakeAt.IsZero()
+	if wasSleeping {
+		heap.Remove(&a.sleeping, e.heapIndex)
 	}
-	return notBefore(at, e.ahead.claimedAt.Add(keyedPatience))
-}
-
-// probe is a claim on a topic that backs off.
-type probe struct {
-	gate      *gate
-	freshOnly bool
-	messages  int
-	// wait is how long it shuts its gate.
-	wait time.Duration
-}
-
-// nextProbe is mostly one message, after an ever longer wait. But a destination
-// that answers may be failing only some keys. Then probes of untried messages
-// stay frequent and grow, so that a healthy key behind those is soon reached.
-func (e *entry) nextProbe(now time.Time) probe {
-	p := probe{gate: &e.held, messages: 1}
-	if at := notBefore(e.next.Untried, e.fresh.opensAt); !at.IsZero() && !at.After(now) {
-		p.gate, p.freshOnly = &e.fresh, true
+	due, at := earlier(e.next.Untried, e.next.Retry), e.readyAt()
+	switch {
+	case due.IsZero() || due.Sub(now) > horizon:
+		delete(a.entries, e.topic)
+	case at.After(now) || wasSleeping || e.lastClaim.IsZero():
+		e.wakeAt = at
+		heap.Push(&a.sleeping, e)
+	default:
+		e.inLine = a.line.PushBack(e)
 	}
-	p.wait = backoff{firstProbeWait, lastProbeWait}.wait(p.gate.probes + 1)
-	if p.freshOnly && !e.outage.down {
-		p.messages, p.wait = min(1<<min(p.gate.probes, 30), maxProbeMessages), firstProbeWait
-	}
-	return p
 }
 
-func (p probe) sent(now time.Time) {
-	p.gate.probes++
-	p.gate.opensAt = now.Add(p.wait)
+// pop returns the entry whose turn it is, or nil if none is ready. The line is
+// served in order, but every second turn goes to its newest arrival. So a quiet
+// topic doesn't wait behind thousands that fell due together.
+func (a *agenda) pop(now time.Time) *entry {
+	for len(a.sleeping) > 0 && !a.sleeping[0].wakeAt.After(now) {
+		e := a.sleeping[0]
+		heap.Pop(&a.sleeping)
+		if e.inLine = a.line.PushBack(e); e.notBefore.IsZero() {
+			e.arrivals = a.arrivals.PushBack(e)
+		}
+	}
+	next := a.line.Front()
+	if a.arrivalsTurn = !a.arrivalsTurn; a.arrivalsTurn && a.arrivals.Len() > 0 {
+		next = a.arrivals.Back()
+	}
+	if next == nil {
+		return nil
+	}
+	e, _ := next.Value.(*entry)
+	a.line.Remove(e.inLine)
+	if e.arrivals != nil {
+		a.arrivals.Remove(e.arrivals)
+	}
+	e.inLine, e.arrivals = nil, nil
+	return e
+}
+
+// unblock lets the entries that found no room look again.
+func (a *agenda) unblock() {
+	for e := range a.blocked {
+		e.inLine = a.line.PushBack(e)
+	}
+	clear(a.blocked)
+}
+
+// wakeAt returns when the first sleeping entry is ready, or the zero time.
+func (a *agenda) wakeAt() time.Time {
+	if len(a.sleeping) == 0 {
+		return time.Time{}
+	}
+	return a.sleeping[0].wakeAt
+}
+
+// timeHeap is a [heap.Interface] with the entry that wakes first on top.
+type timeHeap []*entry
+
+func (h *timeHeap) Len() int           { return len(*h) }
+func (h *timeHeap) Less(i, j int) bool { return (*h)[i].wakeAt.Before((*h)[j].wakeAt) }
+
+func (h *timeHeap) Swap(i, j int) {
+	s := *h
+	s[i], s[j] = s[j], s[i]
+	s[i].heapIndex, s[j].heapIndex = i, j
+}
+
+func (h *timeHeap) Push(x any) {
+	e, _ := x.(*entry)
+	e.heapIndex, *h = len(*h), append(*h, e)
+}
+
+func (h *timeHeap) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h, e.wakeAt = nil, (*h)[:last], time.Time{}
+	return e
 }

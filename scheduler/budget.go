@@ -7,32 +7,33 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// The bounds on what a node has in flight. Shards claim at the same time, so
-// each can pass the first two by one batch.
+// The bounds on what a node has claimed. Topics share the first two. The rest
+// of the whole budget is only for the first claim of a topic that isn't failing.
 const (
-	maxFlightMessages = 16_384
-	maxFlightBytes    = 32 << 20
-	maxClaimBytes     = 2 << 20
+	sharedMessages = 16_384
+	sharedBytes    = 32 << 20
+	wholeMessages  = 3 * sharedMessages
+	wholeBytes     = 3 * sharedBytes
 )
+
+// firstClaimMessages is how many messages such a first claim may take, so that the rest of the budget lasts for many topics.
+const firstClaimMessages = 64
+
+// maxRetriesInABacklog is how many retries may be under way while untried messages take all of a sender's capacity.
+const maxRetriesInABacklog = 8
+
+// account names a topic, and the destination that it shares with others.
+type account struct {
+	topic, destination string
+}
 
 // load is an amount of messages.
 type load struct {
 	messages, bytes int
 }
 
-func (l *load) add(d *message.Delivery) {
-	l.messages++
-	l.bytes += len(d.Body)
-	for name, value := range d.Properties {
-		l.bytes += len(name) + len(value)
-	}
-}
-
-func loadOf(batch []message.Delivery) (total load) {
-	for i := range batch {
-		total.add(&batch[i])
-	}
-	return total
+func (l load) plus(other load, sign int) load {
+	return load{l.messages + sign*other.messages, l.bytes + sign*other.bytes}
 }
 
 // fillsAClaim allows for bytes being claimed by size class, which rounds them up.
@@ -40,40 +41,119 @@ func (l load) fillsAClaim() bool {
 	return l.messages == redisstore.MaxClaimMessages || l.bytes >= maxClaimBytes/2
 }
 
-// budget shares a node's room for claimed messages among topics.
+// holding is a load, and how much of it is retries.
+type holding struct {
+	load
+	retries load
+}
+
+func holdingOf(batch []message.Delivery) (total holding) {
+	for i := range batch {
+		total.add(&batch[i])
+	}
+	return total
+}
+
+func (h *holding) add(d *message.Delivery) {
+	one := load{messages: 1, bytes: len(d.Body)}
+	for name, value := range d.Properties {
+		one.bytes += len(name) + len(value)
+	}
+	h.load = h.plus(one, 1)
+	if d.Attempt > 1 {
+		h.retries = h.retries.plus(one, 1)
+	}
+}
+
+func (h holding) mix() redisstore.Mix {
+	return redisstore.Mix{Untried: h.messages - h.retries.messages, Retries: h.retries.messages}
+}
+
+// demand is what one claim would like to take.
+type demand struct {
+	account
+	// capacity is the sender's, for the topic.
+	capacity int
+	// leastBytes is the size of the first message, if that is known.
+	bytes, leastBytes       int
+	wantsRetries, isFailing bool
+}
+
+// reservation is budget set aside for a claim, so that shards that claim at the same time can't count on the same room.
+type reservation struct {
+	account
+	holding
+}
+
+// budget shares a node's memory for claimed messages among topics and
+// destinations. Each may hold only as much as it leaves free, so however many
+// hang, some room is left for the next.
 type budget struct {
-	mu     sync.Mutex
-	total  load
-	topics map[string]load
+	mu           sync.Mutex
+	total        load
+	topics       map[string]holding
+	destinations map[string]load
 }
 
 func newBudget() *budget {
-	return &budget{topics: map[string]load{}}
+	return &budget{topics: map[string]holding{}, destinations: map[string]load{}}
 }
 
-// room returns how much more a topic may claim. A topic may hold as much as it
-// leaves free: alone it gets half, and however many hang, some is left for the next.
-func (b *budget) room(topic string) load {
+// reserve sets aside as much of the demand as there is room for. It returns the zero reservation if that is too little.
+func (b *budget) reserve(d demand) (r reservation, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	held := b.topics[topic]
-	return load{
-		messages: (maxFlightMessages - b.total.messages - held.messages + 1) / 2,
-		bytes:    (maxFlightBytes - b.total.bytes - held.bytes + 1) / 2,
+	held := b.topics[d.topic]
+	room := b.half(load{sharedMessages, sharedBytes}, held.load)
+	if held.messages == 0 && !d.isFailing {
+		spare := b.half(load{wholeMessages, wholeBytes}, b.destinations[d.destination])
+		room = load{max(room.messages, min(spare.messages, firstClaimMessages)), max(room.bytes, min(spare.bytes, max(d.leastBytes, minClaimBytes)))}
 	}
+	r.account = d.account
+	r.messages, r.bytes = min(redisstore.MaxClaimMessages, d.capacity, room.messages), min(d.bytes, room.bytes)
+	if r.messages <= 0 || r.bytes <= 0 || r.bytes < d.leastBytes {
+		return reservation{}, false
+	}
+	// Retries may hang again, so they too take only as much as they leave free for the topic's untried messages.
+	if d.wantsRetries && held.retries.bytes <= room.bytes {
+		capacity := min(d.capacity, sharedMessages) + min(held.mix().Untried/4, maxRetriesInABacklog)
+		r.retries.messages = min(r.messages, max(capacity-held.retries.messages+1, 0)/2)
+	}
+	b.add(r.account, r.holding, 1)
+	return r, true
 }
 
-func (b *budget) take(topic string, l load) {
+// half returns how much more of a limit someone who holds a load may take, to hold as much as is then free.
+func (b *budget) half(limit, held load) load {
+	gap := limit.plus(b.total, -1).plus(held, -1)
+	return load{(gap.messages + 1) / 2, (gap.bytes + 1) / 2}
+}
+
+// exchange gives a reservation back, and charges what its claim took.
+func (b *budget) exchange(r reservation, claimed holding) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	held := b.topics[topic]
-	held.messages, held.bytes = held.messages+l.messages, held.bytes+l.bytes
-	b.total.messages, b.total.bytes = b.total.messages+l.messages, b.total.bytes+l.bytes
-	if b.topics[topic] = held; held.messages == 0 {
-		delete(b.topics, topic)
-	}
+	b.add(r.account, claimed, 1)
+	b.add(r.account, r.holding, -1)
 }
 
-func (b *budget) give(topic string, l load) {
-	b.take(topic, load{-l.messages, -l.bytes})
+// release gives back what is settled.
+func (b *budget) release(a account, settled holding) {
+	b.exchange(reservation{a, settled}, holding{})
+}
+
+func (b *budget) add(a account, h holding, sign int) {
+	if h.messages == 0 {
+		return
+	}
+	b.total = b.total.plus(h.load, sign)
+	topic := b.topics[a.topic]
+	b.topics[a.topic] = holding{topic.plus(h.load, sign), topic.retries.plus(h.retries, sign)}
+	b.destinations[a.destination] = b.destinations[a.destination].plus(h.load, sign)
+	if b.topics[a.topic].messages == 0 {
+		delete(b.topics, a.topic)
+	}
+	if b.destinations[a.destination].messages == 0 {
+		delete(b.destinations, a.destination)
+	}
 }

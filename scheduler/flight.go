@@ -22,7 +22,7 @@ var errNoOutcome = errors.New("the sender reported no outcome")
 // flight sends one batch, and settles its messages as their outcomes come in.
 type flight struct {
 	*poller
-	topic     string
+	account
 	batch     *redisstore.Batch
 	claimedAt time.Time
 	// landed is set once every message is settled.
@@ -37,9 +37,9 @@ type flight struct {
 }
 
 // newFlight takes a batch that was charged to the budget.
-func newFlight(p *poller, topic string, batch *redisstore.Batch, claimedAt time.Time) *flight {
+func newFlight(p *poller, a account, batch *redisstore.Batch, claimedAt time.Time) *flight {
 	return &flight{
-		poller: p, topic: topic, batch: batch, claimedAt: claimedAt,
+		poller: p, account: a, batch: batch, claimedAt: claimedAt,
 		ready: make(chan struct{}, 1), reported: make([]bool, len(batch.Messages)), unreported: len(batch.Messages),
 	}
 }
@@ -62,16 +62,16 @@ func (f *flight) run(ctx context.Context, startBy time.Time) {
 		if failure != nil && !endsLease(failure) {
 			f.unrecorded.Add(int64(len(settlements)))
 		}
-		var freed load
+		var freed holding
 		for _, s := range settlements {
 			freed.add(&f.batch.Messages[s.Index])
 		}
-		f.budget.give(f.topic, freed)
+		f.budget.release(f.account, freed)
 		f.wakeBlocked()
 		left -= len(settlements)
 	}
 	f.landed.Store(true)
-	f.inbox.signal()
+	f.inbox.post(f.topic, redisstore.Next{}) // The next claim may be waiting for this.
 }
 
 func (f *flight) send(ctx context.Context, startBy time.Time) {
@@ -98,8 +98,8 @@ func (f *flight) send(ctx context.Context, startBy time.Time) {
 func (f *flight) report(outcome message.Outcome, indexes ...int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	lastSuccess := f.health.lastSuccess(f.topic, outcome.Endpoint)
-	count, firstAttempts := 0, 0
+	others := f.health.neighbours(f.topic, outcome.Endpoint)
+	var count byKind[int]
 	f.unsettled = slices.Grow(f.unsettled, min(len(indexes), f.unreported))
 	for _, i := range indexes {
 		if f.reported[i] {
@@ -108,24 +108,20 @@ func (f *flight) report(outcome message.Outcome, indexes ...int) {
 		f.reported[i], f.unreported = true, f.unreported-1
 		past := history{attempt: f.batch.Messages[i].Attempt}
 		past.faults, past.lastAttempt = f.batch.Faults(i)
-		settlement := f.policy.decide(outcome, past, lastSuccess)
+		settlement := f.policy.decide(outcome, past, others)
 		settlement.Index = i
 		f.unsettled = append(f.unsettled, settlement)
-		if count++; past.attempt == 1 {
-			firstAttempts++
+		if past.attempt == 1 {
+			count.untried++
+		} else {
+			count.retries++
 		}
 		f.trouble.attempt(&f.batch.Messages[i], settlement)
 	}
-	if count == 0 {
+	if count == (byKind[int]{}) {
 		return
 	}
-	switch outcome.Verdict {
-	case message.Accepted:
-		f.health.succeeded(f.topic, outcome.Endpoint, f.claimedAt)
-	case message.Failed, message.Unavailable:
-		f.health.failed(f.topic, firstAttempts, outcome)
-	case message.Refused, message.Skipped: // Neither says anything about the destination's health.
-	}
+	f.health.record(attempts{account: f.account, outcome: outcome, count: count, claimedAt: f.claimedAt, endedAt: time.Now()})
 	wait.Wake(f.ready)
 }
 

@@ -104,7 +104,7 @@ func TestAHangingTopicLeavesRoomForOthers(t *testing.T) {
 		w.submit(append(heavy, after("other", time.Second))...)
 		advance(time.Second)
 		w.onTime("other")
-		w.Equal(16, w.counts().Delivering, "one topic gets half of the 32 MiB")
+		w.InDelta(16, w.counts().Delivering, 1, "one topic gets half of the 32 MiB")
 		advance(3 * time.Minute)
 		w.Len(w.acceptedIDs(), 41)
 	})

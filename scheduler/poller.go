@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/wait"
-	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/internal/alarm"
 )
 
@@ -19,6 +17,10 @@ const (
 	// horizon is how far ahead a poller keeps topics in mind. Each renewal
 	// brings in those that have come near, so distant ones cost nothing.
 	horizon = 2*renewEvery + time.Second
+	// trustClaimFor is how long what a claim has told of a topic counts for more than the shard's index.
+	trustClaimFor = time.Minute
+	// unblockEvery is how often topics that found no room look again unasked.
+	unblockEvery = 100 * time.Millisecond
 	// settleGrace is how long a stopping node tries to record an outcome in a Redis that is away.
 	settleGrace = 10 * time.Second
 )
@@ -30,8 +32,10 @@ type poller struct {
 	lease *redisstore.Lease
 	inbox *inbox
 
-	agenda  map[string]*entry
-	renewAt time.Time
+	agenda             *agenda
+	renewAt, unblockAt time.Time
+	// missedHints is set until the shard's index has made up for them.
+	missedHints bool
 	// leaseEnds is by this node's clock, and never later than by Redis's.
 	leaseEnds time.Time
 
@@ -45,7 +49,7 @@ type poller struct {
 }
 
 func newPoller(s *Scheduler, shard int, lease *redisstore.Lease) *poller {
-	return &poller{Scheduler: s, shard: shard, lease: lease, inbox: s.inboxes[shard], agenda: map[string]*entry{}}
+	return &poller{Scheduler: s, shard: shard, lease: lease, inbox: s.inboxes[shard], agenda: newAgenda()}
 }
 
 // run polls until ctx ends or the shard can't be kept. It then hands the shard
@@ -54,7 +58,7 @@ func (p *poller) run(ctx context.Context, stopped func(cause error)) error {
 	ctx, p.abort = context.WithCancelCause(ctx)
 	defer p.abort(nil)
 	p.poll(ctx)
-	p.inbox.blocked.Store(false)
+	p.inbox.wakeForRoom(false)
 	p.leave(ctx, p.lease.HandOver)
 	stopped(context.Cause(ctx))
 	p.finish(ctx)
@@ -92,57 +96,82 @@ func (p *poller) poll(ctx context.Context) {
 	}
 }
 
-// step gives each topic that is ready one claim, so that they take turns. It
-// returns how long there is nothing to do.
+// step serves the topic whose turn it is, and returns how long there is nothing to do.
 func (p *poller) step(ctx context.Context) (time.Duration, error) {
-	if missed := p.inbox.drain(p.learn); missed || !time.Now().Before(p.renewAt) {
+	now := p.store.Now()
+	news := p.inbox.drain(func(topic string, next redisstore.Next) { p.learn(topic, next, now) })
+	if news.recovered {
+		for topic := range p.agenda.entries {
+			p.learn(topic, redisstore.Next{}, now)
+		}
+	}
+	p.missedHints = p.missedHints || news.missed
+	if news.missed || !time.Now().Before(p.renewAt) {
 		if err := p.renew(ctx); err != nil {
 			return 0, err
 		}
+		now = p.store.Now()
 	}
-	// Set before looking, so that room that comes free meanwhile wakes us.
-	p.inbox.blocked.Store(true)
-	blocked, sleep := false, time.Until(p.renewAt)
-	for topic, e := range p.agenda {
-		now := p.store.Now()
-		e.follow(p.health.outage(topic))
-		at := e.readyAt()
-		blocked = blocked || e.backsOff()
-		switch {
-		case p.mustPause(ctx):
-			return 0, nil
-		case at.IsZero() || at.Sub(now) > horizon:
-			if !e.backsOff() {
-				delete(p.agenda, topic)
-			}
-		case at.After(now):
-			sleep = min(sleep, at.Sub(now))
-		default:
-			hadRoom, err := p.claim(ctx, topic, e, now)
-			if err != nil {
-				return 0, err
-			}
-			if blocked = blocked || !hadRoom; hadRoom {
-				sleep = 0
-			}
-		}
+	// Once a round, so that topics without room don't cost a look after every claim.
+	if p.agenda.line.Len() == 0 || !time.Now().Before(p.unblockAt) {
+		p.unblock()
 	}
-	p.inbox.blocked.Store(blocked)
+	if e := p.agenda.pop(now); e != nil {
+		return 0, p.serve(ctx, e, now)
+	}
+
+	sleep := time.Until(p.renewAt)
+	if at := p.agenda.wakeAt(); !at.IsZero() {
+		sleep = min(sleep, at.Sub(now))
+	}
+	isBlocked := len(p.agenda.blocked) > 0
+	if isBlocked {
+		sleep = min(sleep, time.Until(p.unblockAt))
+	}
+	if p.inbox.wakeForRoom(isBlocked) {
+		return 0, nil
+	}
 	return sleep, nil
 }
 
-// mustPause reports whether a round of claims must give way to a shutdown or a renewal.
-func (p *poller) mustPause(ctx context.Context) bool {
-	return ctx.Err() != nil || !time.Now().Before(p.renewAt)
+// unblock lets the topics that found no room look again, if some has come free.
+// A sender's capacity can also grow without a word, so they do now and then anyway.
+func (p *poller) unblock() {
+	if p.inbox.roomFreed.Swap(false) || !time.Now().Before(p.unblockAt) {
+		p.agenda.unblock()
+		p.unblockAt = time.Now().Add(unblockEvery)
+	}
 }
 
-func (p *poller) learn(topic string, next redisstore.Next) {
-	e := p.agenda[topic]
-	if e == nil {
-		e = &entry{}
-		p.agenda[topic] = e
+// learn takes news of a topic, after which its health is asked afresh.
+func (p *poller) learn(topic string, next redisstore.Next, now time.Time) {
+	e := p.agenda.entries[topic]
+	if e == nil && next.Untried.IsZero() && next.Retry.IsZero() {
+		return
 	}
-	e.next = sooner(e.next, next)
+	if e == nil {
+		e = &entry{topic: topic, destination: p.destinationOf(topic), claimBytes: minClaimBytes}
+		p.agenda.entries[topic] = e
+	}
+	e.next, e.notBefore = sooner(e.next, next), time.Time{}
+	if p.agenda.blocked[e] {
+		p.inbox.roomFreed.Store(true) // It may have been blocked only for its retries.
+	}
+	p.agenda.place(e, now)
+}
+
+// review takes the time of each topic in the shard's index, which doesn't say what kind of message it is for.
+// A topic that is known to have something by then is left as it is: else every renewal would cost each failing
+// topic a claim. But that can hide a message whose hint was lost, so it is done for a while only.
+func (p *poller) review(index map[string]time.Time) {
+	now := p.store.Now()
+	for topic, at := range index {
+		e := p.agenda.entries[topic]
+		if e == nil || p.missedHints || at.Before(earlier(e.next.Untried, e.next.Retry)) || time.Since(e.lastClaim) > trustClaimFor {
+			p.learn(topic, redisstore.Next{Untried: at, Retry: at}, now)
+		}
+	}
+	p.missedHints = false
 }
 
 // renew keeps the lease, and does what the shard needs besides claims.
@@ -164,9 +193,7 @@ func (p *poller) renew(ctx context.Context) error {
 		return err
 	}
 	p.renewAt, p.leaseEnds = asked.Add(renewEvery), asked.Add(leaseLength)
-	for topic, at := range outlook.Topics {
-		p.learn(topic, redisstore.Next{Untried: at, Retry: at})
-	}
+	p.review(outlook.Topics)
 	if outlook.NeedsTidy && p.tidying.CompareAndSwap(false, true) {
 		p.work.Go(func() {
 			defer p.tidying.Store(false)
@@ -177,63 +204,6 @@ func (p *poller) renew(ctx context.Context) error {
 	}
 	return nil
 }
-
-// claim takes one batch of a topic and starts to send it, unless there is no room.
-func (p *poller) claim(ctx context.Context, topic string, e *entry, now time.Time) (hadRoom bool, err error) {
-	room := p.budget.room(topic)
-	request := redisstore.ClaimRequest{
-		Topic:       topic,
-		MaxMessages: min(redisstore.MaxClaimMessages, room.messages, p.sender.Capacity(topic)),
-		MaxBytes:    min(maxClaimBytes, room.bytes),
-	}
-	if request.MaxMessages <= 0 || request.MaxBytes <= 0 {
-		return false, nil
-	}
-	endTurn := func() {}
-	if e.backlogged {
-		if endTurn, hadRoom = p.turns.take(topic); !hadRoom {
-			return false, nil
-		}
-	}
-	var probe probe
-	if e.backsOff() {
-		probe = e.nextProbe(now)
-		request.MaxMessages = min(request.MaxMessages, probe.messages)
-		if probe.freshOnly {
-			request.Mix = &redisstore.Mix{Untried: request.MaxMessages}
-		}
-	}
-
-	steady, cancel := uninterrupted(ctx)
-	defer cancel()
-	batch, next, err := p.lease.Claim(steady, request)
-	if err != nil {
-		endTurn()
-		return true, err
-	}
-	size := loadOf(batch.Messages)
-	if e.next, e.backlogged = next, size.fillsAClaim(); size.messages == 0 {
-		endTurn()
-		return true, nil
-	}
-	p.budget.take(topic, size)
-	if e.backsOff() {
-		probe.sent(now)
-	}
-	// A node that was frozen past its lease starts no send when it wakes.
-	startBy := earlier(time.Now().Add(startWithin), p.leaseEnds)
-	f := newFlight(p, topic, batch, now)
-	if len(batch.Messages) == redisstore.MaxClaimMessages && slices.ContainsFunc(batch.Messages, hasOrderKey) {
-		e.ahead = f
-	}
-	p.work.Go(func() {
-		defer endTurn()
-		f.run(ctx, startBy)
-	})
-	return true, nil
-}
-
-func hasOrderKey(d message.Delivery) bool { return d.OrderKey != "" }
 
 // finish waits for the work in flight, keeping the right to settle it meanwhile.
 func (p *poller) finish(ctx context.Context) {

@@ -22,8 +22,8 @@ type history struct {
 	lastAttempt time.Time
 }
 
-// decide takes, as lastSuccess, the start of the latest send of the topic that the outcome's endpoint accepted.
-func (p retryPolicy) decide(outcome message.Outcome, past history, lastSuccess time.Time) redisstore.Settlement {
+// decide judges a message beside the topic's others at the same endpoint.
+func (p retryPolicy) decide(outcome message.Outcome, past history, others neighbours) redisstore.Settlement {
 	switch outcome.Verdict {
 	case message.Accepted:
 		return redisstore.Settlement{Action: redisstore.Ack}
@@ -38,16 +38,22 @@ func (p retryPolicy) decide(outcome message.Outcome, past history, lastSuccess t
 	}
 	// The endpoint worked between two failures of this message. After one
 	// failure alone, nobody can tell a poison message from the start of an outage.
-	s.Fault = outcome.Verdict == message.Failed && !past.lastAttempt.IsZero() && lastSuccess.After(past.lastAttempt)
+	s.Fault = outcome.Verdict == message.Failed && !past.lastAttempt.IsZero() && others.mostGetThroughSince(past.lastAttempt)
 	switch {
 	case outcome.Verdict == message.Refused:
 		s.Action, s.Reason = redisstore.Bury, message.ReasonRefused
 	case s.Fault && past.faults+1 >= p.maxFaults:
 		s.Action, s.Reason = redisstore.Bury, message.ReasonExhausted
 	default:
-		s.Delay = p.backoff.wait(past.attempt)
+		s.Delay = max(p.backoff.wait(past.attempt), retryAfter(outcome))
 	}
 	return s
+}
+
+// retryAfter is a little longer than the destination asked for, since a node only estimates Redis's clock.
+func retryAfter(outcome message.Outcome) time.Duration {
+	asked := min(outcome.RetryAfter, message.MaxRetryAfter)
+	return asked + asked/100
 }
 
 // backoff doubles a wait from first up to limit.

@@ -25,7 +25,7 @@ import (
 type Sender interface {
 	// Capacity returns how many more messages of the topic could start now, or
 	// math.MaxInt if none ever waits. Nothing is claimed while it is zero, and
-	// it is asked again whenever an outcome is reported.
+	// it is asked again whenever an outcome is reported, and ten times a second.
 	Capacity(topic string) int
 
 	// Send tries a batch of one topic, and before it returns reports each index
@@ -42,6 +42,14 @@ type Sender interface {
 	Send(ctx context.Context, batch []message.Delivery, report message.Report)
 }
 
+// Grouper is a [Sender] that knows which topics share a destination. Those then
+// share its probes in an outage, and its pace while it is overloaded. With any
+// other sender, each topic counts as a destination of its own.
+type Grouper interface {
+	// DestinationOf returns the same name for topics with the same destination.
+	DestinationOf(topic string) string
+}
+
 // The defaults of [Options].
 const (
 	DefaultMaxAttempts = 16
@@ -53,8 +61,8 @@ const (
 type Options struct {
 	// MaxAttempts is how many failures count against a message before it is a
 	// dead letter. A failure counts only if the destination was not busy or
-	// away, and has taken another message of the topic since this one's last
-	// attempt. So an outage buries nothing.
+	// away, takes most of the topic's messages, and has taken one since this
+	// one's last attempt. So an outage buries nothing.
 	MaxAttempts int
 	// The wait before a retry starts at RetryMin, and doubles up to RetryMax.
 	// Up to half of it is taken off at random.
@@ -65,14 +73,16 @@ type Options struct {
 
 // Scheduler delivers the messages of one store.
 type Scheduler struct {
-	store   *redisstore.Store
-	sender  Sender
-	policy  retryPolicy
-	log     *slog.Logger
-	trouble *troubleLog
-	health  *health
-	budget  *budget
-	turns   *turns
+	store  *redisstore.Store
+	sender Sender
+	// destinationOf is that of the sender, if it is a [Grouper].
+	destinationOf func(topic string) string
+	policy        retryPolicy
+	log           *slog.Logger
+	trouble       *troubleLog
+	health        *health
+	budget        *budget
+	turns         *turns
 	// inboxes has one for each shard.
 	inboxes []*inbox
 }
@@ -102,8 +112,12 @@ func New(st *store.Store, sender Sender, options Options) (*Scheduler, error) {
 	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	s := &Scheduler{
 		store: (*redisstore.Store)(st), sender: sender, policy: policy, log: log, trouble: &troubleLog{log: log},
-		health: newHealth(log), budget: newBudget(),
+		budget: newBudget(), destinationOf: func(topic string) string { return topic },
 	}
+	if grouper, ok := sender.(Grouper); ok {
+		s.destinationOf = grouper.DestinationOf
+	}
+	s.health = newHealth(s.trouble, s.wakeRecovered)
 	s.turns = &turns{freed: s.wakeBlocked, taken: map[string]int{}}
 	for range s.store.Shards() {
 		s.inboxes = append(s.inboxes, newInbox())
@@ -135,8 +149,14 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	return c.run(ctx)
 }
 
-// wakeBlocked wakes the pollers that have due messages, and wait for room, a
-// turn, or a topic to recover. They race for it, so none is always woken first.
+func (s *Scheduler) wakeRecovered(topic string) {
+	for _, in := range s.inboxes {
+		in.recovered(topic)
+	}
+}
+
+// wakeBlocked wakes the pollers that have due messages, and wait for room or a
+// turn. They race for it, so none is always woken first.
 func (s *Scheduler) wakeBlocked() {
 	first := rand.IntN(len(s.inboxes))
 	for i := range s.inboxes {

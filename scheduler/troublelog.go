@@ -13,8 +13,8 @@ const logTroubleEvery = 5 * time.Second
 
 // troubleLog logs what can happen thousands of times a second, each kind at most once in a while.
 type troubleLog struct {
-	log                          *slog.Logger
-	redis, retries, dead, shards throttle
+	log                                                                    *slog.Logger
+	redis, retries, dead, shards, failing, recovered, unreachable, reached throttle
 }
 
 func (t *troubleLog) report(action string, err error) {
@@ -26,6 +26,30 @@ func (t *troubleLog) report(action string, err error) {
 func (t *troubleLog) lostShard(shard int, err error) {
 	if left, ok := t.shards.allow(); ok {
 		t.log.Warn("lost a shard; its next owner repeats what was in flight", "shard", shard, "error", err, "unlogged", left)
+	}
+}
+
+func (t *troubleLog) topicFailing(topic string, err error) {
+	if left, ok := t.failing.allow(); ok {
+		t.log.Warn("a topic keeps failing; it is only probed until a send gets through", "topic", topic, "error", err, "unlogged", left)
+	}
+}
+
+func (t *troubleLog) topicRecovered(topic string) {
+	if left, ok := t.recovered.allow(); ok {
+		t.log.Info("a topic is delivering again", "topic", topic, "unlogged", left)
+	}
+}
+
+func (t *troubleLog) destinationUnreachable(err error) {
+	if left, ok := t.unreachable.allow(); ok {
+		t.log.Warn("a destination can't be reached; its topics wait until a probe gets through", "error", err, "unlogged", left)
+	}
+}
+
+func (t *troubleLog) destinationReached(endpoint string) {
+	if left, ok := t.reached.allow(); ok {
+		t.log.Info("a destination can be reached again", "endpoint", endpoint, "unlogged", left)
 	}
 }
 
