@@ -11,6 +11,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
@@ -100,16 +101,32 @@ func (r *Router) Send(ctx context.Context, batch []message.Delivery, report mess
 	}
 }
 
+// DestinationOf returns the same name for the topics of one route, so that a
+// scheduler treats their outage as one. A destination that has this method too
+// gives the name itself, which can join several routes, or tell topics apart.
+func (r *Router) DestinationOf(topic string) string {
+	if grouper, ok := r.destination(topic).(interface{ DestinationOf(topic string) string }); ok {
+		return grouper.DestinationOf(topic)
+	}
+	return strconv.Itoa(r.routeOf(topic))
+}
+
 func (r *Router) destination(topic string) Destination {
-	for _, route := range r.routes {
-		for _, pattern := range route.Topics {
-			// A valid pattern holds nothing special to path.Match but *.
-			if matched, _ := path.Match(pattern, topic); matched {
-				return route.Destination
-			}
-		}
+	if i := r.routeOf(topic); i >= 0 {
+		return r.routes[i].Destination
 	}
 	return nowhere{}
+}
+
+// routeOf returns the index of the first route that matches, or -1.
+func (r *Router) routeOf(topic string) int {
+	return slices.IndexFunc(r.routes, func(route Route) bool {
+		return slices.ContainsFunc(route.Topics, func(pattern string) bool {
+			// A valid pattern holds nothing special to path.Match but *.
+			matched, _ := path.Match(pattern, topic)
+			return matched
+		})
+	})
 }
 
 // nowhere is the destination of a topic that no route matches.

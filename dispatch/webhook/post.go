@@ -4,19 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
-
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/delayd/delayd/internal/tracecontext"
 	"github.com/delayd/delayd/message"
@@ -73,7 +68,7 @@ func (d *Destination) post(ctx context.Context, delivery *message.Delivery) mess
 	// The status is the answer, whatever becomes of the body.
 	_, _ = io.CopyN(io.Discard, response.Body, maxResponseBytes)
 	_ = response.Body.Close()
-	return d.judgeStatus(response.StatusCode)
+	return d.judgeAnswer(response.StatusCode, response.Header)
 }
 
 func (d *Destination) newRequest(ctx context.Context, delivery *message.Delivery) (*http.Request, error) {
@@ -86,23 +81,15 @@ func (d *Destination) newRequest(ctx context.Context, delivery *message.Delivery
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	now, header := time.Now(), request.Header
+	header := request.Header
 	header.Set("User-Agent", "delayd")
 	header.Set("Content-Type", contentType(delivery.Body))
-	// With no bare +, a decoder of paths and one of forms read the same id.
-	header.Set("Delayd-Id", strings.ReplaceAll(url.QueryEscape(delivery.ID), "+", "%20"))
-	header.Set("Delayd-Topic", delivery.Topic)
 	header.Set("Delayd-Due-Ms", strconv.FormatInt(delivery.DueAt.UnixMilli(), 10))
 	header.Set("Delayd-Attempt", strconv.Itoa(delivery.Attempt))
+	setFields(header, &delivery.Message)
 	tracecontext.FromProperties(delivery.Properties).SetHeader(header)
-	header.Set(standardwebhooks.HeaderWebhookID, delivery.DeliveryID)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	if d.signer != nil {
-		signature, err := d.signer.Sign(delivery.DeliveryID, now, delivery.Body)
-		if err != nil {
-			return nil, fmt.Errorf("sign the webhook request: %w", err)
-		}
-		header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	if err := d.signers.sign(header, delivery); err != nil {
+		return nil, err
 	}
 	return request, nil
 }
@@ -114,47 +101,4 @@ func contentType(body []byte) string {
 		return "application/json"
 	}
 	return "application/octet-stream"
-}
-
-// judgeError never blames the message. Behind a load balancer, some requests
-// hang or are cut while others get through, and that must bury nothing.
-func (d *Destination) judgeError(ctx context.Context, err error, connected bool) message.Outcome {
-	_, fromNetwork := errors.AsType[*net.OpError](err)
-	switch {
-	case !connected:
-		err = fmt.Errorf("no connection to %s: %w", d.endpoint, err)
-	case ctx.Err() != nil:
-		err = fmt.Errorf("no answer from %s within %s", d.endpoint, d.timeout)
-	case fromNetwork:
-		err = fmt.Errorf("the connection to %s was cut: %w", d.endpoint, err)
-	default:
-		// The cause may quote the answer, and the answer may quote the request.
-		err = fmt.Errorf("the connection to %s ended without a valid HTTP answer", d.endpoint)
-	}
-	return message.Outcome{Verdict: message.Unavailable, MaybeSent: connected, Down: !connected, Endpoint: d.endpoint, Err: err}
-}
-
-// judgeStatus leaves the answer's body out of the error, since it may quote the payload.
-func (d *Destination) judgeStatus(status int) message.Outcome {
-	outcome := message.Outcome{Verdict: message.Failed, Endpoint: d.endpoint}
-	if status/100 == 2 {
-		outcome.Verdict = message.Accepted
-		return outcome
-	}
-	switch status {
-	case http.StatusBadRequest, http.StatusGone, http.StatusRequestEntityTooLarge,
-		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
-		outcome.Verdict = message.Refused
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		outcome.Verdict = message.Unavailable
-	case http.StatusBadGateway, http.StatusGatewayTimeout:
-		// The receiver behind the gateway may have acted.
-		outcome.Verdict, outcome.MaybeSent = message.Unavailable, true
-	}
-	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", d.endpoint, status, http.StatusText(status)))
-	if status/100 == 3 {
-		text += "; redirects are not followed, so set the webhook to the final URL"
-	}
-	outcome.Err = errors.New(text)
-	return outcome
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -60,6 +61,58 @@ func TestTheRequestCarriesThePayloadAndItsHeaders(t *testing.T) {
 	}
 }
 
+func TestEveryFieldArrivesAndAnEmptyOneIsLeftOut(t *testing.T) {
+	d := sendtest.Unkeyed(topic, 1)[0]
+	fields := []string{"Delayd-Order-Key", "Delayd-Tag", "Delayd-Keys", "Delayd-Flag", "Delayd-Properties"}
+	bare := capture(t, "http://%s", "", d).Header
+	for _, name := range fields {
+		assert.NotContains(t, bare, name)
+	}
+
+	d.OrderKey, d.Tag, d.Keys, d.Flag = "user 7+", "订单", []string{"a,b", "c"}, -3
+	d.Properties = map[string]string{"b": "x y\r\nX-Mine: 1", "a&": "1=2"}
+	header := capture(t, "http://%s", "", d).Header
+	for i, want := range []string{"user%207%2B", "%E8%AE%A2%E5%8D%95", "a%2Cb%20c", "-3", "a%26=1%3D2&b=x%20y%0D%0AX-Mine%3A%201"} {
+		assert.Equal(t, want, header.Get(fields[i]), fields[i])
+	}
+}
+
+func TestFieldsTooLargeForHeadersAreRefusedAtSubmit(t *testing.T) {
+	destination := connect(t, webhook.Options{URL: "http://127.0.0.1"})
+	m := message.Message{Topic: topic, Properties: map[string]string{"p": strings.Repeat("x", 6000)}}
+	require.NoError(t, destination.Check(&m))
+
+	m.Properties["p"] = strings.Repeat("订", 700)
+	var invalid *message.InvalidError
+	require.ErrorAs(t, destination.Check(&m), &invalid, "it is the encoded size that counts")
+	assert.Equal(t, "properties", invalid.Field)
+}
+
+func TestEachSecretAddsASignature(t *testing.T) {
+	secret := func(text string) string { return "whsec_" + base64.StdEncoding.EncodeToString([]byte(text)) }
+	request := capture(t, "http://%s", secret("new")+", "+secret("old"), sendtest.Unkeyed(topic, 1)[0])
+	for name, isKnown := range map[string]bool{"new": true, "old": true, "other": false} {
+		receiver, err := standardwebhooks.NewWebhook(secret(name))
+		require.NoError(t, err)
+		assert.Equal(t, isKnown, receiver.Verify(request.body, request.Header) == nil, name)
+	}
+}
+
+func TestRetryAfterIsReadAsSecondsOrADateAndCapped(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"10": 10 * time.Second, "1.5": 1500 * time.Millisecond, "86400": time.Hour, "1e300": time.Hour,
+		"Mon, 01 Jan 2001 00:00:30 GMT": 30 * time.Second, "Sat, 01 Jan 2000 00:00:00 GMT": 0, "Fri, 31 Dec 9999 23:59:59 GMT": time.Hour,
+		"": 0, "-5": 0, "NaN": 0, "soon": 0,
+	} {
+		server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", "Mon, 01 Jan 2001 00:00:00 GMT")
+			w.Header().Set("Retry-After", text)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		assert.Equal(t, want, sendOne(t, connect(t, webhook.Options{URL: server.URL})).RetryAfter, text)
+	}
+}
+
 func TestOnlyAWellFormedTraceContextBecomesHeaders(t *testing.T) {
 	const parent = "00-11111111111111111111111111111111-2222222222222222-01"
 	for _, test := range []struct{ parent, state, wantParent, wantState string }{
@@ -102,15 +155,16 @@ func TestEachStatusHasItsVerdictAndNoRedirectIsFollowed(t *testing.T) {
 	destination := connect(t, webhook.Options{URL: server.URL + "/hook"})
 	for verdict, codes := range map[message.Verdict][]int32{
 		message.Accepted:    {200, 202, 204, 299},
-		message.Refused:     {400, 410, 413, 415, 422},
-		message.Unavailable: {429, 502, 503, 504},
-		message.Failed:      {301, 302, 307, 308, 401, 403, 404, 408, 409, 500, 501, 599},
+		message.Refused:     {410, 413, 415, 422},
+		message.Unavailable: {408, 429, 502, 503, 504, 507, 520, 524},
+		message.Failed:      {301, 302, 307, 308, 400, 401, 403, 404, 409, 500, 501},
 	} {
 		for _, code := range codes {
 			status.Store(code)
 			outcome := sendOne(t, destination)
 			assert.Equal(t, verdict, outcome.Verdict, code)
-			assert.Equal(t, code == 502 || code == 504, outcome.MaybeSent, code)
+			assert.Equal(t, verdict == message.Unavailable && code != 429, outcome.MaybeSent, code)
+			assert.Equal(t, code == 429 || code == 503, outcome.Overloaded, code)
 			assert.False(t, outcome.Down, "a receiver that answers %d may take another message", code)
 			assert.Equal(t, server.URL, outcome.Endpoint, code)
 			assert.Equal(t, verdict == message.Accepted, outcome.Err == nil, code)
@@ -145,7 +199,7 @@ func TestNoFailureShowsASecretAndOnlyAConnectedOneMayBeSent(t *testing.T) {
 		{url: untrusted.URL, cause: "certificate"},
 		{url: hanging, cause: "within 1s", timeout: time.Second, maybeSent: true},
 		{url: garbling.URL, cause: "without a valid HTTP answer", maybeSent: true},
-		{url: quoting.URL, cause: "503 Service Unavailable"},
+		{url: quoting.URL, cause: "503 Service Unavailable", maybeSent: true},
 	} {
 		url := strings.Replace(test.url, "://", "://me:hunter2@", 1) + "/hook/hunter2?token=hunter2"
 		outcome := sendOne(t, connect(t, webhook.Options{URL: url, Timeout: test.timeout}))
@@ -155,6 +209,7 @@ func TestNoFailureShowsASecretAndOnlyAConnectedOneMayBeSent(t *testing.T) {
 		assert.Equal(t, message.Unavailable, outcome.Verdict, test.cause)
 		assert.Equal(t, test.maybeSent, outcome.MaybeSent, test.cause)
 		assert.Equal(t, strings.HasPrefix(outcome.Err.Error(), "no connection"), outcome.Down, test.cause)
+		assert.Equal(t, outcome.Down, outcome.Unreachable, test.cause)
 	}
 }
 

@@ -54,7 +54,7 @@ func TestAHangingKeyHoldsUpNoOtherAndItsFollowersAreSkippedWhenTheContextEnds(t 
 func TestAHangingTopicLeavesSlotsForAnotherAndOnlyWhatStartedIsTried(t *testing.T) {
 	const share = 48
 	url, requests := holdRequests(t)
-	destination := connect(t, webhook.Options{URL: url})
+	destination := connect(t, webhook.Options{URL: url, Concurrency: 64})
 	require.Equal(t, share, destination.Capacity(topic))
 	ctx, cancel := context.WithCancel(t.Context())
 	call := sendtest.Start(ctx, t, destination, sendtest.Unkeyed(topic, 256))

@@ -4,32 +4,47 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
 	// One slot in reserveDivisor is only for topics with nothing in flight.
 	reserveDivisor = 16
+	// One in healthyDivisor is only for topics with nothing that hangs.
+	healthyDivisor = 4
 	// A topic may hold up to greed times as many slots as it leaves free.
 	greed = 4
 )
 
-// slots bounds the requests in flight, and shares them so that a topic whose
-// requests hang leaves room for the others. Of 64 slots, one such topic gets
-// 48, a second 10, a third 2, and four more get one each.
-type slots struct {
-	reserved int
+// A request hangs once it has taken both minPatience, and patienceFactor times as
+// long as the last that was accepted. So a receiver that is merely slow gets no more at once.
+const (
+	minPatience    = 500 * time.Millisecond
+	patienceFactor = 4
+)
 
-	mu   sync.Mutex
-	free int
-	// topics has those that hold a slot or wait for one.
+// slots bounds the requests in flight, and shares them among topics. Of 64
+// slots, one busy topic gets 48, a second 10, a third 2, and four more one each.
+//
+// If maxHanging allows, a request that hangs gives its slot back and runs on.
+// Topics that have one stop at half of maxHanging, which leaves the rest for
+// topics that have yet to show whether they hang.
+type slots struct {
+	count, maxHanging int
+
+	mu            sync.Mutex
+	free, hanging int
+	// latency is that of the last request that was accepted.
+	latency time.Duration
+	// topics has those that have a request in flight or wait for a slot.
 	topics map[string]*share
 	issued uint64
 }
 
 // share is one topic's use of the slots.
 type share struct {
-	held    int
-	waiting []*ticket
+	held, hanging int
+	waiting       []*ticket
 }
 
 // ticket is a place in the line for a slot, and then the slot.
@@ -38,10 +53,15 @@ type ticket struct {
 	topic   string
 	number  uint64
 	granted chan struct{}
+
+	grantedAt time.Time
+	// watch is set while the ticket holds a slot that it may give back by hanging.
+	watch *time.Timer
+	hangs bool
 }
 
-func newSlots(count int) *slots {
-	return &slots{reserved: max(count/reserveDivisor, 1), free: count, topics: make(map[string]*share)}
+func newSlots(count, maxHanging int) *slots {
+	return &slots{count: count, maxHanging: maxHanging, free: count, topics: make(map[string]*share)}
 }
 
 // capacity is how many slots the topic could take now, less those it waits for.
@@ -49,21 +69,28 @@ func (s *slots) capacity(topic string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if share, ok := s.topics[topic]; ok {
-		return max(s.allowance(share.held)-len(share.waiting), 0)
+		return max(s.allowance(share)-len(share.waiting), 0)
 	}
-	return s.allowance(0)
+	return s.allowance(&share{})
 }
 
-// allowance is how many more slots a topic that holds some could take.
-func (s *slots) allowance(held int) int {
-	// It may take one more while held < greed*spare, and each that it takes
-	// narrows that gap by greed+1.
-	gap := greed*(s.free-s.reserved) - held
-	more := max(gap+greed, 0) / (greed + 1)
-	if held == 0 && s.free > 0 {
+// allowance is how many more slots a topic could take.
+func (s *slots) allowance(of *share) int {
+	if of.hanging > 0 {
+		inFlight := s.hanging + s.count - s.free
+		return min(fairPart(s.free-s.count/healthyDivisor, of.held), fairPart(s.maxHanging/2-inFlight, of.hanging+of.held))
+	}
+	more := fairPart(s.free-max(s.count/reserveDivisor, 1), of.held)
+	if of.held == 0 && s.free > 0 {
 		return max(more, 1)
 	}
 	return more
+}
+
+// fairPart is how many of what is spare someone who holds some may take. It may take
+// one more while held < greed*spare, and each that it takes narrows that gap by greed+1.
+func fairPart(spare, held int) int {
+	return max(greed*spare-held+greed, 0) / (greed + 1)
 }
 
 // request joins the topic's line. The ticket must be released, granted or not.
@@ -82,29 +109,51 @@ func (s *slots) request(topic string) *ticket {
 
 // grant hands out slots for as long as a waiting topic may take one.
 func (s *slots) grant() {
-	for {
+	for s.free > 0 {
 		var next *share
 		for _, share := range s.topics {
-			if len(share.waiting) > 0 && (next == nil || share.before(next)) {
+			if len(share.waiting) > 0 && (next == nil || share.before(next)) && s.allowance(share) > 0 {
 				next = share
 			}
 		}
-		if next == nil || s.allowance(next.held) == 0 {
+		if next == nil {
 			return
 		}
-		close(next.waiting[0].granted)
+		t := next.waiting[0]
 		next.waiting = next.waiting[1:]
 		next.held++
 		s.free--
+		if t.grantedAt = time.Now(); s.maxHanging > 0 {
+			t.watch = time.AfterFunc(minPatience, t.check)
+		}
+		close(t.granted)
 	}
 }
 
-// before puts first the topic that holds fewer slots, or else has waited longer.
+// before puts first the topic that has fewer requests in flight, or else has waited longer.
 func (s *share) before(other *share) bool {
-	if s.held != other.held {
-		return s.held < other.held
+	if ours, theirs := s.held+s.hanging, other.held+other.hanging; ours != theirs {
+		return ours < theirs
 	}
 	return s.waiting[0].number < other.waiting[0].number
+}
+
+// check gives the slot back if its request hangs, and else looks again later.
+func (t *ticket) check() {
+	s := t.slots
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case t.watch == nil:
+	case time.Since(t.grantedAt) < patienceFactor*s.latency || s.hanging == s.maxHanging:
+		t.watch.Reset(minPatience / 2)
+	default:
+		share := s.topics[t.topic]
+		t.watch, t.hangs = nil, true
+		share.held, share.hanging = share.held-1, share.hanging+1
+		s.free, s.hanging = s.free+1, s.hanging+1
+		s.grant()
+	}
 }
 
 // wait reports whether a request may start: the slot is granted, and ctx has not ended.
@@ -116,20 +165,28 @@ func (t *ticket) wait(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// release gives up the slot, or the place in the line.
-func (t *ticket) release() {
+// release gives up the slot, or the place in the line, and says whether the receiver accepted a request in it.
+func (t *ticket) release(accepted bool) {
 	s := t.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	share := s.topics[t.topic]
-	select {
-	case <-t.granted:
-		share.held--
-		s.free++
-	default:
-		share.waiting = slices.DeleteFunc(share.waiting, func(other *ticket) bool { return other == t })
+	if accepted {
+		s.latency = time.Since(t.grantedAt)
 	}
-	if share.held == 0 && len(share.waiting) == 0 {
+	if t.watch != nil {
+		t.watch.Stop()
+		t.watch = nil
+	}
+	share := s.topics[t.topic]
+	switch {
+	case t.hangs:
+		share.hanging, s.hanging = share.hanging-1, s.hanging-1
+	case t.grantedAt.IsZero():
+		share.waiting = slices.DeleteFunc(share.waiting, func(other *ticket) bool { return other == t })
+	default:
+		share.held, s.free = share.held-1, s.free+1
+	}
+	if share.held+share.hanging+len(share.waiting) == 0 {
 		delete(s.topics, t.topic)
 	}
 	s.grant()

@@ -37,17 +37,17 @@ func requestMany(s *slots, topic string, count int) []*ticket {
 	return tickets
 }
 
-func TestEachHangingTopicLeavesRoomForTheNext(t *testing.T) {
-	s := newSlots(DefaultConcurrency)
+func TestEachBusyTopicLeavesRoomForTheNext(t *testing.T) {
+	s := newSlots(DefaultConcurrency, 0)
 	for i, want := range []int{48, 10, 2, 1, 1, 1, 1, 0} {
 		assert.Equal(t, want, countGranted(requestMany(s, strconv.Itoa(i), 100)), "topic %d", i)
 	}
 }
 
 func TestTopicsTakeTurnsAtTheLastSlot(t *testing.T) {
-	s := newSlots(1)
+	s := newSlots(1, 0)
 	first, other, second := s.request("a"), s.request("b"), s.request("a")
-	first.release()
+	first.release(false)
 	assert.True(t, isGranted(other))
 	assert.False(t, isGranted(second))
 }
@@ -55,7 +55,7 @@ func TestTopicsTakeTurnsAtTheLastSlot(t *testing.T) {
 func TestCapacityIsExactlyWhatATopicGetsAndNoSlotIsLost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count := rapid.IntRange(1, 70).Draw(t, "slots")
-		s := newSlots(count)
+		s := newSlots(count, 0)
 		var tickets []*ticket
 		t.Repeat(map[string]func(*rapid.T){
 			"request": func(t *rapid.T) {
@@ -70,14 +70,14 @@ func TestCapacityIsExactlyWhatATopicGetsAndNoSlotIsLost(t *testing.T) {
 				from := rapid.IntRange(0, len(tickets)).Draw(t, "from")
 				to := rapid.IntRange(from, len(tickets)).Draw(t, "to")
 				for _, ticket := range tickets[from:to] {
-					ticket.release()
+					ticket.release(false)
 				}
 				tickets = slices.Delete(tickets, from, to)
 				require.Equal(t, len(tickets) > 0, countGranted(tickets) > 0, "someone waits while every slot is free")
 			},
 		})
 		for _, ticket := range tickets {
-			ticket.release()
+			ticket.release(false)
 		}
 		require.Equal(t, count, s.free)
 		require.Empty(t, s.topics)

@@ -1,13 +1,15 @@
 // Package webhook delivers due messages as HTTP POSTs to one URL.
 //
-// The request's body is the payload. It is signed by the Standard Webhooks
-// scheme when a secret is set. A 2xx answer accepts the message; 400, 410, 413,
-// 415 and 422 refuse it for good; anything else is tried again.
+// The request's body is the payload, and its headers have the message's other
+// fields. It is signed by the Standard Webhooks scheme when a secret is set. A
+// 2xx answer accepts the message; 410, 413, 415 and 422 refuse it for good;
+// anything else is tried again, no sooner than its Retry-After asks.
 package webhook
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,8 +18,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
 	"github.com/delayd/delayd/message"
@@ -29,7 +29,11 @@ const (
 	DefaultConcurrency = 64
 )
 
-const maxConcurrency = 10_000
+const (
+	maxConcurrency = 10_000
+	// maxHanging bounds the requests that hang, beside the default concurrency. Each costs a connection.
+	maxHanging = 2048
+)
 
 // Options configure a [Destination].
 type Options struct {
@@ -37,12 +41,14 @@ type Options struct {
 	// are sent as basic authentication. Errors show only its scheme and host.
 	URL string
 	// Secret, unless empty, signs each request. It is base64, with or without
-	// the prefix "whsec_".
+	// the prefix "whsec_". Up to eight, with commas between them, each add a
+	// signature, so that a receiver can change its secret at any time.
 	Secret string
 	// Timeout bounds one request, from the dial to the answer. Zero means [DefaultTimeout].
 	Timeout time.Duration
 	// Concurrency bounds the requests in flight, and is at most 10,000. One topic
-	// gets about three quarters of them. Zero means [DefaultConcurrency].
+	// gets about three quarters of them. Zero means [DefaultConcurrency] that
+	// are being answered, and beside those up to 2,048 that hang.
 	Concurrency int
 }
 
@@ -50,8 +56,10 @@ type Options struct {
 type Destination struct {
 	url *url.URL
 	// endpoint is the URL without what may be secret, which includes the path.
-	endpoint  string
-	signer    *standardwebhooks.Webhook
+	endpoint string
+	// name tells it from another destination at the same endpoint.
+	name      string
+	signers   signers
 	timeout   time.Duration
 	transport *http.Transport
 	slots     *slots
@@ -75,28 +83,30 @@ func New(opts Options) (*Destination, error) {
 	d := &Destination{
 		url:       target,
 		endpoint:  target.Scheme + "://" + target.Host,
+		name:      rand.Text(),
 		timeout:   timeout,
 		transport: newTransport(timeout, concurrency),
-		slots:     newSlots(concurrency),
+		slots:     newSlots(concurrency, 0),
 	}
-	if opts.Secret != "" {
-		if d.signer, err = standardwebhooks.NewWebhook(opts.Secret); err != nil {
-			return nil, errors.New("the webhook secret is not base64; make one with `openssl rand -base64 32`")
-		}
+	if opts.Concurrency == 0 {
+		d.slots = newSlots(concurrency, maxHanging)
+	}
+	if d.signers, err = newSigners(opts.Secret); err != nil {
+		return nil, err
 	}
 	return d, nil
 }
 
 // postable refuses what the parser lets through but no request could use. A
-// receiver answers 400 to a space in the query, which would bury every message.
+// receiver answers 400 to a space in the query.
 func postable(u *url.URL) bool {
 	_, portErr := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
 	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && portErr == nil &&
 		!strings.Contains(u.RawQuery, " ")
 }
 
-// Check refuses nothing: any valid message can be posted.
-func (d *Destination) Check(*message.Message) error { return nil }
+// DestinationOf returns one name for all topics, since they share the receiver.
+func (d *Destination) DestinationOf(string) string { return d.name }
 
 // Capacity is how many more requests of the topic could start now.
 func (d *Destination) Capacity(topic string) int { return d.slots.capacity(topic) }
@@ -141,7 +151,7 @@ func (d *Destination) sendChain(
 		chain = reporter.Ahead(ctx, chain[1:], func() {
 			outcome := d.post(context.WithoutCancel(ctx), &batch[head[0]])
 			// Whoever hears the outcome must find the slot free.
-			slot.release()
+			slot.release(outcome.Verdict == message.Accepted)
 			reporter.Settle(outcome, head)
 		})
 		if len(chain) == 0 {
@@ -149,7 +159,7 @@ func (d *Destination) sendChain(
 		}
 		slot = d.slots.request(batch[0].Topic)
 	}
-	slot.release()
+	slot.release(false)
 	reporter.Skip(chain)
 }
 

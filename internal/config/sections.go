@@ -107,9 +107,9 @@ func (c *Cluster) keys() []key {
 func (w *Webhook) keys() []key {
 	return []key{
 		{name: "url", value: Text(&w.URL, both(notEmpty, checkWebhook)), required: true, secret: true},
-		{name: "secret", value: Text(&w.Secret, both(notEmpty, checkWebhookSecret)), secret: true, flat: "webhook-secret"},
+		{name: "secret", value: secrets(&w.Secret, both(notEmpty, checkWebhookSecret)), secret: true, flat: "webhook-secret"},
 		{name: "timeout", value: Duration(&w.Timeout, time.Millisecond), flat: "webhook-timeout"},
-		{name: "concurrency", value: Int(&w.Concurrency, 1, maxConcurrency), flat: "webhook-concurrency"},
+		{name: "concurrency", value: concurrency(&w.Concurrency), flat: "webhook-concurrency"},
 	}
 }
 

@@ -62,15 +62,14 @@ type Server struct {
 // Defaults returns the settings of a node that was given none.
 func Defaults() Server {
 	return Server{
-		Listen:             DefaultListen,
-		Storage:            DefaultStorage(),
-		MaxAttempts:        scheduler.DefaultMaxAttempts,
-		RetryMin:           scheduler.DefaultRetryMin,
-		RetryMax:           scheduler.DefaultRetryMax,
-		RocketMQTimeout:    rocketmq.DefaultTimeout,
-		WebhookTimeout:     webhook.DefaultTimeout,
-		WebhookConcurrency: webhook.DefaultConcurrency,
-		Relay:              defaultRelay(),
+		Listen:          DefaultListen,
+		Storage:         DefaultStorage(),
+		MaxAttempts:     scheduler.DefaultMaxAttempts,
+		RetryMin:        scheduler.DefaultRetryMin,
+		RetryMax:        scheduler.DefaultRetryMax,
+		RocketMQTimeout: rocketmq.DefaultTimeout,
+		WebhookTimeout:  webhook.DefaultTimeout,
+		Relay:           defaultRelay(),
 	}
 }
 
@@ -96,12 +95,12 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 		"`URL` to POST due messages to")
 	flags.Var(List(&s.WebhookTopics, checkTopicPattern), "webhook-topics",
 		"topics for the webhook, as `PATTERN[,PATTERN]` with *; the rest go to RocketMQ")
-	flags.Var(Text(&s.WebhookSecret, checkWebhookSecret), "webhook-secret",
-		"base64 `SECRET` that signs each POST by the Standard Webhooks scheme")
+	flags.Var(secrets(&s.WebhookSecret, checkWebhookSecret), "webhook-secret",
+		"base64 `SECRET[,SECRET]` that sign each POST by the Standard Webhooks scheme")
 	flags.Var(Duration(&s.WebhookTimeout, time.Millisecond), "webhook-timeout",
 		"longest `DURATION` of one POST")
-	flags.Var(Int(&s.WebhookConcurrency, 1, maxConcurrency), "webhook-concurrency",
-		"at most `N` POSTs at once")
+	flags.Var(concurrency(&s.WebhookConcurrency), "webhook-concurrency",
+		"at most `N` POSTs at once; auto is 64, not counting those that hang")
 	flags.Var(Int(&s.MaxAttempts, 1, maxAttempts), "max-attempts",
 		"`N` failures make a dead letter; those of an outage don't count")
 	flags.Var(Duration(&s.RetryMin, time.Millisecond), "retry-min",

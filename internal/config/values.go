@@ -53,6 +53,34 @@ func Int(target *int, least, most int) pflag.Value {
 	return value[int]{target, "int", parse, strconv.Itoa}
 }
 
+// concurrency is a flag for a webhook's hard cap, or for "auto", which is stored as zero.
+func concurrency(target *int) pflag.Value {
+	parse := func(text string) (n int, err error) {
+		if plain(text) != "auto" && Int(&n, 1, maxConcurrency).Set(text) != nil {
+			err = fmt.Errorf("%.40q is neither auto nor a whole number from 1 to %d", text, maxConcurrency)
+		}
+		return n, err
+	}
+	format := func(n int) string {
+		if n == 0 {
+			return "auto"
+		}
+		return strconv.Itoa(n)
+	}
+	return value[int]{target, "int", parse, format}
+}
+
+// secrets is a flag for a list that is kept as one text, with commas. It can be repeated.
+func secrets(target *string, check func(string) error) pflag.Value {
+	var given []string
+	parse := func(text string) (string, error) {
+		given = append(given, text)
+		joined := strings.Join(given, ",")
+		return joined, check(joined)
+	}
+	return value[string]{target, listKind, parse, func(text string) string { return text }}
+}
+
 // Duration is a flag for a duration in any form that the API takes.
 func Duration(target *time.Duration, least time.Duration) pflag.Value {
 	parse := func(text string) (time.Duration, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/webhook"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/scheduler"
 )
 
 // destinations are a node's clusters and webhooks, by name. Routes share them.
@@ -60,6 +61,12 @@ func (d *destinations) router(memory rocketmq.Memory) (*dispatch.Router, error) 
 		routes = append(routes, dispatch.Route{Topics: route.Topics, Destination: destination})
 	}
 	return dispatch.NewRouter(routes...)
+}
+
+// grouped is a sender that wraps a router, and still tells the scheduler which topics share a destination.
+type grouped struct {
+	scheduler.Sender
+	scheduler.Grouper
 }
 
 func (d *destinations) destinationOf(route config.Route, memory rocketmq.Memory) (dispatch.Destination, error) {

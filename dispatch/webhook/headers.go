@@ -1,0 +1,104 @@
+package webhook
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/delayd/delayd/message"
+)
+
+// maxFieldBytes bounds the headers that carry a message's fields. Many servers refuse
+// a request with over 8 KiB of headers, and the rest of that is for the other headers.
+const maxFieldBytes = 6 << 10
+
+// maxSecrets keeps the signatures within that rest.
+const maxSecrets = 8
+
+// setFields sets the headers that carry the message's fields, and leaves out those that are empty.
+func setFields(header http.Header, m *message.Message) {
+	set := func(name, value string) {
+		if value != "" {
+			// With no bare +, a decoder of paths and one of forms read the same text.
+			header.Set(name, strings.ReplaceAll(value, "+", "%20"))
+		}
+	}
+	set("Delayd-Id", url.QueryEscape(m.ID))
+	set("Delayd-Topic", m.Topic)
+	set("Delayd-Order-Key", url.QueryEscape(m.OrderKey))
+	set("Delayd-Tag", url.QueryEscape(m.Tag))
+	set("Delayd-Keys", url.QueryEscape(strings.Join(m.Keys, " ")))
+	if m.Flag != 0 {
+		set("Delayd-Flag", strconv.Itoa(int(m.Flag)))
+	}
+	properties := make(url.Values, len(m.Properties))
+	for name, value := range m.Properties {
+		properties.Set(name, value)
+	}
+	set("Delayd-Properties", properties.Encode())
+}
+
+// Check refuses a message whose fields would make larger headers than servers commonly take.
+func (d *Destination) Check(m *message.Message) error {
+	if len(m.Properties) == 0 && len(m.Keys) == 0 {
+		return nil // The other fields always fit.
+	}
+	header, size := http.Header{}, 0
+	setFields(header, m)
+	for _, values := range header {
+		size += len(values[0])
+	}
+	if size <= maxFieldBytes {
+		return nil
+	}
+	field := "properties"
+	if len(header.Get("Delayd-Keys")) > len(header.Get("Delayd-Properties")) {
+		field = "keys"
+	}
+	detail := fmt.Sprintf("the topic goes to a webhook, which gets keys and properties as headers, and %d bytes "+
+		"of those, once encoded, is over the limit of %d; move some into the body", size, maxFieldBytes)
+	return &message.InvalidError{Field: field, Detail: detail, TooLarge: true}
+}
+
+// signers has one for each secret.
+type signers []*standardwebhooks.Webhook
+
+func newSigners(secrets string) (signers, error) {
+	var all signers
+	for _, secret := range strings.FieldsFunc(secrets, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		signer, err := standardwebhooks.NewWebhook(secret)
+		if err != nil {
+			return nil, errors.New("the webhook secret is not base64; make one with `openssl rand -base64 32`")
+		}
+		all = append(all, signer)
+	}
+	if len(all) > maxSecrets || len(all) == 0 && secrets != "" {
+		return nil, fmt.Errorf("the webhook has %d secrets; give 1 to %d, with commas between them", len(all), maxSecrets)
+	}
+	return all, nil
+}
+
+// sign sets the headers of the Standard Webhooks scheme. A receiver takes a request if any of its signatures is right.
+func (all signers) sign(header http.Header, delivery *message.Delivery) error {
+	now := time.Now()
+	header.Set(standardwebhooks.HeaderWebhookID, delivery.DeliveryID)
+	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	signatures := make([]string, len(all))
+	for i, signer := range all {
+		var err error
+		if signatures[i], err = signer.Sign(delivery.DeliveryID, now, delivery.Body); err != nil {
+			return fmt.Errorf("sign the webhook request: %w", err)
+		}
+	}
+	if len(all) > 0 {
+		header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	}
+	return nil
+}
