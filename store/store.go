@@ -47,6 +47,8 @@ func Connect(rawURL string) (redis.UniversalClient, error) {
 
 // Open returns the namespace's store, and creates the namespace if it is new.
 // It fails if the stored format or number of shards is not the expected one.
+// With the default [Durability], it also refuses a Redis that has neither an
+// append-only file nor a replica, and says how to fix that.
 // The caller still owns the client.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	inner, err := redisstore.Open(ctx, client, options.inner())

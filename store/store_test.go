@@ -1,6 +1,7 @@
 package store
 
 import (
+	"log/slog"
 	"reflect"
 	"testing"
 	"time"
@@ -14,9 +15,9 @@ import (
 func TestEveryOptionReachesTheStore(t *testing.T) {
 	options := Options{
 		Namespace: "shop", Shards: 3, Receipts: time.Minute, DeadRetention: time.Hour, MaxTopics: 7,
-		Durability: Durability{Replicas: 2, Fsync: true},
-		Quota:      func(topic string) Quota { return Quota{MaxWaiting: len(topic), MaxDelay: time.Second} },
-		Check:      func(*message.Message) error { return message.ErrQuota },
+		Durability: Durability{Memory: true, Replicas: 2, Fsync: true}, Logger: slog.Default(),
+		Quota: func(topic string) Quota { return Quota{MaxWaiting: len(topic), MaxDelay: time.Second} },
+		Check: func(*message.Message) error { return message.ErrQuota },
 	}
 	for field, value := range reflect.ValueOf(options).Fields() {
 		assert.False(t, value.IsZero(), "this test must set %s", field.Name)
@@ -28,7 +29,7 @@ func TestEveryOptionReachesTheStore(t *testing.T) {
 	inner.Quota, inner.Check = nil, nil
 	assert.Equal(t, redisstore.Options{
 		Namespace: "shop", Shards: 3, Receipts: time.Minute, DeadRetention: time.Hour, MaxTopics: 7,
-		Durability: redisstore.Durability{Replicas: 2, Fsync: true},
+		Durability: redisstore.Durability{Memory: true, Replicas: 2, Fsync: true}, Logger: slog.Default(),
 	}, inner)
 	assert.Nil(t, Options{}.inner().Quota)
 }

@@ -32,6 +32,19 @@ groups:
         annotations:
           summary: "A message of {{ $labels.topic }} is {{ $value | humanizeDuration }} overdue. delayd doctor says why."
 
+      - alert: DelaydRedisWentBack
+        expr: time() - max by (job) (delayd_redis_last_rollback_timestamp_seconds > 0) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: Redis came back with older data. Submit recent messages and cancels again, and run delayd doctor.
+
+      - alert: DelaydRedisReplicaMissing
+        expr: max by (job) (delayd_redis_replicas_missing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Redis has lost {{ $value }} of its replicas, so a second failure can lose messages. Bring them back."
+
       - alert: DelaydBacklogUnknown
         expr: max by (job) (delayd_count_success) == 0
         for: 5m

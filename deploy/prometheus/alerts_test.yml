@@ -9,6 +9,8 @@ tests:
       - {series: 'up{job="delayd", instance="b"}', values: 0+0x30}
       - {series: 'up{job="other", instance="c"}', values: 0+0x30}
       - {series: 'delayd_redis_up{job="delayd", instance="a"}', values: 1x30}
+      - {series: 'delayd_redis_replicas_missing{job="delayd", instance="a"}', values: 0+0x9 1 1 0+0x18}
+      - {series: 'delayd_redis_last_rollback_timestamp_seconds{job="delayd", instance="a"}', values: 0+0x30}
       - {series: 'delayd_count_success{job="delayd", instance="a"}', values: 1x9 0 0 1x18}
       - {series: 'delayd_shards_unowned{job="delayd", instance="a"}', values: 0+0x19 8 0+0x9}
       - {series: 'delayd_oldest_overdue_age_seconds{job="delayd", topic="orders", control="none"}', values: 0+0x18 90 150 0+0x9}
@@ -35,6 +37,8 @@ tests:
     input_series:
       - {series: 'up{job="delayd-eu", instance="a"}', values: 0+0x30}
       - {series: 'delayd_redis_up{job="delayd", instance="b"}', values: 0+0x30}
+      - {series: 'delayd_redis_replicas_missing{job="delayd", instance="a"}', values: 1x30}
+      - {series: 'delayd_redis_last_rollback_timestamp_seconds{job="delayd", instance="a"}', values: 0+0x9 600x20}
       - {series: 'delayd_count_success{job="delayd", instance="a"}', values: 0+0x30}
       - {series: 'delayd_shards_unowned{job="delayd", instance="a"}', values: 3x30}
       - {series: 'delayd_oldest_overdue_age_seconds{job="delayd", instance="a", topic="orders", control="none"}', values: 0+60x30}
@@ -67,6 +71,8 @@ tests:
           - {labels: '{alertname="DelaydDeadLetters"}', value: 1}
           - {labels: '{alertname="DelaydBrokerDown"}', value: 1}
           - {labels: '{alertname="DelaydRedisSlow"}', value: 1}
+          - {labels: '{alertname="DelaydRedisWentBack"}', value: 1}
+          - {labels: '{alertname="DelaydRedisReplicaMissing"}', value: 1}
           - {labels: '{alertname="DelaydGroupLate"}', value: 1}
     alert_rule_test:
       - alertname: DelaydMessagesOverdue

@@ -133,9 +133,9 @@ func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, "internal/redisstore/*.go", "internal/redischeck/*.go", "internal/daemon/*.go")
 	// Any other method counts as the command of its name, so one that is named otherwise fails here.
 	// Do and ConfigGet send what the page lists beside the rule, or what a node can do without.
-	skipped := []string{"close", "configget", "do", "exec", "options", "pipeline"}
+	skipped := []string{"addhook", "close", "clusternodes", "configget", "do", "err", "exec", "options", "pipeline", "process", "val"}
 	inGo = slices.DeleteFunc(inGo, func(name string) bool { return slices.Contains(skipped, name) })
-	indirect := []string{"evalsha", "wait", "select", "asking", "cluster|slots", "cluster|shards"}
+	indirect := []string{"evalsha", "wait", "select", "asking", "cluster|slots", "cluster|shards", "cluster|nodes"}
 
 	assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(slices.Concat(inScripts, inGo, indirect)))), allowed)
 }

@@ -15,8 +15,14 @@ import (
 
 func doctor(t *testing.T, url string) string {
 	t.Helper()
-	output, _ := exec.CommandContext(t.Context(), servers.Delayd(t), "doctor", "--redis", url).CombinedOutput() // A problem is an error.
-	return string(output)
+	output, _ := runDelayd(t, "doctor", "--redis", url) // A problem is an error.
+	return output
+}
+
+func runDelayd(t *testing.T, args ...string) (string, error) {
+	t.Helper()
+	output, err := exec.CommandContext(t.Context(), servers.Delayd(t), args...).CombinedOutput()
+	return string(output), err
 }
 
 func TestDoctorReadsEveryMasterUnderTheACLRule(t *testing.T) {

@@ -25,7 +25,8 @@ type level struct {
 }
 
 var (
-	memory         = level{"memory", redisstore.Durability{}}
+	memory         = level{"memory", redisstore.Durability{Memory: true}}
+	auto           = level{"auto", redisstore.Durability{}}
 	oneReplica     = level{"replicas:1", redisstore.Durability{Replicas: 1}}
 	fsync          = level{"fsync", redisstore.Durability{Fsync: true}}
 	fsyncOnReplica = level{"fsync:1", redisstore.Durability{Fsync: true, Replicas: 1}}
@@ -160,7 +161,7 @@ func TestFsyncIsRefusedAtTheStartWhereRedisCanNotConfirmIt(t *testing.T) {
 	t.Parallel()
 	for want, setup := range map[string]servers.RedisSetup{
 		"Redis 7.2 or later": syncing(servers.Redis6, "always"),
-		"appendonly yes":     {Release: servers.Redis8},
+		"appendonly yes":     {Release: servers.Redis8, Args: forgetful.Args},
 	} {
 		assert.ErrorContains(t, newNode(t, setup.Start(t).URL, "--durability", fsync.flag).TryStart(t), want)
 	}

@@ -17,14 +17,14 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// With two replicas, the new master still has one to wait for.
 func TestAFailoverUnderLoadBreaksNoPromise(t *testing.T) {
 	t.Parallel()
-	for _, f := range []form{sentinel, cluster} {
-		for _, fault := range faults {
+	for i, f := range []form{sentinel, cluster} {
+		for j, fault := range faults {
 			parallel(t, f.name+" "+fault.name, func(t *testing.T) {
-				d := f.start(t, servers.RedisSetup{}, 2)
-				n := startNode(t, d.url, "--durability", "replicas:1")
+				// With one replica, the new master has none. With two, it must wait for the other to follow it.
+				d := f.start(t, servers.RedisSetup{}, 1+(i+j)%2)
+				n := startNode(t, d.url)
 				traffic := startTraffic(n)
 				traffic.flows()
 
@@ -87,7 +87,7 @@ func TestASlotMigrationUnderLoadBreaksNoPromise(t *testing.T) {
 	for _, release := range []servers.RedisRelease{servers.SystemRedis, servers.Redis8} {
 		parallel(t, release.String(), func(t *testing.T) {
 			c := servers.RedisSetup{Release: release}.StartCluster(t, 1)
-			n := startNode(t, c.URL, "--durability", "replicas:1")
+			n := startNode(t, c.URL)
 			traffic := startTraffic(n)
 			traffic.flows()
 

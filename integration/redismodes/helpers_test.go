@@ -5,6 +5,7 @@ package redismodes_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -86,6 +87,9 @@ var (
 
 // persistent keeps its data when it is killed.
 var persistent = servers.RedisSetup{Args: []string{"--appendonly", "yes"}}
+
+// forgetful has no append-only file.
+var forgetful = servers.RedisSetup{Args: []string{"--appendonly", "no"}}
 
 // parallel runs a subtest beside the others.
 func parallel(t *testing.T, name string, test func(*testing.T)) {
@@ -251,6 +255,20 @@ func (n *node) post(id, orderKey string) answer {
 }
 
 func (n *node) readiness() answer { return n.request(http.MethodGet, "/readyz", "") }
+
+// metric returns the value of a series with no labels, or "" if there is none.
+func (n *node) metric(name string) string {
+	request, err := http.NewRequestWithContext(n.t.Context(), http.MethodGet, n.URL+"/metrics", nil)
+	require.NoError(n.t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(n.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	require.NoError(n.t, err)
+	_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
 
 // warnings returns the lines of the log that are warnings and hold the text, in any case.
 func (n *node) warnings(text string) []string {

@@ -87,7 +87,7 @@ func TestAFullRedisRefusesSubmitsClearlyAndDueMessagesDrain(t *testing.T) {
 		parallel(t, release.String(), func(t *testing.T) {
 			d := standalone.start(t, servers.RedisSetup{Release: release}, 1)
 			master := d.masters[0]
-			n := startNode(t, d.url, "--durability", "replicas:1")
+			n := startNode(t, d.url)
 			unwanted := n.submit(spread(time.Hour))
 			waiting := n.submit(spread(2 * time.Second))
 			require.NoError(t, master.Admin.ConfigSet(t.Context(), "maxmemory", "1").Err())

@@ -63,6 +63,7 @@ func (a *app) export(ctx context.Context, storage *config.Storage, path string) 
 		return err
 	}
 	defer client.Close()
+	storage.Durability = redisstore.Durability{Memory: true} // It only reads, and a Redis that isn't durable needs it most.
 	st, err := redisstore.OpenExisting(ctx, client, storage.StoreOptions())
 	if errors.Is(err, redisstore.ErrNoNamespace) {
 		return fmt.Errorf("the Redis at %s has no namespace %q; give the --namespace and --redis that the nodes have",

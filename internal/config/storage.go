@@ -52,20 +52,20 @@ func (s *Storage) addRedisFlags(flags *pflag.FlagSet) {
 // AddDurabilityFlag declares how safe a write must be before it counts.
 func (s *Storage) AddDurabilityFlag(flags *pflag.FlagSet) {
 	flags.Var(value[redisstore.Durability]{&s.Durability, "string", parseDurability, formatDurability}, "durability",
-		"`LEVEL` that a write must reach before it counts: memory, replicas:N, fsync, or fsync:N with N replicas")
+		"`LEVEL` that a write must reach before it counts: auto, memory, replicas:N, fsync, or fsync:N with N replicas")
 }
 
 func parseDurability(text string) (redisstore.Durability, error) {
 	level, count, counted := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ":")
 	replicas, err := strconv.Atoi(strings.TrimSpace(count))
 	switch {
-	case !counted && (level == "memory" || level == "fsync"):
-		return redisstore.Durability{Fsync: level == "fsync"}, nil
+	case !counted && (level == "auto" || level == "memory" || level == "fsync"):
+		return redisstore.Durability{Memory: level == "memory", Fsync: level == "fsync"}, nil
 	case err == nil && replicas >= 1 && replicas <= maxReplicas && (level == "replicas" || level == "fsync"):
 		return redisstore.Durability{Replicas: replicas, Fsync: level == "fsync"}, nil
 	}
 	return redisstore.Durability{}, fmt.Errorf("%.40q is not a level of durability; "+
-		"use memory, replicas:N, fsync or fsync:N, where N is 1 to %d replicas", text, maxReplicas)
+		"use auto, memory, replicas:N, fsync or fsync:N, where N is 1 to %d replicas", text, maxReplicas)
 }
 
 func formatDurability(d redisstore.Durability) string {
@@ -76,8 +76,10 @@ func formatDurability(d redisstore.Durability) string {
 		return "fsync"
 	case d.Replicas > 0:
 		return "replicas:" + strconv.Itoa(d.Replicas)
+	case d.Memory:
+		return "memory"
 	}
-	return "memory"
+	return "auto"
 }
 
 // addKeepingFlags declares what a node keeps, and for how long.

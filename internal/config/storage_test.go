@@ -11,7 +11,7 @@ import (
 
 func TestLevelsOfDurability(t *testing.T) {
 	for text, want := range map[string]redisstore.Durability{
-		"memory": {}, "replicas:2": {Replicas: 2}, "fsync": {Fsync: true}, "fsync:1": {Replicas: 1, Fsync: true},
+		"auto": {}, "memory": {Memory: true}, "replicas:2": {Replicas: 2}, "fsync": {Fsync: true}, "fsync:1": {Replicas: 1, Fsync: true},
 	} {
 		got, err := parseDurability(text)
 		require.NoError(t, err)
@@ -23,6 +23,6 @@ func TestLevelsOfDurability(t *testing.T) {
 	assert.Equal(t, redisstore.Durability{Replicas: 1}, loose)
 	for _, text := range []string{"", "1", "replicas", "replicas:0", "replicas:65", "memory:1", "fsync:", "always"} {
 		_, err := parseDurability(text)
-		assert.ErrorContains(t, err, "use memory, replicas:N", text)
+		assert.ErrorContains(t, err, "use auto, memory, replicas:N", text)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redischeck"
+	"github.com/delayd/delayd/internal/redisstore"
 )
 
 // inspectEvery is how soon a node notices that a failover or an operator has changed Redis's settings.
@@ -24,6 +25,10 @@ func (n Node) keepInspecting(ctx context.Context, client redis.UniversalClient) 
 	}
 	if i := slices.IndexFunc(known, func(f redischeck.Finding) bool { return f.Fatal }); i >= 0 {
 		return nil, errors.New(known[i].Text)
+	}
+	// The store would refuse it too, but only after a warning of the same fault.
+	if err := redisstore.CheckServer(ctx, client, n.Settings.StoreOptions()); err != nil {
+		return nil, err
 	}
 	n.logNew(known, nil)
 

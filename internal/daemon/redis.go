@@ -61,7 +61,7 @@ func (n Node) openStore(ctx context.Context, client redis.UniversalClient, desti
 		return nil, err
 	}
 	options := n.Settings.StoreOptions()
-	options.Observer = observer
+	options.Observer, options.Logger = observer, n.Logger
 	options.Check = func(m *message.Message) error {
 		if err := checker.Check(m); err != nil || n.admit == nil {
 			return err

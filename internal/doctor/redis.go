@@ -25,6 +25,11 @@ type redisFacts struct {
 	// store is nil unless the namespace could be opened.
 	store   *redisstore.Store
 	openErr error
+	// refusal says why a node's store wouldn't open on this server.
+	refusal error
+	// safety is what the nodes have noted, and restarted is set if Redis started from a snapshot since the last one ran.
+	safety    redisstore.Safety
+	restarted bool
 }
 
 func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
@@ -43,13 +48,24 @@ func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
 			_ = second.Close() // It has only pinged.
 		}
 	})
-	asking.Go(func() { r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, storage.StoreOptions()) })
+	asking.Go(func() { r.refusal = redisstore.CheckServer(ctx, r.client, storage.StoreOptions()) })
+	asking.Go(func() { r.openNamespace(ctx) })
 	r.masters, r.err = redischeck.Survey(ctx, r.client)
 	asking.Wait()
 	if !slices.ContainsFunc(r.masters, func(m redischeck.Master) bool { return m.Err == nil }) {
 		r.err = cmp.Or(refusal, r.err)
 	}
 	return r
+}
+
+func (r *redisFacts) openNamespace(ctx context.Context) {
+	options := r.StoreOptions()
+	options.Durability = redisstore.Durability{Memory: true} // Any other level may write, or refuse the server.
+	if r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, options); r.openErr == nil {
+		// A master that doesn't answer has a finding of its own.
+		r.safety, _ = r.store.Safety(ctx)
+		r.restarted, _ = r.store.RestartedFromSnapshot(ctx)
+	}
 }
 
 func (r *redisFacts) close() {
@@ -70,7 +86,7 @@ func (r *redisFacts) judge() []Finding {
 	if r != nil && r.err == nil {
 		server = append(r.judgeAnswers(), r.judgeSubject(redischeck.Kind, "its version", r.describe)...)
 		eviction = r.judgeSubject(redischeck.Eviction, "its eviction policy", func(*redischeck.Master) string { return "nothing is evicted" })
-		persistence = r.judgeSubject(redischeck.Persistence, "how it persists", func(*redischeck.Master) string { return "writes are logged to disk" })
+		persistence = r.judgePersistence()
 		headroom = r.judgeSubject(redischeck.Headroom, "its memory", (*redischeck.Master).Usage)
 		namespace = r.judgeNamespace()
 	}

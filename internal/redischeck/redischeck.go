@@ -107,8 +107,8 @@ func judge(name string, info map[string]string, needs Needs, wantCluster bool) (
 	case needs.Durability.Fsync:
 		add(Persistence, true, "has no append-only file, which --durability needs for fsync; set appendonly yes")
 	default:
-		add(Persistence, false, "has no append-only persistence, so a restart loses every message since its last snapshot, "+
-			"if it takes any; set appendonly yes")
+		add(Persistence, false, "has no append-only file, so a restart loses every message since its last snapshot, "+
+			"if it takes any, and its replicas then copy that loss; set appendonly yes")
 	}
 
 	if replicas, err := strconv.Atoi(info["connected_slaves"]); err == nil && replicas < needs.Durability.Replicas {

@@ -105,7 +105,9 @@ func connectSingle(u *url.URL, security tlsSettings) (redis.UniversalClient, err
 	security.apply(options.TLSConfig)
 	options.ContextTimeoutEnabled, options.DisableIdentity, options.DialerRetries = true, true, cmp.Or(options.DialerRetries, 1)
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return redis.NewClient(options), nil
+	client := redis.NewClient(options)
+	client.AddHook(&link{})
+	return client, nil
 }
 
 func connectCluster(u *url.URL, security tlsSettings) (redis.UniversalClient, error) {
@@ -141,5 +143,6 @@ func connectSentinel(u *url.URL, security tlsSettings) (redis.UniversalClient, e
 	// turns to a sentinel. With the master's, a silent sentinel would use up the
 	// time of one dial after another, before it is given up for the next.
 	options.DialTimeout, options.ReadTimeout, options.MaxRetries = sentinelTimeout, sentinelTimeout, -1
+	client.AddHook(&link{sentinels: newSentinels(options)})
 	return client, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,16 +19,19 @@ const pipelineTimeout = 5 * time.Second
 func (s *Store) pipeline(ctx context.Context, runs [][]*op) {
 	ctx, cancel := context.WithTimeout(ctx, pipelineTimeout)
 	defer cancel()
-	name, durable := rand.Text(), false
+	name, reliedOn := rand.Text(), false
 	invocations := s.invocationsOf(runs)
 	for i, inv := range invocations {
-		inv.name, durable = name+strconv.Itoa(i), durable || s.mustWait(inv.ops[0])
+		inv.name, reliedOn = name+strconv.Itoa(i), reliedOn || inv.ops[0].script.durable
 	}
 	sent := time.Now()
-	if durable {
+	switch {
+	case reliedOn && s.safety.waits:
 		s.exchangeDurably(ctx, invocations)
-	} else {
-		exchange(ctx, s.client, invocations, Durability{})
+	case reliedOn:
+		exchange(ctx, s.client, invocations, s.confirmerOf(s.client, ""))
+	default:
+		exchange(ctx, s.client, invocations, confirmNothing)
 	}
 	s.options.Observer.RoundTrip(time.Since(sent))
 	for _, inv := range invocations {
@@ -37,7 +41,7 @@ func (s *Store) pipeline(ctx context.Context, runs [][]*op) {
 
 // exchange runs scripts by their hash, and then by their text those that Redis
 // has lost to a restart or a failover.
-func exchange(ctx context.Context, client redis.Cmdable, invocations []*invocation, durability Durability) {
+func exchange(ctx context.Context, client redis.Cmdable, invocations []*invocation, confirm confirmer) {
 	for _, eval := range []func(*redis.Script, context.Context, redis.Scripter, []string, ...any) *redis.Cmd{
 		(*redis.Script).EvalSha, (*redis.Script).Eval,
 	} {
@@ -46,14 +50,15 @@ func exchange(ctx context.Context, client redis.Cmdable, invocations []*invocati
 		for i, inv := range invocations {
 			commands[i] = eval(inv.ops[0].script.Script, ctx, pipe, inv.keys(), inv.arguments()...)
 		}
-		verdict := durability.await(ctx, pipe, invocations[0].shard())
+		verdict := confirm(ctx, pipe, invocations)
 		_, err := pipe.Exec(ctx)
+		unconfirmed := verdict()
 		for i, inv := range invocations {
 			if commands[i].Err() == nil && commands[i].Val() == nil {
 				commands[i].SetErr(err) // The pipeline failed before this one had a reply.
 			}
 			if inv.reply, inv.err = commands[i].Slice(); inv.err == nil {
-				inv.err = verdict()
+				inv.err = unconfirmed
 			}
 		}
 		invocations = slices.DeleteFunc(slices.Clone(invocations), func(inv *invocation) bool {
@@ -63,6 +68,45 @@ func exchange(ctx context.Context, client redis.Cmdable, invocations []*invocati
 			return
 		}
 	}
+}
+
+// exchangeDurably is exchange, with the store's durability.
+func (s *Store) exchangeDurably(ctx context.Context, invocations []*invocation) {
+	cluster, ok := s.client.(*redis.ClusterClient)
+	if !ok {
+		exchange(ctx, s.client, invocations, s.confirmerOf(s.client, ""))
+		return
+	}
+	// A Cluster client would send WAIT to any master. So each is asked directly, and its redirections come to us.
+	for _, pause := range []time.Duration{0, 20 * time.Millisecond, 250 * time.Millisecond} {
+		time.Sleep(pause)
+		s.exchangeWithMasters(ctx, cluster, invocations)
+		if slices.ContainsFunc(invocations, func(inv *invocation) bool { return inv.err != nil }) {
+			cluster.ReloadState(ctx) // It returns at once.
+		}
+		invocations = slices.DeleteFunc(slices.Clone(invocations), func(inv *invocation) bool {
+			_, moved := redis.IsMovedError(inv.err)
+			return !moved
+		})
+		if len(invocations) == 0 {
+			return
+		}
+	}
+}
+
+func (s *Store) exchangeWithMasters(ctx context.Context, cluster *redis.ClusterClient, invocations []*invocation) {
+	byMaster := map[*redis.Client][]*invocation{}
+	for _, inv := range invocations {
+		var master *redis.Client
+		if master, inv.err = cluster.MasterForKey(ctx, inv.shard().meta()); inv.err == nil {
+			byMaster[master] = append(byMaster[master], inv)
+		}
+	}
+	var group sync.WaitGroup
+	for master, own := range byMaster {
+		group.Go(func() { exchange(ctx, master, own, s.confirmerOf(master, master.Options().Addr)) })
+	}
+	group.Wait()
 }
 
 // deliver hands each op its part of the reply.

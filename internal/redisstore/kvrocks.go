@@ -3,35 +3,27 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// detectKvrocks reports whether the server is Apache Kvrocks, and fails if it is and can't do what is asked.
-// Kvrocks has no way to forbid INFO, so a server that does is another.
-func detectKvrocks(ctx context.Context, client redis.UniversalClient, durability Durability) (bool, error) {
-	info, err := client.Info(ctx, "server").Result()
-	if err = classify(err); errors.Is(err, ErrUnavailable) {
-		return false, err
-	}
-	if !strings.Contains(info, "\nkvrocks_version:") {
-		return false, nil
-	}
+// vetKvrocks fails if an Apache Kvrocks, whose INFO is given, can't do what is asked.
+func vetKvrocks(client redis.UniversalClient, server info, durability Durability) error {
 	single, isSingle := client.(*redis.Client)
 	switch {
-	case strings.Contains(info, "\nkvrocks_mode:cluster"):
-		return true, errors.New("a Kvrocks cluster is not supported; use one Kvrocks, with cluster-enabled no")
+	case server.text("kvrocks_mode") == "cluster":
+		return errors.New("a Kvrocks cluster is not supported; use one Kvrocks, with cluster-enabled no")
 	case isSingle && single.Options().DB != 0:
-		return true, errors.New("the server is Kvrocks, where every database number means the same data; " +
+		return errors.New("the server is Kvrocks, where every database number means the same data; " +
 			"leave the number out of the URL, and use a namespace")
 	case durability.Fsync:
-		return true, errors.New("durability: Kvrocks can't confirm an fsync; " +
-			"use memory, and set rocksdb.write_options.sync yes, with which it syncs before it answers")
-	case durability.Replicas > 0:
-		return true, errors.New("durability: waiting for replicas is not supported on Kvrocks; use memory")
+		return errors.New("durability: Kvrocks can't confirm an fsync; " +
+			"use auto, and set rocksdb.write_options.sync yes, with which it syncs before it answers")
+	case durability.Replicas > 0 || durability.IsAuto() && server.number("connected_slaves") > 0:
+		return errors.New("durability: waiting for replicas is not supported on Kvrocks, so a failover would lose messages; " +
+			"use one Kvrocks with no replica, " + acceptLoss)
 	}
-	return true, nil
+	return nil
 }
 
 // transacting runs every script between MULTI and EXEC. Kvrocks writes each

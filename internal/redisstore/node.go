@@ -20,6 +20,8 @@ type Node struct {
 	id    string
 	// births has the mark that each shard bore when it was last seen.
 	births []string
+	// checkedStart is set once it has looked for a restart of Redis that no node was there to see.
+	checkedStart bool
 }
 
 // NewNode returns a node with an id of its own. Redis learns of it by [Node.Census].
@@ -57,6 +59,10 @@ type Tenure struct {
 // [ErrNewerFormat] or [ErrShardCount], the store is of no more use.
 func (n *Node) Census(ctx context.Context, aliveFor time.Duration) (Census, error) {
 	s := n.store
+	if aliveFor > 0 {
+		n.checkedStart = n.checkedStart || s.reportUnseenRestart(ctx)
+		defer s.checkSafety(ctx)
+	}
 	pipe := s.client.Pipeline()
 	roster := s.scripts.roster.Eval(ctx, pipe, []string{nodesKey(s.options.Namespace)}, n.id, ceilMs(aliveFor))
 	format := pipe.Get(ctx, formatKey(s.options.Namespace))

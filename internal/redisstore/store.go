@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"time"
@@ -64,6 +65,8 @@ type Options struct {
 	PageWork int
 	// Observer, if set, hears of what the store does.
 	Observer Observer
+	// Logger, if set, is told when Redis loses a replica or goes back in time.
+	Logger *slog.Logger
 }
 
 func (o *Options) validate() error {
@@ -74,14 +77,12 @@ func (o *Options) validate() error {
 		return fmt.Errorf("shards: %d is out of range; use 1 to %d", o.Shards, MaxShards)
 	case o.Receipts < minReceipts:
 		return fmt.Errorf("receipts: %s is too short to catch a repeated submit; use %s or more", o.Receipts, minReceipts)
-	case o.Durability.Replicas < 0:
-		return errors.New("durability: the number of replicas is negative; use 0 to wait for none")
 	case o.MaxTopics < 0:
 		return errors.New("max topics: it is negative; use 1 or more")
 	case o.DeadRetention < 0:
 		return errors.New("dead retention: it is negative; use 0 to keep dead letters until someone acts")
 	}
-	return nil
+	return o.Durability.validate()
 }
 
 // Store is one namespace in Redis. It is safe for concurrent use, and
@@ -101,6 +102,7 @@ type Store struct {
 	queue, durableQueue queue
 	// wideCalls has a token for each that is under way.
 	wideCalls chan struct{}
+	safety    safety
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.
@@ -115,10 +117,11 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	onKvrocks, err := detectKvrocks(ctx, client, options.Durability)
+	kind, err := vetServer(ctx, client, options)
 	if err != nil {
 		return nil, err
 	}
+	onKvrocks := kind == kindKvrocks
 	if onKvrocks {
 		client = transacting{client}
 	}
@@ -136,6 +139,9 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 		return nil, err
 	}
 	s.spansShards = s.canSpanShards(ctx)
+	if err := s.startSafety(ctx, kind); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 

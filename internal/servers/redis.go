@@ -13,10 +13,11 @@ import (
 )
 
 // RedisSetup says what kind of Redis to start. The zero value is the system's
-// redis-server, open to all, which writes nothing to disk.
+// redis-server, open to all, with an append-only file that it never syncs:
+// that outlives a killed process, and costs the tests no time.
 type RedisSetup struct {
 	Release RedisRelease
-	// Args go to each server that holds data, as in "--appendonly", "yes".
+	// Args go to each server that holds data, as in "--appendonly", "no".
 	Args []string
 	// Password is the default user's, on sentinels too.
 	Password string
@@ -38,8 +39,8 @@ type RedisServer struct {
 	ready string
 }
 
-// Redis starts an empty redis-server, and stops it when the test ends. It
-// writes nothing to disk unless the arguments, such as "--appendonly", "yes", say so.
+// Redis starts an empty redis-server, and stops it when the test ends.
+// The arguments are [RedisSetup.Args].
 func Redis(tb testing.TB, args ...string) *RedisServer {
 	tb.Helper()
 	return RedisSetup{Args: args}.Start(tb)
@@ -56,7 +57,7 @@ func (s RedisSetup) start(tb testing.TB, settings ...string) *RedisServer {
 	tb.Helper()
 	r := s.newServer(tb, "Ready to accept connections")
 	// A diskless sync first waits for more replicas, and then for the replica's next heartbeat.
-	settings = append(settings, `save ""`, "repl-diskless-sync no", "dir "+strconv.Quote(r.dataDir()))
+	settings = append(settings, `save ""`, "appendonly yes", "appendfsync no", "repl-diskless-sync no", "dir "+strconv.Quote(r.dataDir()))
 	if s.Password != "" {
 		settings = append(settings, "masterauth "+strconv.Quote(s.Password))
 	}

@@ -61,7 +61,7 @@ func NewMeter(identity overview.Identity, clusters map[string]*rocketmq.Cluster)
 
 // Collectors returns the meter's metrics, and those that a scrape reads from the store.
 func (m *Meter) Collectors(store Store) []prometheus.Collector {
-	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m)}
+	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newSafetyCollector(store)}
 }
 
 // Accepted is for the store.

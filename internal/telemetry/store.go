@@ -26,6 +26,7 @@ const (
 type Store interface {
 	Overview(ctx context.Context) (redisstore.Overview, error)
 	Stats(ctx context.Context) (message.Stats, error)
+	Safety(ctx context.Context) (redisstore.Safety, error)
 	Now() time.Time
 }
 

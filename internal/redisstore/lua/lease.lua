@@ -13,7 +13,7 @@ local is_owner = lease[1] == owner
 local is_free = not lease[1] or tonumber(lease[2]) <= now
 
 local function keep()
-  call('HSET', META, 'owner', owner, 'expires', now + length)
+  call('HSET', META, 'owner', owner, 'expires', now + length, 'renewed', now)
   if not is_owner then call('HSET', META, 'last_claim', 0) end
   -- A node that sees another mark than before knows that Redis has lost the shard's data.
   call('HSETNX', META, 'born', owner)

@@ -1,0 +1,225 @@
+//go:build integration
+
+package redismodes_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/servers"
+)
+
+// cutOffFor is longer than a node waits for a replica that the witnesses know to be gone.
+const cutOffFor = 9 * time.Second
+
+// locked has a password, so that [cutOff] can shut out all but the node.
+var locked = servers.RedisSetup{Password: adminPassword}
+
+func do(t *testing.T, server *servers.RedisServer, command ...any) {
+	t.Helper()
+	require.NoError(t, server.Admin.Do(t.Context(), command...).Err(), command)
+}
+
+// cutOff shuts a master's replicas and sentinels out, while the ACL user of a node still reaches it.
+func cutOff(t *testing.T, master *servers.RedisServer) {
+	t.Helper()
+	pipe := master.Admin.Pipeline()
+	pipe.ACLSetUser(t.Context(), "default", "resetpass", ">another")
+	pipe.ClientKillByFilter(t.Context(), "user", "default")
+	_, err := pipe.Exec(t.Context())
+	require.NoError(t, err)
+}
+
+func awaitPromotion(t *testing.T, replicas ...*servers.RedisServer) {
+	t.Helper()
+	servers.WaitFor(t, "a replica to be promoted", func() bool {
+		return slices.ContainsFunc(replicas, func(r *servers.RedisServer) bool { return r.Info(t, "role") == "master" })
+	})
+}
+
+// The old master goes on taking writes, and with two replicas one of them goes on confirming those.
+func TestAPlannedFailoverUnderSentinelLosesNothing(t *testing.T) {
+	t.Parallel()
+	for replicas, release := range map[int]servers.RedisRelease{1: servers.Redis6, 2: servers.SystemRedis} {
+		parallel(t, fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+			d := sentinel.start(t, servers.RedisSetup{Release: release, Password: adminPassword}, replicas)
+			n := startNode(t, d.withUser(t, redisstore.DefaultNamespace))
+			traffic := startTraffic(n)
+			traffic.flows()
+
+			servers.WaitFor(t, "a sentinel to begin", func() bool {
+				return d.sentinels[0].Admin.Do(t.Context(), "sentinel", "failover", servers.SentinelMaster).Err() == nil
+			})
+			servers.WaitFor(t, "the old master to be demoted", func() bool { return d.masters[0].Info(t, "role") == "slave" })
+
+			traffic.flows()
+			traffic.verify()
+			eventually(t, "every replica to count again", func() bool { return n.metric("delayd_redis_replicas") == fmt.Sprint(replicas) })
+			assert.Empty(t, n.warnings("went back"))
+			d.requireNothingDenied(t)
+		})
+	}
+}
+
+func TestAPlannedFailoverInAClusterLosesNothing(t *testing.T) {
+	t.Parallel()
+	d := cluster.start(t, locked, 1)
+	n := startNode(t, d.withUser(t, redisstore.DefaultNamespace))
+	traffic := startTraffic(n)
+	// Only in the first way does the master stop its writes beforehand.
+	for i, way := range [][]any{nil, {"force"}, {"takeover"}} {
+		traffic.flows()
+		do(t, d.replicas[i], append([]any{"cluster", "failover"}, way...)...)
+		servers.WaitFor(t, "the old master to be demoted", func() bool { return d.masters[i].Info(t, "role") == "slave" })
+	}
+	traffic.flows()
+	traffic.verify()
+	assert.Empty(t, n.warnings("went back"))
+	d.requireNothingDenied(t)
+}
+
+func TestAMasterThatIsCutOffFromItsSentinelsAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
+	d := sentinel.start(t, locked, 1)
+	for _, s := range d.sentinels {
+		do(t, s, "sentinel", "set", servers.SentinelMaster, "down-after-milliseconds", cutOffFor.Milliseconds())
+	}
+	url := d.withUser(t, redisstore.DefaultNamespace)
+	n := startNode(t, url)
+	traffic := startTraffic(n)
+	traffic.flows()
+
+	cutOff(t, d.masters[0])
+	// A store that opens now sees a master with no replica.
+	fresh := openStore(t, url, redisstore.DefaultNamespace, auto)
+	require.ErrorIs(t, fresh.Ping(t.Context()), redisstore.ErrUnavailable)
+	awaitPromotion(t, d.replicas...)
+
+	traffic.flows()
+	traffic.verify()
+}
+
+func TestAMasterThatIsCutOffFromItsClusterAcknowledgesNothing(t *testing.T) {
+	t.Parallel()
+	d := cluster.start(t, servers.RedisSetup{Release: servers.Valkey, Password: adminPassword, Args: []string{"--enable-debug-command", "local"}}, 1)
+	for _, server := range slices.Concat(d.masters, d.replicas) {
+		do(t, server, "config", "set", "cluster-node-timeout", cutOffFor.Milliseconds())
+	}
+	n := startNode(t, d.withUser(t, redisstore.DefaultNamespace))
+	traffic := startTraffic(n)
+	traffic.flows()
+
+	const allPackets = -2
+	do(t, d.masters[0], "debug", "drop-cluster-packet-filter", allPackets)
+	cutOff(t, d.masters[0])
+	awaitPromotion(t, d.replicas[0])
+	d.masters[0].Kill()
+
+	n.works()
+	traffic.flows()
+	traffic.verify()
+}
+
+// The service has no append-only file, and the node's user may not use CONFIG.
+func TestAFailoverBehindOneAddressLosesNothing(t *testing.T) {
+	t.Parallel()
+	for _, replicas := range []int{1, 2} {
+		parallel(t, fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+			d := standalone.start(t, servers.RedisSetup{Password: adminPassword, Args: forgetful.Args}, replicas)
+			service := newAddress(t, d.masters[0])
+			d.url = service.url
+			n := startNode(t, d.withUser(t, redisstore.DefaultNamespace))
+			traffic := startTraffic(n)
+			traffic.flows()
+
+			do(t, d.replicas[0], "replicaof", "no", "one")
+			promoted := time.Now()
+			eventually(t, "the service to take its time", func() bool { return time.Since(promoted) > cutOffFor })
+			for _, other := range d.replicas[1:] {
+				other.Follow(t, d.replicas[0])
+			}
+			service.target.Store(d.replicas[0]) // The old master stays up, and keeps its connections.
+
+			traffic.flows()
+			traffic.verify()
+			assert.Empty(t, n.warnings("went back"))
+			d.requireNothingDenied(t)
+		})
+	}
+}
+
+func TestANodeGoesOnWithoutALostReplicaAndTakesItBack(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		form     form
+		fault    fault
+		replicas int
+	}{{standalone, killed, 1}, {sentinel, killed, 1}, {sentinel, frozen, 2}, {cluster, frozen, 1}} {
+		parallel(t, c.form.name+" "+c.fault.name, func(t *testing.T) {
+			d := c.form.start(t, servers.RedisSetup{Password: adminPassword, Args: forgetful.Args}, c.replicas)
+			url := d.withUser(t, redisstore.DefaultNamespace)
+			n := startNode(t, url)
+			n.works()
+			require.Equal(t, "0", n.metric("delayd_redis_replicas_missing"))
+
+			c.fault.begin(t, d.replicas[0])
+
+			// An idle node finds out by itself.
+			servers.WaitFor(t, "the node to go on", func() bool { return len(n.warnings("lost a replica")) > 0 })
+			n.works()
+			assert.Equal(t, "1", n.metric("delayd_redis_replicas_missing"))
+			assert.Regexp(t, `warning +persistence +Redis has lost 1 replica`, doctor(t, url))
+			require.NoError(t, n.Stop())
+			n.Start(t) // The master may now have neither a replica nor an append-only file.
+			n.works()
+
+			c.fault.end(t, d.replicas[0])
+
+			eventually(t, "the replica to count again", func() bool { return n.metric("delayd_redis_replicas_missing") == "0" })
+			assert.Equal(t, fmt.Sprint(c.replicas), n.metric("delayd_redis_replicas"))
+			assert.NotContains(t, doctor(t, url), "has lost")
+			d.requireNothingDenied(t)
+			d.replicas[0].Freeze(t)
+			assert.Error(t, spreadOnce(t, openStore(t, url, redisstore.DefaultNamespace, auto)), "acknowledged without the replica")
+		})
+	}
+}
+
+// spreadOnce submits to every shard, and returns an error if any failed.
+func spreadOnce(t *testing.T, st *redisstore.Store) error {
+	for _, result := range st.Submit(t.Context(), spread(time.Hour)...) {
+		if result.Err != nil {
+			return result.Err
+		}
+	}
+	return nil
+}
+
+func TestAReplicaThatIsStillLoadingHoldsNothingUpAndCountsOnceItIsReady(t *testing.T) {
+	t.Parallel()
+	master, replica := persistent.Start(t), servers.Redis(t, "--key-load-delay", "100000", "--loading-process-events-interval-bytes", "1024")
+	st := openStore(t, master.URL, redisstore.DefaultNamespace, auto)
+	for i := range 60 { // The replica takes six seconds to load these.
+		do(t, master, "set", fmt.Sprint("other:", i), fmt.Sprint(spread(0)[:20]))
+	}
+
+	do(t, replica, "replicaof", "127.0.0.1", master.Info(t, "tcp_port"))
+
+	whileLoading := 0
+	servers.WaitFor(t, "the replica to count", func() bool {
+		require.NoError(t, spreadOnce(t, st))
+		if replica.Info(t, "loading") == "1" {
+			whileLoading++
+		}
+		safety, err := st.Safety(t.Context())
+		require.NoError(t, err)
+		return safety.Replicas == 1
+	})
+	assert.Greater(t, whileLoading, 1)
+}

@@ -1,0 +1,45 @@
+package telemetry
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// safetyCollector shows how safe acknowledged writes are in Redis. It leaves out what it can't read.
+type safetyCollector struct {
+	store Store
+
+	replicas, missing, rollbacks, lastRollback *prometheus.Desc
+}
+
+func newSafetyCollector(store Store) *safetyCollector {
+	describe := func(name, help string) *prometheus.Desc { return prometheus.NewDesc(name, help, nil, nil) }
+	return &safetyCollector{
+		store:     store,
+		replicas:  describe("delayd_redis_replicas", "The replicas that confirm each write with --durability auto; in a Cluster, the fewest of any master."),
+		missing:   describe("delayd_redis_replicas_missing", "The replicas that Redis has lost within a day; in a Cluster, the most of any master."),
+		rollbacks: describe("delayd_redis_rollbacks_total", "How often this node found that Redis had gone back to older data."),
+		lastRollback: describe("delayd_redis_last_rollback_timestamp_seconds",
+			"When any node last found that Redis had gone back to older data, or 0."),
+	}
+}
+
+func (c *safetyCollector) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{c.replicas, c.missing, c.rollbacks, c.lastRollback} {
+		descriptions <- d
+	}
+}
+
+func (c *safetyCollector) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	safety, err := c.store.Safety(ctx)
+	if err != nil {
+		return
+	}
+	metrics <- gaugeOf(c.replicas, float64(safety.Replicas))
+	metrics <- gaugeOf(c.missing, float64(safety.Missing))
+	metrics <- gaugeOf(c.lastRollback, float64(max(0, safety.Rollback.NoticedAt.Unix())))
+	metrics <- prometheus.MustNewConstMetric(c.rollbacks, prometheus.CounterValue, float64(safety.Rollbacks))
+}
