@@ -36,6 +36,7 @@ func TestAFlagThatIsNoInt32IsRefused(t *testing.T) {
 		for _, flag := range []string{"2147483648", "-2147483649", "1.5", `"7"`, "true"} {
 			n.expectProblem(400, "invalid_field", "flag: it must be a whole number", "POST /v1/messages", order(`"flag":`+flag))
 		}
+		assert.EqualValues(n, 7, n.submit(`"flag":7.0`).fields["flag"])
 		assert.NotContains(n, n.submit(`"flag":0`).fields, "flag")
 	})
 }

@@ -266,7 +266,7 @@ func scopedSchedulePages(f *fixture) {
 	}
 	f.Equal(alone, [][]string{pagesOf(1), pagesOf(2), pagesOf(3)})
 
-	for i := range 140 { // These are more than one call reads.
+	for i := range 200 { // These are more than one call reads.
 		theirs := hourly(fmt.Sprint("c secret ", i), "")
 		theirs.Message.Body = make([]byte, message.MaxScheduleBodyBytes)
 		f.put(theirs)

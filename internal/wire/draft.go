@@ -111,9 +111,10 @@ func decodeBase64(v jsontext.Value) ([]byte, error) {
 	return body, nil
 }
 
+// decodeFlag takes 7.0 too, which is how a data frame writes a column of integers that has gaps.
 func decodeFlag(v jsontext.Value) (int32, error) {
-	flag, err := strconv.ParseInt(string(v), 10, 32)
-	if err != nil {
+	flag, err := strconv.ParseFloat(string(v), 64)
+	if err != nil || flag != math.Trunc(flag) || flag < math.MinInt32 || flag > math.MaxInt32 {
 		return 0, fmt.Errorf("it must be a whole number from %d to %d, with no quotes", math.MinInt32, math.MaxInt32)
 	}
 	return int32(flag), nil
