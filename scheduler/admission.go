@@ -19,6 +19,7 @@ type admission struct {
 	askAgainAt time.Time
 
 	// What [health.spend] must settle: the gates that were entered, and the pacers that were drawn on.
+	topic       *topicHealth
 	destination *destinationHealth
 	shared      *gate
 	gates       byKind[*gate]
@@ -30,7 +31,7 @@ func (h *health) admit(a account, wanted redisstore.Mix, places *tickets, now ti
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t, d := h.topics[a.topic], h.destinations[a.destination]
-	granted := admission{Mix: wanted, most: redisstore.MaxClaimMessages, destination: d}
+	granted := admission{Mix: wanted, most: redisstore.MaxClaimMessages, topic: t, destination: d}
 	switch {
 	case d == nil:
 	case t != nil && now.Before(t.heldUntil):
@@ -41,7 +42,7 @@ func (h *health) admit(a account, wanted redisstore.Mix, places *tickets, now ti
 	case t.outage != nil && t.outage.down:
 		granted.probe(&t.outage.gates.retries, now)
 	default:
-		granted.byKind(t, places, now)
+		granted.byKind(places, now)
 	}
 	return granted
 }
@@ -55,13 +56,13 @@ func (g *admission) probe(through *gate, now time.Time) {
 
 // byKind admits to a destination that answers. In an outage it may be failing only some
 // keys, so probes of untried messages stay frequent and grow, to reach a healthy key soon.
-func (g *admission) byKind(t *topicHealth, places *tickets, now time.Time) {
+func (g *admission) byKind(places *tickets, now time.Time) {
+	t, d := g.topic, g.destination
 	var gates byKind[*gate]
 	if o := t.outage; o != nil {
 		gates = byKind[*gate]{&o.gates.untried, &o.gates.retries}
 		g.Untried, g.Retries = min(g.Untried, 1<<min(gates.untried.probes, 30), maxProbeMessages), min(g.Retries, 1)
 	}
-	d := g.destination
 	var waits byKind[time.Time]
 	g.gates.untried, g.pacers.untried = gates.untried, t.overload.untried.pacer(&d.pacers.untried, &places.untried, now)
 	g.gates.retries, g.pacers.retries = gates.retries, t.overload.retries.pacer(&d.pacers.retries, &places.retries, now)
@@ -120,10 +121,10 @@ func (h *health) spend(g admission, claimed redisstore.Mix, now time.Time) {
 		if g.shared == &d.gate {
 			return now.Add(d.gate.nextWait())
 		}
-		return d.probeTime(now, g.shared.nextWait())
+		return d.probeTime(g.topic, now, g.shared.nextWait())
 	})
 	leave(g.gates.untried, g.Untried, claimed.Untried, func() time.Time { return now.Add(firstProbeWait) })
-	leave(g.gates.retries, g.Retries, claimed.Retries, func() time.Time { return d.probeTime(now, g.gates.retries.nextWait()) })
+	leave(g.gates.retries, g.Retries, claimed.Retries, func() time.Time { return d.probeTime(g.topic, now, g.gates.retries.nextWait()) })
 	if g.pacers.untried != nil {
 		g.pacers.untried.serve(float64(g.Untried - claimed.Untried))
 	}
@@ -134,7 +135,11 @@ func (h *health) spend(g admission, claimed redisstore.Mix, now time.Time) {
 
 // probeTime returns when a failing topic may send its next probe. The topics of a destination
 // take turns, so that they probe no more often than one would, unless there are too many for that.
-func (d *destinationHealth) probeTime(now time.Time, wait time.Duration) time.Time {
+func (d *destinationHealth) probeTime(t *topicHealth, now time.Time, wait time.Duration) time.Time {
+	// One that worked while the others failed doesn't wait behind them, but only about as long as it has failed.
+	if t.independent && t.outage != nil && now.Sub(t.outage.since) < probeEachWithin {
+		return now.Add(max(wait, now.Sub(t.outage.since)/2))
+	}
 	at := later(now, d.nextProbeAt).Add(wait)
 	if at.Sub(now) > probeEachWithin {
 		return now.Add(probeEachWithin - rand.N(probeEachWithin/2))

@@ -192,6 +192,33 @@ func TestAFailingTopicLeavesOthersOnTimeAndShowsWhy(t *testing.T) {
 	})
 }
 
+// oneDestination has every topic share a destination.
+type oneDestination struct{ *destination }
+
+func (oneDestination) DestinationOf(string) string { return "" }
+
+func TestABriefFailureDoesNotWaitBehindTheProbesOfTopicsThatAreDown(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.answer = func(m message.Delivery) message.Outcome {
+			if m.Topic != topic || m.ID == "unlucky" && m.Attempt == 1 {
+				return message.Outcome{Verdict: message.Unavailable, Down: true}
+			}
+			return accepted()
+		}
+		s, err := scheduler.New((*store.Store)(w.Store), oneDestination{w.destination}, scheduler.Options{})
+		w.NoError(err)
+		lost := series("lost", 50, 0, "")
+		for i := range lost {
+			lost[i].Topic = lost[i].ID
+		}
+		w.submit(append(lost, after("before", 2*time.Second), after("unlucky", 40*time.Second), after("next", 41*time.Second))...)
+		ctx, cancel := context.WithTimeout(w.t.Context(), 42*time.Second)
+		defer cancel()
+		w.NoError(s.Run(ctx))
+		w.onTime("before", "next")
+	})
+}
+
 func TestATTLRunsOutDuringAnOutage(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.failIf("", message.Unavailable, 10*time.Second)

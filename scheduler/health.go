@@ -47,6 +47,8 @@ type byKind[T any] struct {
 
 type destinationHealth struct {
 	failuresInARow, unreachableInARow int
+	// outages counts the topics that are only probed.
+	outages int
 	// gate spaces the probes of all topics while the destination is unreachable.
 	gate gate
 	// nextProbeAt is the last time given to a failing topic's probe, and resetAt when all those times were called off.
@@ -64,11 +66,14 @@ type topicHealth struct {
 	heldUntil time.Time
 	// lastSuccess is when the latest accepted send was claimed.
 	lastSuccess time.Time
+	// independent says that another topic of the destination was failing then, so the two don't share a fate.
+	independent bool
 	endpoints   map[string]*neighbours
 	overload    byKind[overload]
 }
 
 type outage struct {
+	since time.Time
 	gates byKind[gate]
 	// down says that the latest failure had nothing to do with its message.
 	down bool
@@ -183,9 +188,11 @@ func (h *health) succeeded(t *topicHealth, d *destinationHealth, a attempts) {
 	t.failuresInARow, t.postponedInARow, d.failuresInARow = 0, 0, 0
 	t.lastSuccess = later(t.lastSuccess, a.claimedAt)
 	if t.outage == nil {
+		t.independent = d.outages > 0
 		return
 	}
-	t.outage = nil
+	t.outage, d.outages = nil, d.outages-1
+	t.independent = d.outages > 0
 	h.log.topicRecovered(a.topic)
 	h.recovered(a.topic)
 	// What ended this topic's outage may well have ended the others'.
@@ -215,9 +222,9 @@ func (h *health) failed(t *topicHealth, d *destinationHealth, a attempts) {
 	}
 	t.failuresInARow, d.failuresInARow = t.failuresInARow+count, d.failuresInARow+count
 	if t.outage == nil && max(t.failuresInARow, d.failuresInARow) >= outageAfter {
-		t.outage = &outage{}
+		t.outage, d.outages = &outage{since: a.endedAt}, d.outages+1
 		if t.failuresInARow < outageAfter { // This failure will do for its first probe.
-			t.outage.gates.retries.shut(a.endedAt, d.probeTime(a.endedAt, firstProbeWait))
+			t.outage.gates.retries.shut(a.endedAt, d.probeTime(t, a.endedAt, firstProbeWait))
 		}
 		h.log.topicFailing(a.topic, a.outcome.Err)
 	}

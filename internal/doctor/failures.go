@@ -58,7 +58,8 @@ func judgeHead(head message.Status, followers, keys int) Finding {
 	}
 	return found(Warning, "at least %d waiting behind %q, which is first in the order key %q and %s%s", followers, head.ID, head.OrderKey, doing, others).
 		causedBy(BehindKey).
-		fixedBy("get that message through, or give it up with `delayd cancel --force --order-key=%s -- %s`", spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))
+		fixedBy("get that message through, or give it up with `delayd cancel --force --topic=%s --order-key=%s -- %s`",
+			spelling.ShellWord(head.Topic), spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))
 }
 
 func (f *facts) judgeDead() []Finding {

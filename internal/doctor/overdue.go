@@ -222,7 +222,7 @@ func (t overdueTopic) judgeBacklog() Finding {
 	default:
 		finding = found(status, "a backlog that is not moving, though nothing has failed").
 			fixedBy("run doctor again, since a node that has just died keeps its shards for 6s; " +
-				"then see the nodes' logs: the relay, or other topics that fill a webhook, can hold a topic")
+				"then see the nodes' logs: the relay, or a destination that is unreachable or overloaded, can hold a topic")
 	}
 	return finding.causedBy(Backlog)
 }
