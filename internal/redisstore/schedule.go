@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -136,7 +135,21 @@ func (s *Store) readSchedules(ctx context.Context, read *script, places []place)
 		}
 	}
 	for _, copies := range found.copies {
-		slices.SortFunc(copies, func(a, b *Schedule) int { return cmp.Or(b.Version-a.Version, a.shard.index-b.shard.index) })
+		slices.SortFunc(copies, compareCopies)
 	}
 	return found, nil
+}
+
+// compareCopies puts first the copy that counts: the newest, and of equals
+// one that is settled, since its editor may have been answered.
+func compareCopies(a, b *Schedule) int {
+	switch {
+	case a.Version != b.Version:
+		return b.Version - a.Version
+	case a.unsettled == b.unsettled:
+		return a.shard.index - b.shard.index
+	case b.unsettled:
+		return -1
+	}
+	return 1
 }

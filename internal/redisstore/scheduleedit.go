@@ -105,7 +105,10 @@ func (s *Store) place(ctx context.Context, stored *Schedule, sc Schedule) error 
 	if err := s.write(ctx, &Schedule{Schedule: sc.Schedule, shard: s.scheduleShard(&sc)}, &sc, staleAt, nil); err != nil {
 		return err
 	}
-	_, err := s.settleSchedule(ctx, sc.Name)
+	found, err := s.settleSchedule(ctx, sc.Name)
+	if copies := found.copies[sc.Name]; err == nil && len(copies) > 0 && scopeOf(ctx).hides(copies[0].Message.Topic) {
+		return errScheduleChanged // Another tenant has taken the name meanwhile.
+	}
 	return err
 }
 

@@ -6,8 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/scheduler/cron"
+	"github.com/delayd/delayd/store"
 )
 
 func TestAnEditJustBeforeATickChangesThatTick(t *testing.T) {
@@ -184,4 +188,36 @@ func TestTheLongestNameFitsInItsMessagesIDs(t *testing.T) {
 			w.Equal(message.Delivered, status.State)
 		}
 	})
+}
+
+// Whichever round trip of one tenant's put another's falls before, only the one that keeps the name is told so.
+func TestTenantsThatRaceForANameLoseNoScheduleInSilence(t *testing.T) {
+	for trip, reached := int64(1), true; reached; trip++ {
+		for _, keys := range [][2]string{{"a", "d"}, {"d", "a"}} { // They are on two shards.
+			simulate(t, redisstore.Options{Shards: 2}, func(w *world) {
+				var winners []string
+				put := func(table *cron.Table, topic, orderKey string) {
+					s := report("@daily")
+					s.Message.Topic, s.Message.OrderKey = topic, orderKey
+					if _, _, err := table.Put(redisstore.WithTopics(w.t.Context(), []string{topic}), s); err == nil {
+						winners = append(winners, topic)
+					} else {
+						w.ErrorIs(err, message.ErrConflict)
+					}
+				}
+				l := &link{}
+				slow := cron.New((*store.Store)(w.connect(l)), cron.Options{})
+				overtaken := l.trips.Load() + trip
+				l.before = func(trip int64, _ []redis.Cmder) error {
+					if trip == overtaken {
+						put(w.Table, "quick", keys[0])
+					}
+					return nil
+				}
+				put(slow, "slow", keys[1])
+				reached = l.trips.Load() >= overtaken
+				w.Equal([]string{w.get().Message.Topic}, winners, "before round trip %d", trip)
+			})
+		}
+	}
 }
