@@ -79,7 +79,8 @@ func (p *poller) ask(e *entry, now time.Time) (_ permission, ok bool) {
 	if e.notBefore = (time.Time{}); granted.admission.askAgainAt.IsZero() {
 		return granted, true
 	}
-	e.notBefore = now.Add(time.Until(granted.admission.askAgainAt))
+	// In whole milliseconds, as due times are, so that many topics wake together.
+	e.notBefore = now.Add(time.Until(granted.admission.askAgainAt) + time.Millisecond).Truncate(time.Millisecond)
 	// The other kind of message may be let through as soon as it is due.
 	for _, at := range []time.Time{e.next.Untried, e.next.Retry} {
 		if at.After(now) {
