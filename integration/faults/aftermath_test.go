@@ -38,6 +38,9 @@ func pollUntil(deadline time.Time, condition func() bool) bool {
 // Without it, the next episode could end a stall by restarting the node that has it.
 // It reports false once so much time has passed that the checker will find a stall.
 func (r *rig) awaitCatchUp() bool {
+	// New messages would wake a poller that has stalled, and on a slow machine could outrun a sound one.
+	r.catchingUp.Store(true)
+	defer r.catchingUp.Store(false)
 	mended := now()
 	return pollUntil(mended.Add(faults.CatchUp+time.Second), func() bool {
 		stats, err := r.nodes[0].direct.Stats(r.t.Context())

@@ -52,8 +52,9 @@ func (r *rig) call(workload faults.Workload, stop <-chan struct{}) {
 			return
 		}
 		batch++
-		number := batch
-		c.calls.Go(func() { c.submit(request, number) })
+		if number := batch; !r.catchingUp.Load() {
+			c.calls.Go(func() { c.submit(request, number) })
+		}
 	}
 }
 

@@ -34,6 +34,8 @@ type rig struct {
 
 	// brokerBusy is held by the fault that has the broker killed or halted.
 	brokerBusy sync.Mutex
+	// catchingUp is set while the workload's submits are left out.
+	catchingUp atomic.Bool
 	// readTo has the offset in each queue up to which earlier rounds have read.
 	readTo map[mqgroup.Queue]int64
 
