@@ -7,9 +7,12 @@ import (
 )
 
 // Submit validates and stores messages, at most [message.MaxBatchMessages], and
-// answers each in its place. One that fails doesn't stop the rest. An id that is
-// already known stores nothing: the result is a duplicate, or
-// [message.ErrConflict] if the topic or body differs.
+// answers each in its place. One that fails doesn't stop the rest.
+//
+// One that could be a retry of what its topic has under its id and order key is a
+// duplicate, and stores nothing: it has the same payload, and the time that was first
+// asked for. Any other is [message.ErrConflict] while that message is live, and a
+// new message once it has ended.
 //
 // A result always has the message's id, even with an error, so a submit whose
 // outcome is unknown can be repeated safely.
@@ -23,10 +26,9 @@ func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, er
 	return s.inner().Get(ctx, target)
 }
 
-// Replace stores a message in the place of whatever has its id and order key, and
-// reports whether nothing live had. If the old message is being delivered, that
-// attempt runs its course and is not retried. It fails with [message.ErrConflict]
-// if the old one waits on another topic.
+// Replace stores a message in the place of whatever has its id, topic and order key,
+// and reports whether nothing live had. If the old message is being delivered, that
+// attempt runs its course and is not retried.
 func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	return s.inner().Replace(ctx, m)
 }
@@ -46,8 +48,8 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 	return s.inner().Cancel(ctx, target, options)
 }
 
-// CancelIDs cancels the message that each id names by itself, as [Store.Cancel] does.
-// It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
+// CancelIDs cancels the message that each id names, by itself or on the options' topic, as
+// [Store.Cancel] does. It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
 // can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
 func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	return s.inner().CancelIDs(ctx, ids, options)

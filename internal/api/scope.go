@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/wire"
@@ -53,47 +51,45 @@ func (s scopedStore) Submit(ctx context.Context, messages ...message.Message) []
 			allowed = append(allowed, m)
 		}
 	}
-	results := s.whole.Submit(ctx, allowed...)
-	for i := range results {
-		results[i].Err = hideTopic(results[i].Err, results[i].ID)
-	}
-	return wire.Interleave(results, refusals)
+	return wire.Interleave(s.whole.Submit(ctx, allowed...), refusals)
 }
 
-// Replace leaves another topic's id alone even where the store would take it
-// over: as a receipt, or while it is being delivered.
 func (s scopedStore) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	if err := s.caller.checkTopic(m.Topic); err != nil {
 		return status, false, err
 	}
-	status, created, err = s.whole.Replace(s.caller.confine(ctx), m)
-	return status, created, hideTopic(err, m.ID)
-}
-
-// hideTopic rewords a conflict, which would name the topic that has the id.
-func hideTopic(err error, id string) error {
-	if errors.Is(err, message.ErrConflict) {
-		return fmt.Errorf("%w: the id %q is in use with another topic or body; use a new id", message.ErrConflict, id)
-	}
-	return err
+	return s.whole.Replace(ctx, m)
 }
 
 func (s scopedStore) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
+	if err := s.caller.checkTopic(ref.Topic); err != nil {
+		return message.Status{}, err
+	}
 	return s.whole.Get(s.caller.confine(ctx), ref)
 }
 
 func (s scopedStore) Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error) {
+	if err := s.caller.checkTopic(ref.Topic); err != nil {
+		return message.Status{}, err
+	}
 	return s.whole.Reschedule(s.caller.confine(ctx), ref, due)
 }
 
 func (s scopedStore) Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error) {
-	if options.Remember != 0 {
-		return message.Status{}, s.caller.checkEveryTopic("a remembered cancel stops its id on any topic")
+	if options.Remember != 0 && ref.Topic == "" {
+		return message.Status{}, forbidden("a remembered cancel with no topic stops its id on every topic; " +
+			"give the topic, or use a token that covers every topic")
+	}
+	if err := s.caller.checkTopic(ref.Topic); err != nil {
+		return message.Status{}, err
 	}
 	return s.whole.Cancel(s.caller.confine(ctx), ref, options)
 }
 
 func (s scopedStore) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
+	if err := s.caller.checkTopic(options.Topic); err != nil {
+		return message.BulkResult{}, err
+	}
 	return s.whole.CancelIDs(s.caller.confine(ctx), ids, options)
 }
 

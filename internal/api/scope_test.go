@@ -47,13 +47,14 @@ func TestACallByIDNeitherShowsNorChangesAnotherTopicsMessage(t *testing.T) {
 					n.expect(404, "PATCH "+path, `{"delay":"0s"}`)
 					n.expect(404, "DELETE "+path+"&force=true", "")
 				}
-				mail := `{"topic":"sms","id":"o1","order_key":"` + key + `","body":"hi","delay":"1m"}`
 				for _, call := range []string{"POST /v1/messages", "PUT /v1/messages/o1"} {
 					n.expect(403, call, order(`"id":"o1"`, `"order_key":"`+key+`"`)) // It would be a duplicate.
-					assert.NotContains(n, n.expectProblem(409, "id_conflict", "in use", call, mail).Body.String(), "orders")
 				}
-				assert.NotContains(n, n.expect(200, "POST /v1/messages/batch", batch(mail)).Body.String(), "orders")
-				assert.Equal(n, before, n.as(adminToken).expect(200, "GET /v1/messages/o1", "").fields)
+				mail := `{"topic":"sms","id":"o1","order_key":"` + key + `","body":"hi","delay":"1m"}`
+				n.expect(201, "POST /v1/messages", mail)
+				n.expect(200, "PUT /v1/messages/o1", mail)
+				assert.Equal(n, "sms", n.expect(200, "DELETE /v1/messages/o1", "").fields["topic"])
+				assert.Equal(n, before, n.as(adminToken).expect(200, "GET /v1/messages/o1?topic=orders", "").fields)
 			})
 		}
 	}
@@ -73,17 +74,37 @@ func TestAnotherTopicsUseOfAnIDDoesNotGetInTheWay(t *testing.T) {
 }
 
 func TestAnotherTopicsOrderKeysCannotHideAMessage(t *testing.T) {
-	for crowd, status := range map[int]int{14: 200, 15: 409} {
-		withNode(t, func(n *node) {
-			n.useTokens(adminToken, mailToken)
-			n.as(mailToken).expect(201, "PUT /v1/messages/o1?order_key=z", messageOn("sms", "o1"))
-			for i := range crowd {
-				n.as(adminToken).submit(`"id":"o1"`, fmt.Sprintf(`"order_key":"%d"`, i))
-			}
-			n.as(mailToken).expect(status, "DELETE /v1/messages/o1", "")
-			n.expect(200, "DELETE /v1/messages/o1?order_key=z", "")
-		})
-	}
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		n.as(mailToken).expect(201, "PUT /v1/messages/o1?order_key=z", messageOn("sms", "o1"))
+		for i := range 40 {
+			n.as(adminToken).submit(`"id":"o1"`, fmt.Sprintf(`"order_key":"%d"`, i))
+		}
+		for range 2 { // the message, and then its receipt
+			assert.Equal(n, "z", n.as(mailToken).expect(200, "DELETE /v1/messages/o1", "").fields["order_key"])
+			n.as(adminToken).expect(200, "DELETE /v1/messages/o1?order_key=7", "")
+		}
+	})
+}
+
+func TestATokenRemembersACancelForItsOwnTopicOnly(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(adminToken, mailToken)
+		n.as(mailToken).expect(200, "DELETE /v1/messages/o1?topic=sms&remember=1h", "")
+		assert.Equal(n, "cancelled", n.expect(200, "POST /v1/messages", messageOn("sms", "o1")).fields["state"])
+		n.expect(201, "POST /v1/messages", messageOn("mail-eu", "o1"))
+		n.as(adminToken).expect(201, "POST /v1/messages", messageOn("orders", "o1"))
+
+		n.as(mailToken)
+		for call, body := range map[string]string{
+			"GET /v1/messages/o1?topic=orders":                "",
+			"PATCH /v1/messages/o1?topic=orders":              `{"delay":"0s"}`,
+			"DELETE /v1/messages/o2?topic=orders&remember=1h": "",
+			"POST /v1/messages/cancel":                        `{"ids":["o1"],"topic":"orders"}`,
+		} {
+			n.expectProblem(403, "forbidden", "only mail-*, sms", call, body)
+		}
+	})
 }
 
 func TestABatchIsCheckedMessageByMessage(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/delayd/delayd/scheduler/cron"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 // MaxLineBytes leaves room for the largest message, with its every byte escaped.
 const MaxLineBytes = 32 << 20
@@ -111,7 +111,7 @@ func lineOf(entry redisstore.Entry, n int) entryLine {
 	case *redisstore.SavedLayout:
 		return &layoutLine{label{typeLayout, n}, e.Name, payloadOf(e.Layout)}
 	case *redisstore.SavedCancel:
-		return &cancelLine{label{typeCancel, n}, e.ID, e.Until}
+		return &cancelLine{label{typeCancel, n}, e.ID, e.Topic, e.Until}
 	case *redisstore.Schedule:
 		return &scheduleLine{label{typeSchedule, n}, e}
 	case *redisstore.Damaged:
@@ -167,11 +167,12 @@ func (l *layoutLine) entry() (redisstore.Entry, error) {
 type cancelLine struct {
 	label
 	ID    string    `json:"id"`
+	Topic string    `json:"topic,omitempty"`
 	Until time.Time `json:"until"`
 }
 
 func (l *cancelLine) entry() (redisstore.Entry, error) {
-	return &redisstore.SavedCancel{ID: l.ID, Until: l.Until.UTC()}, nil
+	return &redisstore.SavedCancel{ID: l.ID, Topic: l.Topic, Until: l.Until.UTC()}, nil
 }
 
 // scheduleLine has a schedule in the JSON that Redis holds, which is a stored format too.

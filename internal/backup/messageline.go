@@ -43,6 +43,7 @@ type messageLine struct {
 	State         message.State     `json:"state"`
 	DueAt         time.Time         `json:"due_at"`
 	DueAtMs       int64             `json:"due_at_ms"`
+	FirstDueAt    time.Time         `json:"first_due_at,omitzero"`
 	CreatedAtMs   int64             `json:"created_at_ms"`
 	DeliveryID    string            `json:"delivery_id"`
 	Tag           string            `json:"tag,omitempty"`
@@ -72,7 +73,7 @@ func messageLineOf(m *redisstore.SavedMessage, n int) *messageLine {
 		Tag: m.Tag, Keys: m.Keys, Properties: m.Properties, Flag: m.Flag, Room: m.Room,
 		Attempts: m.Attempts, Faults: m.Faults, LastError: m.LastError, LastAttemptAt: m.LastAttemptAt,
 		NextAttemptAt: m.NextAttemptAt, MaybeSent: m.MaybeSent, Reason: m.Reason, EndedAt: m.EndedAt,
-		Unknown: m.Unknown, payload: payloadOf(m.Body),
+		FirstDueAt: m.FirstDueAt, Unknown: m.Unknown, payload: payloadOf(m.Body),
 	}
 	if m.Digest != 0 {
 		l.Digest = fmt.Sprintf("%016x", m.Digest)
@@ -94,6 +95,7 @@ func (l *messageLine) entry() (_ redisstore.Entry, err error) {
 			Attempts: l.Attempts, LastError: l.LastError, NextAttemptAt: l.NextAttemptAt.UTC(), MaybeSent: l.MaybeSent, Reason: l.Reason,
 		},
 		Faults: l.Faults, LastAttemptAt: l.LastAttemptAt.UTC(), EndedAt: l.EndedAt.UTC(), Unknown: l.Unknown,
+		FirstDueAt: l.FirstDueAt.UTC(),
 	}
 	if !l.DueAt.Equal(time.UnixMilli(l.DueAtMs)) {
 		return nil, errors.New("due_at: it and due_at_ms must both be given, and be the same time")

@@ -193,18 +193,18 @@ func (b *Batch) settleArgs(moves []move) (args []any, left int, err error) {
 		}
 	}
 
-	const headArgs = 9
+	const headArgs = 8
 	args = make([]any, headArgs, headArgs+2*len(moves)+len(freed))
-	acked, anyKeyed := make([]byte, 0, len(moves)*(len(b.slots[0].member)+1)), false
+	acked := make([]byte, 0, len(moves)*(len(b.slots[0].member)+1))
 	var others []any
 	for _, m := range moves {
 		if sl := &b.slots[m.slot]; m.action == "ack" {
-			acked, anyKeyed = appendPacked(acked, sl.member), anyKeyed || sl.OrderKey != ""
+			acked = appendPacked(acked, sl.member)
 			args = append(args, string(sl.member.ref()), m.record)
 		} else {
 			others = append(others, m.action, string(sl.member), m.record)
 		}
 	}
-	copy(args, []any{b.lease.owner, b.token, len(staying) + len(moves), rest, b.overtaken, acked, anyKeyed, (len(args) - headArgs) / 2, len(freed)})
+	copy(args, []any{b.lease.owner, b.token, len(staying) + len(moves), rest, b.overtaken, acked, (len(args) - headArgs) / 2, len(freed)})
 	return append(append(args, freed...), others...), len(staying), nil
 }

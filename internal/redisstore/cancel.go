@@ -21,7 +21,7 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 		return status, err
 	}
 
-	if err := s.gatherAll(ctx, s.onEachShard(s.scripts.remember, "", target.ID, ceilMs(options.Remember))); err != nil {
+	if err := s.remember(ctx, target, options.Remember); err != nil {
 		return message.Status{}, err
 	}
 	// The submit may have come just before the shards knew.
@@ -104,18 +104,11 @@ func (s *Store) confirmReceipt(ctx context.Context, receipt *found) (message.Sta
 }
 
 func (s *Store) confirmAhead(ctx context.Context, target message.Ref) (message.Status, error) {
-	ops := s.onEachShard(s.scripts.confirmFind, "", target.ID)
-	if !target.AnyKey {
-		own := s.shardOf(newRef(target.ID, target.OrderKey))
-		ops = slices.DeleteFunc(ops, func(o *op) bool { return o.shard != own })
-	}
-	if s.mustWait(ops[0]) {
-		if err := s.gatherAll(ctx, ops); err != nil {
-			return message.Status{}, err
-		}
-		if slices.ContainsFunc(ops, func(o *op) bool { return o.answer.code != codeCancelledAhead }) {
-			return message.Status{}, errUndone
-		}
+	switch remembered, err := s.isRemembered(ctx, s.scripts.confirmRecall, target); {
+	case err != nil:
+		return message.Status{}, err
+	case !remembered:
+		return message.Status{}, errUndone
 	}
 	return cancelledAhead(target.ID), nil
 }

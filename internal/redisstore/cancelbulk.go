@@ -86,20 +86,25 @@ func tally(result *message.BulkResult, maybeSent bool, refusal error, options me
 // confirmEarlierWrites waits until every shard is as durable as asked. A page that
 // failed for want of that finds its messages gone when it is repeated, and writes nothing.
 func (s *Store) confirmEarlierWrites(ctx context.Context) error {
-	ops := s.onEachShard(s.scripts.confirmFind, "", "")
+	ops := s.onEachShard(s.scripts.confirmRecall, "", "")
 	if !s.mustWait(ops[0]) {
 		return nil
 	}
 	return s.run(ctx, ops)
 }
 
-// CancelIDs cancels the message that each id names by itself, as [Store.Cancel] does.
+// CancelIDs cancels the message that each id names, by itself or on the options' topic, as [Store.Cancel] does.
 // It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
 // can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
 func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if err := message.ValidateIDs(ids); err != nil {
 		return result, err
+	}
+	if options.Topic != "" {
+		if err := message.ValidateTopic(options.Topic); err != nil {
+			return result, err
+		}
 	}
 	seen := map[string]bool{}
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) (repeated bool) {
@@ -112,7 +117,7 @@ func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.Bul
 	maybeSent, failures := make([]bool, len(ids)), make([]error, len(ids))
 	for i, id := range ids {
 		calls.Go(func() error {
-			maybeSent[i], failures[i] = s.cancelID(ctx, id, options)
+			maybeSent[i], failures[i] = s.cancelID(ctx, message.Ref{ID: id, Topic: options.Topic, AnyKey: true}, options)
 			if isAboutTheID(failures[i]) {
 				return nil
 			}
@@ -131,12 +136,12 @@ func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.Bul
 	return result, err
 }
 
-func (s *Store) cancelID(ctx context.Context, id string, options message.BulkOptions) (maybeSent bool, err error) {
+func (s *Store) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
 	if !options.DryRun {
-		status, err := s.cancel(ctx, message.ByID(id), options.Force)
+		status, err := s.cancel(ctx, target, options.Force)
 		return status.MaybeSent, err
 	}
-	f, err := s.find(ctx, message.ByID(id))
+	f, err := s.find(ctx, target)
 	switch {
 	case errors.Is(err, errCancelledAhead):
 		return false, nil

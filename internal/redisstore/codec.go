@@ -47,6 +47,7 @@ const (
 	fieldPackedBody
 	fieldUnpackedBytes
 	fieldFlag
+	fieldFirstDueMs
 )
 
 func (r *record) appendHeader(b []byte) []byte {
@@ -87,6 +88,9 @@ func (r *record) encode() []byte {
 	b = appendNumber(b, fieldLastAttemptMs, r.lastAttemptMs)
 	b = appendNumber(b, fieldMaybeSent, protowire.EncodeBool(r.maybeSent))
 	b = appendBytes(b, fieldReason, r.reason)
+	if r.rescheduled { // Even a zero is written.
+		b = protowire.AppendVarint(protowire.AppendTag(b, fieldFirstDueMs, protowire.VarintType), uint64(r.firstDueMs))
+	}
 	return append(b, r.unknown...)
 }
 
@@ -109,14 +113,16 @@ func isNewer(stored string) bool {
 	return len(stored) > offsetVersion && stored[0] == recordMagic && stored[offsetVersion] > formatVersion
 }
 
-// decode fills an empty record. It fails with [ErrNewerFormat] or [ErrCorrupt].
+// decode fills an empty record, from any format so far: they differ only in the fields that they may have.
+// It fails with [ErrNewerFormat] or [ErrCorrupt].
 func (r *record) decode(key ref, stored string) error {
 	if isNewer(stored) {
 		return ErrNewerFormat
 	}
-	if len(stored) <= headerBytes || stored[0] != recordMagic || stored[offsetVersion] != formatVersion {
+	if len(stored) <= headerBytes || stored[0] != recordMagic || stored[offsetVersion] == 0 {
 		return ErrCorrupt
 	}
+	r.place = key
 	r.ID, r.OrderKey = key.split()
 	r.state, r.class, r.seq = state(stored[offsetState]), stored[offsetClass], u48(stored[offsetSeq:])
 	r.dueMs, r.createdMs, r.movedMs = u48(stored[offsetDue:]), u48(stored[offsetCreated:]), u48(stored[offsetMoved:])
@@ -189,6 +195,8 @@ func (r *record) setNumber(field protowire.Number, value uint64) (known bool) {
 	switch field {
 	case fieldFlag:
 		r.Flag = int32(protowire.DecodeZigZag(value))
+	case fieldFirstDueMs:
+		r.firstDueMs, r.rescheduled = int64(value), true
 	case fieldTTLMs:
 		r.TTL = time.Duration(value) * time.Millisecond
 	case fieldDigest:

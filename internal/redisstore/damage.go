@@ -12,6 +12,7 @@ import (
 func standIn(topic string, m member, nowMs int64) *record {
 	id, orderKey := m.ref().split()
 	r := newRecord(&message.Message{ID: id, OrderKey: orderKey, Topic: topic})
+	r.place = m.ref()
 	r.class, r.seq, r.dueMs, r.createdMs, r.reason = m.class(), m.seq(), nowMs, nowMs, message.ReasonCorrupt
 	return r
 }

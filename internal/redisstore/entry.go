@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/message"
@@ -38,6 +39,8 @@ type SavedMessage struct {
 	// Faults and LastAttemptAt are those of [Batch.Faults].
 	Faults        int
 	LastAttemptAt time.Time
+	// FirstDueAt is the due time that was first asked for, if it has been rescheduled.
+	FirstDueAt time.Time
 	// EndedAt is when it was delivered, was cancelled or died.
 	EndedAt time.Time
 	// Digest stands for a receipt's body, so that it knows a duplicate.
@@ -48,7 +51,9 @@ type SavedMessage struct {
 
 // SavedCancel is a remembered cancel.
 type SavedCancel struct {
-	ID    string
+	ID string
+	// Topic is a name, a pattern as [WithTopics] takes it, or empty for every topic.
+	Topic string
 	Until time.Time
 }
 
@@ -83,7 +88,8 @@ func (l *SavedLayout) Validate() error {
 
 // Validate implements [Entry].
 func (c *SavedCancel) Validate() error {
-	return cmp.Or(message.ByID(c.ID).Validate(), checkTime("until", c.Until, true))
+	target := message.Ref{ID: c.ID, Topic: strings.ReplaceAll(c.Topic, "*", "x")}
+	return cmp.Or(target.Validate(), checkTime("until", c.Until, true))
 }
 
 // Validate implements [Entry].
@@ -98,7 +104,7 @@ func (m *SavedMessage) Validate() error {
 		m.Ref().Validate(), content.Validate(), m.checkState(),
 		checkTime("due_at", m.DueAt, true), checkTime("created_at_ms", m.CreatedAt, true),
 		checkTime("next_attempt_at", m.NextAttemptAt, false), checkTime("last_attempt_at", m.LastAttemptAt, false),
-		checkTime("ended_at", m.EndedAt, m.State != message.Scheduled), nonceErr, m.checkUnknown(),
+		checkTime("first_due_at", m.FirstDueAt, false), checkTime("ended_at", m.EndedAt, m.State != message.Scheduled), nonceErr, m.checkUnknown(),
 	)
 	if err == nil && m.State.Live() && m.Reason != message.ReasonCorrupt && !m.record().intact() {
 		return errors.New("the message is not as it was submitted: it doesn't match the checksum in its delivery_id")
@@ -182,6 +188,9 @@ func (r *record) saved() *SavedMessage {
 	if r.isReceipt() {
 		m.Digest = r.digest
 	}
+	if r.rescheduled {
+		m.FirstDueAt = time.UnixMilli(r.firstDueMs).UTC()
+	}
 	if r.lastAttemptMs != 0 {
 		m.LastAttemptAt = timeOf(r.lastAttemptMs)
 	}
@@ -199,6 +208,7 @@ func (m *SavedMessage) record() *record {
 	r.dueMs, r.createdMs = ceilUnixMs(m.DueAt), m.CreatedAt.UnixMilli()
 	r.movedMs, r.lastAttemptMs = max(msOrZero(m.NextAttemptAt), msOrZero(m.EndedAt)), msOrZero(m.LastAttemptAt)
 	r.attempts, r.faults, r.lastError, r.maybeSent = m.Attempts, m.Faults, m.LastError, m.MaybeSent
+	r.firstDueMs, r.rescheduled = msOrZero(m.FirstDueAt), !m.FirstDueAt.IsZero()
 	r.reason, r.unknown = m.Reason, m.Unknown
 	if r.isReceipt() {
 		r.digest = m.Digest

@@ -25,12 +25,14 @@ var ErrNoNamespace = errors.New("redis has no such namespace")
 
 var errScanBroken = fmt.Errorf("%w: it restarted, failed over, was emptied or moved a shard during the export", ErrUnavailable)
 
-// OpenExisting is [Open], but fails with [ErrNoNamespace] rather than create one.
+// OpenExisting is [Open] for a look at a namespace, which it leaves as it is. It fails with
+// [ErrNoNamespace] rather than create one, and upgrades none, so nodes of an earlier
+// release go on. The store can list, count and export. An import upgrades it first.
 func OpenExisting(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	if err := requireNamespace(ctx, client, cmp.Or(options.Namespace, DefaultNamespace)); err != nil {
 		return nil, err
 	}
-	return Open(ctx, client, options)
+	return openAsIs(ctx, client, options)
 }
 
 func requireNamespace(ctx context.Context, client redis.UniversalClient, namespace string) error {
@@ -148,13 +150,16 @@ func (s *Store) keysWithPrefix(ctx context.Context, prefix string) ([]string, er
 	return slices.Sorted(maps.Keys(keys)), err
 }
 
-// exportCancels reads one shard, since a cancel is answered only once every shard has it.
+// exportCancels reads the first shard, which has every cancel that was answered.
 func (s *Store) exportCancels(ctx context.Context, visit func(Entry) error) error {
 	sorter := spill.New(sortMemoryBytes)
 	defer sorter.Close()
-	err := s.scan(ctx, s.shards[0], "remembered", func(ids []string, untilMs []int64) error {
-		for i, id := range ids {
-			if err := sorter.Add(id, string(appendU48(nil, untilMs[i]))); err != nil {
+	err := s.scan(ctx, s.shards[0], "remembered", func(members []string, untilMs []int64) error {
+		for i, member := range members {
+			if untilMs[i] >= neverMs { // A pattern by itself: an import makes those again.
+				continue
+			}
+			if err := sorter.Add(member, string(appendU48(nil, untilMs[i]))); err != nil {
 				return err
 			}
 		}
@@ -163,7 +168,10 @@ func (s *Store) exportCancels(ctx context.Context, visit func(Entry) error) erro
 	if err != nil {
 		return err
 	}
-	return sorter.Drain(func(id, until string) error { return visit(&SavedCancel{id, timeOf(u48(until))}) })
+	return sorter.Drain(func(member, until string) error {
+		id, topic := splitRemembered(member)
+		return visit(&SavedCancel{ID: id, Topic: topic, Until: timeOf(u48(until))})
+	})
 }
 
 func (s *Store) exportSchedules(ctx context.Context, visit func(Entry) error) error {

@@ -1,21 +1,15 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/message"
-)
-
-// How many order keys a shard is searched for an id. Within a scope, other topics' can stand in the way.
-const (
-	keysToTellAmbiguity = 2
-	keysToSearchInScope = 16
 )
 
 // errCancelledAhead says that all there is of an id is a remembered cancel.
@@ -33,8 +27,8 @@ type found struct {
 	claimed bool
 }
 
-func decodeFound(key ref, a answer) (*found, error) {
-	f := &found{stored: a.texts[0], claimed: a.code == codeClaimed}
+func decodeFound(key ref, stored string, c code) (*found, error) {
+	f := &found{stored: stored, claimed: c == codeClaimed}
 	if err := f.decode(key, f.stored); err != nil {
 		id, _ := key.split()
 		return nil, fmt.Errorf("message %q: %w", id, err)
@@ -73,85 +67,6 @@ func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, er
 	}
 }
 
-// find resolves a reference by the rule of [message.Ref].
-func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
-	if err := target.Validate(); err != nil {
-		return nil, err
-	}
-	own, shards := newRef(target.ID, ""), s.shards
-	if !target.AnyKey {
-		own = newRef(target.ID, target.OrderKey)
-		shards = []*shard{s.shardOf(own)}
-	}
-	candidates, err := s.readInScope(ctx, []ref{own})
-	if err != nil {
-		return nil, err
-	}
-	if len(candidates) == 1 && (!target.AnyKey || !candidates[0].isReceipt()) {
-		return candidates[0], nil
-	}
-
-	keyed, remembered, err := s.search(ctx, shards, target)
-	if err == nil && target.AnyKey && len(keyed) > 0 {
-		var more []*found
-		more, err = s.readInScope(ctx, keyed)
-		candidates = append(candidates, more...)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case len(candidates) > 0:
-		return choose(candidates)
-	case remembered:
-		return nil, errCancelledAhead
-	}
-	return nil, fmt.Errorf("%w: nothing has the id %q; a delivered or cancelled message is forgotten after %.0f seconds",
-		message.ErrNotFound, target.ID, s.options.Receipts.Seconds())
-}
-
-// choose returns the only live candidate, or else the newest receipt.
-func choose(candidates []*found) (*found, error) {
-	live := slices.DeleteFunc(slices.Clone(candidates), func(f *found) bool { return f.isReceipt() })
-	if len(live) > 1 {
-		return nil, fmt.Errorf("%w: the id %q is live under several order keys, such as %q; give the order key too",
-			message.ErrAmbiguous, live[0].ID, live[0].OrderKey)
-	}
-	if len(live) == 1 {
-		return live[0], nil
-	}
-	return slices.MaxFunc(candidates, func(a, b *found) int {
-		return cmp.Or(cmp.Compare(a.movedMs, b.movedMs), cmp.Compare(a.createdMs, b.createdMs))
-	}), nil
-}
-
-// search asks shards for their keyed messages with an id, and whether a cancel of it is remembered.
-func (s *Store) search(ctx context.Context, shards []*shard, target message.Ref) (keyed []ref, remembered bool, err error) {
-	script := s.scripts.find
-	if target.AnyKey && scopeOf(ctx).covers != nil {
-		script = s.scripts.findInScope
-	}
-	ops := make([]*op, len(shards))
-	for i, sh := range shards {
-		ops[i] = &op{script: script, shard: sh, args: []any{target.ID}}
-	}
-	if err := s.gatherAll(ctx, ops); err != nil {
-		return nil, false, err
-	}
-	// Only a cancel that reached every shard holds for any order key.
-	remembered = true
-	for _, o := range ops {
-		if o.answer.numbers[0] == keysToSearchInScope {
-			return nil, false, fmt.Errorf("%w: the id %q is live under too many order keys; give the order key too",
-				message.ErrAmbiguous, target.ID)
-		}
-		remembered = remembered && o.answer.code == codeCancelledAhead
-		for _, text := range o.answer.texts {
-			keyed = append(keyed, ref(text))
-		}
-	}
-	return keyed, remembered, nil
-}
-
 // read returns the records that exist, in the order given. A receipt past its
 // time doesn't, though it may not have been swept yet. With ErrCorrupt, it
 // still returns the sound ones.
@@ -170,17 +85,22 @@ func (s *Store) read(ctx context.Context, refs []ref) ([]*found, error) {
 		if a.code == codeDone {
 			continue
 		}
-		f, err := decodeFound(key, a)
+		f, err := decodeFound(key, a.texts[0], a.code)
 		switch {
 		case errors.Is(err, ErrCorrupt):
 			damage = err
 		case err != nil:
 			return nil, err
-		case !f.isReceipt() || f.movedMs+s.options.Receipts.Milliseconds() > a.now.UnixMilli():
+		case !s.isForgotten(f, a.now):
 			records = append(records, f)
 		}
 	}
 	return records, damage
+}
+
+// isForgotten reports whether the record is a receipt past its time.
+func (s *Store) isForgotten(f *found, now time.Time) bool {
+	return f.isReceipt() && f.movedMs+s.options.Receipts.Milliseconds() <= now.UnixMilli()
 }
 
 func (s *Store) readOp(key ref) *op {

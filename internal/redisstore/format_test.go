@@ -14,7 +14,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// These tests pin format 1. A change that fails them strands what users have stored.
+// These tests pin the storage format. A change that fails them strands what users have stored.
 
 func TestKeysAndPlacementAreFrozen(t *testing.T) {
 	s := &Store{shards: newShards("delayd", 16)}
@@ -50,26 +50,40 @@ func fullRecord() *record {
 			ID: "id", OrderKey: "key", Topic: "t", Body: []byte("b"), Tag: "g", Keys: []string{"k", "l"},
 			Properties: map[string]string{"n": "v"}, Room: "r", TTL: time.Second,
 		},
-		state: stateDead, class: 0x84, seq: 1, dueMs: 2, createdMs: 3, movedMs: 4,
+		place: "id\x00key", state: stateDead, class: 0x84, seq: 1, dueMs: 2, createdMs: 3, movedMs: 4,
 		nonce: [nonceBytes]byte{9: 5}, digest: 6, attempts: 7, faults: 8, lastError: "e", lastAttemptMs: 9,
 		maybeSent: true, reason: message.ReasonExpired,
 	}
 }
 
 func TestRecordLayoutIsFrozen(t *testing.T) {
-	stored, err := hex.DecodeString(strings.ReplaceAll(
-		"d1 01 01 84 000000000001 000000000002 000000000003 000000000004 00000000000000000005 0174 "+
-			"0a0162 120167 1a016b 1a016c 22016e 2a0176 320172 38e807 4006 5007 5808 620165 6809 7001 7a0765787069726564",
-		" ", ""))
-	require.NoError(t, err)
-	assert.Equal(t, stored, fullRecord().encode())
-	var decoded record
-	require.NoError(t, decoded.decode("id\x00key", string(stored)))
-	assert.Equal(t, fullRecord(), &decoded)
+	const header = "01 84 000000000001 000000000002 000000000003 000000000004 00000000000000000005 0174 "
+	fromHex := func(text string) []byte {
+		stored, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
+		require.NoError(t, err)
+		return stored
+	}
+	decode := func(stored []byte) *record {
+		var decoded record
+		require.NoError(t, decoded.decode("id\x00key", string(stored)))
+		return &decoded
+	}
+	r := fullRecord()
+	assert.Equal(t, r, decode(fromHex("d1 01 "+header+
+		"0a0162 120167 1a016b 1a016c 22016e 2a0176 320172 38e807 4006 5007 5808 620165 6809 7001 7a0765787069726564")))
+
+	r.Flag, r.rescheduled = -1, true
+	stored := fromHex("d1 02 " + header +
+		"0a0162 120167 1a016b 1a016c 22016e 2a0176 320172 900101 38e807 4006 5007 5808 620165 6809 7001 7a0765787069726564 980100")
+	assert.Equal(t, stored, r.encode())
+	assert.Equal(t, r, decode(stored))
 }
 
 func TestTheChecksumIsFrozen(t *testing.T) {
 	assert.EqualValues(t, 0x67a808b, fullRecord().checksum())
+	flagged := fullRecord()
+	flagged.Flag = 1
+	assert.EqualValues(t, 0x67a808c, flagged.checksum())
 }
 
 func TestARewriteKeepsTheFieldsOfALaterRelease(t *testing.T) {

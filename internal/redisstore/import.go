@@ -72,6 +72,9 @@ func (s *Store) Importer(exportID string) *Importer {
 // After an error, only a new Importer can go on.
 func (im *Importer) Import(ctx context.Context, entries ...Entry) ([]ImportOutcome, error) {
 	outcomes := make([]ImportOutcome, len(entries))
+	if im.err == nil && im.number == 0 {
+		im.err = im.store.prepare(ctx)
+	}
 	if im.err == nil {
 		im.err = im.findSchedules(ctx, entries)
 	}
@@ -97,8 +100,8 @@ func (im *Importer) add(ctx context.Context, entry Entry, outcome *ImportOutcome
 	case *SavedMessage:
 		ops = append(ops, im.messageOp(e.record()))
 	case *SavedCancel:
-		for _, sh := range im.store.shards {
-			ops = append(ops, im.op(sh, "", e.ID, nil, ceilUnixMs(e.Until), nil))
+		for _, sh := range im.store.rememberingShards() {
+			ops = append(ops, im.op(sh, "", rememberedMember(e.ID, e.Topic), nil, ceilUnixMs(e.Until), nil))
 		}
 	case *Schedule:
 		if ops, err = im.scheduleOps(*e, outcome); err != nil {
@@ -132,7 +135,7 @@ func (im *Importer) flush(ctx context.Context) error {
 		case codeDone:
 			*outcome = Imported
 		case codeChanged:
-			*outcome = cmp.Or(*outcome, AlreadyThere) // A cancel has an op for each shard.
+			*outcome = cmp.Or(*outcome, AlreadyThere) // A cancel may have an op for each shard.
 		default:
 			*outcome = LeftOut
 		}

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -44,15 +45,19 @@ func (s *Store) invocationsOf(runs [][]*op) (invocations []*invocation) {
 
 // canSpanShards reports whether one script may have the keys of several shards.
 // A Cluster refuses that, even behind a proxy that makes it look like one server.
-func (s *Store) canSpanShards(ctx context.Context) bool {
+func (s *Store) canSpanShards(ctx context.Context) (bool, error) {
 	if _, isCluster := s.client.(*redis.ClusterClient); isCluster {
-		return false
+		return false, nil
 	}
 	keys := make([]string, len(s.shards))
 	for i, sh := range s.shards {
 		keys[i] = sh.meta()
 	}
-	return s.client.Eval(ctx, "return 0", keys).Err() == nil
+	err := classify(s.client.Eval(ctx, "return 0", keys).Err())
+	if errors.Is(err, ErrUnavailable) {
+		return false, err
+	}
+	return err == nil, nil
 }
 
 func (inv *invocation) hasRoomFor(run []*op) bool {
@@ -84,8 +89,8 @@ func (inv *invocation) keys() []string {
 	for _, section := range inv.sections {
 		keys = section[0].shard.appendKeys(keys, section[0].topic, count)
 	}
-	if script.onSchedules {
-		keys = append(keys, inv.shard().scheduleKeys()...)
+	if script.moreKeys != nil {
+		keys = append(keys, script.moreKeys(inv.shard())...)
 	}
 	for _, o := range inv.ops {
 		keys = append(keys, o.keys...)

@@ -45,8 +45,8 @@ func newShards(namespace string, count int) []*shard {
 		sh := &shard{index: i, prefix: namespace + ":{" + hashTag(i, count) + "}:"}
 		sh.keys = []string{
 			sh.records(), sh.claims(),
-			sh.meta(), sh.set(setDue, ""), sh.set(setLanes, ""), sh.topics(), sh.bodies(), sh.prefix + "keyed", sh.deadlines(), sh.prefix + "remembered",
-			sh.set(setHeld, ""), sh.dead(""), sh.buried(), sh.prefix + "newest", sh.prefix + "receipts", sh.prefix + "sending", sh.controls(),
+			sh.meta(), sh.set(setDue, ""), sh.set(setLanes, ""), sh.topics(), sh.bodies(), sh.ids(), sh.deadlines(), sh.remembered(),
+			sh.prefix + "crowds", sh.set(setHeld, ""), sh.dead(""), sh.buried(), sh.prefix + "receipts", sh.prefix + "sending", sh.controls(),
 		}
 		shards[i] = sh
 	}
@@ -56,6 +56,8 @@ func newShards(namespace string, count int) []*shard {
 func (sh *shard) meta() string             { return sh.prefix + "meta" }
 func (sh *shard) records() string          { return sh.prefix + "records" }
 func (sh *shard) bodies() string           { return sh.prefix + "bodies" }
+func (sh *shard) ids() string              { return sh.prefix + "ids" }
+func (sh *shard) remembered() string       { return sh.prefix + "remembered" }
 func (sh *shard) claims() string           { return sh.prefix + "claims" }
 func (sh *shard) deadlines() string        { return sh.prefix + "deadlines" }
 func (sh *shard) buried() string           { return sh.prefix + "buried" }
@@ -87,7 +89,7 @@ func (sh *shard) topics() string { return sh.prefix + "topics" }
 // How many of a shard's keys a section brings. Each costs Redis about as much as an argument and a call.
 const (
 	keysToRead   = 2
-	keysToSubmit = 10
+	keysToSubmit = 11
 	allKeys      = 17
 )
 
@@ -114,6 +116,19 @@ func (sh *shard) upcoming() string { return sh.prefix + "upcoming" }
 // scheduleKeys follow the others in the KEYS of a script that has schedules.lua.
 func (sh *shard) scheduleKeys() []string {
 	return []string{sh.prefix + "schedules", sh.prefix + "schedule-names", sh.upcoming(), sh.prefix + "retake"}
+}
+
+// lookupKeys are what find.lua needs of a shard.
+func (sh *shard) lookupKeys() []string { return []string{sh.ids(), sh.records(), sh.claims()} }
+
+// format1Indexes are the keys that an upgrade empties.
+func (sh *shard) format1Indexes() []string {
+	return []string{sh.prefix + "keyed", sh.prefix + "newest"}
+}
+
+// tidyKeys hold what [Store.Tidy] clears away, beside the keys of every script.
+func (sh *shard) tidyKeys() []string {
+	return append([]string{sh.remembered()}, sh.format1Indexes()...)
 }
 
 // ShardOf places a message by its order key; else a tick by its schedule's name; else by its id.

@@ -5,8 +5,10 @@ import (
 	"strings"
 )
 
-// ref is a message's field in the hash of records: its id, then a zero byte
-// and its order key if it has one. Neither can hold a control character.
+// ref is a message's field in the hash of records. A plain one is its id, then a
+// zero byte and its order key if it has one. If another topic's message has that
+// ref, it takes a qualified one: the id, the order key and the topic, with a zero
+// byte between them. None of the three can hold a control character.
 type ref string
 
 func newRef(id, orderKey string) ref {
@@ -16,8 +18,13 @@ func newRef(id, orderKey string) ref {
 	return ref(id + "\x00" + orderKey)
 }
 
+func qualifiedRef(id, orderKey, topic string) ref {
+	return ref(id + "\x00" + orderKey + "\x00" + topic)
+}
+
 func (r ref) split() (id, orderKey string) {
-	id, orderKey, _ = strings.Cut(string(r), "\x00")
+	id, rest, _ := strings.Cut(string(r), "\x00")
+	orderKey, _, _ = strings.Cut(rest, "\x00")
 	return id, orderKey
 }
 

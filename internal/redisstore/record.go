@@ -36,11 +36,16 @@ const (
 type record struct {
 	// Message has no Due, and no Body while that is stored apart and not yet loaded.
 	message.Message
+	// place is the ref under which it was read. Redis chooses that of a new record.
+	place     ref
 	state     state
 	class     byte
 	seq       int64
 	dueMs     int64
 	createdMs int64
+	// firstDueMs is the due time that was first asked for, once it has been rescheduled.
+	firstDueMs  int64
+	rescheduled bool
 	// movedMs is the time of the next attempt after a failure, or else when it died or ended.
 	movedMs int64
 	// nonce and createdMs make the delivery id. It ends in a checksum: see seal.
@@ -81,7 +86,11 @@ func newRecord(m *message.Message) *record {
 	return r
 }
 
+// ref is the plain one for a new record.
 func (r *record) ref() ref {
+	if r.place != "" {
+		return r.place
+	}
 	return newRef(r.ID, r.OrderKey)
 }
 
@@ -129,6 +138,9 @@ func (r *record) bury(reason message.Reason, nowMs int64) {
 
 // revive makes a waiting message or a dead letter ready for a new due time.
 func (r *record) revive() {
+	if !r.rescheduled {
+		r.firstDueMs, r.rescheduled = r.dueMs, true
+	}
 	if r.state == stateDead {
 		r.attempts, r.faults, r.lastError, r.lastAttemptMs = 0, 0, "", 0
 	}

@@ -6,13 +6,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// anyTopic lets replace.lua take an id whatever topic has it.
-const anyTopic = "*"
-
-// Replace stores a message in the place of whatever has its id and order key,
-// and reports whether nothing live had. If the old message is being delivered,
-// that attempt runs its course and is not retried. It fails with
-// [message.ErrConflict] if the old one waits on another topic.
+// Replace stores a message in the place of whatever has its id, topic and order
+// key, and reports whether nothing live had. If the old message is being
+// delivered, that attempt runs its course and is not retried.
 func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	if err := m.Ref().Validate(); err != nil {
 		return status, false, err
@@ -21,37 +17,23 @@ func (s *Store) Replace(ctx context.Context, m message.Message) (status message.
 	if err != nil {
 		return status, false, err
 	}
-	// Within a scope, the script takes another topic's id only once that topic has been checked.
-	covers, otherTopic := scopeOf(ctx), anyTopic
-	if covers.covers != nil {
-		otherTopic = ""
+	a, err := s.replace(ctx, r)
+	if err != nil {
+		return status, false, err
 	}
-	for {
-		a, err := s.replace(ctx, r, otherTopic)
-		if err != nil {
-			return status, false, err
-		}
-		if a.code != codeExists {
-			r.stamp(a, true)
-			s.options.Observer.Accepted(r.Topic, 1)
-			return r.status(false), a.code == codeDone, nil
-		}
-		known, err := decodeFound(r.ref(), a)
-		if err != nil {
-			return status, false, err
-		}
-		if otherTopic == anyTopic || otherTopic == known.Topic || covers.hides(known.Topic) {
-			return status, false, topicConflict(known)
-		}
-		otherTopic = known.Topic
+	if a.code == codeExists {
+		_, err := decodeFound(r.ref(), a.texts[0], a.code)
+		return status, false, err
 	}
+	r.stamp(a)
+	s.options.Observer.Accepted(r.Topic, 1)
+	return r.status(false), a.code == codeDone, nil
 }
 
-func (s *Store) replace(ctx context.Context, r *record, otherTopic string) (answer, error) {
+func (s *Store) replace(ctx context.Context, r *record) (answer, error) {
 	room, stored := s.admit(ctx, r.Topic, 1), 0
 	defer func() { s.admitted(room, stored) }()
 	o := s.scheduleOp(s.scripts.replace, r)
-	o.args = append(o.args, otherTopic)
 	if room.granted == 0 {
 		o.script = s.scripts.replaceKnown
 	}

@@ -40,7 +40,7 @@ func (s *Store) Reschedule(ctx context.Context, target message.Ref, due message.
 		case a.code == codeClaimed:
 			return message.Status{}, beingSent(f.ID, advice)
 		case a.code == codeDone:
-			f.stamp(a, false)
+			f.stamp(a)
 			return f.status(false), nil
 		}
 	}

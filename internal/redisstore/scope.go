@@ -47,12 +47,6 @@ func (within scope) hides(topic string) bool {
 	return within.covers != nil && !within.covers(topic) || len(within.patterns) > 0 && !slices.ContainsFunc(within.patterns, matches)
 }
 
-// readInScope is read, less the records that [WithScope] hides.
-func (s *Store) readInScope(ctx context.Context, refs []ref) ([]*found, error) {
-	records, err := s.read(ctx, refs)
-	return slices.DeleteFunc(records, func(f *found) bool { return scopeOf(ctx).hides(f.Topic) }), err
-}
-
 // topicsInScope is topics, less those that [WithScope] hides.
 func (s *Store) topicsInScope(ctx context.Context, only string) ([][]string, error) {
 	byShard, err := s.topics(ctx, only)

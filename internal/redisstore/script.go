@@ -17,14 +17,19 @@ type script struct {
 	settings []any
 	// durable is set if its answers count only once they are as [Durability] asks.
 	durable bool
-	// onSchedules is set if it has schedules.lua too.
-	onSchedules bool
+	// moreKeys, if set, gives the keys that it has beside those of every script.
+	moreKeys func(*shard) []string
 	// sectionKeys, if it takes sections, is how many keys each brings.
 	sectionKeys int
 }
 
 func (s script) inSections(keys int) *script {
 	s.sectionKeys = keys
+	return &s
+}
+
+func (s script) withKeys(more func(*shard) []string) *script {
+	s.moreKeys = more
 	return &s
 }
 
@@ -43,11 +48,12 @@ func (s script) with(settings []any) *script {
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, read, find *script
 	list, count, lease, outlook, claim, settle, sweep, mend, ping            *script
-	control, draw, export, restore, findInScope, sift, oldest, forecast      *script
+	control, draw, export, restore, sift, oldest, forecast                   *script
+	locate, crowd, recall, upgrade                                           *script
 	// These answer for a known id as the plain ones do, but refuse a new one.
-	submitKnown, replaceKnown *script
-	roster, report            *redis.Script
-	confirmRead, confirmFind  *script
+	submitKnown, replaceKnown  *script
+	roster, report             *redis.Script
+	confirmRead, confirmRecall *script
 
 	readSchedule, confirmSchedule, listSchedules, editSchedule, takeSchedules, tick *script
 }
@@ -55,10 +61,11 @@ type scripts struct {
 func newScripts(options Options, onKvrocks bool) *scripts {
 	load := func(name string, maxItems int, settings ...any) *script {
 		libraries := luaLibraries(name, onKvrocks)
-		return &script{
-			Script: redis.NewScript(luaSource(name, libraries)), maxItems: maxItems, settings: settings,
-			onSchedules: slices.Contains(libraries, "schedules"),
+		loaded := &script{Script: redis.NewScript(luaSource(name, libraries)), maxItems: maxItems, settings: settings}
+		if slices.Contains(libraries, "schedules") {
+			loaded.moreKeys = (*shard).scheduleKeys
 		}
+		return loaded
 	}
 	receiptsMs := options.Receipts.Milliseconds()
 	setsToForecast, maxCounted := forecastSetsAtOnce, 0
@@ -66,38 +73,41 @@ func newScripts(options Options, onKvrocks bool) *scripts {
 		setsToForecast, maxCounted = 1, maxCountedOnKvrocks
 	}
 	return &scripts{
-		submit:       load("submit", maxScriptItems, receiptsMs, true).inSections(keysToSubmit).durably(),
-		submitKnown:  load("submit", maxScriptItems, receiptsMs, false).inSections(keysToSubmit).durably(),
-		replace:      load("replace", maxScriptItems, true).durably(),
-		replaceKnown: load("replace", maxScriptItems, false).durably(),
-		reschedule:   load("reschedule", maxScriptItems).durably(),
-		cancel:       load("cancel", maxScriptItems).inSections(allKeys).durably(),
-		remember:     load("remember", maxScriptItems).durably(),
-		expire:       load("expire", maxScriptItems),
-		purge:        load("purge", maxScriptItems).durably(),
-		mend:         load("mend", maxScriptItems),
-		read:         load("read", maxScriptItems).inSections(keysToRead),
-		find:         load("find", maxScriptItems, keysToTellAmbiguity),
-		findInScope:  load("find", maxScriptItems, keysToSearchInScope),
-		ping:         load("ping", maxScriptItems).durably(),
-		confirmRead:  load("read", maxScriptItems).inSections(keysToRead).durably(),
-		confirmFind:  load("find", maxScriptItems, keysToTellAmbiguity).durably(),
-		export:       load("export", 1),
-		restore:      load("import", maxScriptItems).durably(),
-		list:         load("list", maxListedSets, onKvrocks),
-		sift:         load("sift", maxScriptItems),
-		count:        load("count", maxScriptItems),
-		oldest:       load("oldest", 1),
-		forecast:     load("forecast", setsToForecast, maxCounted),
-		report:       redis.NewScript(luaFile("report")),
-		lease:        load("lease", 1, nodesKey(options.Namespace)),
-		roster:       redis.NewScript(luaFile("roster")),
-		control:      load("control", 1, maxControls).durably(),
-		draw:         load("draw", 1),
-		outlook:      load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)),
-		claim:        load("claim", 1).durably(),
-		settle:       load("settle", 1),
-		sweep:        load("sweep", 1, receiptsMs),
+		submit:        load("submit", maxScriptItems, receiptsMs, true).inSections(keysToSubmit).durably(),
+		submitKnown:   load("submit", maxScriptItems, receiptsMs, false).inSections(keysToSubmit).durably(),
+		replace:       load("replace", maxScriptItems, true).durably(),
+		replaceKnown:  load("replace", maxScriptItems, false).durably(),
+		reschedule:    load("reschedule", maxScriptItems).durably(),
+		cancel:        load("cancel", maxScriptItems).inSections(allKeys).durably(),
+		remember:      load("remember", maxScriptItems).durably(),
+		expire:        load("expire", maxScriptItems),
+		purge:         load("purge", maxScriptItems).durably(),
+		mend:          load("mend", maxScriptItems),
+		read:          load("read", maxScriptItems).inSections(keysToRead),
+		locate:        load("locate", maxScriptItems).inSections(keysToRead),
+		find:          load("find", maxScriptItems).withKeys((*shard).lookupKeys),
+		crowd:         load("crowd", 1),
+		recall:        load("recall", maxScriptItems),
+		upgrade:       load("upgrade", 1).withKeys((*shard).format1Indexes),
+		ping:          load("ping", maxScriptItems).durably(),
+		confirmRead:   load("read", maxScriptItems).inSections(keysToRead).durably(),
+		confirmRecall: load("recall", maxScriptItems).durably(),
+		export:        load("export", 1),
+		restore:       load("import", maxScriptItems).durably(),
+		list:          load("list", maxListedSets, onKvrocks),
+		sift:          load("sift", maxScriptItems),
+		count:         load("count", maxScriptItems),
+		oldest:        load("oldest", 1),
+		forecast:      load("forecast", setsToForecast, maxCounted),
+		report:        redis.NewScript(luaFile("report")),
+		lease:         load("lease", 1, nodesKey(options.Namespace)),
+		roster:        redis.NewScript(luaFile("roster")),
+		control:       load("control", 1, maxControls).durably(),
+		draw:          load("draw", 1),
+		outlook:       load("outlook", 1, receiptsMs, ceilMs(options.DeadRetention)).withKeys((*shard).tidyKeys),
+		claim:         load("claim", 1).durably(),
+		settle:        load("settle", 1),
+		sweep:         load("sweep", 1, receiptsMs).withKeys((*shard).tidyKeys),
 
 		readSchedule:    load("schedule_read", maxSchedulesRead),
 		confirmSchedule: load("schedule_read", maxSchedulesRead).durably(),

@@ -33,7 +33,7 @@ const (
 const MaxShards = 256
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// A replayed submit knows by the receipt that its first run was delivered.
 	minReceipts = time.Second
 )
@@ -106,9 +106,21 @@ type Store struct {
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.
-// It fails if the stored format or number of shards is not the expected one.
-// The caller still owns the client.
+// It upgrades one of an earlier format, and fails if the format is a later one or
+// the number of shards is not the expected one. The caller still owns the client.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
+	s, err := openAsIs(ctx, client, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// openAsIs changes nothing in a namespace that exists.
+func openAsIs(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
 	options.Receipts = cmp.Or(options.Receipts, DefaultReceipts)
 	options.MaxTopics = cmp.Or(options.MaxTopics, DefaultMaxTopics)
@@ -125,11 +137,11 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if onKvrocks {
 		client = transacting{client}
 	}
-	count, err := agreeOnFormat(ctx, client, options)
+	mark, err := agreeOnFormat(ctx, client, options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, options: options, shards: newShards(options.Namespace, count), scripts: newScripts(options, onKvrocks)}
+	s := &Store{client: client, options: options, shards: newShards(options.Namespace, mark.shards), scripts: newScripts(options, onKvrocks)}
 	s.usage.topics, s.wideCalls = map[string]*topicUsage{}, make(chan struct{}, maxWideCalls)
 	if s.compressor, err = newCompressor(); err != nil {
 		return nil, err
@@ -138,7 +150,13 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	if _, err := s.runOne(ctx, s.countOp(s.shards[0], "")); err != nil {
 		return nil, err
 	}
-	s.spansShards = s.canSpanShards(ctx)
+	if s.spansShards, err = s.canSpanShards(ctx); err != nil {
+		return nil, err
+	}
+	if s.spansShards {
+		s.findOnAllShards()
+		s.shareRemembered()
+	}
 	if err := s.startSafety(ctx, kind); err != nil {
 		return nil, err
 	}

@@ -4,68 +4,126 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/delayd/delayd/message"
 )
 
 // Submit validates and stores messages, at most [message.MaxBatchMessages],
-// and answers each in its place. One that fails doesn't stop the rest. An id
-// that is already known stores nothing: the result is a duplicate, or
-// [message.ErrConflict] if the topic or body differs.
+// and answers each in its place. One that fails doesn't stop the rest.
+//
+// One that could be a retry of what its topic has under its id and order key is a
+// duplicate, and stores nothing. Any other is [message.ErrConflict] while that
+// message is live, and a new message once it has ended.
 //
 // A result always has the message's id, even with an error, so a submit whose
 // outcome is unknown can be repeated safely.
 func (s *Store) Submit(ctx context.Context, messages ...message.Message) []message.Result {
-	results := make([]message.Result, len(messages))
-	records := make([]*record, len(messages))
+	return s.submitEach(ctx, len(messages), func(i int) Request { return Request{Message: messages[i]} })
+}
+
+// SubmitRequests is [Store.Submit] for messages that were asked for earlier.
+// With [message.ErrConflict], a result has the status of the message that is in the way.
+func (s *Store) SubmitRequests(ctx context.Context, requests ...Request) []message.Result {
+	return s.submitEach(ctx, len(requests), func(i int) Request { return requests[i] })
+}
+
+// submission is a batch on its way into Redis. Its slices have a place for each message.
+type submission struct {
+	records []*record
+	tries   []try
+	results []message.Result
+}
+
+func (s *Store) submitEach(ctx context.Context, count int, requestAt func(int) Request) []message.Result {
+	b := submission{make([]*record, count), make([]try, count), make([]message.Result, count)}
 	var pending []int
-	for i, m := range messages {
-		if m.ID == "" {
-			m.ID = message.NewID()
+	for i := range count {
+		request := requestAt(i)
+		isNamed := request.ID != ""
+		if !isNamed {
+			request.ID = message.NewID()
 		}
-		results[i].ID = m.ID
-		if len(messages) > message.MaxBatchMessages {
-			detail := fmt.Sprintf("%d is over the limit of %d; split the batch", len(messages), message.MaxBatchMessages)
-			results[i].Err = &message.InvalidError{Field: "messages", Detail: detail, TooLarge: true}
-		} else if records[i], results[i].Err = s.accept(&m); results[i].Err == nil {
-			pending = append(pending, i)
+		b.results[i].ID = request.ID
+		if count > message.MaxBatchMessages {
+			detail := fmt.Sprintf("%d is over the limit of %d; split the batch", count, message.MaxBatchMessages)
+			b.results[i].Err = &message.InvalidError{Field: "messages", Detail: detail, TooLarge: true}
+		} else if b.records[i], b.results[i].Err = s.accept(&request.Message); b.results[i].Err == nil {
+			b.tries[i] = request.applyTo(b.records[i])
+			b.tries[i].isNamed, pending = isNamed, append(pending, i)
 		}
+	}
+	if err := s.clearTheWay(ctx, b, pending); err != nil {
+		for _, i := range pending {
+			b.results[i].Err = err
+		}
+		return b.results
 	}
 	for len(pending) > 0 {
-		pending = s.submit(ctx, records, results, pending)
+		pending = s.submit(ctx, b, pending)
 	}
-	return results
+	return b.results
+}
+
+// clearTheWay looks first at the ids of the messages that others of their order key follow. Taking
+// a receipt's place needs a second pass otherwise, and the followers would get ahead in the first.
+func (s *Store) clearTheWay(ctx context.Context, b submission, pending []int) error {
+	if len(pending) < 2 {
+		return nil
+	}
+	type lane struct{ topic, orderKey string }
+	followed := map[lane]bool{}
+	var places []int
+	var ops []*op
+	for _, i := range slices.Backward(pending) {
+		if r := b.records[i]; r.OrderKey != "" && !followed[lane{r.Topic, r.OrderKey}] {
+			followed[lane{r.Topic, r.OrderKey}] = true
+		} else if r.OrderKey != "" && b.tries[i].isNamed {
+			places, ops = append(places, i), append(ops, s.locateOp(r.Ref()))
+		}
+	}
+	if len(ops) == 0 {
+		return nil
+	}
+	if err := s.gather(ctx, ops...); err != nil {
+		return err
+	}
+	for n, i := range places {
+		if a := ops[n].answer; ops[n].err == nil && a.code != codeDone {
+			// The submit meets any error again, and reports it.
+			if known, err := decodeFound(b.records[i].ref(), a.texts[0], a.code); err == nil {
+				b.tries[i].judge(b.records[i], known, a.now)
+			}
+		}
+	}
+	return nil
 }
 
 // submit sends the records at the pending places, and returns those that need another pass.
-func (s *Store) submit(ctx context.Context, records []*record, results []message.Result, pending []int) (again []int) {
-	places, again := firstUses(records, pending)
-	intakes := s.intakes(ctx, records, places)
-	ops := make([]*op, len(places))
-	for n, i := range places {
-		script, in := s.scripts.submit, intakes.of(records[i].Topic)
+func (s *Store) submit(ctx context.Context, b submission, pending []int) (again []int) {
+	intakes := s.intakes(ctx, b.records, pending)
+	ops := make([]*op, len(pending))
+	for n, i := range pending {
+		script, in := s.scripts.submit, intakes.of(b.records[i].Topic)
 		if in.sent++; in.sent > in.granted {
 			script = s.scripts.submitKnown
 		}
-		ops[n] = s.scheduleOp(script, records[i])
+		ops[n] = s.scheduleOp(script, b.records[i])
+		ops[n].args = append(ops[n].args, b.tries[i].passes())
 	}
 	err := s.gather(ctx, ops...)
-	for n, i := range places {
-		switch in := intakes.of(records[i].Topic); {
+	for n, i := range pending {
+		switch in := intakes.of(b.records[i].Topic); {
 		case err != nil:
-			results[i].Err = err
+			b.results[i].Err = err
 		case ops[n].err != nil:
-			results[i].Err = ops[n].err
-		case ops[n].answer.code == codeChanged, ops[n].answer.code == codeRefused && in.stored < in.granted:
-			again = append(again, i) // If it was refused, a duplicate had its room.
-		case ops[n].answer.code == codeRefused:
-			results[i].Err = in.refusal
-		default:
-			if results[i] = submitResult(records[i], ops[n].answer); results[i].Err == nil && !results[i].Duplicate {
-				in.stored++
-			}
+			b.results[i].Err = ops[n].err
+		case ops[n].answer.code == codeRefused && in.stored >= in.granted:
+			b.results[i].Err = in.refusal
+		case !b.settle(i, ops[n].answer):
+			again = append(again, i)
+		case b.results[i].Err == nil && !b.results[i].Duplicate:
+			in.stored++
 		}
 	}
 	for _, in := range intakes {
@@ -75,20 +133,35 @@ func (s *Store) submit(ctx context.Context, records []*record, results []message
 	return again
 }
 
-// firstUses sets apart the places that repeat an id on another topic. Topics
-// run in no fixed order, and the first use of an id must win.
-func firstUses(records []*record, pending []int) (first, later []int) {
-	first = make([]int, 0, len(pending))
-	topics := make(map[ref]string, len(pending))
-	for _, i := range pending {
-		key := records[i].ref()
-		if topic, repeated := topics[key]; repeated && topic != records[i].Topic {
-			later = append(later, i)
-		} else {
-			topics[key], first = records[i].Topic, append(first, i)
-		}
+// settle makes an answer into the result at a place, and reports false if the message needs another pass.
+func (b submission) settle(i int, a answer) bool {
+	r, result := b.records[i], &b.results[i]
+	switch a.code {
+	case codeChanged, codeRefused: // If it was refused, a duplicate had its room.
+		return false
+	case codeDone:
+		r.stamp(a)
+		result.Status = r.status(false)
+		return true
+	case codeCancelledAhead:
+		result.Status, result.Duplicate = cancelledAhead(r.ID), true
+		return true
+	default:
 	}
-	return first, later
+	known, err := decodeFound(r.ref(), a.texts[0], a.code)
+	if err != nil {
+		result.Err = err
+		return true
+	}
+	verdict := b.tries[i].judge(r, known, a.now)
+	if verdict == verdictNew {
+		return false
+	}
+	if result.Err = verdict.conflict(r.ID); result.Err == nil && known.bodyApart {
+		known.Body = r.Body
+	}
+	result.Status, result.Duplicate = known.status(known.claimed), verdict == verdictDuplicate
+	return true
 }
 
 // intake follows one topic's part of a submit.
@@ -123,90 +196,4 @@ func (s *Store) intakes(ctx context.Context, records []*record, places []int) (a
 		all[i].admission = s.admit(ctx, all[i].topic, all[i].wanted)
 	}
 	return all
-}
-
-func submitResult(r *record, a answer) message.Result {
-	if a.code == codeDone {
-		r.stamp(a, true)
-		return message.Result{Status: r.status(false)}
-	}
-	if a.code == codeCancelledAhead {
-		return message.Result{Status: cancelledAhead(r.ID), Duplicate: true}
-	}
-	result := message.Result{Status: message.Status{Message: message.Message{ID: r.ID}}}
-	known, err := decodeFound(r.ref(), a)
-	switch {
-	case err != nil:
-		result.Err = err
-	case known.Topic != r.Topic:
-		result.Err = topicConflict(known)
-	case known.bodyDigest() != r.bodyDigest():
-		result.Err = fmt.Errorf("%w: the id %q is in use with another body; use a new id, or replace the message",
-			message.ErrConflict, r.ID)
-	default:
-		if known.bodyApart {
-			known.Body = r.Body
-		}
-		result.Status, result.Duplicate = known.status(known.claimed), known.nonce != r.nonce
-	}
-	return result
-}
-
-func topicConflict(known *found) error {
-	return fmt.Errorf("%w: the id %q is in use on the topic %q; use a new id", message.ErrConflict, known.ID, known.Topic)
-}
-
-// accept is the one place where a message is validated.
-func (s *Store) accept(m *message.Message) (*record, error) {
-	if err := m.Validate(); err != nil {
-		return nil, err
-	}
-	if err := s.checkDelay(m.Topic, m.Due); err != nil {
-		return nil, err
-	}
-	if s.options.Check != nil {
-		if err := s.options.Check(m); err != nil {
-			return nil, err
-		}
-	}
-	return newRecord(m), nil
-}
-
-// scheduleOp stores a new record.
-func (s *Store) scheduleOp(script *script, r *record) *op {
-	encoded, body, sizeBytes := s.compressor.pack(r)
-	return &op{script: script, shard: s.shardOf(r.ref()), topic: r.Topic, sizeBytes: sizeBytes, args: r.scheduleItem(encoded, body)}
-}
-
-// scheduleItem returns the arguments of the Lua function schedule.
-func (r *record) scheduleItem(encoded, bodyApart []byte) []any {
-	head := encoded[:offsetSeq]
-	if r.createdMs != 0 {
-		head = appendU48(slices.Clip(head), r.createdMs)
-	}
-	when := make([]byte, 0, 16)
-	if at, ok := r.Due.Time(); ok {
-		when = strconv.AppendInt(when, ceilUnixMs(at), 10)
-	} else {
-		delay, _ := r.Due.Delay()
-		when = strconv.AppendInt(append(when, '+'), ceilMs(delay), 10)
-	}
-	if r.TTL > 0 {
-		when = strconv.AppendInt(append(when, ' '), r.TTL.Milliseconds(), 10)
-	}
-	return []any{string(r.ref()), head, encoded[offsetMoved:], when, bodyApart}
-}
-
-// stamp works out the times that the script gave the record, which saves sending them back.
-func (r *record) stamp(a answer, isNew bool) {
-	acceptedMs := ceilUnixMs(a.now)
-	if isNew {
-		r.createdMs = acceptedMs
-	}
-	if at, ok := r.Due.Time(); ok {
-		r.dueMs = ceilUnixMs(at)
-	} else {
-		delay, _ := r.Due.Delay()
-		r.dueMs = acceptedMs + ceilMs(delay)
-	}
 }

@@ -19,6 +19,10 @@ func (s *Store) Tidy(ctx context.Context, shard int) error {
 		return fmt.Errorf("can't tidy shard %d of %d", shard, len(s.shards))
 	}
 	sh := s.shards[shard]
+	// A program that embeds the store of an earlier release, with no scheduler, doesn't stop at an upgrade.
+	if err := s.upgradeIndexes(ctx, sh); err != nil {
+		return err
+	}
 	for more := true; more; {
 		a, err := s.runOne(ctx, &op{script: s.scripts.sweep, shard: sh})
 		if err != nil {

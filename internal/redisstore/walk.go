@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -90,6 +91,14 @@ func (g group) memberAt(position string) member {
 	}
 }
 
+// past returns what follows a position, for a cursor. It is the same for a plain ref
+// and a qualified one, or a caller could read in it that another topic has its id.
+func (g group) past(position string) string {
+	key := g.memberAt(position).ref()
+	id, orderKey := key.split()
+	return strings.TrimSuffix(position, string(key)) + string(qualifiedRef(id, orderKey, "\xff"))
+}
+
 // walk returns the records of a query's page, without the bodies that are stored apart, and the next page's cursor.
 func (s *Store) walk(ctx context.Context, query message.Query, p purpose) (matches []*found, cursor string, err error) {
 	if err := query.Validate(); err != nil {
@@ -135,10 +144,10 @@ func (w *walker) candidates(ctx context.Context, p purpose) (members []member, c
 			if sizeBytes += p.loadBytes(m); len(members) == w.Limit || len(members) > 0 && sizeBytes > maxPageBytes {
 				return members, p.cursor(step, from), nil
 			}
-			members, from = append(members, m), position
+			members, from = append(members, m), g.past(position)
 		}
 		if horizon != "" {
-			return members, p.cursor(step, horizon), nil
+			return members, p.cursor(step, g.past(horizon)), nil
 		}
 	}
 	return members, "", nil

@@ -104,7 +104,7 @@ func (i interloper) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pr
 	// Only a change is given a record, which starts with these bytes.
 	isRecord := func(arg any) bool {
 		text, _ := arg.(string)
-		return len(text) > 2 && text[:2] == "\xd1\x01"
+		return len(text) > 2 && text[:2] == "\xd1\x02"
 	}
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		if act := *i.act; act != nil && slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return slices.ContainsFunc(cmd.Args(), isRecord) }) {

@@ -86,7 +86,7 @@ func compressedThroughChanges(f *fixture) {
 		f.Equal(m.Body, revived.Body)
 		f.ackAll(claim())
 		f.Empty(f.get(m.ID).Body)
-		f.Less(len(f.stored(m.ID)), 64, "a receipt keeps none of it")
+		f.Less(len(f.stored(m.ID)), 72, "a receipt keeps none of it")
 	}
 }
 
@@ -114,15 +114,16 @@ func compressedDuplicates(f *fixture) {
 		other := m
 		other.Body = bytes.Replace(m.Body, []byte("order"), []byte("ORDER"), 1)
 		resubmit := func() message.Result {
-			f.ErrorIs(f.Submit(f.ctx, other)[0].Err, message.ErrConflict)
 			result := f.Submit(f.ctx, m)[0]
 			f.True(result.Duplicate)
 			return result
 		}
 		f.add(m)
+		f.ErrorIs(f.Submit(f.ctx, other)[0].Err, message.ErrConflict)
 		f.Equal(m.Body, resubmit().Body)
 		f.cancel(m.ID, message.CancelOptions{})
 		f.Equal(message.Cancelled, resubmit().State)
+		f.add(other)
 	}
 }
 

@@ -302,7 +302,7 @@ func exportDamage(f *fixture) {
 	}
 	f.ElementsMatch([]string{"junk", "altered", "no body"}, damaged)
 
-	f.alter("sound", func(stored string) string { return stored[:1] + "\x02" + stored[2:] })
+	f.alter("sound", func(stored string) string { return stored[:1] + "\x03" + stored[2:] })
 	f.ErrorIs(f.Export(f.ctx, func(redisstore.Entry) error { return nil }), redisstore.ErrNewerFormat)
 
 	f.open(redisstore.Options{Shards: 1})

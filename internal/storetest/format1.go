@@ -152,10 +152,12 @@ func (f *fixture) listSample() {
 }
 
 func (f *fixture) changeSample() {
-	other := due("delivered")
+	other := due("retry")
 	other.Body = []byte("another body")
 	f.ErrorIs(f.Submit(f.ctx, other)[0].Err, message.ErrConflict)
-	for _, result := range f.Submit(f.ctx, due("delivered"), due("cancelled"), due("waiting"), keyed(due("cancelled ahead"), "any")) {
+	until2090 := waiting("waiting")
+	until2090.Due = message.At(in2090())
+	for _, result := range f.Submit(f.ctx, due("delivered"), waiting("cancelled"), until2090, keyed(due("cancelled ahead"), "any")) {
 		f.NoError(result.Err)
 		f.True(result.Duplicate, result.ID)
 	}

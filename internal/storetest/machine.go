@@ -64,6 +64,7 @@ func topics() []string { return []string{topic, topic, topic, "other"} }
 func drawRef(t *rapid.T) message.Ref {
 	return message.Ref{
 		ID:       rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}).Draw(t, "id"),
+		Topic:    rapid.SampledFrom(topics()).Draw(t, "topic"),
 		OrderKey: rapid.SampledFrom([]string{"k", "", "k", "k2"}).Draw(t, "order key"),
 	}
 }
@@ -75,17 +76,20 @@ func drawDue(t *rapid.T) message.Due {
 func drawMessage(t *rapid.T) message.Message {
 	ref := drawRef(t)
 	return message.Message{
-		ID: ref.ID, OrderKey: ref.OrderKey, Due: drawDue(t), Topic: rapid.SampledFrom(topics()).Draw(t, "topic"),
+		ID: ref.ID, OrderKey: ref.OrderKey, Due: drawDue(t), Topic: ref.Topic,
 		Body: []byte(strings.Repeat("x", rapid.SampledFrom([]int{1, 1, 2, 5000}).Draw(t, "body size"))),
 	}
 }
 
-// drawTarget names a message by its id alone only if one is live: which receipt is newest is up to the clock.
+// drawTarget leaves out the topic or the order key only if a live message fits: which receipt is newest is up to the clock.
 func (m *machine) drawTarget(t *rapid.T) (message.Ref, *entry, error) {
 	target := drawRef(t)
-	live := m.where(func(e *entry) bool { return e.ref.ID == target.ID && e.state.Live() })
-	if len(live) > 0 && rapid.Bool().Draw(t, "by id alone") {
-		target = message.ByID(target.ID)
+	loose := target
+	if rapid.Bool().Draw(t, "any topic") {
+		loose.Topic = ""
+	}
+	if loose.AnyKey = rapid.Bool().Draw(t, "any key"); len(m.liveFits(loose)) > 0 {
+		target = loose
 	}
 	e, err := m.resolve(target)
 	return target, e, err
@@ -98,7 +102,8 @@ func (m *machine) compare(e *entry, status message.Status) {
 	}
 	m.Equal(want, entry{
 		ref: status.Ref(), topic: status.Topic, body: string(status.Body), dueAt: status.DueAt, state: status.State,
-		deliveryID: status.DeliveryID, attempts: status.Attempts, maybeSent: status.MaybeSent, seq: e.seq, backingOff: e.backingOff,
+		deliveryID: status.DeliveryID, attempts: status.Attempts, maybeSent: status.MaybeSent,
+		seq: e.seq, backingOff: e.backingOff, firstDueAt: e.firstDueAt,
 	})
 }
 
@@ -107,13 +112,15 @@ func (m *machine) submit(t *rapid.T) {
 	for i, result := range m.Submit(m.ctx, messages...) {
 		msg := messages[i]
 		known := m.entries[msg.Ref()]
-		if known != nil && (known.topic != msg.Topic || known.body != string(msg.Body)) {
+		dueAt, _ := msg.Due.Time()
+		isRetry := known != nil && known.body == string(msg.Body) && known.firstDueAt.Equal(dueAt)
+		if known != nil && known.state.Live() && !isRetry {
 			m.ErrorIs(result.Err, message.ErrConflict)
 			continue
 		}
 		m.NoError(result.Err)
-		m.Equal(known != nil, result.Duplicate)
-		if known == nil {
+		m.Equal(isRetry, result.Duplicate)
+		if !isRetry {
 			m.accept(msg, result.DeliveryID)
 		}
 		m.compare(m.entries[msg.Ref()], result.Status)
@@ -125,10 +132,6 @@ func (m *machine) replace(t *rapid.T) {
 	known := m.entries[msg.Ref()]
 	live := known != nil && known.state.Live()
 	status, created, err := m.Replace(m.ctx, msg)
-	if live && known.topic != msg.Topic && known.state != message.Delivering {
-		m.ErrorIs(err, message.ErrConflict)
-		return
-	}
 	m.NoError(err)
 	m.Equal(!live, created)
 	m.accept(msg, status.DeliveryID)

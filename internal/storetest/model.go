@@ -20,6 +20,7 @@ type entry struct {
 	ref         message.Ref
 	topic, body string
 	dueAt       time.Time
+	firstDueAt  time.Time
 	seq         int
 	state       message.State
 	deliveryID  string
@@ -29,22 +30,32 @@ type entry struct {
 	backingOff bool
 }
 
-// resolve applies the rule for an id alone, as far as live messages go.
+// resolve applies the rule for a reference. One that leaves something out must fit a live message.
 func (m *model) resolve(target message.Ref) (*entry, error) {
-	exact := m.entries[message.Ref{ID: target.ID, OrderKey: target.OrderKey}]
-	if target.AnyKey && (exact == nil || !exact.state.Live()) {
-		live := m.where(func(e *entry) bool { return e.ref.ID == target.ID && e.state.Live() })
-		if len(live) > 1 {
-			return nil, message.ErrAmbiguous
+	if target.Topic != "" && !target.AnyKey {
+		if m.entries[target] == nil {
+			return nil, message.ErrNotFound
 		}
-		if len(live) == 1 {
-			return live[0], nil
-		}
+		return m.entries[target], nil
 	}
-	if exact == nil {
-		return nil, message.ErrNotFound
+	live := m.liveFits(target)
+	if slices.ContainsFunc(live, func(e *entry) bool { return e.topic != live[0].topic }) {
+		return nil, message.ErrAmbiguous
 	}
-	return exact, nil
+	if i := slices.IndexFunc(live, func(e *entry) bool { return e.ref.OrderKey == "" }); i >= 0 {
+		return live[i], nil
+	}
+	if len(live) > 1 {
+		return nil, message.ErrAmbiguous
+	}
+	return live[0], nil
+}
+
+func (m *model) liveFits(target message.Ref) []*entry {
+	return m.where(func(e *entry) bool {
+		return e.state.Live() && e.ref.ID == target.ID && cmp.Or(target.Topic, e.topic) == e.topic &&
+			(target.AnyKey || e.ref.OrderKey == target.OrderKey)
+	})
 }
 
 // where returns the entries that match, by due time and then submission.
@@ -62,6 +73,7 @@ func (m *model) accept(msg message.Message, deliveryID string) {
 	e := &entry{ref: msg.Ref(), topic: msg.Topic, body: string(msg.Body), deliveryID: deliveryID}
 	m.entries[e.ref] = e
 	dueAt, _ := msg.Due.Time()
+	e.firstDueAt = dueAt
 	m.schedule(e, dueAt)
 }
 

@@ -54,9 +54,9 @@ func censusAfterLoss(f *fixture) {
 	f.acquire(0, time.Hour)
 	f.Equal([]int{0}, f.census(node, time.Hour).Emptied, "though another node was there first")
 	f.Empty(f.census(node, time.Hour).Emptied)
-	f.Equal("1 1", f.client.Get(f.ctx, format).Val())
+	f.Equal("2 1", f.client.Get(f.ctx, format).Val())
 
-	for mark, want := range map[string]error{"1 16": redisstore.ErrShardCount, "2 1": redisstore.ErrNewerFormat} {
+	for mark, want := range map[string]error{"2 16": redisstore.ErrShardCount, "3 1": redisstore.ErrNewerFormat} {
 		f.NoError(f.client.Set(f.ctx, format, mark, 0).Err())
 		_, err := node.Census(f.ctx, time.Hour)
 		f.ErrorIs(err, want)

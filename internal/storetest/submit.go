@@ -20,7 +20,6 @@ func submitChecks() []check {
 		{"a refused message stores nothing and stops no other", refusedMessage},
 		{"odd ids work in every call", oddIDs},
 		{"a replacement is not touched by the old message's outcome", replaceInFlight},
-		{"a replacement can change topic only while the old one is being sent", replaceAcrossTopics},
 		{"a namespace keeps its shards and format", namespaceIsFixed},
 		{"flushed scripts are sent again", flushedScripts},
 	}
@@ -34,7 +33,7 @@ func messageIsUnaltered(f *fixture) {
 	for _, body := range [][]byte{nil, everyByte, bytes.Repeat(everyByte, message.MaxBodyBytes/256)} {
 		m := message.Message{
 			Topic: topic, Body: body, Due: past(7), OrderKey: "订单 7", Tag: "paid", Keys: []string{"b", "a"},
-			Properties: map[string]string{"x": "1", "line": "a\nb\x00"}, Room: "hz", TTL: message.MaxDelay,
+			Properties: map[string]string{"x": "1", "line": "a\nb\x00"}, Flag: -7, Room: "hz", TTL: message.MaxDelay,
 		}
 		accepted := f.add(m)
 		m.ID = accepted.ID
@@ -77,31 +76,34 @@ func repeatedID(f *fixture) {
 	large.Body = bytes.Repeat([]byte("x"), 10_000)
 	for _, m := range []message.Message{due("small"), large} {
 		first := f.add(m)
-		otherBody, otherTopic, otherTime := m, m, m
-		otherBody.Body, otherTopic.Topic, otherTime.Due = append(bytes.Clone(m.Body), '!'), "other", message.After(time.Hour)
-		expect := func(state message.State) {
-			results := f.Submit(f.ctx, otherTime, otherBody, otherTopic)
-			f.NoError(results[0].Err)
-			f.True(results[0].Duplicate)
-			f.Equal(f.get(m.ID), results[0].Status)
-			f.Equal(state, results[0].State)
-			f.Equal(first.DeliveryID, results[0].DeliveryID)
-			f.ErrorIs(results[1].Err, message.ErrConflict)
-			f.ErrorIs(results[2].Err, message.ErrConflict)
+		otherBody, otherTime := m, m
+		otherBody.Body, otherTime.Due = append(bytes.Clone(m.Body), '!'), message.After(time.Hour)
+		expectDuplicate := func(state message.State) {
+			result := f.Submit(f.ctx, m)[0]
+			f.NoError(result.Err)
+			f.True(result.Duplicate)
+			f.Equal(f.get(m.ID), result.Status)
+			f.Equal(state, result.State)
+			f.Equal(first.DeliveryID, result.DeliveryID)
 		}
-		expect(message.Scheduled)
+		expectLive := func(state message.State) {
+			expectDuplicate(state)
+			for _, result := range f.Submit(f.ctx, otherTime, otherBody) {
+				f.ErrorIs(result.Err, message.ErrConflict)
+				f.ErrorContains(result.Err, "PUT")
+			}
+		}
+		expectLive(message.Scheduled)
 		batch := f.claim(m.ID)
-		expect(message.Delivering)
+		expectLive(message.Delivering)
 		f.ackAll(batch)
-		expect(message.Delivered)
+		expectDuplicate(message.Delivered)
 		f.claim()
 	}
 }
 
 func firstInBatchWins(f *fixture) {
-	elsewhere := due("x")
-	elsewhere.Topic = "other"
-	results := f.Submit(f.ctx, due("a"), elsewhere, due("x"), due("a"))
+	results := f.Submit(f.ctx, due("a"), waiting("x"), due("x"), due("a"))
 	f.NoError(errors.Join(results[0].Err, results[1].Err, results[3].Err))
 	f.ErrorIs(results[2].Err, message.ErrConflict)
 	f.Equal([]bool{false, false, true}, []bool{results[0].Duplicate, results[1].Duplicate, results[3].Duplicate})
@@ -192,21 +194,6 @@ func replaceInFlight(f *fixture) {
 	}
 }
 
-func replaceAcrossTopics(f *fixture) {
-	f.add(due("x"))
-	m := waiting("x")
-	m.Topic = "other"
-	_, _, err := f.Replace(f.ctx, m)
-	f.ErrorIs(err, message.ErrConflict)
-
-	batch := f.claim("x")
-	replacement, _, err := f.Replace(f.ctx, m)
-	f.NoError(err)
-	f.settle(batch, retry(0))
-	f.claim()
-	f.Equal(replacement, f.get("x"))
-}
-
 func namespaceIsFixed(f *fixture) {
 	f.open(redisstore.Options{Shards: 3})
 	same, err := redisstore.Open(f.ctx, f.client, redisstore.Options{Namespace: f.namespace})
@@ -215,7 +202,7 @@ func namespaceIsFixed(f *fixture) {
 	_, err = redisstore.Open(f.ctx, f.client, redisstore.Options{Namespace: f.namespace, Shards: 4})
 	f.ErrorContains(err, "has 3 shards, not 4")
 
-	f.NoError(f.client.Set(f.ctx, f.namespace+":format", "2 3 more", 0).Err())
+	f.NoError(f.client.Set(f.ctx, f.namespace+":format", "3 3 more", 0).Err())
 	_, err = redisstore.Open(f.ctx, f.client, redisstore.Options{Namespace: f.namespace})
 	f.ErrorIs(err, redisstore.ErrNewerFormat)
 }

@@ -8,7 +8,7 @@ if earlier then return earlier end
 
 local applied = false
 for first, last in sections(2) do
-  local members, receipts, any_keyed, all_fresh = {}, {}, false, true
+  local members, receipts, all_fresh = {}, {}, true
   for at = first, last, 4 do
     local ref, record = ARGV[at], ARGV[at + 1]
     local code, set, member = CHANGED, nil, nil
@@ -20,14 +20,14 @@ for first, last in sections(2) do
       end
     end
     if code == DONE then
-      members[#members + 1], any_keyed, all_fresh = member, any_keyed or is_keyed(member), all_fresh and set == DUE
+      members[#members + 1], all_fresh = member, all_fresh and set == DUE
       push(receipts, ref, ARGV[at + 2])
     end
     answer(code)
   end
   if #members > 0 then
     applied = true
-    finish(receipts, pack_members(members), any_keyed)
+    finish(receipts, pack_members(members))
     -- Otherwise the index is at worst early, which costs the poller one empty claim.
     if not all_fresh or call('EXISTS', DUE) == 0 then reindex(true) end
   end

@@ -1,7 +1,7 @@
 -- Stores exported entries as they were, but for a new sequence number.
 -- item:   the export's ledger field, the numbers of the shard's previous entry and of this one, and then one of
 --         ref, record, ttl, body if kept apart    a message, dead letter or receipt
---         id, '', when it ends, ''                a remembered cancel
+--         member, '', when it ends, ''            a remembered cancel
 --         name, '', its next tick, its record     a schedule
 --         '', '', 0, ''                           nothing: it only moves the ledger on, and answers CHANGED
 -- answer: DONE | CHANGED (it was here before) | EXISTS (another has the id or name) | CANCELLED_AHEAD
@@ -9,7 +9,7 @@
 --
 -- The ledger is the number of the last entry that the shard has seen. It outlives
 -- the messages, so a second import can't bring back what was delivered long ago.
--- uses:   record, due, index, lane, replay, schedules
+-- uses:   record, ids, remembered, due, index, lane, replay, schedules
 
 local earlier = kept_reply()
 if earlier then return earlier end
@@ -26,27 +26,14 @@ local function delivery_id_of(record) return sub(record, 17, 22) .. sub(record, 
 
 -- obstacle returns why the record must not be stored. Only a receipt of an
 -- earlier message with its id gives way.
-local function obstacle(ref, record)
-  local old = call('HGET', RECORDS, ref)
+local function obstacle(ref, record, old)
   if old and not readable(old) then return EXISTS end
   if old and delivery_id_of(old) == delivery_id_of(record) then
     local agrees = is_receipt(old) or (not is_receipt(record) and due_of(old) == due_of(record))
     return agrees and CHANGED or EXISTS
   end
   if old and (not is_receipt(old) or created_of(old) > created_of(record)) then return EXISTS end
-  local until_ms = not is_receipt(record) and call('ZSCORE', REMEMBERED, id_of(ref))
-  return until_ms and to_score(until_ms) > now and CANCELLED_AHEAD
-end
-
-local receipts = {}
-local function add_receipt(ref, record, member)
-  receipts[#receipts + 1] = member
-  if not is_keyed(member) then return end
-  local newest = call('HGET', NEWEST, id_of(ref))
-  local other = newest and call('HGET', RECORDS, newest)
-  if not (readable(other) and is_receipt(other) and moved_at(other) > moved_at(record)) then
-    call('HSET', NEWEST, id_of(ref), ref)
-  end
+  return not is_receipt(record) and cancelled_ahead(id_of(ref)) and CANCELLED_AHEAD
 end
 
 -- add_waiting holds a retry, and with it every keyed message that was due when the
@@ -62,14 +49,15 @@ local function add_waiting(record, member)
   if not opens or to_score(opens) < NEVER then reopen(lane) end
 end
 
+local receipts = {}
 local function add(ref, record, ttl, body)
   seq = seq + 1
   record = sub(record, 1, 4) .. u48(seq) .. sub(record, 11)
   local member = member_of(ref, record)
   call('HSET', RECORDS, ref, record)
-  if is_receipt(record) then return add_receipt(ref, record, member) end
+  index_ref(ref)
+  if is_receipt(record) then return push(receipts, member) end
   if body ~= '' then call('HSET', BODIES, ref, body) end
-  if is_keyed(member) then call('ZADD', KEYED, 0, ref) end
   if state_of(record) == STATE_DEAD then
     call('ZADD', DEAD, due_of(record), member)
     call('ZADD', BURIED, moved_at(record), ref)
@@ -82,16 +70,19 @@ end
 local function apply(ref, record, ms, body)
   if ref == '' then return CHANGED end
   if record == '' and body == '' then
-    call('ZADD', REMEMBERED, 'GT', ms, ref)
+    remember(ref, tonumber(ms))
     return DONE
   elseif record == '' then
     if call('HEXISTS', SCHEDULES, ref) == 1 then return EXISTS end
     keep_schedule(ref, body, ms, '0')
     return DONE
   end
-  local code = obstacle(ref, record)
-  if not code then add(ref, record, ms, body) end
-  return code or DONE
+  local place, old = locate(ref)
+  local code = obstacle(place, record, old)
+  if code then return code end
+  if old then unindex_ref(place, old) end
+  add(place, record, ms, body)
+  return DONE
 end
 
 local before = math.min(next_times())

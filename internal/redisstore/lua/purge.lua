@@ -11,6 +11,7 @@ for at = 2, #ARGV, 2 do
   local ref, record = ARGV[at], ARGV[at + 1]
   if unchanged(ref, record) then
     unlink(ref, record)
+    unindex_ref(ref, record)
     refs[#refs + 1] = ref
     answer(DONE)
   else
@@ -19,7 +20,6 @@ for at = 2, #ARGV, 2 do
 end
 if #refs > 0 then
   drop_extras(refs)
-  call_with('ZREM', KEYED, refs)
   call_with('HDEL', RECORDS, refs)
   reindex()
   keep_reply()

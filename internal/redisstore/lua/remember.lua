@@ -1,9 +1,10 @@
 -- Makes later submits of an id count as cancelled.
--- item:   id, for how long in ms
+-- item:   the member (see remembered.lua), for how long in ms
 -- answer: DONE
+-- uses:   remembered
 
 for at = 2, #ARGV, 2 do
-  call('ZADD', REMEMBERED, 'GT', accepted_at + tonumber(ARGV[at + 1]), ARGV[at])
+  remember(ARGV[at], accepted_at + tonumber(ARGV[at + 1]))
   answer(DONE)
 end
 return reply

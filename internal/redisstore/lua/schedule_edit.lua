@@ -10,11 +10,11 @@ if earlier then return earlier end
 -- The slow poll finds a later tick in time.
 local HINT_WITHIN_MS = 10000
 
-local function withdraw(ref)
-  local record = call('HGET', RECORDS, ref)
+local function withdraw(plain_ref)
+  local ref, record = locate(plain_ref)
   if not readable(record) or state_of(record) ~= STATE_SCHEDULED or not unlink(ref, record) then return end
   call('HDEL', RECORDS, ref)
-  call('ZREM', KEYED, ref)
+  unindex_ref(ref, record)
   drop_extras({ ref })
   reindex()
 end

@@ -14,7 +14,11 @@ for at = 2, #ARGV, 10 do
   if revision == ARGV[at + 1] then
     keep_schedule(name, unpack(ARGV, at + 2, at + 4))
     -- An import may have brought the message already.
-    if ref ~= '' and call('HEXISTS', RECORDS, ref) == 0 then messages[#messages + 1] = at + 5 end
+    if ref ~= '' then
+      local stored
+      ARGV[at + 5], stored = locate(ref)
+      if not stored then messages[#messages + 1] = at + 5 end
+    end
   end
   answer((revision == ARGV[at + 1] or revision == revision_of(ARGV[at + 2])) and DONE or CHANGED)
 end

@@ -1,16 +1,15 @@
 -- Ends the attempts on some or all of a claim's messages: ack, retry, bury or release.
 -- item:   owner, token, how many messages the claim has now, what is left of it after ('' for nothing),
---         the overtaken count when it was claimed, the packed members to ack, whether any of them has a key (1 or 0),
+--         the overtaken count when it was claimed, the packed members to ack,
 --         the number of acks, the number of lanes that this frees; and then
 --         ref and receipt for each ack, the lanes, and action, member and record for each other message
 -- answer: FENCED | CHANGED (the claim is not as expected) | {DONE, next untried time, next retry time}
 -- uses:   record, due, index, lane, finish
 
 local owner, token, count, rest, overtaken = ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
-local acked, any_keyed = ARGV[7], ARGV[8] == '1'
-local first_ack = 11
-local first_lane = first_ack + 2 * tonumber(ARGV[9])
-local first_other = first_lane + tonumber(ARGV[10])
+local acked, first_ack = ARGV[7], 10
+local first_lane = first_ack + 2 * tonumber(ARGV[8])
+local first_other = first_lane + tonumber(ARGV[9])
 local rest_count = rest == '' and 0 or u48_at(rest, 1)
 
 -- A lease that has run out still settles until someone takes it over: that saves repeats.
@@ -35,7 +34,7 @@ end
 
 local function ack()
   local receipts = { unpack(ARGV, first_ack, first_lane - 1) }
-  if not may_be_superseded then return finish(receipts, acked, any_keyed) end
+  if not may_be_superseded then return finish(receipts, acked) end
   local members, kept = {}, {}
   for i, member in ipairs(unpack_members(acked, 1)) do
     if not superseded('ack', member) then
@@ -43,7 +42,7 @@ local function ack()
       push(kept, receipts[2 * i - 1], receipts[2 * i])
     end
   end
-  finish(kept, pack_members(members), any_keyed)
+  finish(kept, pack_members(members))
 end
 
 local function hold_or_bury()

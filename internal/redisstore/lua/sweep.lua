@@ -1,7 +1,8 @@
 -- Deletes some of the receipts and remembered cancels that have had their time.
 -- settings: how long receipts last, in ms
 -- answer:   DONE | EXISTS (there may be more)
--- uses:     record
+-- keys:     the shard's own remembered cancels
+-- uses:     record, ids
 
 local receipts_since = now - tonumber(ARGV[2])
 
@@ -11,13 +12,12 @@ local function sweep(members)
   for i, record in ipairs(call_with('HMGET', RECORDS, refs)) do
     local ref = refs[i]
     -- The id may have been used again since.
-    local has_receipt = readable(record) and is_receipt(record)
-    local is_ours = has_receipt and member_of(ref, record) == members[i]
+    local is_ours = readable(record) and is_receipt(record) and member_of(ref, record) == members[i]
     -- Junk would block its id for ever. If a live message had the id, it becomes a dead letter all the same.
     local is_junk = record and not readable(record) and not is_newer(record)
-    if is_ours or is_junk then stale[#stale + 1] = ref end
-    if is_keyed(members[i]) and (is_ours or not has_receipt) and call('HGET', NEWEST, id_of(ref)) == ref then
-      call('HDEL', NEWEST, id_of(ref))
+    if is_ours or is_junk or not record then
+      stale[#stale + 1] = ref
+      unindex_ref(ref, record)
     end
   end
   call_with('HDEL', RECORDS, stale)
@@ -32,8 +32,10 @@ while #members < MAX_ITEMS do
 end
 sweep(members)
 
+REMEMBERED = item_keys(1, 1)
 local forgotten = call('ZRANGEBYSCORE', REMEMBERED, '-inf', now, 'LIMIT', 0, MAX_ITEMS)
 call_with('ZREM', REMEMBERED, forgotten)
+call('ZREMRANGEBYSCORE', REMEMBERED, int(NEVER), int(NEVER + now))
 
 answer((#members >= MAX_ITEMS or #forgotten == MAX_ITEMS) and EXISTS or DONE)
 return reply

@@ -1,4 +1,4 @@
--- Shared by every script: the keys, the clock and the reply. docs/architecture.md
+-- Shared by every script: the keys, the clock and the reply. docs/storage.md
 -- describes the format. A file names the other libraries that it needs on a "uses" line:
 -- Redis defines a script's functions again for each run, so unused ones cost time.
 --
@@ -16,8 +16,8 @@
 
 local KEYS, ARGV, unpack, tonumber = KEYS, ARGV, unpack, tonumber -- Globals are slower.
 
-local KEPT, RECORDS, CLAIMS, META, DUE, LANES, TOPICS, BODIES, KEYED, DEADLINES, REMEMBERED,
-  HELD, DEAD, BURIED, NEWEST, RECEIPTS, SENDING, CONTROLS = unpack(KEYS, 1, 18)
+local KEPT, RECORDS, CLAIMS, META, DUE, LANES, TOPICS, BODIES, IDS, DEADLINES, REMEMBERED, CROWDS,
+  HELD, DEAD, BURIED, RECEIPTS, SENDING, CONTROLS = unpack(KEYS, 1, 18)
 local topic = ARGV[1]
 -- claimed has the members of the shard's claims, once is_claimed has read them.
 local claimed
@@ -32,8 +32,8 @@ local function sections(at)
   local key, keys = 2, tonumber(ARGV[1])
   return function()
     if at > #ARGV then return nil end
-    RECORDS, CLAIMS, META, DUE, LANES, TOPICS, BODIES, KEYED, DEADLINES, REMEMBERED,
-      HELD, DEAD, BURIED, NEWEST, RECEIPTS, SENDING, CONTROLS = unpack(KEYS, key, key + keys - 1)
+    RECORDS, CLAIMS, META, DUE, LANES, TOPICS, BODIES, IDS, DEADLINES, REMEMBERED, CROWDS,
+      HELD, DEAD, BURIED, RECEIPTS, SENDING, CONTROLS = unpack(KEYS, key, key + keys - 1)
     local first = at + 2
     topic, claimed, key, at = ARGV[at], nil, key + keys, first + ARGV[at + 1]
     return first, at - 1

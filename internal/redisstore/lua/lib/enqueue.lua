@@ -1,9 +1,9 @@
 -- How a message starts to wait.
--- uses: due
+-- uses: due, ids
 
 -- schedule stamps records with a sequence number and a due time, and queues them.
 -- Each item is the place in ARGV of:
---   ref
+--   ref   as locate gives it
 --   head  the record's first 4 bytes, and then its time of creation unless it is new
 --   rest  the record from byte 23, apart because Lua hashes all of each string that it cuts
 --   when  a time or +delay, and then a space and the ttl if there is one
@@ -13,7 +13,7 @@ local new_records, new_members, last_head, start, class, created, last_when, due
 local function schedule(items, count)
   if count == 0 then return end
   local seq, earliest = call('HINCRBY', META, 'seq', int(count)) - count, NEVER
-  local keyed, deadlines, bodies
+  local deadlines, bodies
   for i = 1, count do
     local ref, head, rest, when, body = unpack(ARGV, items[i], items[i] + 4)
     if head ~= last_head then
@@ -28,7 +28,6 @@ local function schedule(items, count)
     local seq_bytes = u48(seq + i)
     new_records[2 * i - 1], new_records[2 * i] = ref, start .. seq_bytes .. due_bytes .. created .. rest
     new_members[2 * i - 1], new_members[2 * i] = due_text, seq_bytes .. class .. ref
-    if byte(class) >= 128 then keyed = push(keyed or {}, '0', ref) end
     if deadline then deadlines = push(deadlines or {}, deadline, ref) end
     if body ~= '' then bodies = push(bodies or {}, ref, body) end
   end
@@ -40,6 +39,6 @@ local function schedule(items, count)
   call('HSET', RECORDS, unpack(new_records, 1, 2 * count))
   call('ZADD', DUE, unpack(new_members, 1, 2 * count))
   if bodies then call_with('HSET', BODIES, bodies) end
-  if keyed then call_with('ZADD', KEYED, keyed) end
+  for i = 1, count do index_ref(new_records[2 * i - 1]) end
   if deadlines then call_with('ZADD', DEADLINES, deadlines) end
 end

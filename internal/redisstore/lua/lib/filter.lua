@@ -49,7 +49,7 @@ local function member_passes(member)
   if key_field ~= '' and not may_have_keys(member) then return false end
   if order_key == '' then return true end
   if order_key == '\0' then return not is_keyed(member) end
-  return sub(member, -#order_key) == order_key
+  return is_keyed(member) and key_of(member) == sub(order_key, 2)
 end
 
 local function record_passes(record)

@@ -3,7 +3,7 @@
 
 -- A lane is an order key. A message without one has a lane to itself.
 local function lane_of(member)
-  if is_keyed(member) then return sub(member, string.find(member, '\0', 8, true) + 1) end
+  if is_keyed(member) then return key_of(member) end
   return '\1' .. sub(member, 1, 6)
 end
 

@@ -1,7 +1,13 @@
 -- Records, and the members that stand for them in sets. The offsets are those of codec.go, counted from 1.
 
-local function readable(record) return record and #record > 38 and sub(record, 1, 2) == '\209\1' end
-local function is_newer(record) return #record > 1 and byte(record) == 209 and byte(record, 2) > 1 end
+local function readable(record)
+  if not record or #record <= 38 then return false end
+  local magic, version = byte(record, 1, 2)
+  return magic == 209 and (version == 2 or version == 1)
+end
+
+local function is_newer(record) return #record > 1 and byte(record) == 209 and byte(record, 2) > 2 end
+local function topic_of(record) return sub(record, 40, 39 + byte(record, 39)) end
 local function state_of(record) return byte(record, 3) end
 local function is_receipt(record) return state_of(record) >= STATE_DELIVERED end
 local function due_of(record) return u48_at(record, 11) end
@@ -12,6 +18,11 @@ local function member_of(ref, record) return sub(record, 5, 10) .. sub(record, 4
 local function ref_of(member) return sub(member, 8) end
 local function is_keyed(member) return byte(member, 7) >= 128 end
 local function id_of(ref) return sub(ref, 1, (string.find(ref, '\0', 1, true) or 0) - 1) end
+
+local function key_of(member)
+  local from = string.find(member, '\0', 8, true) + 1
+  return sub(member, from, (string.find(member, '\0', from, true) or 0) - 1)
+end
 
 local function unpack_members(packed, at)
   local members = {}

@@ -1,0 +1,15 @@
+-- Reads what a topic has under an id and order key. It takes sections.
+-- item:   the plain ref
+-- answer: DONE if there is nothing | {EXISTS or CLAIMED, record, its ref}
+-- uses:   record, ids
+
+for first, last in sections(2) do
+  local count, refs = last - first + 1, { unpack(ARGV, first, last) }
+  for i = 1, count do refs[count + i] = qualified(refs[i]) end
+  local records = call('HMGET', RECORDS, unpack(refs))
+  for i = 1, count do
+    local ref, record = choose(refs[i], records[i], records[count + i])
+    answer(record and { is_claimed(ref, record) and CLAIMED or EXISTS, record, ref } or DONE)
+  end
+end
+return reply
