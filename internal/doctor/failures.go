@@ -48,7 +48,7 @@ func (t overdueTopic) judgeFailures(failing []message.Status) Finding {
 }
 
 // judgeHead speaks of the message that holds up the most, among those of so many order keys.
-func judgeHead(head message.Status, followers, keys int) Finding {
+func judgeHead(topic string, head message.Status, followers, keys int) Finding {
 	doing, others := "is being retried", ""
 	if head.LastError == "" {
 		doing = "is being sent"
@@ -59,7 +59,7 @@ func judgeHead(head message.Status, followers, keys int) Finding {
 	return found(Warning, "at least %d waiting behind %q, which is first in the order key %q and %s%s", followers, head.ID, head.OrderKey, doing, others).
 		causedBy(BehindKey).
 		fixedBy("get that message through, or give it up with `delayd cancel --force --topic=%s --order-key=%s -- %s`",
-			spelling.ShellWord(head.Topic), spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))
+			spelling.ShellWord(topic), spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))
 }
 
 func (f *facts) judgeDead() []Finding {

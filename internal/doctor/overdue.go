@@ -164,7 +164,7 @@ func (t overdueTopic) judgeWaits(w waits) (findings []Finding) {
 	}
 	if len(w.heads) > 0 {
 		head := slices.MaxFunc(w.heads, func(a, b message.Status) int { return cmp.Compare(w.behind[a.Ref()], w.behind[b.Ref()]) })
-		findings = append(findings, judgeHead(head, w.behind[head.Ref()], len(w.heads)))
+		findings = append(findings, judgeHead(t.name, head, w.behind[head.Ref()], len(w.heads)))
 	}
 	return findings
 }

@@ -144,7 +144,7 @@ func TestFollowersAreBlamedOnTheirKeysHead(t *testing.T) {
 	newScene(t).sampled(10*time.Second, failed("a", "it's", "500"), follower, follower).says(
 		said{Warning, Retrying, "500"},
 		said{Warning, BehindKey, `at least 2 waiting behind "a", which is first in the order key "it's" and is being retried | ` +
-			`get that message through, or give it up with ` + "`" + `delayd cancel --force --topic=orders --order-key='it'\''s' -- a`})
+			`get that message through, or give it up with ` + "`" + `delayd cancel --force --topic=t --order-key='it'\''s' -- a`})
 
 	inFlight := func() *scene {
 		return newScene(t).sampled(10*time.Second, keyed("a", "it's", message.Delivering), follower)
