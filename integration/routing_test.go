@@ -236,6 +236,29 @@ func (r *twoRooms) readAll() []brokertest.Arrival {
 	return arrivals
 }
 
+func TestKeysKeepTheirQueuesWhileATopicIsCreatedOnFirstUse(t *testing.T) {
+	cluster := servers.NewBriefCluster(t, servers.V5)
+	first, second := cluster.AddBroker(t, "broker-a", "autoCreateTopicEnable=true"), cluster.AddBroker(t, "broker-b", "autoCreateTopicEnable=true")
+	cluster.AwaitRoute(t, remoting.TemplateTopic, 8)
+	nameServer, err := remoting.Dialer{}.NewNameServers([]string{cluster.NameServer})
+	require.NoError(t, err)
+	defer nameServer.Close()
+	redis := servers.Redis(t).URL
+
+	// Of eight queues, the key "a" has the second and "e" the sixth. Each node starts with the route as it is by then.
+	for i, key := range []string{"a", "e"} {
+		n := startNode(t, "--redis", redis, "--rocketmq", cluster.NameServer, "--rocketmq-timeout=1m")
+		n.submit(message.Message{Topic: roomsTopic, OrderKey: key, Body: []byte(key), Due: message.After(0)})
+		n.drained()
+		require.NoError(t, n.Stop())
+		waitFor(t, "one more broker to have the topic", func() bool {
+			route, _ := nameServer.Route(t.Context(), roomsTopic)
+			return len(route) == i+1
+		})
+	}
+	waitFor(t, "a message on each broker", func() bool { return stored(t, first, roomsTopic) == 1 && stored(t, second, roomsTopic) == 1 })
+}
+
 func TestAChangeOfQueuesIsReportedAndExplainSaysWhereAKeyGoes(t *testing.T) {
 	d := deploy(t, servers.V5)
 	n, cluster := startNode(t, d.flags...), servers.RocketMQ(t, servers.V5)

@@ -82,7 +82,7 @@ func (l *lane) request(indexes []int) message.Outcome {
 	properties := appendProperties(nil, d)
 	switch outcome = l.route.send(l.broker, newSingle(l.queue, d, properties)); outcome.Verdict {
 	case message.Accepted:
-		l.route.cluster.log.Warn("a message went without "+message.PropertyDueMs+", for which its properties leave no room",
+		l.route.cluster.log.Warn("a message went without DELAYD_DUE_MS, for which its properties leave no room",
 			"topic", d.Topic, "delivery_id", d.DeliveryID)
 	case message.Refused:
 		outcome.Err = fmt.Errorf("its properties take %d bytes, and RocketMQ has 32767 for those and the broker's own: %w", len(properties), outcome.Err)

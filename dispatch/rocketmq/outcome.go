@@ -64,7 +64,8 @@ func classify(code int, remark string) (verdict message.Verdict, maybeSent bool)
 	switch code {
 	case remoting.CodeIllegalMessage:
 		return message.Refused, false
-	case remoting.CodeNotAvailable, remoting.CodeNoPermission, remoting.CodeNoTopic,
+	case remoting.CodeNotAvailable, // DLedger ends an appended entry only with success, a time-out or a new term.
+		remoting.CodeNoPermission, remoting.CodeNoTopic,
 		remoting.CodeUnsupported, remoting.CodeOldVersion, remoting.CodeGoAway,
 		remoting.CodeBadParameter: // The topic's name is valid, so it is a stale queue id.
 		return message.Unavailable, false

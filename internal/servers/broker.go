@@ -86,7 +86,7 @@ func (b *Broker) AddSlave(tb testing.TB, settings ...string) *Broker {
 func (c *Cluster) AddDLedgerGroup(tb testing.TB, name string) (leader *Broker, followers []*Broker) {
 	tb.Helper()
 	const size = 3
-	others, firstPort := c.Brokers, c.sandbox.ports(size)
+	others, firstPort := len(c.Brokers), c.sandbox.ports(size)
 	var peers []string
 	for i := range size {
 		peers = append(peers, fmt.Sprintf("n%d-%s", i, loopback(firstPort+i)))
@@ -104,7 +104,7 @@ func (c *Cluster) AddDLedgerGroup(tb testing.TB, name string) (leader *Broker, f
 		return at >= 0
 	})
 	leader = followers[at]
-	c.Brokers = append(others, leader)
+	c.Brokers = append(c.Brokers[:others], leader)
 	return leader, slices.Delete(followers, at, at+1)
 }
 
