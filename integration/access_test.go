@@ -186,7 +186,7 @@ func deliveryNeedsOnlyPub(t *testing.T, cluster *servers.Cluster) {
 	destination := destinationOf(t, rocketmq.ClusterOptions{
 		NameServers: []string{cluster.NameServer}, AccessKey: user, SecretKey: servers.SecretKey, TLS: cluster.TLS(),
 	})
-	for count := 1; count <= 2; count++ {
+	for _, count := range []int{2, 1} {
 		sendtest.DeliverEventually(t, destination, sendtest.Unkeyed("allowed", count))
 		waitFor(t, "the broker to deny each message", func() bool {
 			return !slices.ContainsFunc(sendtest.Send(t, destination, sendtest.Unkeyed("denied", count)), func(outcome message.Outcome) bool {

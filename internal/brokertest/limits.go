@@ -30,7 +30,7 @@ func propertiesAtTheBrokersLimitDoNoHarm(f *fixture) {
 	const whole, withoutDue, tooLong, farTooLong = 1, 3, 5, 7
 	batch := sendtest.Batch(f.topic, slices.Repeat([]string{"order-1"}, 10)...)
 	f.fill(&batch[whole], len("DELAYD_DUE_MS\x011800000000000\x02"))
-	f.fill(&batch[withoutDue], 0)
+	f.fill(&batch[withoutDue], 10) // With its due time it fits a batch, but not with what the broker then adds.
 	f.fill(&batch[tooLong], -1)
 	f.fill(&batch[farTooLong], -40_000)
 
