@@ -168,3 +168,45 @@ func TestAfterAFailedRequestTheRestOfABatchIsNotSent(t *testing.T) {
 		assert.ErrorContains(r, results[2000].Err, "not sent")
 	})
 }
+
+func TestARetryIsADuplicateHoweverLateItComes(t *testing.T) {
+	for name, due := range map[string]func() message.Due{
+		"a delay":    func() message.Due { return message.After(5 * time.Second) },
+		"an instant": func() message.Due { return message.At(time.Now().Add(5*time.Second + time.Microsecond)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				single, batched := order("single"), order("batched")
+				single.Due = due()
+				r.inject(loseAnswer, hang)
+				r.submit(single)
+				batched.Due = due()
+				r.inject(loseAnswer, hang)
+				require.NoError(r, r.client.SubmitBatch(r.Context(), []message.Message{batched})[0].Err)
+				assert.Equal(r, message.Counts{Scheduled: 2, Due: 2}, r.counts(), "each keeps the time of its first try")
+			})
+		})
+	}
+}
+
+func TestARefKeepsACallToItsTopic(t *testing.T) {
+	withRig(t, func(r *rig) {
+		reminder := order("4711")
+		reminder.Topic, reminder.Flag = "remind", -7
+		closing := r.submit(order("4711"))
+		r.submit(reminder)
+		_, err := r.client.Get(r.Context(), message.ByID("4711"))
+		require.ErrorIs(r, err, message.ErrAmbiguous)
+
+		r.inject(loseAnswer)
+		status, err := r.client.Cancel(r.Context(), reminder.Ref(), message.CancelOptions{})
+		require.NoError(r, err)
+		assert.Equal(r, "remind", status.Topic)
+		assert.Equal(r, reminder.Flag, status.Flag)
+		_, err = r.client.CancelIDs(r.Context(), []string{"4711"}, message.BulkOptions{Topic: "remind"})
+		require.NoError(r, err)
+		status, err = r.client.Get(r.Context(), closing.Ref())
+		require.NoError(r, err)
+		assert.Equal(r, message.Scheduled, status.State)
+	})
+}

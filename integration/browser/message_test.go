@@ -115,6 +115,32 @@ func TestAnAmbiguousIdOffersEachOrderKey(t *testing.T) {
 	assert.Contains(t, s.call("GET /v1/messages/close?order_key=shop-1", ""), `"state":"cancelled"`)
 }
 
+func TestAnIdOnTwoTopicsNeverShowsOrChangesTheWrongOne(t *testing.T) {
+	s := newSite(t)
+	s.submit(`{"topic":"remind","id":"4711","body":"reminder","delay":"1h"}`)
+	b := s.open("#/message?id=4711")
+	assert.Equal(t, "reminder", b.payload())
+
+	s.submit(`{"topic":"close","id":"4711","body":"closing","delay":"2h"}`)
+	b.click("Cancel")
+	b.see("4711 on remind will never be delivered")
+	b.click("Cancel the message")
+	b.see("This is a receipt")
+	b.reload()
+	b.see("This is a receipt")
+	assert.Contains(t, s.call("GET /v1/messages/4711?topic=close", ""), `"state":"scheduled"`)
+
+	s.call("PUT /v1/messages/4711", `{"topic":"remind","body":"reminder","delay":"1h"}`)
+	b.visit("#/messages?search=4711&topic=close")
+	b.see("exactly this id 4711 Scheduled on close")
+	b.visit("#/messages?search=4711")
+	b.see("Several messages have exactly this id")
+	b.click("Choose one")
+	b.see("Several messages have this id", "2 messages, and no more")
+	b.click("4711")
+	assert.Equal(t, "closing", b.payload())
+}
+
 func TestAPayloadIsShownAsItWasWritten(t *testing.T) {
 	const written = `{"z":12345678901234567890123,"2":[1.10,{}],"1":"a,\"{b}\\","z":1e400}`
 	s := newSite(t)
@@ -192,6 +218,7 @@ func TestTheFormSendsExactlyWhatWasTyped(t *testing.T) {
 	b.click("More fields")
 	b.fill("Id", "test/1")
 	b.fill("Keys", " a  b ")
+	b.fill("Flag", "-7")
 	b.fill("Properties", "query=a=b\n")
 	b.click("Send the message")
 	b.focusIsOn("Delay")
@@ -202,10 +229,11 @@ func TestTheFormSendsExactlyWhatWasTyped(t *testing.T) {
 	b.see("Accepted, and due at")
 	stored := s.call("GET /v1/messages/test%2F1", "")
 	assert.Contains(t, stored, `"keys":["a","b"]`)
-	assert.Contains(t, stored, `"properties":{"query":"a=b"}`)
+	assert.Contains(t, stored, `"properties":{"query":"a=b"},"flag":-7`)
 	b.click("Send the message")
 	b.see("That id is already known")
 	b.click("test/1")
+	b.see("Flag -7")
 	b.confirm("Send now", "Send now")
 	s.awaitDelivery(typed)
 

@@ -148,6 +148,7 @@ type apiMessage struct {
 	CreatedAtMs                            int64  `json:"created_at_ms"`
 	Keys                                   []string
 	Properties                             map[string]string
+	Flag                                   int32
 	Duplicate                              bool
 }
 

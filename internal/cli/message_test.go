@@ -17,13 +17,15 @@ func TestSendCarriesEveryFlagAndTheExactBody(t *testing.T) {
 	node := startDev(t)
 	const body = ` {"id":1970670598291982290, "x":1.0,"e":[]} `
 	node.ok(t, "send", "orders", body, "--at", "2099-01-02 09:00:00+08:00", "--id", "m", "--order-key", "user-7", "--tag", "paid",
-		"--key", "a,b", "--key", "c", "--property", "q=x=1,y", "--ttl", "1h", "--room", "hz")
+		"--key", "a,b", "--key", "c", "--property", "q=x=1,y", "--flag", "-7", "--ttl", "1h", "--room", "hz")
+	assert.Regexp(t, `(?m)^flag +-7$`, node.ok(t, "get", "m"))
+	assert.Contains(t, node.ok(t, "list", "--json"), `"flag":-7`)
 
 	got := node.message(t, "get", "m")
 	got.CreatedAtMs = 0
 	assert.Equal(t, apiMessage{
 		ID: "m", Topic: "orders", State: "scheduled", Body: body, OrderKey: "user-7", Tag: "paid", Room: "hz", TTL: got.TTL,
-		Keys: []string{"a,b", "c"}, Properties: map[string]string{"q": "x=1,y"},
+		Keys: []string{"a,b", "c"}, Properties: map[string]string{"q": "x=1,y"}, Flag: -7,
 		DueAtMs: time.Date(2099, 1, 2, 1, 0, 0, 0, time.UTC).UnixMilli(),
 	}, got)
 	assert.Contains(t, got.TTL, "1h")
@@ -179,4 +181,24 @@ func TestASendWhoseOutcomeIsUnknownGivesItsID(t *testing.T) {
 	url := serveHTTP(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	stderr := shell{}.fails(t, exitFailed, "send", "orders", "x", "--delay", "1s", "--server", url)
 	assert.Regexp(t, `send it again with --id \w{20}`, stderr)
+}
+
+func TestEachCommandTellsAnIDsTopicsApart(t *testing.T) {
+	t.Parallel()
+	node := startDev(t)
+	for _, topic := range []string{"remind", "close", "audit"} {
+		node.ok(t, "send", topic, "x", "--delay", "1h", "--id", "4711")
+	}
+	for _, command := range []string{"get", "cancel", "reschedule --delay 0s"} {
+		assert.Contains(t, node.with("DELAYD_TOPIC=close").fails(t, exitFailed, strings.Fields(command+" 4711")...), "--topic TOPIC")
+	}
+	assert.Contains(t, node.with("DELAYD_CANCEL_TOPIC=").fails(t, exitUsage, "cancel", "4711"), "DELAYD_CANCEL_TOPIC is empty")
+	assert.Equal(t, "close", node.message(t, "get", "4711", "--topic", "close").Topic)
+	assert.Equal(t, "close", node.message(t, "reschedule", "4711", "--topic", "close", "--delay", "2h").Topic)
+	assert.Equal(t, "remind", node.message(t, "cancel", "4711", "--topic", "remind").Topic)
+
+	node.ok(t, "send", "audit", "x", "--delay", "1h", "--id", "4712")
+	node.ok(t, "send", "audit", "x", "--delay", "1h", "--id", "bystander")
+	assert.Equal(t, "2 cancelled, 0 too late\n", node.ok(t, "cancel", "4711", "4712", "--topic", "audit"))
+	assert.Equal(t, []string{"bystander", "4711"}, node.listed(t))
 }

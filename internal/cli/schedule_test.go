@@ -18,9 +18,9 @@ func TestAScheduleIsManagedFromTheCommandLine(t *testing.T) {
 		return node.with("DELAYD_TAG=stray").ok(t, append(strings.Fields("schedule "+line), more...)...)
 	}
 	shown := do("put poll --topic jobs --body go --timezone Asia/Kolkata --missed all --start 2090-01-02T09:00:07Z --max-runs 8 "+
-		"--order-key k --key a --property p=v --ttl 5m --room hz", "--cron", "@every 90s")
+		"--order-key k --key a --property p=v --flag 7 --ttl 5m --room hz", "--cron", "@every 90s")
 	for _, row := range []string{
-		"cron +@every 90s", "missed +all", "topic +jobs", "body +go", "order key +k", "keys +a", "property +p=v", "ttl +5m", "room +hz",
+		"cron +@every 90s", "missed +all", "topic +jobs", "body +go", "order key +k", "keys +a", "property +p=v", "flag +7", "ttl +5m", "room +hz",
 		"runs +0 of 8", `start +2090-01-02 14:30:07\+05:30 \(in .*`,
 	} {
 		assert.Regexp(t, "(?m)^"+row+"$", shown)

@@ -122,15 +122,15 @@ func TestFlagsBesideAFileFillInOnlyWhatALineLeavesOut(t *testing.T) {
 	t.Parallel()
 	node := startDev(t)
 	node.reading(`{"id":"bare","body":"x"}
-{"id":"full","body":"x","topic":"own","delay":"2h","order_key":"own","tag":"own","keys":["own"],"room":"own","ttl":"2s","properties":{"a":"own"}}`,
+{"id":"full","body":"x","topic":"own","delay":"2h","order_key":"own","tag":"own","keys":["own"],"room":"own","ttl":"2s","properties":{"a":"own"},"flag":0}`,
 	).ok(t, "send", "flag", "--file=-", "--delay=1h", "--order-key=flag", "--tag=flag", "--key=flag", "--room=flag", "--ttl=1s",
-		"--property=a=flag", "--property=b=flag")
+		"--property=a=flag", "--property=b=flag", "--flag=7")
 
 	summary := func(m apiMessage) string {
-		return fmt.Sprintln(m.Topic, m.delay(), m.OrderKey, m.Tag, m.Keys, m.Room, m.TTL, m.Properties)
+		return fmt.Sprintln(m.Topic, m.delay(), m.OrderKey, m.Tag, m.Keys, m.Room, m.TTL, m.Properties, m.Flag)
 	}
-	assert.Equal(t, "flag 1h0m0s flag flag [flag] flag 1s map[a:flag b:flag]\n", summary(node.message(t, "get", "bare")))
-	assert.Equal(t, "own 2h0m0s own own [own] own 2s map[a:own b:flag]\n", summary(node.message(t, "get", "full")))
+	assert.Equal(t, "flag 1h0m0s flag flag [flag] flag 1s map[a:flag b:flag] 7\n", summary(node.message(t, "get", "bare")))
+	assert.Equal(t, "own 2h0m0s own own [own] own 2s map[a:own b:flag] 0\n", summary(node.message(t, "get", "full")))
 }
 
 func TestOtherKindsOfFileGetOneMessageAndSendNothing(t *testing.T) {
@@ -244,4 +244,17 @@ func TestTheProgressBarFollowsTheFileAndNeedsATerminal(t *testing.T) {
 	bar.terminal = &screen
 	bar.draw(2)
 	assert.Regexp(t, `^\[={15} {15}\]  50%  2 lines$`, screen.String())
+}
+
+func TestAFileWithCorrectedTimesFailsAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	node := startDev(t)
+	const file = `{"id":"a","body":"x"}` + "\n" + `{"id":"b","body":"x"}`
+	node.reading(file).ok(t, "send", "orders", "--file=-", "--delay=1h")
+	assert.Equal(t, "0 accepted, 2 duplicates, 0 refused\n", node.reading(file).ok(t, "send", "orders", "--file=-", "--delay=1h"))
+
+	stdout, stderr := node.reading(file).run(t, exitFailed, "send", "orders", "--file=-", "--delay=72h")
+	assert.Equal(t, "0 accepted, 0 duplicates, 2 refused\n", stdout)
+	assert.Regexp(t, "(?s)^line 1: id conflict.*2 lines in conflict.*delayd reschedule", stderr)
+	assert.Equal(t, time.Hour, node.message(t, "get", "a").delay())
 }

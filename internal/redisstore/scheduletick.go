@@ -11,8 +11,14 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// retryHeldTickAfter is how long a tick waits that its topic's quota has refused.
-const retryHeldTickAfter = 5 * time.Second
+const (
+	// retryHeldTickAfter is how long a tick waits that could not be stored.
+	retryHeldTickAfter = 5 * time.Second
+	// maxTickIDs is how many ids a tick tries before it waits.
+	maxTickIDs = 8
+)
+
+var errTickIDsTaken = errors.New("other messages have every id that the next tick could take; cancel them, and use no id that starts with " + tickPrefix)
 
 // DueSchedules are those of one shard whose next ticks should be made now.
 type DueSchedules struct {
@@ -63,47 +69,79 @@ type Step struct {
 
 // Tick takes each step, unless its schedule has changed since it was taken. One
 // script stores the message and moves the schedule on, so a tick is made exactly
-// once. A tick that its topic's quota refuses is held back, and its schedule says why.
+// once. If another message has a tick's id, the tick takes the id of the next
+// version. A tick that can't be stored, as past its topic's quota, is held back,
+// and its schedule says why.
 func (s *Store) Tick(ctx context.Context, steps []Step) error {
+	var errs []error
+	for idsTried := 0; len(steps) > 0; idsTried++ {
+		var err error
+		steps, err = s.tick(ctx, steps, idsTried)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// tick returns the steps whose ticks need yet another id.
+func (s *Store) tick(ctx context.Context, steps []Step, idsTried int) (again []Step, err error) {
 	records := make([]*record, len(steps))
 	var ticking []int
 	for i, step := range steps {
-		if sc := step.Schedule; !step.Tick.IsZero() {
-			records[i], ticking = s.tickRecord(sc, tick{sc.Version, step.Tick}), append(ticking, i)
+		if !step.Tick.IsZero() {
+			records[i], ticking = s.tickRecord(step.Schedule, step.tick(idsTried)), append(ticking, i)
 		}
 	}
 	intakes := s.intakes(ctx, records, ticking)
 	ops := make([]*op, 0, len(steps))
-	var ticks []*op
+	storing := map[*op]Step{}
 	var errs []error
 	for i, step := range steps {
 		var refusal error
-		if r := records[i]; r != nil {
-			if in := intakes.of(r.Topic); in.stored == in.granted {
-				refusal = in.refusal
-			} else {
-				in.stored++
-			}
+		switch r := records[i]; {
+		case r == nil:
+		case idsTried == maxTickIDs:
+			refusal = errTickIDsTaken
+		default:
+			refusal = intakes.of(r.Topic).takeOne()
 		}
-		o, err := s.tickOp(step, records[i], refusal)
+		o, err := s.tickOp(step, step.tick(idsTried), records[i], refusal)
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
 		if ops = append(ops, o); records[i] != nil && refusal == nil {
-			ticks = append(ticks, o)
+			storing[o] = step
 		}
 	}
 	errs = append(errs, s.run(ctx, ops))
-	for _, o := range ticks {
-		if o.err == nil && o.answer.code == codeDone {
+	for o, step := range storing {
+		switch {
+		case o.err != nil:
+		case o.answer.code == codeDone:
 			s.options.Observer.Accepted(o.topic, 1)
+		case o.answer.code == codeExists:
+			intakes.of(o.topic).stored--
+			again = append(again, step)
 		}
 	}
 	for _, in := range intakes {
 		s.admitted(in.admission, in.stored)
 	}
-	return errors.Join(errs...)
+	return again, errors.Join(errs...)
+}
+
+// tick names the step's tick, once so many of its ids have been found in use.
+func (step Step) tick(idsTried int) tick {
+	return tick{step.Schedule.Version + idsTried, step.Tick.UTC()}
+}
+
+// takeOne uses up the room for one message, or returns why there is none.
+func (in *intake) takeOne() error {
+	if in.stored == in.granted {
+		return in.refusal
+	}
+	in.stored++
+	return nil
 }
 
 // tickRecord returns a tick's message. Nothing in its delivery id is random or depends on
@@ -119,7 +157,7 @@ func (s *Store) tickRecord(sc *Schedule, t tick) *record {
 	return r
 }
 
-func (s *Store) tickOp(step Step, r *record, refusal error) (*op, error) {
+func (s *Store) tickOp(step Step, t tick, r *record, refusal error) (*op, error) {
 	sc := *step.Schedule
 	o := &op{script: s.scripts.tick, shard: sc.shard, topic: sc.Message.Topic, args: []any{"", "", "", "", ""}}
 	var next, retakeAt time.Time
@@ -133,7 +171,7 @@ func (s *Store) tickOp(step Step, r *record, refusal error) (*op, error) {
 	}
 	if refusal == nil && r != nil {
 		past, ahead := sc.asRead()
-		sc.recent = slices.Concat(past.recent[max(len(past.recent)-1, 0):], ahead, []tick{{sc.Version, step.Tick.UTC()}})
+		sc.recent = slices.Concat(past.recent[max(len(past.recent)-1, 0):], ahead, []tick{t})
 		sc.Runs++
 		o = s.scheduleOp(s.scripts.tick, r)
 	}
