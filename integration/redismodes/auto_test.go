@@ -154,6 +154,43 @@ func TestAFailoverBehindOneAddressLosesNothing(t *testing.T) {
 	}
 }
 
+func TestAFailoverThatOutlastsTheWaitIsFollowedAndReported(t *testing.T) {
+	t.Parallel()
+	d := standalone.start(t, persistent, 1)
+	service := newAddress(t, d.masters[0])
+	n := startNode(t, service.url)
+	n.works()
+	do(t, d.replicas[0], "replicaof", "no", "one")
+	servers.WaitFor(t, "the node to go on", func() bool { return len(n.warnings("lost a replica")) > 0 })
+	n.works()
+
+	service.target.Store(d.replicas[0])
+
+	eventually(t, "a warning", func() bool { return len(n.warnings("went back")) > 0 })
+	n.works()
+}
+
+// A failover would promote that replica, though it is behind.
+func TestAReplicaThatOnlyTheSentinelsReachIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	d := sentinel.start(t, locked, 1)
+	for _, s := range d.sentinels { // They pass over a replica whose link has been down for ten times as long.
+		do(t, s, "sentinel", "set", servers.SentinelMaster, "down-after-milliseconds", 3000)
+	}
+	n := startNode(t, d.withUser(t, redisstore.DefaultNamespace))
+	traffic := startTraffic(n)
+	traffic.flows()
+
+	do(t, d.replicas[0], "config", "set", "masterauth", "wrong")
+	do(t, d.masters[0], "client", "kill", "type", "replica")
+	cut := time.Now()
+	eventually(t, "the link to stay down", func() bool { return time.Since(cut) > cutOffFor })
+	d.masters[0].Kill()
+
+	traffic.flows()
+	traffic.verify()
+}
+
 func TestANodeGoesOnWithoutALostReplicaAndTakesItBack(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

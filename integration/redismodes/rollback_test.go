@@ -71,6 +71,20 @@ func TestARollbackIsReportedThoughNoNodeSawIt(t *testing.T) {
 	assert.Regexp(t, wentBack, doctor(t, server.URL))
 }
 
+func TestAMasterThatRestartsEmptyAndWipesItsReplicaIsReported(t *testing.T) {
+	t.Parallel()
+	d := standalone.start(t, forgetful, 1)
+	n := startNode(t, d.url)
+	require.Len(t, n.warnings("its replicas then copy that loss"), 1)
+	n.submit(spread(time.Hour))
+
+	d.masters[0].Kill()
+	d.masters[0].Start(t)
+
+	eventually(t, "a warning", func() bool { return len(n.warnings("went back")) > 0 })
+	n.works()
+}
+
 func TestARestartThatLosesNothingIsNoRollback(t *testing.T) {
 	t.Parallel()
 	parallel(t, "killed, with an append-only file", func(t *testing.T) {

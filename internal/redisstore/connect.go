@@ -143,6 +143,6 @@ func connectSentinel(u *url.URL, security tlsSettings) (redis.UniversalClient, e
 	// turns to a sentinel. With the master's, a silent sentinel would use up the
 	// time of one dial after another, before it is given up for the next.
 	options.DialTimeout, options.ReadTimeout, options.MaxRetries = sentinelTimeout, sentinelTimeout, -1
-	client.AddHook(&link{sentinels: newSentinels(options)})
+	client.AddHook(&link{sentinels: &sentinels{options: options}})
 	return client, nil
 }

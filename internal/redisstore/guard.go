@@ -15,6 +15,8 @@ const (
 	aloneFor = 100 * time.Millisecond
 	// proofEvery spaces the attempts to prove that a master is still the master.
 	proofEvery = 500 * time.Millisecond
+	// redialEvery spaces the checks that Redis's address still leads to a master that goes on without a replica.
+	redialEvery = 5 * time.Second
 	// maxRounds bounds the round trips that confirm one pipeline. More than one is needed only when the replicas change.
 	maxRounds = 3
 )
@@ -35,7 +37,8 @@ type guard struct {
 	// aloneUntil is how long writes need not ask about replicas. hasLog is set if they must ask about the append-only file.
 	aloneUntil time.Time
 	hasLog     bool
-	nextProof  time.Time
+	// checkedAt is when others were last asked about the master.
+	checkedAt time.Time
 }
 
 // round is the commands that end a pipeline, to wait for replicas and to learn which there are.
@@ -120,7 +123,10 @@ func (g *guard) confirm(ctx context.Context, master redis.Cmdable, shards []*sha
 		}
 		server = seen.master.text("run_id")
 
-		e, newcomers := g.update(ctx, master, seen)
+		e, live, newcomers := g.update(seen)
+		if e = g.review(ctx, master, e, live); g.wasReplaced(ctx, e) {
+			return server, unconfirmed(errOtherServer)
+		}
 		// A master that never had a replica needs no note.
 		unsaved := e != seen.stored && (e.Most > 0 || seen.stored != expectation{})
 		askAgain := unsaved || newcomers > 0 || r.asked < e.Want && seen.confirmed < e.Want
@@ -147,36 +153,57 @@ func (g *guard) confirm(ctx context.Context, master redis.Cmdable, shards []*sha
 }
 
 // update takes in a reading, and returns what now holds. Newcomers are replicas that have yet to say whether they are ready.
-func (g *guard) update(ctx context.Context, master redis.Cmdable, seen reading) (e expectation, newcomers int) {
-	server, now := seen.master.text("run_id"), g.store.Now()
+func (g *guard) update(seen reading) (e expectation, live, newcomers int) {
 	g.mu.Lock()
-	live, newcomers := g.replicas.count(seen.master, time.Now())
+	defer g.mu.Unlock()
+	live, newcomers = g.replicas.count(seen.master, time.Now())
 	live = max(live, seen.confirmed)
-	before := latest(seen.stored, g.expected, server)
-	e = g.adopt(before, before.on(seen.master).with(live, now.UnixMilli()))
+	before := latest(seen.stored, g.expected, seen.master.text("run_id"))
+	e = g.adopt(before, before.on(seen.master).with(live, g.store.Now().UnixMilli()))
 	g.hasLog, g.aloneUntil = seen.master.text("aof_enabled") == "1", time.Time{}
 	if e.Most == 0 && seen.master.number("connected_slaves") == 0 {
 		g.aloneUntil = time.Now().Add(aloneFor)
 	}
-	seeksProof := e.ShortMs != 0 && !time.Now().Before(g.nextProof)
-	if seeksProof {
-		g.nextProof = time.Now().Add(proofEvery)
-	}
-	g.mu.Unlock()
+	return e, live, newcomers
+}
 
-	if !seeksProof {
-		return e, newcomers
+// review lowers the expectation of a master that is short of replicas, if it is proven to be the master still.
+func (g *guard) review(ctx context.Context, master redis.Cmdable, e expectation, live int) expectation {
+	if e.ShortMs == 0 || !g.isDue(proofEvery) {
+		return e
 	}
+	now := g.store.Now()
 	short := now.Sub(timeOf(e.ShortMs))
-	if !e.mayGoOn(live, short, g.store.prove(ctx, master, server, short)) {
-		return e, newcomers
+	if !e.mayGoOn(live, short, g.store.prove(ctx, master, e.Server, short)) {
+		return e
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.expected == e { // Else another pipeline has learnt more meanwhile.
-		e = g.adopt(e, e.loweredTo(live, now.UnixMilli()))
+	if g.expected != e {
+		return e // Another pipeline has learnt more meanwhile.
 	}
-	return e, newcomers
+	return g.adopt(e, e.loweredTo(live, now.UnixMilli()))
+}
+
+// wasReplaced catches a failover that took longer than the hold. Without its replica, the old master would confirm writes for ever.
+func (g *guard) wasReplaced(ctx context.Context, e expectation) bool {
+	client, isSingle := g.store.client.(*redis.Client)
+	if !isSingle || e.ShortMs != 0 || e.Want == e.Most || !g.isDue(redialEvery) {
+		return false
+	}
+	reached := g.store.safety.link.redial(ctx, client, e.Server)
+	return reached != "" && reached != e.Server
+}
+
+// isDue lets one pipeline in each interval ask others about the master.
+func (g *guard) isDue(interval time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.checkedAt) < interval {
+		return false
+	}
+	g.checkedAt = time.Now()
+	return true
 }
 
 // adopt dates an expectation if it differs from the one it came from, and logs what is news to this store.

@@ -88,8 +88,11 @@ func (l *link) discoverSentinels(ctx context.Context) {
 	}
 }
 
-// dialAfresh returns the run id of the server that a new connection reaches, or "" if it reaches none.
-func dialAfresh(ctx context.Context, client *redis.Client) string {
+// redial returns the run id of the server that a new connection reaches, or "" if it reaches none. If that is another,
+// it ends the old connections: a managed service or a proxy may move its address, and leave them with the old master.
+func (l *link) redial(ctx context.Context, client *redis.Client, server string) (reached string) {
+	ctx, cancel := context.WithTimeout(ctx, proofTimeout+sentinelTimeout)
+	defer cancel()
 	like := client.Options()
 	fresh := redis.NewClient(oneShot(&redis.Options{
 		Network: like.Network, Addr: like.Addr, Dialer: like.Dialer, OnConnect: like.OnConnect, Username: like.Username, Password: like.Password,
@@ -97,7 +100,10 @@ func dialAfresh(ctx context.Context, client *redis.Client) string {
 		StreamingCredentialsProvider: like.StreamingCredentialsProvider,
 	}))
 	defer fresh.Close()
-	return info(fresh.Info(ctx, "server").Val()).text("run_id")
+	if reached = info(fresh.Info(ctx, "server").Val()).text("run_id"); reached != "" && reached != server {
+		l.hangUp()
+	}
+	return reached
 }
 
 // oneShot completes the options of a client that asks one question, and tries once.

@@ -21,11 +21,14 @@ const (
 type proof struct {
 	// isMaster is set if nothing suggests that it has been replaced.
 	isMaster bool
-	// witnessed is set if that is the word of most sentinels, or of most of a Cluster's masters.
+	// witnessed is set if that is the word of the sentinels, or of a Cluster's masters.
 	witnessed bool
 	// replicasUp is how many of its replicas the witnesses can reach.
 	replicasUp int
 }
+
+// blocksElection reports whether so many voters leave the others without a majority.
+func blocksElection(voters, total int) bool { return voters > 0 && 2*voters >= total }
 
 // prove gathers the evidence on a server that has been short of replicas for a time.
 func (s *Store) prove(ctx context.Context, master redis.Cmdable, server string, short time.Duration) proof {
@@ -35,7 +38,7 @@ func (s *Store) prove(ctx context.Context, master redis.Cmdable, server string, 
 	case *redis.ClusterClient:
 		return askCluster(ctx, client, master, heardWithin)
 	case *redis.Client:
-		if !s.safety.link.stillLeadsTo(ctx, client, server) {
+		if s.safety.link.redial(ctx, client, server) != server {
 			return proof{}
 		}
 		if sentinels := s.safety.link.sentinels; sentinels != nil {
@@ -43,16 +46,4 @@ func (s *Store) prove(ctx context.Context, master redis.Cmdable, server string, 
 		}
 	}
 	return proof{isMaster: true}
-}
-
-// stillLeadsTo reports whether a new connection reaches the server. If it reaches another, the old
-// ones are ended: a managed service or a proxy may move its address, and leave them with the old master.
-func (l *link) stillLeadsTo(ctx context.Context, client *redis.Client, server string) bool {
-	ctx, cancel := context.WithTimeout(ctx, proofTimeout+sentinelTimeout)
-	defer cancel()
-	reached := dialAfresh(ctx, client)
-	if reached != "" && reached != server {
-		l.hangUp()
-	}
-	return reached == server
 }

@@ -87,7 +87,7 @@ func (v clusterView) isUp(n clusterNode) bool {
 		(n.pingSent.IsZero() || v.now.Sub(n.pingSent) < maxPingWait)
 }
 
-// judgeCluster wants most masters to have heard from the one whose own view is given, and none to know of a successor.
+// judgeCluster wants enough masters to have heard from the one whose own view is given, and none to know of a successor.
 func judgeCluster(own clusterView, witnesses []clusterView, heardWithin time.Duration) proof {
 	self := own.find(clusterNode.isSelf)
 	var total, replicasUp int
@@ -108,5 +108,5 @@ func judgeCluster(own clusterView, witnesses []clusterView, heardWithin time.Dur
 		up := slices.DeleteFunc(slices.Clone(view.nodes), func(n clusterNode) bool { return n.masterID != self.id || !view.isUp(n) })
 		replicasUp = max(replicasUp, len(up))
 	}
-	return proof{isMaster: len(agreeing) > total/2, witnessed: true, replicasUp: replicasUp}
+	return proof{isMaster: blocksElection(len(agreeing), total), witnessed: true, replicasUp: replicasUp}
 }

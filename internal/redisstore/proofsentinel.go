@@ -26,8 +26,6 @@ type sentinels struct {
 	peers []string
 }
 
-func newSentinels(options *redis.FailoverOptions) *sentinels { return &sentinels{options: options} }
-
 // sentinelView is what one sentinel says. Each map is one server's fields.
 type sentinelView struct {
 	master          map[string]string
@@ -88,12 +86,12 @@ func (v sentinelView) identity() string {
 	return strings.Join(others, " ")
 }
 
-// judgeSentinels wants most sentinels to have heard from the server as their master, and none to be replacing it.
-// SENTINEL FAILOVER needs no vote, so a single one can be.
+// judgeSentinels wants enough sentinels to have heard from the server as their
+// master, and none to be replacing it. SENTINEL FAILOVER needs no vote, so a single one can be.
 func judgeSentinels(views []sentinelView, server string, heardWithin time.Duration) proof {
-	var total, replicasUp int
+	var total, inTouch, replicasUp int
 	var agreedEpoch, latestEpoch int64
-	agreeing := map[string]bool{}
+	agreeing, doubted := map[string]bool{}, false
 	for _, view := range views {
 		if isRefusal(view.err) {
 			return proof{isMaster: true} // Their ACL leaves only the new connection as evidence.
@@ -103,15 +101,38 @@ func judgeSentinels(views []sentinelView, server string, heardWithin time.Durati
 		}
 		epoch, named := numberIn(view.master, "config-epoch"), view.master["runid"] == server
 		total, latestEpoch = max(total, len(view.peers)+1), max(latestEpoch, epoch)
-		if named && strings.Contains(view.master["flags"], "failover") {
+		switch {
+		case named && strings.Contains(view.master["flags"], "failover"):
 			return proof{}
-		}
-		if named && view.master["flags"] == "master" && numberIn(view.master, "last-ok-ping-reply") < heardWithin.Milliseconds() {
+		case named && isHeard(view.master, "master", heardWithin):
 			agreeing[view.identity()], agreedEpoch = true, max(agreedEpoch, epoch)
-			replicasUp = max(replicasUp, view.replicasUp())
+			inTouch, replicasUp = max(inTouch, 1+view.peersHeard(heardWithin)), max(replicasUp, view.replicasUp())
+		default:
+			doubted = true
 		}
 	}
-	return proof{isMaster: len(agreeing) > total/2 && agreedEpoch == latestEpoch, witnessed: true, replicasUp: replicasUp}
+	switch {
+	case agreedEpoch < latestEpoch:
+		return proof{}
+	case blocksElection(len(agreeing), total):
+		return proof{isMaster: true, witnessed: true, replicasUp: replicasUp}
+	}
+	// This node may be able to reach only some. One that is in touch with the rest soon hears of their failover.
+	return proof{isMaster: !doubted && blocksElection(inTouch, total)}
+}
+
+// isHeard reports whether a sentinel has no doubt about a server in that role, and has lately heard from it.
+func isHeard(fields map[string]string, role string, within time.Duration) bool {
+	return fields["flags"] == role && numberIn(fields, "last-ok-ping-reply") < within.Milliseconds()
+}
+
+func (v sentinelView) peersHeard(within time.Duration) (count int) {
+	for _, peer := range v.peers {
+		if isHeard(peer, "sentinel", within) {
+			count++
+		}
+	}
+	return count
 }
 
 func (v sentinelView) replicasUp() (count int) {

@@ -160,6 +160,9 @@ func (s *Store) Safety(ctx context.Context) (Safety, error) {
 	for i, note := range notes {
 		replicas, _ := note.Val()[0].(string)
 		e := parseExpectation(replicas)
+		if s.Now().Sub(timeOf(e.ChangedMs)) > missingFor {
+			e.Most, e.ShortMs = e.Want, 0 // No node with auto has kept it up.
+		}
 		if i == 0 || e.Want < found.Replicas {
 			found.Replicas = e.Want
 		}
