@@ -159,7 +159,7 @@ func TestEveryDocumentedStatusCanHappen(t *testing.T) {
 			n.submit(`"id":"known"`)
 			n.submit(`"id":"twin"`, `"order_key":"a"`)
 			n.submit(`"id":"twin"`, `"order_key":"b"`)
-			n.expect(201, "POST /v1/messages", `{"id":"taken","topic":"other","body":"hi","delay":"1m"}`)
+			n.expect(201, "POST /v1/messages", `{"id":"taken","topic":"orders","body":"hi","delay":"1h"}`)
 			n.expect(201, "PUT /v1/schedules/known", hourlyOn("orders"))
 			seen := map[string]bool{}
 			profiles, files := map[string]string{"known": "heap"}, map[string]string{"known": n.consoleFiles()[0]}

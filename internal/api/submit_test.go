@@ -145,7 +145,7 @@ func TestAPutReplacesOrCreatesWhateverReceiptTheIDHas(t *testing.T) {
 		second := n.expect(200, "PUT /v1/messages/o1", `{"id":"o1","topic":"orders","body":"newer","delay":"1s"}`)
 		assert.NotEqual(n, first.fields["delivery_id"], second.fields["delivery_id"])
 		assert.Equal(n, "newer", n.expect(200, "GET /v1/messages/o1", "").fields["body"])
-		n.expectProblem(409, "id_conflict", "orders", "PUT /v1/messages/o1", `{"topic":"other","body":"x","delay":"1s"}`)
+		n.expect(201, "PUT /v1/messages/o1", `{"topic":"other","body":"x","delay":"1s"}`)
 
 		n.settleAll(deliver)
 		n.expect(201, "PUT /v1/messages/o1", order())

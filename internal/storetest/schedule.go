@@ -21,6 +21,7 @@ import (
 func scheduleChecks() []check {
 	return []check{
 		{"a tick is made once, by whoever took its schedule", tickOnce},
+		{"a tick passes a message that has its id, but not a remembered cancel", tickObstacles},
 		{"a schedule that was taken before an edit or a delete makes no tick", staleTick},
 		{"an edit, a pause and a delete withdraw the ticks that were made ahead", withdrawTicks},
 		{"a schedule follows its order key from shard to shard", moveSchedule},
@@ -97,6 +98,31 @@ func tickOnce(f *fixture) {
 	f.tickAt(taken, taken.Next)
 	f.Zero(f.counts())
 	f.Equal(1, f.getSchedule("a:1").Runs)
+}
+
+func tickObstacles(f *fixture) {
+	schedule := hourly("s", "key")
+	schedule.Message.Flag = -7
+	f.put(schedule)
+	taken := f.takeSchedule("s")
+	at := func(n int) time.Time { return taken.Next.Add(time.Duration(n-10) * time.Second) }
+	id := func(version, n int) string { return fmt.Sprintf("schedule:s:%d:%d", version, at(n).UnixMilli()) }
+	for n, on := range []string{"other", topic, topic} {
+		m := message.Message{ID: id(1, n), Topic: on, OrderKey: "key", Body: []byte("no tick"), Due: message.After(time.Hour)}
+		f.NoError(f.Submit(f.ctx, m)[0].Err)
+	}
+	_, err := f.Cancel(f.ctx, message.ByID(id(1, 2)), message.CancelOptions{})
+	f.NoError(err)
+	_, err = f.Cancel(f.ctx, message.ByID(id(1, 3)), message.CancelOptions{Remember: time.Hour})
+	f.NoError(err)
+
+	for n, sc := 0, taken; n < 4; n, sc = n+1, f.takeSchedules()[0] {
+		f.tickAt(sc, at(n))
+	}
+	sent := f.deliverAll(f.leases(), topic)
+	f.Equal(map[string][]string{"key": {id(1, 0), id(2, 1), id(1, 2)}}, idsByKey(sent))
+	f.Equal(schedule.Message.Flag, sent[0].Flag)
+	f.Equal(message.Counts{Scheduled: 2}, f.counts(), "the other messages still wait")
 }
 
 func staleTick(f *fixture) {

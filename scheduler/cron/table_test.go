@@ -35,6 +35,15 @@ func TestAnEditJustBeforeATickChangesThatTick(t *testing.T) {
 	})
 }
 
+func TestANewFlagAloneIsAnEdit(t *testing.T) {
+	simulate(t, redisstore.Options{}, func(w *world) {
+		s := report("@daily")
+		w.put(s)
+		s.Message.Flag = 7
+		w.Equal(2, w.put(s).Version)
+	})
+}
+
 func TestAnEditDuringDowntimeKeepsWhatWasMissed(t *testing.T) {
 	simulate(t, redisstore.Options{}, func(w *world) {
 		s := report("@every 10s")
