@@ -26,8 +26,40 @@ var bugs = []bug{
 		file: "internal/redisstore/claim.go", sound: "Action: Retry,", bad: "Action: Ack,",
 	},
 	{
-		name: "a short count of replicas passes for enough", breaks: faults.NeverLost, needs: faults.FailOverRedis,
-		file: "internal/redisstore/durability.go", sound: "replicas < int64(d.Replicas)", bad: "replicas < 0",
+		name: "a write counts though a replica lacks it", breaks: faults.NeverLost, needs: faults.FailOverRedis,
+		file: "internal/redisstore/guard.go", sound: "case seen.confirmed < e.Want:", bad: "case seen.confirmed < 0:",
+	},
+	{
+		name: "a destination that is back is still only probed", breaks: faults.NeverStalled, needs: faults.KillWebhook,
+		file: "scheduler/health.go", sound: "d.unreachableInARow = 0", bad: "",
+	},
+	{
+		name: "a takeover leaves claims where they are", breaks: faults.NeverStalled, needs: faults.KillNode,
+		file: "scheduler/poller.go", sound: "err == nil && outlook.NeedsRecover", bad: "false",
+	},
+	{
+		name: "a replacement of a live message is answered but not stored", breaks: faults.TrueReplace,
+		file: "internal/redisstore/lua/replace.lua", sound: "if live then", bad: "if live then return REPLACED elseif false then",
+	},
+	{
+		name: "a pause reaches only one shard", breaks: faults.PauseHolds,
+		file: "internal/redisstore/control.go", sound: "return o.shard == home", bad: "return true",
+	},
+	{
+		name: "only the last of the missed ticks is made", breaks: faults.EveryTick, needs: faults.RestartRedis,
+		file: "scheduler/cron/step.go", sound: "return message.MaxCatchUp", bad: "return 1",
+	},
+	{
+		name: "a submit takes another topic's record for its own", breaks: faults.OwnIDs,
+		file: "internal/redisstore/lua/lib/ids.lua", sound: "topic_of(plain_record) ~= topic", bad: "false",
+	},
+	{
+		name: "a webhook gets no tag", breaks: faults.EveryField,
+		file: "dispatch/webhook/headers.go", sound: "url.QueryEscape(m.Tag)", bad: `""`,
+	},
+	{
+		name: "a batch for the broker drops the flag", breaks: faults.EveryField,
+		file: "dispatch/rocketmq/encode.go", sound: "uint32(d.Flag)", bad: "0",
 	},
 	{
 		name: "a claim looks 250 ms ahead", breaks: faults.NeverEarly,
@@ -51,7 +83,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a repeated submit ignores its receipt", breaks: faults.OneDeliveryID, needs: faults.CutAPI,
-		file: "internal/redisstore/lua/submit.lua", sound: "elseif record then", bad: "elseif record and not is_receipt(record) then",
+		file: "internal/redisstore/request.go", sound: "case isRetry && !isKnownOther:", bad: "case isRetry && !isKnownOther && !known.isReceipt():",
 	},
 	{
 		name: "a second attempt has another delivery id", breaks: faults.OneDeliveryID, needs: faults.KillNode,

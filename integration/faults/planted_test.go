@@ -61,7 +61,7 @@ func (b bug) build(t *testing.T) (binary string) {
 func requireBroken(t *testing.T, r *rig, rule faults.Rule, seed uint64, kind faults.Kind) {
 	t.Helper()
 	for round := range roundsPerBug {
-		blow := faults.Blow{Kind: kind, Victim: round % faults.Nodes, After: time.Second, Length: 3 * time.Second}
+		blow := faults.Blow{Kind: kind, Victim: round % faults.Nodes, After: time.Second, Length: 4 * time.Second}
 		r.playRound(seed, round, []faults.Episode{{blow}})
 		broken := slices.DeleteFunc(faults.Check(&r.history), func(v faults.Violation) bool { return v.Rule != rule })
 		if len(broken) > 0 {
