@@ -34,6 +34,8 @@ type result struct {
 	later    []*item
 	err      error
 	hopeless bool
+	// located says that the first of failed is the one at fault.
+	located bool
 	// level and pause are the handler's wishes for the retry.
 	level int
 	pause time.Duration
@@ -180,7 +182,7 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 	}
 	if stopped, ok := errors.AsType[*partial.Error](err); ok {
 		q.consumer.handled.Add(uint64(stopped.Done))
-		r.failed, r.hopeless = r.failed[stopped.Done:], stopped.Hopeless
+		r.failed, r.hopeless, r.located = r.failed[stopped.Done:], stopped.Hopeless, true
 	}
 }
 

@@ -115,7 +115,9 @@ func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 		r := <-results
 		rest := slices.Concat(r.failed, r.later, batch[size:])
 		if len(r.failed) > 0 {
-			most = 1
+			if !r.located {
+				most = 1
+			}
 			if ctx.Err() == nil && (r.hopeless || size == 1 && tries >= s.maxRetries) && q.bury(ctx, rest[0], r.err) {
 				rest, r.failed = rest[1:], nil
 			}

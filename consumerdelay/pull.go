@@ -20,17 +20,19 @@ const troubleRest = time.Second
 func (q *queue) pull(ctx context.Context, lane *lane) {
 	c := q.consumer
 	request := mqgroup.Pull{Queue: q.Queue, Filter: q.subscription.Subscription, Timeout: c.settings.pullTimeout}
+	var clock mqgroup.Clock
 	for q.mayPull(ctx, lane) {
 		room, err := lane.Reserve(ctx, c.settings.pullSize)
 		if err != nil {
 			return
 		}
 		request.Offset, request.Count = room.From, room.Items
+		askedAt := time.Now()
 		pulled, err := c.brokers.Pull(ctx, request)
 		if err != nil || pulled.Moved {
 			lane.Fill(room, nil, room.From)
 		} else {
-			lane.Fill(room, itemsOf(pulled.Records), pulled.Next)
+			lane.Fill(room, itemsOf(pulled.Records, clock.Note(pulled, askedAt, time.Now())), pulled.Next)
 		}
 		if ctx.Err() != nil {
 			return
@@ -53,10 +55,11 @@ func (q *queue) pull(ctx context.Context, lane *lane) {
 	}
 }
 
-func itemsOf(records []mqgroup.Record) []*item {
+// itemsOf gives the records their store times by our clock, which the broker's is so far behind.
+func itemsOf(records []mqgroup.Record, behind time.Duration) []*item {
 	items := make([]*item, len(records))
 	for i, record := range records {
-		items[i] = &item{Position: record.Offset(), At: record.StoredAt(), Bytes: len(record), Value: record}
+		items[i] = &item{Position: record.Offset(), At: record.StoredAt().Add(behind), Bytes: len(record), Value: record}
 	}
 	return items
 }

@@ -22,6 +22,8 @@ type (
 
 const (
 	saveEvery = time.Second
+	// orderlySaves is how many times an orderly queue saves a changed offset in that time. Its repeats come out of order.
+	orderlySaves = 10
 	// savesPerCheck spaces the renewals of the lock, and the samples of the backlog.
 	savesPerCheck = 3
 	// logEvery spaces a queue's warnings of one kind.
@@ -121,10 +123,26 @@ func (q *queue) keep(ctx context.Context, lane *lane) {
 		if floor := lane.Floor(); ctx.Err() == nil && (floor != q.saved || round%savesPerCheck == 0) {
 			q.noteSave(q.save(ctx, floor))
 		}
-		if !wait.Sleep(ctx, saveEvery) {
+		if !q.awaitNextSave(ctx, lane) {
 			return
 		}
 	}
+}
+
+// awaitNextSave reports false if ctx ends first. An orderly queue saves its progress meanwhile.
+func (q *queue) awaitNextSave(ctx context.Context, lane *lane) bool {
+	if !q.consumer.settings.orderly {
+		return wait.Sleep(ctx, saveEvery)
+	}
+	for until := time.Now().Add(saveEvery); wait.Sleep(ctx, saveEvery/orderlySaves); {
+		if !time.Now().Before(until) {
+			return true
+		}
+		if floor := lane.Floor(); floor != q.saved && q.isOurs() {
+			q.noteSave(q.save(ctx, floor))
+		}
+	}
+	return false
 }
 
 func (q *queue) save(ctx context.Context, offset int64) error {
