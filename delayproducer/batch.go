@@ -2,14 +2,17 @@ package delayproducer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	mqerrors "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
+	"github.com/delayd/delayd/internal/mqproperty"
 	"github.com/delayd/delayd/message"
 )
 
@@ -81,7 +84,7 @@ func (p *Producer) submit(ctx context.Context, b *batch, result *primitive.SendR
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	deliveryIDs := make([]string, len(b.all))
-	for i, answer := range p.delayd.SubmitBatch(ctx, b.delayed) {
+	for i, answer := range p.submitSettled(ctx, b.delayed) {
 		if answer.Err != nil {
 			return fmt.Errorf("submitting to delayd: %w", locate(answer.Err, b.places[i], len(b.all)))
 		}
@@ -89,6 +92,22 @@ func (p *Producer) submit(ctx context.Context, b *batch, result *primitive.SendR
 	}
 	result.MsgID = strings.Join(deliveryIDs, ",")
 	return nil
+}
+
+// submitSettled asks again while a message that a consumer sends back, under the same id, may only
+// be in conflict with its own delivery. A consumer can have it before delayd has the broker's answer.
+func (p *Producer) submitSettled(ctx context.Context, messages []message.Message) []message.Result {
+	const tries, pause = 20, 100 * time.Millisecond
+	for try := 1; ; try++ {
+		results, unsettled := p.delayd.SubmitBatch(ctx, messages), false
+		for i, result := range results {
+			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[mqproperty.Resends] != ""
+		}
+		if !unsettled || try == tries || ctx.Err() != nil {
+			return results
+		}
+		time.Sleep(pause)
+	}
 }
 
 func (p *Producer) sendPlain(ctx context.Context, b *batch) (primitive.SendStatus, error) {

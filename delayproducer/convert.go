@@ -21,6 +21,9 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 		return message.Message{}, err
 	}
 	properties := m.GetProperties()
+	if properties[propertyChosenID] != "" && properties[message.PropertyDueMs] != "" {
+		mqproperty.CountResend(properties)
+	}
 	maps.DeleteFunc(properties, func(name, value string) bool { return name == "" || value == "" || bookkeeping(name) })
 	converted := message.Message{
 		ID:         m.GetProperty(propertyChosenID),

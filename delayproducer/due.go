@@ -18,11 +18,6 @@ const (
 	propertyTimerOutMs = "TIMER_OUT_MS"
 )
 
-func defaultLevels() []time.Duration {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	return []time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
-}
-
 // dueOf reads a message's delay as RocketMQ 5.3 does. The first property that
 // counts wins, and the later ones are not even parsed.
 func (p *Producer) dueOf(m *primitive.Message) (due message.Due, delayed bool, err error) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// This is not DELAYD_ID, which every delivery has. A consumer that sends one
-	// again, to retry it later, would have that dropped as a duplicate.
+	// again, to retry it later, gets a new id unless it asks for the old one.
 	propertyChosenID = "DELAYD_CHOSEN_ID"
 	// This holds the fingerprint of a message whose send failed, and then its id.
 	propertyRetryNote = "DELAYD_RETRY_NOTE"
@@ -26,9 +26,9 @@ const (
 
 // WithID chooses the id of a delayed message, and returns m.
 //
-// While delayd knows the id, as a waiting message or by its receipt, sending it
-// again succeeds and schedules nothing, even with another delay. With another
-// topic or body, the error is [message.ErrConflict].
+// An id belongs to its topic. Sending the same message with the same delay again is a
+// retry, which schedules nothing while delayd knows the id. Any other use of the id is
+// [message.ErrConflict] while its message waits, and a new message once that has ended.
 func WithID(m *primitive.Message, id string) *primitive.Message {
 	m.WithProperty(propertyChosenID, id)
 	return m

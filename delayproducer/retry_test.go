@@ -1,14 +1,18 @@
 package delayproducer_test
 
 import (
+	"context"
 	"io"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/delayproducer"
+	"github.com/delayd/delayd/message"
 )
 
 func TestARetryOfAMixedBatchDoublesNothing(t *testing.T) {
@@ -93,4 +97,26 @@ func TestAMessageThatIsChangedAfterAFailureIsANewOne(t *testing.T) {
 		require.NoError(t, p.SendOneWay(t.Context(), m))
 		assert.Len(t, f.stored, 2, name)
 	}
+}
+
+// unsettled answers with a conflict until a time.
+type unsettled struct{ until time.Time }
+
+func (u unsettled) SubmitBatch(context.Context, []message.Message) []message.Result {
+	if time.Now().Before(u.until) {
+		return []message.Result{{Err: message.ErrConflict}}
+	}
+	return []message.Result{{}}
+}
+
+func TestAMessageThatIsSentBackWaitsAMomentForItsDeliveryToBeRecorded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send := func(settlesIn time.Duration, properties ...string) error {
+			p := must(delayproducer.New(&fakes{}, unsettled{time.Now().Add(settlesIn)}, delayproducer.Options{}))
+			return p.SendOneWay(t.Context(), delayproducer.WithID(newMessage("orders", "a", properties...).WithDelayTimeLevel(1), "4711"))
+		}
+		assert.NoError(t, send(time.Second, message.PropertyDueMs, "1"))
+		assert.ErrorIs(t, send(time.Hour, message.PropertyDueMs, "1"), message.ErrConflict)
+		assert.ErrorIs(t, send(time.Second), message.ErrConflict)
+	})
 }

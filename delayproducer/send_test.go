@@ -124,3 +124,39 @@ func TestARequestKeepsItsDelayOnTheBroker(t *testing.T) {
 	assert.Empty(t, f.stored)
 	assert.Equal(t, "16", f.sent[0].GetProperty("DELAY"))
 }
+
+func TestAConsumerCanSendAMessageBackUnderItsIDWithTheSameDelay(t *testing.T) {
+	topic := "back-" + message.NewID()
+	next := consume(t, topic)
+	p, _ := start()
+	m := newMessage(topic, "hi", "TAGS", "订单超时", "TTL", "60")
+	m.Flag = -7
+	seen := map[string]bool{}
+	for range 4 {
+		m.WithProperty("TIMER_DELAY_MS", "1")
+		result := must(p.SendSync(t.Context(), delayproducer.WithID(m, "4711")))
+		assert.Equal(t, result.MsgID, must(p.SendSync(t.Context(), m)).MsgID, "a retry")
+		got := next()
+		require.False(t, seen[got.MsgId])
+		assert.Equal(t, []string{"4711", "订单超时", "60"}, []string{got.GetProperty(message.PropertyID), got.GetTags(), got.GetProperty("TTL")})
+		assert.EqualValues(t, -7, got.Flag)
+		seen[got.MsgId], m = true, &got.Message
+	}
+}
+
+func TestAChosenIDBelongsToItsTopicAndIsFreeOnceCancelled(t *testing.T) {
+	p, delayd := start()
+	id, remind, closing := message.NewID(), "remind-"+message.NewID(), "close-"+message.NewID()
+	next := consume(t, closing)
+	send := func(topic, delayMs string) error {
+		return p.SendOneWay(t.Context(), delayproducer.WithID(newMessage(topic, "hi", "TIMER_DELAY_MS", delayMs), id))
+	}
+	require.NoError(t, send(remind, "3600000"))
+	require.NoError(t, send(closing, "3600000"))
+	require.ErrorIs(t, send(closing, "259200000"), message.ErrConflict)
+
+	must(delayd.Cancel(t.Context(), message.Ref{ID: id, Topic: closing}, message.CancelOptions{}))
+	require.NoError(t, send(closing, "1"))
+	assert.Equal(t, id, next().GetProperty(message.PropertyID))
+	assert.Equal(t, remind, must(delayd.Get(t.Context(), message.ByID(id))).Topic)
+}

@@ -2,7 +2,9 @@
 package mqproperty
 
 import (
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/message"
 )
@@ -22,4 +24,19 @@ func StaysBehind(name string) bool {
 // Keys splits the property KEYS, in which only a space is a separator.
 func Keys(keys string) []string {
 	return strings.FieldsFunc(keys, func(r rune) bool { return r == ' ' })
+}
+
+// Resends counts the times that a message came back to delayd after delayd had sent it out.
+const Resends = "DELAY_RESENDS"
+
+// CountResend marks a message that has come back. With its old id, body and delay, it would otherwise pass for a retry.
+func CountResend(properties map[string]string) {
+	count, _ := strconv.Atoi(properties[Resends]) // It is absent the first time.
+	properties[Resends] = strconv.Itoa(count + 1)
+}
+
+// DefaultLevels are the delays of the levels from 1 on, unless a broker has its own messageDelayLevel.
+func DefaultLevels() []time.Duration {
+	const s, m, h = time.Second, time.Minute, time.Hour
+	return []time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
 }
