@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/mqproperty"
 	"github.com/delayd/delayd/internal/tail"
 	"github.com/delayd/delayd/message"
 )
@@ -93,6 +93,7 @@ type tailed struct {
 	Tag        string            `json:"tag,omitempty"`
 	Keys       []string          `json:"keys,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
+	Flag       int32             `json:"flag,omitempty"`
 	Body       *string           `json:"body,omitempty"`
 	BodyBase64 []byte            `json:"body_base64,omitempty"`
 }
@@ -106,7 +107,8 @@ func newTailed(m *primitive.MessageExt) tailed {
 		Queue:      mqgroup.QueueName(m.Queue),
 		Offset:     m.QueueOffset,
 		Tag:        m.GetTags(),
-		Keys:       strings.Fields(m.GetKeys()),
+		Keys:       mqproperty.Keys(m.GetKeys()),
+		Flag:       m.Flag,
 		Properties: m.GetProperties(),
 	}
 	t.DueAtMs, _ = strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64) // zero if delayd didn't send it
