@@ -37,7 +37,7 @@ func (r *Relay) addFlags(flags *pflag.FlagSet) {
 	flags.Var(Duration(&r.Remember, time.Second), "relay-remember",
 		"`DURATION` for which a cancel waits for a message that it has overtaken")
 	flags.Var(Duration(&r.Hold, 0), "relay-hold",
-		"longest `DURATION` that due messages wait for cancels in the inbox's backlog; 0s never waits")
+		"longest `DURATION` that due messages wait for cancels in an inbox backlog that doesn't shrink; 0s never waits")
 }
 
 func (r *Relay) addClusterFlag(flags *pflag.FlagSet) {

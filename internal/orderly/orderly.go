@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
@@ -30,6 +31,8 @@ type Group struct {
 	Dialer      remoting.Dialer
 	// FromStart begins a new group with the oldest message, and not with the next one.
 	FromStart bool
+	// OneReader gives every queue to one member, and has the others stand by.
+	OneReader bool
 }
 
 // NewMember connects to nothing.
@@ -38,6 +41,10 @@ func (g Group) NewMember(config consumerdelay.Config) (*consumerdelay.Consumer, 
 	if g.FromStart {
 		from = consumer.ConsumeFromFirstOffset
 	}
+	strategy := consumer.AllocateByAveragely
+	if g.OneReader {
+		strategy = allToFirst
+	}
 	config.TLS = g.Dialer.TLS
 	return config.New(
 		consumer.WithGroupName(g.Name),
@@ -45,12 +52,20 @@ func (g Group) NewMember(config consumerdelay.Config) (*consumerdelay.Consumer, 
 		consumer.WithCredentials(primitive.Credentials(g.Dialer.Credentials)),
 		consumer.WithConsumeFromWhere(from),
 		consumer.WithConsumeTimestamp(time.Now().UTC().Format("20060102150405.000")),
+		consumer.WithStrategy(strategy),
 		consumer.WithConsumerOrder(true),
 		consumer.WithConsumeMessageBatchMaxSize(batchSize),
 		consumer.WithPullBatchSize(batchSize),
 		consumer.WithMaxReconsumeTimes(math.MaxInt32),
 		consumer.WithSuspendCurrentQueueTimeMillis(retryPause),
 	)
+}
+
+func allToFirst(_, member string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+	if member != slices.Min(members) {
+		return nil
+	}
+	return queues
 }
 
 // Run keeps the member going until ctx ends. It waits for a topic that doesn't exist

@@ -2,57 +2,55 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/partial"
-	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/message"
 )
 
-const (
-	// maxCancels bounds those of one queue that are under way. The store sends them together.
-	maxCancels = 64
-	// clockMargin is how far a broker's clock may be behind Redis's, when a cancel's age is judged.
-	clockMargin = time.Second
-)
-
-// handle relays a batch of one queue. Every step is safe to repeat, so it may
-// work past the first message that must wait, and get the later ones again.
+// handle relays a batch of one queue, as far as the first request that must wait.
 func (r *Relay) handle(ctx context.Context, batch ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
-	requests := make([]*request, len(batch))
-	for i, source := range batch {
-		requests[i] = r.read(source)
-	}
-	// Cancels go first, since a message that is overdue leaves as soon as it is stored.
-	r.cancelAll(ctx, requests)
-	done := countDone(requests)
-	r.submitAll(ctx, requests[:done])
-	done = countDone(requests)
+	requests := r.readAll(batch)
+	r.merger.run(ctx, requests)
 
-	var failure error
+	var failure *partial.Error
+	done := countDone(requests)
 	if done < len(requests) {
 		failure = &partial.Error{Done: done, Err: fmt.Errorf("the relay waits: %w", requests[done].err)}
 	}
 	if unkept := r.reject(ctx, requests[:done]); unkept != nil {
-		failure = unkept
+		failure, done = unkept, unkept.Done
 	}
-	for _, req := range requests {
-		if req.outcome != "" && req.err == nil {
+	for _, req := range requests[:done] {
+		if !req.isRejected() {
 			r.counts[req.outcome].Add(1)
 		}
 	}
 	if failure != nil {
+		r.returned.Store(*batch[0].Queue, requests[done:])
 		return consumer.SuspendCurrentQueueAMoment, failure
 	}
 	return consumer.ConsumeSuccess, nil
+}
+
+// readAll keeps the outcomes that an earlier call reached beyond its failure. To apply
+// such a request again would put it after later ones with its id.
+func (r *Relay) readAll(batch []*primitive.MessageExt) []*request {
+	value, _ := r.returned.LoadAndDelete(*batch[0].Queue)
+	returned, _ := value.([]*request)
+	requests := make([]*request, len(batch))
+	for i, source := range batch {
+		requests[i] = r.read(source)
+		if at := slices.IndexFunc(returned, requests[i].isSame); at >= 0 {
+			if requests[i] = returned[at]; requests[i].mustWait() {
+				requests[i].err = nil
+			}
+		}
+	}
+	return requests
 }
 
 // countDone counts the requests before the first that must wait.
@@ -63,91 +61,58 @@ func countDone(requests []*request) int {
 	return len(requests)
 }
 
-func (r *Relay) submitAll(ctx context.Context, requests []*request) {
-	requests = slices.DeleteFunc(slices.Clone(requests), func(req *request) bool { return req.submit == nil })
-	messages := make([]message.Message, len(requests))
-	for i, req := range requests {
-		messages[i] = *req.submit
-	}
-	began := r.store.Now()
-	for i, result := range r.store.Submit(ctx, messages...) {
-		invalid, _ := errors.AsType[*message.InvalidError](result.Err)
-		switch req := requests[i]; {
-		case invalid != nil && invalid.Field == "at" && req.storedAt.After(began):
-			// A delay of just a topic's max-delay is too long, until Redis's clock has reached the store time.
-			req.err = errors.New("the broker's clock is ahead of Redis's")
-		case result.Err != nil:
-			req.fail(result.Err)
-		case !result.Duplicate:
-			req.outcome = Scheduled
-		case result.State == message.Cancelled && result.Topic == "":
-			req.outcome = Overtaken
-		case result.State == message.Cancelled && !result.DueAt.Equal(dueAt(req.submit)):
-			// Not a repeat, but a try at a new time, whose producer expects a delivery.
-			req.fail(fmt.Errorf("%w: the id %q was cancelled a short while ago; use a new id", message.ErrConflict, result.ID))
-		default:
-			req.outcome = Duplicate
-		}
-	}
-}
+// step is requests that can be applied together: first the submits, and then the cancels.
+type step struct{ submits, cancels []*request }
 
-// dueAt rounds up, as the store does.
-func dueAt(m *message.Message) time.Time {
-	at, _ := m.Due.Time()
-	return at.Add(time.Millisecond - 1).Truncate(time.Millisecond)
-}
-
-func (r *Relay) cancelAll(ctx context.Context, requests []*request) {
-	var cancels errgroup.Group
-	cancels.SetLimit(maxCancels)
-	for _, req := range requests {
-		if req.cancel != nil {
-			cancels.Go(func() error {
-				if err := r.cancel(ctx, req); err != nil {
-					req.fail(err)
-				}
-				return nil
+// apply has the effect of applying the requests one by one, and stops after a step in which one must wait.
+func (r *Relay) apply(ctx context.Context, requests []*request) {
+	for _, s := range plan(requests) {
+		r.submitAll(ctx, s.submits)
+		failed := slices.IndexFunc(s.submits, (*request).mustWait)
+		if failed >= 0 {
+			// A cancel needs no room, so it goes ahead while Redis is full, unless its message has to wait.
+			s.cancels = slices.DeleteFunc(s.cancels, func(cancel *request) bool {
+				return slices.ContainsFunc(s.submits, func(req *request) bool { return req.mustWait() && req.submit.ID == cancel.cancel.ID })
 			})
 		}
+		r.cancelAll(ctx, s.cancels, r.settings.Remember)
+		if all := slices.Concat(s.submits, s.cancels); countDone(all) < len(all) {
+			putOff(requests, all[countDone(all)].err)
+			return
+		}
 	}
-	_ = cancels.Wait() // Each request has its own error.
 }
 
-func (r *Relay) cancel(ctx context.Context, req *request) error {
-	var options message.CancelOptions
-	known, err := r.store.Get(ctx, *req.cancel)
-	switch {
-	case errors.Is(err, message.ErrNotFound), err == nil && known.Topic == "":
-		// Only then, because it is written to every shard.
-		options.Remember = r.settings.Remember
-	case err != nil:
-		return err
-	case !r.settings.allows(known.Topic):
-		return &message.InvalidError{Field: propertyCancel, Detail: "that message's topic is not among relay-topics; cancel it through the HTTP API"}
-	case r.isNewer(known, req.storedAt):
-		return fmt.Errorf("%w that now has the id %q, which is left alone; send a new cancel if it is meant", errOutdated, known.ID)
+// plan makes as few steps as keep the submits in order, and each id's submits and cancels too.
+func plan(requests []*request) []step {
+	steps := make([]step, 1)
+	// Each has the last step with a request of that kind, by id.
+	submitted, cancelled := map[string]int{}, map[string]int{}
+	hasCancels := slices.ContainsFunc(requests, func(req *request) bool { return req.cancel != nil })
+	for _, req := range requests {
+		switch {
+		case !req.mustWait():
+		case req.cancel != nil:
+			at := submitted[req.cancel.ID]
+			steps[at].cancels, cancelled[req.cancel.ID] = append(steps[at].cancels, req), at
+		default:
+			if at, ok := cancelled[req.submit.ID]; ok && at == len(steps)-1 {
+				steps = append(steps, step{})
+			}
+			last := len(steps) - 1
+			if steps[last].submits = append(steps[last].submits, req); hasCancels {
+				submitted[req.submit.ID] = last
+			}
+		}
 	}
-	status, err := r.store.Cancel(redisstore.WithScope(ctx, r.settings.allows), *req.cancel, options)
-	switch {
-	case err != nil:
-		return err
-	case status.Topic == "":
-		req.outcome = Remembered
-	default:
-		req.outcome = Cancelled
-	}
-	return nil
+	return steps
 }
 
-// isNewer reports whether a cancel can't have meant this message, as when the
-// cancel is delivered again after its id was reused. A relayed message goes by
-// when its producer sent it, however late it was read, and can have been overtaken.
-func (r *Relay) isNewer(known message.Status, cancelledAt time.Time) bool {
-	if known.State == message.Cancelled {
-		return false
+// putOff gives a cause to the requests that have not been tried.
+func putOff(requests []*request, cause error) {
+	for _, req := range requests {
+		if req.mustWait() && req.err == nil {
+			req.err = cause
+		}
 	}
-	if storedMs, err := strconv.ParseInt(known.Properties[propertyStoredMs], 10, 64); err == nil {
-		return time.UnixMilli(storedMs).After(cancelledAt.Add(r.settings.Remember))
-	}
-	return known.CreatedAt.After(cancelledAt.Add(clockMargin))
 }

@@ -1,52 +1,124 @@
 package relay
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/message"
 )
 
-func TestAHoldBeginsWhenTheRelayFallsBehindAndNeverOutlastsItsLength(t *testing.T) {
-	start := time.Now()
-	second := func(n int) time.Time { return start.Add(time.Duration(n) * time.Second) }
-	h := newHold(30*time.Second, start)
-	assert.True(t, h.isOn(start), "nothing is known yet")
+func (r *rig) awaitRelease() { r.await("the hold to end", func() bool { return !r.relay.Holding() }) }
 
-	h.relayedUpTo(second(0), second(1))
-	assert.False(t, h.isOn(second(4)))
-	assert.True(t, h.isOn(second(5)))
+func (r *rig) awaitLog(text string) {
+	r.await(text, func() bool { return strings.Contains(r.log.String(), text) })
+}
 
-	for now := 10; now < 100; now++ {
-		h.relayedUpTo(second(now-8), second(now))
-		assert.Equal(t, now < 35, h.isOn(second(now)), "8 s behind, at %d s", now)
+func (r *rig) submit(id string) {
+	require.NoError(r, r.store.Submit(r.Context(), message.Message{ID: id, Topic: "orders", Due: message.After(0)})[0].Err)
+}
+
+func TestAHoldBeginsByItselfASecondAfterTheLastGoodLook(t *testing.T) {
+	now := time.Now()
+	h := hold{queues: map[mqgroup.Queue]queueHold{{QueueId: 0}: {clearedAt: now}, {QueueId: 1}: {waived: true}}}
+	assert.False(t, h.isOn(now.Add(time.Second)))
+	assert.True(t, h.isOn(now.Add(1001*time.Millisecond)))
+	assert.True(t, h.isOn(now.Add(time.Hour)), "a node that was frozen")
+}
+
+func TestOnlyTimeInWhichTheRelayDoesNotGainCountsAgainstTheHold(t *testing.T) {
+	for name, c := range map[string]struct {
+		read, stored int64
+		hopeless     bool
+	}{
+		"a long backlog": {30_000, 1000, false},
+		"overload":       {30_000, 29_000, true},
+		"a stuck reader": {0, 0, true},
+	} {
+		start := time.Now()
+		p := pace{at: start, end: 1e9}
+		for second := range int64(600) {
+			p.note(start.Add(time.Duration(second)*time.Second), second*c.read, 1e9+second*c.stored)
+			require.Equal(t, c.hopeless && second >= 30, p.isHopeless(30*time.Second), "%s, at %d s", name, second)
+		}
 	}
-	h.relayedUpTo(second(100), second(101))
-	assert.True(t, h.isOn(second(105)), "having caught up, it holds again")
-	assert.False(t, newHold(0, start).isOn(start))
 }
 
 func TestTheRelaysTopicsAreHeldThroughARedisOutageUntilTheBacklogIsRead(t *testing.T) {
 	r := newRig(t)
+	r.relay.settings.Hold = time.Millisecond // The outage outlasts it.
 	r.store.fault.Store(&redisstore.ErrUnavailable)
 	r.send(1, "x", "DELAYD_CANCEL=a")
-	r.relay.hold.end(time.Now()) // as if the outage had outlasted it
 	r.run()
-	r.await("two looks at Redis", func() bool { return r.store.pings.Load() >= 2 })
+	r.await("many looks at Redis", func() bool { return r.store.pings.Load() >= 15 })
 	assert.True(t, r.relay.Holds("orders"))
 	assert.False(t, r.relay.Holds("payroll"))
 
 	r.store.fault.Store(nil)
-	r.await("the hold to end", func() bool { return !r.relay.Holding() })
-	assert.EqualValues(t, 1, r.relay.Count(Remembered))
+	r.awaitRelease()
+	r.awaitCount(Remembered, 1)
 }
 
-func TestNothingIsHeldWhileRedisIsFullSinceOnlyDeliveriesMakeRoom(t *testing.T) {
+func TestWhileRedisIsFullTheCancelsBehindTheWaitingMessagesAreAppliedAndTheRestCanGo(t *testing.T) {
 	r := newRig(t)
+	r.submit("a")
 	r.store.fault.Store(&redisstore.ErrFull)
-	r.send(0, "x", toOrders)
+	for range 300 { // more than a batch
+		r.send(0, "x", toOrders)
+	}
+	r.send(0, "x", "DELAYD_CANCEL=a")
+	r.send(0, "x", "DELAYD_CANCEL=unknown")
 	r.run()
-	r.await("the hold to end", func() bool { return !r.relay.Holding() })
+	r.awaitRelease()
+	assert.Equal(t, message.Cancelled, r.get("a").State)
+}
+
+func TestAnotherNodeAppliesTheCancelsThatAFrozenReaderLeaves(t *testing.T) {
+	r := newRig(t)
+	r.submit("a")
+	r.send(0, "x", toOrders)
+	r.send(0, "x", "DELAYD_CANCEL=a")
+	r.watch()
+	r.awaitRelease()
+	assert.Equal(t, message.Cancelled, r.get("a").State)
+
+	// The next message could be stored, and leave, before a new reader had got to its cancel.
+	r.send(0, "x", toOrders+"DELAYD_ID=b")
+	r.send(0, "x", "DELAYD_CANCEL=b")
+	pings := r.store.pings.Load()
+	r.await("many more looks", func() bool { return r.store.pings.Load() > pings+20 })
+	assert.True(t, r.relay.Holding())
+}
+
+func TestTheHoldNeedsNoRightToAskForOffsets(t *testing.T) {
+	r := newRig(t)
+	r.refuse(remoting.RequestMinOffset, remoting.RequestMaxOffset, remoting.RequestOffsetAtTime)
+	r.submit("a")
+	r.send(1, "x", "DELAYD_CANCEL=a")
+	r.watch()
+	r.awaitRelease()
+	assert.Equal(t, message.Cancelled, r.get("a").State)
+}
+
+func TestAnInboxThatMayNotBeReadHoldsAndNamesTheRight(t *testing.T) {
+	r := newRig(t)
+	r.refuse(remoting.RequestMaxOffset, remoting.RequestPull)
+	r.watch()
+	r.awaitLog("needs the right Sub on the topic order-inbox and on the group relay")
+	assert.True(t, r.relay.Holding())
+}
+
+func TestAHoldNeverEndsInSilence(t *testing.T) {
+	r := newRig(t)
+	r.relay.settings.Hold = time.Second
+	r.refuse(remoting.RequestMaxOffset, remoting.RequestPull)
+	r.watch()
+	r.awaitRelease()
+	assert.Contains(t, r.log.String(), `level=ERROR msg="due messages no longer wait`)
 }

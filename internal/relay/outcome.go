@@ -14,8 +14,6 @@ type Outcome string
 const (
 	Scheduled Outcome = "scheduled"
 	Duplicate Outcome = "duplicate"
-	// Overtaken is a message whose cancel was waiting for it.
-	Overtaken Outcome = "overtaken"
 	Cancelled Outcome = "cancelled"
 	// Remembered is a cancel that found no message, and waits for it.
 	Remembered Outcome = "remembered"
@@ -27,6 +25,8 @@ const (
 	Conflict Outcome = "conflict"
 	Quota    Outcome = "quota"
 	TooLate  Outcome = "too_late"
+	// Overtaken is a message whose cancel was waiting for it.
+	Overtaken Outcome = "overtaken"
 	// Outdated is a cancel whose id has since been given to another message.
 	Outdated Outcome = "outdated"
 )
@@ -56,6 +56,6 @@ func (req *request) fail(err error) {
 	}
 }
 
-func (req *request) mustWait() bool { return req.err != nil && req.outcome == "" }
+func (req *request) mustWait() bool { return req.outcome == "" }
 
 func (req *request) isRejected() bool { return req.err != nil && req.outcome != "" }

@@ -5,7 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"unicode/utf8"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/orderly"
@@ -13,14 +17,14 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// maxCopiedPropertyBytes leaves a broker room for its own, within its 32,767.
-const maxCopiedPropertyBytes = 30_000
+// maxCopiedPropertyBytes leaves room for the reason and for a broker's own, within its 32,767.
+const maxCopiedPropertyBytes = 31_500
 
 var errUnsent = errors.New("it was not sent")
 
 // reject copies the rejected requests to the rejects topic, each with its reason.
 // It stops at the first that can't go there. Its error then has the broker move
-// that one to the group's dead-letter topic, which needs no setting up and takes any message.
+// that one to the group's dead-letter topic, which needs no setting up and takes any body.
 func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error {
 	faults := make([]error, len(requests))
 	var copies []message.Delivery
@@ -29,8 +33,7 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error 
 		if !req.isRejected() {
 			continue
 		}
-		d := orderly.Copy(req.source, r.settings.Rejects)
-		d.Properties[propertyRejected] = req.reason()
+		d := r.copyOf(req)
 		if faults[i] = checkSendable(&d); faults[i] != nil {
 			break
 		}
@@ -59,19 +62,49 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error 
 	return nil
 }
 
+// copyOf makes a reject. If the properties leave no room for the reason, the longest stay behind
+// in the inbox. The dead-letter topic would refuse such a message too, and the relay would stop at it.
+func (r *Relay) copyOf(req *request) message.Delivery {
+	d := orderly.Copy(req.source, r.settings.Rejects)
+	reason := fmt.Sprintf("%.400s", req.reason())
+	properties := req.source.GetProperties()
+	size, leftOut := 0, 0
+	for _, name := range slices.SortedFunc(maps.Keys(properties), func(a, b string) int { return len(a+properties[a]) - len(b+properties[b]) }) {
+		if size += len(name) + len(properties[name]) + 2; size <= maxCopiedPropertyBytes {
+			continue
+		}
+		leftOut++
+		switch name {
+		case primitive.PropertyTags:
+			d.Tag = ""
+		case primitive.PropertyKeys:
+			d.Keys = nil
+		case message.PropertyID:
+			d.ID = ""
+		case primitive.PropertyUniqueClientMessageIdKeyIndex:
+			d.DeliveryID = req.source.OffsetMsgId
+		default:
+			delete(d.Properties, name)
+		}
+	}
+	if leftOut > 0 {
+		reason += fmt.Sprintf(" (this copy lacks the longest %d of the properties: the whole message is in %s, at offset %d of %s)",
+			leftOut, r.settings.Inbox, req.source.QueueOffset, mqgroup.QueueName(req.source.Queue))
+	}
+	d.Properties[propertyRejected] = reason
+	return d
+}
+
 // checkSendable finds what would not arrive whole. A destination relies on a message's having been validated.
 func checkSendable(d *message.Delivery) error {
-	texts := []string{d.ID, d.DeliveryID, d.Tag, d.Keys[0]}
+	texts := append([]string{d.ID, d.DeliveryID, d.Tag}, d.Keys...)
 	for name, value := range d.Properties {
 		texts = append(texts, name, value)
 	}
-	size := 0
-	for _, text := range texts {
-		if size += len(text) + 1; !utf8.ValidString(text) {
-			return errors.New("its properties are not UTF-8")
-		}
-	}
-	if size > maxCopiedPropertyBytes || len(d.Body) > message.MaxBodyBytes {
+	switch {
+	case slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }):
+		return errors.New("its properties are not UTF-8")
+	case len(d.Body) > message.MaxBodyBytes:
 		return errors.New("it is too large to copy")
 	}
 	return nil

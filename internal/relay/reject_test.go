@@ -66,9 +66,7 @@ func TestARejectIsKeptWholeBlocksNothingAndCanBeSentAgain(t *testing.T) {
 	assert.Regexp(t, `level=WARN .*outcome=quota reason=.*max-waiting.* kept_in=order-rejects message_id=B queue=devbroker:0 offset=1`, r.log.String())
 
 	r.handle(stored(time.Now(), "x", "DELAYD_CANCEL=a"))
-	again := stored(time.Now(), "over", "")
-	again.WithProperties(kept[0].Properties)
-	r.handle(again)
+	r.handle(r.rejectAgain(0))
 	assert.Equal(t, "over", string(r.get("b").Body))
 }
 
@@ -84,16 +82,30 @@ func TestWithNoRejectsTopicARejectGoesToTheGroupsDeadLetters(t *testing.T) {
 	assert.EqualValues(t, 1, r.relay.Count(Invalid))
 }
 
-func TestWhatCanNotBeCopiedWholeGoesToTheGroupsDeadLetters(t *testing.T) {
+func TestWhatCanNotBeReadGoesToTheGroupsDeadLetters(t *testing.T) {
 	r := newRigWithRejects(t)
 	const zlib, lz4 = 1, 1 | 1<<8
-	r.sendFlagged(0, lz4, "lz4", toOrders)
+	r.sendFlagged(0, lz4, "damaged", toOrders)
+	r.send(1, "x", "DELAYD_CANCEL=a") // It must not wait for a message that no handler gets.
 	r.sendFlagged(0, zlib, "damaged", toOrders)
-	r.send(0, "wordy", toOrders+"big="+strings.Repeat("x", 31<<10))
-	r.send(0, "bad", "")
 	r.send(0, "good", toOrders)
 	r.run()
-	r.await("the rejects", func() bool { return len(r.broker.Messages(deadLetters)) == 3 && len(r.reasons()) == 1 })
+	r.await("the dead letters", func() bool { return len(r.broker.Messages(deadLetters)) == 2 })
 	r.awaitCount(Scheduled, 1)
-	assert.Equal(t, 1, r.waiting())
+	r.awaitCount(Remembered, 1)
+}
+
+func TestARejectWhosePropertiesLeaveNoRoomSaysWhereTheWholeMessageIs(t *testing.T) {
+	r := newRigWithRejects(t)
+	r.send(0, "long", toOrders+"big="+strings.Repeat("x", 31_000))
+	r.send(0, "longest", toOrders+"user=7;big="+strings.Repeat("x", 32_550))
+	r.send(0, "good", toOrders)
+	r.run()
+	r.awaitCount(Invalid, 2)
+	r.awaitCount(Scheduled, 1)
+	kept := r.broker.Messages(rejects)
+	require.Len(t, kept, 2)
+	assert.Len(t, kept[0].Properties["big"], 31_000)
+	assert.Equal(t, "7", kept[1].Properties["user"])
+	assert.Contains(t, kept[1].Properties[propertyRejected], "the whole message is in order-inbox, at offset 1 of devbroker:0")
 }

@@ -1,7 +1,8 @@
 // Package relay takes messages from producers that speak only RocketMQ. They
 // send to an inbox topic, with properties that say where and when to deliver,
-// or what to cancel. All nodes read the inbox as one consumer group, whose
-// offset passes a message only once the store has it, or it is kept as a reject.
+// or what to cancel. The nodes are one consumer group, whose offset passes a
+// message only once the store has it, or it is kept as a reject. One of them at a
+// time reads all the queues, so that requests take effect in the order of their storing.
 package relay
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/orderly"
+	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/remoting"
 	"github.com/delayd/delayd/message"
 )
@@ -36,7 +38,7 @@ type Settings struct {
 	Topics []string
 	// Remember is how long a cancel of an unknown id waits for its message.
 	Remember time.Duration
-	// Hold is the longest that due messages wait for the relay to catch up.
+	// Hold is the longest that due messages wait for a relay that doesn't gain on its backlog.
 	Hold time.Duration
 }
 
@@ -50,7 +52,7 @@ func (s *Settings) allows(topic string) bool {
 
 // Store is what the relay needs of a store.Store.
 type Store interface {
-	Submit(ctx context.Context, messages ...message.Message) []message.Result
+	SubmitRequests(ctx context.Context, requests ...redisstore.Request) []message.Result
 	Get(ctx context.Context, target message.Ref) (message.Status, error)
 	Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error)
 	Ping(ctx context.Context) error
@@ -81,9 +83,12 @@ type Relay struct {
 	rejects  *rocketmq.Destination
 	counts   map[Outcome]*atomic.Uint64
 
-	hold *hold
-	// caughtUp is closed once all that the inbox had at the start is relayed.
-	caughtUp chan struct{}
+	// brokers looks at the inbox from outside the group.
+	brokers *mqgroup.Client
+	merger  *merger
+	hold    *hold
+	// returned has, for a mqgroup.Queue, the []*request that its handler gave back and will get again.
+	returned sync.Map
 }
 
 // New connects to nothing.
@@ -92,15 +97,20 @@ func New(s Settings, o Options) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	group := orderly.Group{Name: s.Group, NameServers: o.NameServers, Dialer: o.Dialer, FromStart: true}
+	group := orderly.Group{Name: s.Group, NameServers: o.NameServers, Dialer: o.Dialer, FromStart: true, OneReader: true}
 	member, err := group.NewMember(consumerdelay.Config{Logger: o.Logger})
+	if err != nil {
+		return nil, err
+	}
+	brokers, err := mqgroup.New(s.Group, "", o.NameServers, o.Dialer)
 	if err != nil {
 		return nil, err
 	}
 	r := &Relay{
 		settings: s, options: o, store: o.Store, log: o.Logger.With("inbox", s.Inbox), member: member, rejects: rejects,
-		counts: map[Outcome]*atomic.Uint64{}, hold: newHold(s.Hold, time.Now()), caughtUp: make(chan struct{}),
+		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{unrouted: true, queues: map[mqgroup.Queue]queueHold{}},
 	}
+	r.merger = newMerger(s.Inbox, brokers, r.apply)
 	for _, outcome := range Outcomes() {
 		r.counts[outcome] = new(atomic.Uint64)
 	}
@@ -109,14 +119,10 @@ func New(s Settings, o Options) (*Relay, error) {
 
 // Run relays until ctx ends. It waits for RocketMQ, and for an inbox that doesn't exist yet.
 func (r *Relay) Run(ctx context.Context) error {
-	observer, err := mqgroup.New(r.settings.Group, "", r.options.NameServers, r.options.Dialer)
-	if err != nil {
-		return err
-	}
-	defer observer.Close()
+	defer r.brokers.Close()
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	watching.Go(func() { r.watch(ctx, observer) })
+	watching.Go(func() { r.watch(ctx) })
 	return orderly.Run(ctx, r.member, true, r.log, func() {
 		r.log.Info("relaying", "group", r.settings.Group, "topics", r.settings.Topics, "rejects", r.settings.Rejects)
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -28,41 +29,49 @@ const (
 	propertyCancel   = prefix + "CANCEL"
 	// propertyRejected holds the reason, on a reject.
 	propertyRejected = prefix + "REJECTED"
-
-	// propertyStoredMs is added to each message: when the inbox stored it. It is
-	// a user property to the store, and so can't have the prefix.
-	propertyStoredMs = "RELAY_STORED_MS"
 )
 
 var (
 	timeProperties   = []string{prefix + "DELAY", prefix + "DELAY_MS", prefix + "AT", prefix + "AT_MS"}
 	submitProperties = append([]string{propertyTopic, message.PropertyID, propertyOrderKey, propertyRoom, propertyTTL}, timeProperties...)
-	cancelProperties = []string{propertyCancel, propertyOrderKey}
+	cancelProperties = []string{propertyCancel, propertyTopic, propertyOrderKey}
 	knownProperties  = append([]string{propertyCancel}, submitProperties...)
 )
 
 // request is a message of the inbox, and what becomes of it.
 type request struct {
 	source *primitive.MessageExt
-	// storedAt is when the broker had it at the latest. The broker cuts off the fraction of a millisecond.
-	storedAt time.Time
 	// One of these is set, unless it is malformed.
-	submit *message.Message
+	submit *redisstore.Request
 	cancel *message.Ref
+	// deliveredDueAt is set on a message that delayd has delivered before: its due time then.
+	deliveredDueAt time.Time
+	// tiedBefore has the sources of the messages that a cancel follows within its millisecond.
+	tiedBefore []string
 
 	// outcome is unset while it has to be tried again.
 	outcome Outcome
 	err     error
 }
 
+// dependsOnOrder reports whether an earlier request in another queue could have its id. One
+// that its producer's client has named is the first with that id, or a retry of the first.
+func (req *request) dependsOnOrder() bool {
+	return req.cancel != nil || req.submit != nil && req.submit.ID != req.source.MsgId
+}
+
+func (req *request) isSame(other *request) bool {
+	return req.source.QueueOffset == other.source.QueueOffset && req.position() == other.position()
+}
+
 func (r *Relay) read(source *primitive.MessageExt) *request {
-	req := &request{source: source, storedAt: time.UnixMilli(source.StoreTimestamp + 1)}
+	req := &request{source: source}
 	properties := source.GetProperties()
 	maps.DeleteFunc(properties, func(name, value string) bool { return name == "" || value == "" }) // as most clients do
 
 	var err error
 	if properties[propertyCancel] != "" {
-		req.cancel, err = readCancel(properties)
+		req.cancel, err = r.readCancel(properties)
 	} else {
 		req.submit, err = r.readSubmit(req, properties)
 	}
@@ -73,17 +82,20 @@ func (r *Relay) read(source *primitive.MessageExt) *request {
 	return req
 }
 
-func readCancel(properties map[string]string) (*message.Ref, error) {
+func (r *Relay) readCancel(properties map[string]string) (*message.Ref, error) {
 	key := properties[propertyOrderKey]
-	ref := message.Ref{ID: properties[propertyCancel], OrderKey: key, AnyKey: key == ""}
+	ref := message.Ref{ID: properties[propertyCancel], Topic: properties[propertyTopic], OrderKey: key, AnyKey: key == ""}
 	err := cmp.Or(checkNames(properties, cancelProperties), ref.Validate())
+	if err == nil && ref.Topic != "" {
+		err = r.checkTopic(ref.Topic)
+	}
 	if invalid, ok := errors.AsType[*message.InvalidError](err); ok && invalid.Field == "id" {
 		invalid.Field = propertyCancel
 	}
 	return &ref, err
 }
 
-func (r *Relay) readSubmit(req *request, properties map[string]string) (*message.Message, error) {
+func (r *Relay) readSubmit(req *request, properties map[string]string) (*redisstore.Request, error) {
 	if err := cmp.Or(checkNames(properties, submitProperties), r.checkTopic(properties[propertyTopic])); err != nil {
 		return nil, err
 	}
@@ -92,8 +104,8 @@ func (r *Relay) readSubmit(req *request, properties map[string]string) (*message
 	if err != nil {
 		return nil, err
 	}
-	if delay, relative := m.Due.Delay(); relative {
-		m.Due = message.At(req.storedAt.Add(delay))
+	if delay, relative := m.Due.Delay(); relative && r.isBackdated(source) {
+		m.Due = message.At(r.store.Now().Add(delay))
 	}
 	// The message id is the producer's UNIQ_KEY, which its own retries keep.
 	m.ID, m.Topic, m.Body = cmp.Or(properties[message.PropertyID], source.MsgId), properties[propertyTopic], source.Body
@@ -101,10 +113,15 @@ func (r *Relay) readSubmit(req *request, properties map[string]string) (*message
 	m.Room = cmp.Or(properties[propertyRoom], r.options.Room)
 	m.Tag, m.Keys, m.Flag = source.GetTags(), mqproperty.Keys(source.GetKeys()), source.Flag
 
+	isReject := properties[propertyRejected] != ""
+	if dueMs, err := strconv.ParseInt(properties[message.PropertyDueMs], 10, 64); err == nil {
+		req.deliveredDueAt = time.UnixMilli(dueMs)
+		mqproperty.CountResend(properties)
+	}
 	maps.DeleteFunc(properties, func(name, _ string) bool { return message.IsReservedProperty(name) })
-	properties[propertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)
+	properties[redisstore.PropertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)
 	m.Properties = properties
-	return &m, nil
+	return &redisstore.Request{Message: m, CreatedAt: askedAt(source), Source: source.MsgId, Anew: isReject}, nil
 }
 
 // checkNames refuses a misspelt property, which would otherwise be dropped unseen.
@@ -112,10 +129,10 @@ func checkNames(properties map[string]string, allowed []string) error {
 	for name := range properties {
 		switch {
 		case !strings.HasPrefix(strings.ToUpper(name), prefix), slices.Contains(allowed, name):
-		case properties[propertyRejected] != "" && (name == propertyRejected || name == message.PropertyDueMs):
-			// A reject can be sent again as it is.
+		case name == propertyRejected, name == message.PropertyDueMs:
+			// A reject, or a message that delayd has delivered, can be sent again as it is.
 		case slices.Contains(knownProperties, name):
-			return wire.Invalid(name, "a cancel doesn't take it; send %s with at most %s", propertyCancel, propertyOrderKey)
+			return wire.Invalid(name, "a cancel doesn't take it; send %s with at most %s and %s", propertyCancel, propertyTopic, propertyOrderKey)
 		default:
 			return fmt.Errorf("%.64q is no property of the relay; those are %s", name, strings.Join(knownProperties, ", "))
 		}

@@ -2,9 +2,11 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -43,13 +45,21 @@ type rig struct {
 	store    *faultyStore
 	relay    *Relay
 	log      logBuffer
+	// refused, if set, picks the requests that the broker refuses, as an ACL would.
+	refused atomic.Pointer[func(*remoting.Frame) bool]
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	r := &rig{T: t, broker: devbroker.New(devbroker.Options{NoAutoCreate: true}), producer: remoting.Dialer{}.NewClient(listener.Addr().String())}
+	r := &rig{T: t, producer: remoting.Dialer{}.NewClient(listener.Addr().String())}
+	r.broker = devbroker.New(devbroker.Options{NoAutoCreate: true, Intercept: func(request *remoting.Frame) *remoting.Frame {
+		if refused := r.refused.Load(); refused != nil && (*refused)(request) {
+			return &remoting.Frame{Code: remoting.CodeNoPermission, Remark: "no matched policies"}
+		}
+		return nil
+	}})
 	require.NoError(t, r.broker.CreateTopic(inbox, 2))
 	var serving sync.WaitGroup
 	ctx, stop := context.WithCancel(context.WithoutCancel(t.Context()))
@@ -88,12 +98,36 @@ func (r *rig) renew() {
 		Settings{Inbox: inbox, Rejects: rejects, Group: "relay", Topics: []string{"order*"}, Remember: time.Hour, Hold: time.Hour},
 		Options{Store: r.store, Room: "hz", Logger: slog.New(slog.NewTextHandler(&r.log, nil)), Cluster: r.cluster, NameServers: []string{r.producer.Addr()}})
 	require.NoError(r, err)
+	r.Cleanup(r.relay.brokers.Close)
+}
+
+func (r *rig) refuse(codes ...int) {
+	r.refused.Store(new(func(request *remoting.Frame) bool { return slices.Contains(codes, request.Code) }))
+}
+
+// watch has the relay follow a group that nobody reads for, as when its reader is frozen.
+func (r *rig) watch() {
+	var watching sync.WaitGroup
+	watching.Go(func() { r.relay.watch(r.Context()) })
+	r.Cleanup(watching.Wait)
+}
+
+// claim begins the delivery of what is due on orders.
+func (r *rig) claim() {
+	node := r.store.NewNode()
+	for shard := range r.store.Shards() {
+		lease, err := node.Acquire(r.Context(), shard, time.Minute)
+		require.NoError(r, err)
+		_, _, err = lease.Claim(r.Context(), redisstore.ClaimRequest{Topic: "orders", MaxMessages: 1, MaxBytes: 1 << 20})
+		require.NoError(r, err)
+	}
 }
 
 func (r *rig) run() (stop func()) {
+	relay := r.relay
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(r, r.relay.Run(ctx)) })
+	running.Go(func() { assert.NoError(r, relay.Run(ctx)) })
 	stop = func() {
 		cancel()
 		running.Wait()
@@ -114,14 +148,25 @@ func (r *rig) sendFlagged(queue, systemFlag int, body, properties string) {
 	require.Zero(r, response.Code, response.Remark)
 }
 
+var logOffset atomic.Int64
+
 // stored is a message as the inbox would have stored it at a time.
 func stored(at time.Time, body, properties string) *primitive.MessageExt {
-	m := &primitive.MessageExt{StoreTimestamp: at.UnixMilli(), MsgId: message.NewID()}
-	m.Body, m.Queue = []byte(body), &primitive.MessageQueue{Topic: inbox}
+	m := &primitive.MessageExt{StoreTimestamp: at.UnixMilli(), CommitLogOffset: logOffset.Add(1), MsgId: message.NewID()}
+	m.Topic, m.Body, m.Queue = inbox, []byte(body), &primitive.MessageQueue{Topic: inbox}
 	for pair := range strings.SplitSeq(properties, ";") {
 		name, value, _ := strings.Cut(pair, "=")
 		m.WithProperty(name, value)
 	}
+	return m
+}
+
+// rejectAgain is a reject, as the inbox would have it if it were sent there now.
+func (r *rig) rejectAgain(index int) *primitive.MessageExt {
+	kept := r.broker.Messages(rejects)[index]
+	m := stored(time.Now(), string(kept.Body), "")
+	m.WithProperties(kept.Properties)
+	m.MsgId = kept.Properties["UNIQ_KEY"]
 	return m
 }
 
@@ -158,7 +203,7 @@ func (r *rig) reasons() (reasons []string) {
 	return reasons
 }
 
-// faultyStore fails every call while it has a fault.
+// faultyStore fails every change while it has a fault, but for the cancels that a full Redis takes.
 type faultyStore struct {
 	*redisstore.Store
 	fault           atomic.Pointer[error]
@@ -177,7 +222,7 @@ func (s *faultyStore) err() error {
 	return nil
 }
 
-func (s *faultyStore) Submit(ctx context.Context, messages ...message.Message) []message.Result {
+func (s *faultyStore) SubmitRequests(ctx context.Context, messages ...redisstore.Request) []message.Result {
 	if len(messages) == 0 {
 		return nil
 	}
@@ -192,11 +237,11 @@ func (s *faultyStore) Submit(ctx context.Context, messages ...message.Message) [
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.batches = append(s.batches, ids)
-	return s.Store.Submit(ctx, messages...)
+	return s.Store.SubmitRequests(ctx, messages...)
 }
 
 func (s *faultyStore) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
-	if err := s.err(); err != nil {
+	if err := s.err(); err != nil && (!errors.Is(err, redisstore.ErrFull) || options.Remember > 0) {
 		return message.Status{}, err
 	}
 	return s.Store.Cancel(ctx, target, options)

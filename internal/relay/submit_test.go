@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redistest"
 	"github.com/delayd/delayd/message"
 )
 
@@ -27,7 +28,7 @@ func TestAMessageKeepsWhatItsProducerSetAndNothingOfTheBrokers(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, writer.Close())
 	const javasZlib = primitive.FlagCompressed | 3<<8
-	r.sendFlagged(0, javasZlib, packed.String(), toOrders+"DELAYD_TTL=5m;UNIQ_KEY=ABC;TAGS=unpaid;KEYS=a b ;user=7;empty=;__SHARDINGKEY=k;"+
+	r.sendFlagged(0, javasZlib, packed.String(), toOrders+"DELAYD_TTL=5m;UNIQ_KEY=ABC;TAGS=unpaid;KEYS=a b ;user=7;TTL=60;TIMER_NAME=egg;empty=;__SHARDINGKEY=k;"+
 		"WAIT=true;CLUSTER=c;TIMER_OUT_MS=1;__transactionId__=t;BORN_TIMESTAMP=1")
 	r.run()
 	r.awaitCount(Scheduled, 1)
@@ -36,7 +37,7 @@ func TestAMessageKeepsWhatItsProducerSetAndNothingOfTheBrokers(t *testing.T) {
 	assert.Equal(t, message.Message{
 		ID: "ABC", Topic: "orders", Body: []byte(body), Due: message.At(time.UnixMilli(storedMs + 1).Add(time.Hour).UTC()),
 		OrderKey: "k", Tag: "unpaid", Keys: []string{"a", "b"}, Room: "hz", TTL: 5 * time.Minute,
-		Properties: map[string]string{"user": "7", "RELAY_STORED_MS": strconv.FormatInt(storedMs, 10)},
+		Properties: map[string]string{"user": "7", "TTL": "60", "TIMER_NAME": "egg", "RELAY_STORED_MS": strconv.FormatInt(storedMs, 10)},
 	}, r.get("ABC").Message)
 }
 
@@ -64,15 +65,86 @@ func TestADelayCountsFromTheEndOfTheMillisecondInWhichItWasStored(t *testing.T) 
 	}
 }
 
-func TestADelayOfJustTheQuotaWaitsForRedissClock(t *testing.T) {
+func TestADelayOfJustTheQuotaIsTakenThoughTheBrokersClockIsAhead(t *testing.T) {
 	r := newRigWithRejects(t)
 	m := stored(time.Now().Add(200*time.Millisecond), "x", "DELAYD_TOPIC=order-quota;DELAYD_DELAY=1h")
-	r.await("the message to be taken", func() bool {
-		_, err := r.relay.handle(t.Context(), m)
-		return err == nil
-	})
+	r.handle(m)
 	assert.Empty(t, r.reasons())
 	assert.Equal(t, 1, r.waiting())
+}
+
+func TestADelayLevelOrATimerThatHasRunIsPartOfTheDelay(t *testing.T) {
+	r := newRig(t)
+	now := time.Now().Truncate(time.Millisecond)
+	sent := now.Add(-10 * time.Second)
+	timer := "TIMER_ENQUEUE_MS=" + strconv.FormatInt(sent.UnixMilli(), 10)
+	for _, c := range []struct {
+		properties string
+		born, want time.Time
+	}{
+		{"REAL_TOPIC=" + inbox + ";DELAY=3", sent, sent},
+		{"REAL_TOPIC=" + inbox + ";" + timer, sent, sent},
+		{"REAL_TOPIC=" + inbox + ";DELAY=3", sent.Add(-time.Hour), sent}, // The producer's clock is behind.
+		{"REAL_TOPIC=" + inbox + ";DELAY=18", sent, sent},                // The broker has its own levels.
+		{"REAL_TOPIC=" + inbox + ";TRAN_MSG=true", sent, now},
+		{"REAL_TOPIC=orders;" + timer, sent, now}, // The timer ran before the message was consumed.
+		{"DELAY=3", sent, now},                    // A broker ignores it in a batch.
+	} {
+		m := stored(now, "x", toOrders+c.properties)
+		m.BornTimestamp = c.born.UnixMilli()
+		r.handle(m)
+		assert.Equal(t, c.want.Add(time.Hour).UnixMilli()+1, r.get(m.MsgId).DueAt.UnixMilli(), c.properties)
+	}
+}
+
+func TestABrokerWhoseClockIsBehindMakesNothingEarly(t *testing.T) {
+	r := newRig(t)
+	r.watch()
+	r.await("a look at the inbox", func() bool { return !r.relay.Holding() })
+	sentAt := time.Now()
+	m := stored(sentAt.Add(-time.Minute), "x", toOrders)
+	m.Queue = r.relay.brokers.Queues(inbox)[0]
+	r.handle(m)
+	assert.WithinRange(t, r.get(m.MsgId).DueAt, sentAt.Add(time.Hour-100*time.Millisecond), time.Now().Add(time.Hour+time.Second))
+}
+
+func TestAnIDWithAnotherTimeIsAReject(t *testing.T) {
+	r := newRigWithRejects(t)
+	const id = "DELAYD_TOPIC=orders;DELAYD_ID=a;"
+	r.handle(stored(time.Now(), "x", id+"DELAYD_DELAY=5s"), stored(time.Now(), "x", id+"DELAYD_DELAY=72h"))
+	require.Len(t, r.reasons(), 1)
+	assert.Contains(t, r.reasons()[0], "another time")
+	assert.WithinDuration(t, time.Now(), r.get("a").DueAt, time.Hour)
+}
+
+func TestARequestThatIsReadAgainHasTheSameDeliveryID(t *testing.T) {
+	r := newRig(t)
+	m := stored(time.Now(), "x", toOrders)
+	r.handle(m)
+	first := r.get(m.MsgId).DeliveryID
+
+	var err error // In a new store, as when the receipt has expired.
+	r.store.Store, err = redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{})
+	require.NoError(t, err)
+	r.handle(m)
+	assert.Equal(t, first, r.get(m.MsgId).DeliveryID)
+}
+
+func TestAMessageThatIsSentBackBeforeItsDeliveryIsRecordedIsScheduledOnce(t *testing.T) {
+	r := newRigWithRejects(t)
+	r.handle(stored(time.Now().Add(-2*time.Hour), "x", toOrders+"DELAYD_ID=a"))
+	r.claim()
+	first := r.get("a")
+	require.Equal(t, message.Delivering, first.State)
+
+	back := toOrders + "DELAYD_ID=a;DELAYD_DUE_MS=" + strconv.FormatInt(first.DueAt.UnixMilli(), 10)
+	r.handle(stored(time.Now(), "x", back))
+	second := r.get("a")
+	r.handle(stored(time.Now(), "x", back))
+	assert.Empty(t, r.reasons())
+	assert.Equal(t, message.Scheduled, second.State)
+	assert.Equal(t, "1", second.Properties["DELAY_RESENDS"])
+	assert.Equal(t, second.DeliveryID, r.get("a").DeliveryID)
 }
 
 func TestARedeliveryOrAProducersRetryMakesNoDuplicate(t *testing.T) {

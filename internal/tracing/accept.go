@@ -24,19 +24,29 @@ type Store struct {
 
 // Submit is [redisstore.Store.Submit].
 func (s Store) Submit(ctx context.Context, messages ...message.Message) []message.Result {
+	return submit(ctx, s.Tracer, s.Store.Submit, messages, func(m *message.Message) *message.Message { return m })
+}
+
+// SubmitRequests is [redisstore.Store.SubmitRequests].
+func (s Store) SubmitRequests(ctx context.Context, requests ...redisstore.Request) []message.Result {
+	return submit(ctx, s.Tracer, s.Store.SubmitRequests, requests, func(r *redisstore.Request) *message.Message { return &r.Message })
+}
+
+// submit stores a batch, with a span for each of its messages that is traced.
+func submit[T any](ctx context.Context, t *Tracer, store func(context.Context, ...T) []message.Result, batch []T, messageOf func(*T) *message.Message) []message.Result {
 	var spans []trace.Span
-	for i := range messages {
-		if span, m := s.Tracer.accept(schedule, &messages[i]); span != nil {
+	for i := range batch {
+		if span, m := t.accept(schedule, messageOf(&batch[i])); span != nil {
 			if spans == nil {
-				spans, messages = make([]trace.Span, len(messages)), slices.Clone(messages)
+				spans, batch = make([]trace.Span, len(batch)), slices.Clone(batch)
 			}
-			spans[i], messages[i] = span, *m
+			spans[i], *messageOf(&batch[i]) = span, *m
 		}
 	}
-	results := s.Store.Submit(ctx, messages...)
+	results := store(ctx, batch...)
 	for i, span := range spans {
 		if span != nil {
-			endAcceptance(span, schedule, &messages[i], &results[i])
+			endAcceptance(span, schedule, messageOf(&batch[i]), &results[i])
 		}
 	}
 	return results

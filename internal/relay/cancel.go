@@ -1,0 +1,81 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/message"
+)
+
+const (
+	// maxCancels bounds those that are under way. The store sends them together.
+	maxCancels = 64
+	// clockMargin is how far a broker's clock may be behind Redis's, when a cancel's age is judged.
+	clockMargin = time.Second
+)
+
+// cancelAll remembers, for so long, the cancels that find nothing.
+func (r *Relay) cancelAll(ctx context.Context, requests []*request, remember time.Duration) {
+	// To a cancel, the messages of other topics are as good as absent.
+	ctx = redisstore.WithScope(redisstore.WithTopics(ctx, r.settings.Topics), r.settings.allows)
+	var cancels errgroup.Group
+	cancels.SetLimit(maxCancels)
+	for _, req := range requests {
+		if req.cancel != nil {
+			cancels.Go(func() error {
+				if err := r.cancel(ctx, req, remember); err != nil {
+					req.fail(err)
+				}
+				return nil
+			})
+		}
+	}
+	_ = cancels.Wait() // Each request has its own error.
+}
+
+func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration) error {
+	var options message.CancelOptions
+	known, err := r.store.Get(ctx, *req.cancel)
+	switch {
+	case errors.Is(err, message.ErrNotFound), err == nil && known.Topic == "":
+		if options.Remember = remember; remember == 0 {
+			req.outcome = Remembered // as it will be in its turn
+			return nil
+		}
+	case errors.Is(err, message.ErrAmbiguous):
+		return fmt.Errorf("%w: several messages have the id %q; say which with %s or %s", message.ErrAmbiguous, req.cancel.ID, propertyTopic, propertyOrderKey)
+	case err != nil:
+		return err
+	case req.isOlderThan(known):
+		return fmt.Errorf("%w that now has the id %q, which is left alone; send a new cancel if it is meant", errOutdated, known.ID)
+	}
+	status, err := r.store.Cancel(ctx, *req.cancel, options)
+	switch {
+	case err != nil:
+		return err
+	case status.Topic == "":
+		req.outcome = Remembered
+	default:
+		req.outcome = Cancelled
+	}
+	return nil
+}
+
+// isOlderThan reports whether a cancel can't have meant this message, as when the cancel is read
+// again after its id was reused. A relayed message goes by the inbox's clock, as the cancel does.
+func (req *request) isOlderThan(known message.Status) bool {
+	cancelStoredMs := req.source.StoreTimestamp
+	if known.State == message.Cancelled {
+		return false
+	}
+	if storedMs, err := strconv.ParseInt(known.Properties[redisstore.PropertyStoredMs], 10, 64); err == nil {
+		return storedMs > cancelStoredMs || storedMs == cancelStoredMs && !req.follows(known)
+	}
+	return known.CreatedAt.After(time.UnixMilli(cancelStoredMs).Add(clockMargin))
+}

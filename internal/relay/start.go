@@ -1,0 +1,40 @@
+package relay
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/mqproperty"
+)
+
+// askedAt is when the broker had a request at the latest, by its own clock, which cuts off the
+// fraction of a millisecond. A delay counts from then.
+//
+// A message with a delay level or a timer, such as a consumer's retry, reaches the inbox only after
+// that has run. Its wait so far is part of its delay. Two clocks tell when it began, and the later counts.
+func askedAt(source *primitive.MessageExt) time.Time {
+	storedMs, sentMs := source.StoreTimestamp, source.StoreTimestamp
+	if source.GetProperty(primitive.PropertyRealTopic) == source.Topic {
+		if level, _ := strconv.Atoi(source.GetProperty(primitive.PropertyDelayTimeLevel)); level > 0 {
+			levels := mqproperty.DefaultLevels()
+			sentMs = storedMs - levels[min(level, len(levels))-1].Milliseconds()
+		} else if enqueuedMs, err := strconv.ParseInt(source.GetProperty("TIMER_ENQUEUE_MS"), 10, 64); err == nil {
+			sentMs = enqueuedMs
+		}
+	}
+	return time.UnixMilli(min(max(sentMs, source.BornTimestamp), storedMs) + 1)
+}
+
+// isBackdated reports whether a message bears a time at which, by Redis's clock, its queue
+// was seen without it. The broker's clock is then behind, and would make the message early.
+func (r *Relay) isBackdated(source *primitive.MessageExt) bool {
+	q, _ := r.hold.get(*source.Queue)
+	if q.passed.at.IsZero() || source.QueueOffset < q.passed.end {
+		return false
+	}
+	absentAt := r.store.Now().Add(-time.Since(q.passed.at))
+	return absentAt.Sub(time.UnixMilli(source.StoreTimestamp)) > mqgroup.ClockTolerance
+}
