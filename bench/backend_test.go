@@ -5,6 +5,7 @@ package bench_test
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -25,8 +26,11 @@ type backend struct {
 // slowLog keeps every command that takes a millisecond.
 var slowLog = []string{"--slowlog-log-slower-than", "1000", "--slowlog-max-len", "100000"}
 
+// noPersistence keeps the disk out of the comparison. delayd then needs the durability memory, which is what the other queues give.
+var noPersistence = []string{"--appendonly", "no"}
+
 func startRedis(tb testing.TB, args ...string) backend {
-	return backendOf(servers.Redis(tb, append(args, slowLog...)...))
+	return backendOf(servers.Redis(tb, slices.Concat(noPersistence, args, slowLog)...))
 }
 
 func backendOf(server *servers.RedisServer) backend {

@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestCost(t *testing.T) {
 
 // measureCluster also finds each master's share of the work, and of the bytes of a backlog.
 func measureCluster(tr *trial, b *broker, w workload) {
-	cluster := servers.RedisSetup{Args: slowLog}.StartCluster(tr, 0)
+	cluster := servers.RedisSetup{Args: slices.Concat(noPersistence, slowLog)}.StartCluster(tr, 0)
 	var masters []backend
 	for _, master := range cluster.Masters {
 		masters = append(masters, backendOf(master))

@@ -32,7 +32,7 @@ func openDelayd(tb testing.TB, url string) embedded {
 	client, err := store.Connect(url)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, client.Close()) })
-	st, err := store.Open(tb.Context(), client, store.Options{})
+	st, err := store.Open(tb.Context(), client, store.Options{Durability: store.Durability{Memory: true}})
 	require.NoError(tb, err)
 	return embedded{tb, st}
 }

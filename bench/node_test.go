@@ -28,7 +28,7 @@ type node struct {
 
 // startNode starts a node, with the flag that names its destination.
 func startNode(tb testing.TB, redisURL, destination string) node {
-	n := node{openDelayd(tb, redisURL), servers.StartNode(tb, "--redis", redisURL, destination)}
+	n := node{openDelayd(tb, redisURL), servers.StartNode(tb, "--redis", redisURL, "--durability", "memory", destination)}
 	// A node that was killed would keep its shards from the next trial for seconds.
 	tb.Cleanup(func() { assert.NoError(tb, n.Stop()) })
 	return n

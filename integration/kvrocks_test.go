@@ -52,6 +52,16 @@ func TestServeOnKvrocksWarnsOnlyOfWhatIsAmiss(t *testing.T) {
 	require.ErrorContains(t, start("--durability", "fsync"), "rocksdb.write_options.sync yes")
 	require.ErrorContains(t, start("--durability", "replicas:1"), "not supported on Kvrocks")
 
+	host, port, _ := strings.Cut(server.Addr, ":")
+	replica := servers.Kvrocks(t, "--slaveof", host+" "+port)
+	replicas := func() string {
+		return server.Admin.InfoMap(t.Context(), "replication").Item("Replication", "connected_slaves")
+	}
+	servers.WaitFor(t, "the replica to follow", func() bool { return replicas() == "1" })
+	require.ErrorContains(t, start(), "--durability memory")
+	replica.Kill()
+	flags = append(flags, "--durability", "memory")
+
 	set("max-db-size", "10")
 	require.Contains(t, startNode(t, flags...).Log(), "max-db-size")
 	set("rocksdb.write_options.write_batch_max_bytes", "1000000")

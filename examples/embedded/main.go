@@ -66,6 +66,7 @@ func run(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	var router *dispatch.Router
 	messages, err := store.Open(ctx, redis, store.Options{
 		Namespace: "embedded",
+		Logger:    logger,
 		Check:     func(m *message.Message) error { return router.Check(m) },
 	})
 	if err != nil {

@@ -29,7 +29,7 @@ const (
 )
 
 // exportRules are what docs/redis.md adds for an export.
-var exportRules = []string{"+hscan", "+zscan", "+scan"}
+var exportRules = []string{"+zscan", "+scan"}
 
 // documentedRules returns the rules of the code block in docs/redis.md that starts with ACL SETUSER and the name.
 func documentedRules(t *testing.T, name string) []string {

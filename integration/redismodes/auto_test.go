@@ -3,11 +3,14 @@
 package redismodes_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -226,6 +229,41 @@ func TestANodeGoesOnWithoutALostReplicaAndTakesItBack(t *testing.T) {
 			assert.Error(t, spreadOnce(t, openStore(t, url, redisstore.DefaultNamespace, auto)), "acknowledged without the replica")
 		})
 	}
+}
+
+// roundTrips is a hook that counts them.
+type roundTrips struct{ atomic.Int64 }
+
+func (*roundTrips) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (r *roundTrips) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		r.Add(1)
+		return next(ctx, cmd)
+	}
+}
+
+func (r *roundTrips) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		r.Add(1)
+		return next(ctx, cmds)
+	}
+}
+
+func TestASubmitTakesOneRoundTripOnALoneRedis(t *testing.T) {
+	t.Parallel()
+	client, trips := connect(t, syncing(servers.SystemRedis, "always").Start(t).URL), &roundTrips{}
+	client.AddHook(trips)
+	st, err := redisstore.Open(t.Context(), client, redisstore.Options{})
+	require.NoError(t, err)
+	require.NoError(t, st.Submit(t.Context(), later("loads the script"))[0].Err)
+
+	const submits = 200
+	trips.Store(0)
+	for i := range submits {
+		require.NoError(t, st.Submit(t.Context(), later(fmt.Sprint(i)))[0].Err)
+	}
+	assert.InDelta(t, submits, trips.Load(), submits/4, "beside them, only the topics are counted now and then")
 }
 
 // spreadOnce submits to every shard, and returns an error if any failed.

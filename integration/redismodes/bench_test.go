@@ -17,18 +17,20 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// BenchmarkDurability submits single messages to the store. Every level has the
-// same Redis 8 and one replica, so that only the waiting and appendfsync differ.
+// BenchmarkDurability submits single messages to the store. Every case has the
+// same Redis 8, so that only the waiting, appendfsync and the replica differ.
 func BenchmarkDurability(b *testing.B) {
 	for _, c := range []struct {
 		level
 		appendfsync string
+		replicas    int
 	}{
-		{memory, "everysec"}, {oneReplica, "everysec"}, {fsync, "everysec"}, {fsync, "always"}, {fsyncOnReplica, "always"},
+		{memory, "everysec", 0}, {auto, "everysec", 0}, {memory, "always", 0}, {auto, "always", 0}, {fsync, "everysec", 0},
+		{oneReplica, "everysec", 1}, {auto, "everysec", 1}, {auto, "always", 1}, {fsyncOnReplica, "always", 1},
 	} {
 		for _, callers := range []int{1, 64} {
-			b.Run(fmt.Sprintf("level=%s/appendfsync=%s/callers=%d", c.flag, c.appendfsync, callers), func(b *testing.B) {
-				d := standalone.start(b, syncing(servers.Redis8, c.appendfsync), 1)
+			b.Run(fmt.Sprintf("level=%s/appendfsync=%s/replicas=%d/callers=%d", c.flag, c.appendfsync, c.replicas, callers), func(b *testing.B) {
+				d := standalone.start(b, syncing(servers.Redis8, c.appendfsync), c.replicas)
 				measureSubmits(b, openStore(b, d.url, "bench", c.level), callers)
 			})
 		}
