@@ -158,5 +158,5 @@ func TestAChosenIDBelongsToItsTopicAndIsFreeOnceCancelled(t *testing.T) {
 	must(delayd.Cancel(t.Context(), message.Ref{ID: id, Topic: closing}, message.CancelOptions{}))
 	require.NoError(t, send(closing, "1"))
 	assert.Equal(t, id, next().GetProperty(message.PropertyID))
-	assert.Equal(t, remind, must(delayd.Get(t.Context(), message.ByID(id))).Topic)
+	assert.Equal(t, message.Scheduled, must(delayd.Get(t.Context(), message.Ref{ID: id, Topic: remind})).State)
 }
