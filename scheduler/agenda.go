@@ -8,6 +8,9 @@ import (
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
+// lateAfter is how long after its first message fell due a topic loses its claim to an early turn.
+const lateAfter = time.Second
+
 // entry is what a poller knows of one topic in its shard.
 type entry struct {
 	topic, destination string
@@ -25,9 +28,9 @@ type entry struct {
 	backlogged bool
 
 	// Its place in an [agenda]: see there.
-	wakeAt           time.Time
-	heapIndex        int
-	inLine, arrivals *list.Element
+	wakeAt         time.Time
+	heapIndex      int
+	inLine, onTime *list.Element
 }
 
 // readyAt returns when the topic is next worth a claim, or the zero time.
@@ -54,9 +57,9 @@ type agenda struct {
 	entries map[string]*entry
 	// sleeping has the entries whose time has not come.
 	sleeping timeHeap
-	// line has those that wait for their turn, and arrivals those of them that have only just woken.
-	line, arrivals list.List
-	arrivalsTurn   bool
+	// line has those that wait for their turn, and onTime those of them that are not late yet.
+	line, onTime list.List
+	onTimeTurn   bool
 	// blocked has those that found no room.
 	blocked map[*entry]bool
 }
@@ -70,53 +73,57 @@ func (a *agenda) place(e *entry, now time.Time) {
 	if e.inLine != nil || a.blocked[e] {
 		return
 	}
-	wasSleeping := !e.wakeAt.IsZero()
-	if wasSleeping {
+	if !e.wakeAt.IsZero() {
 		heap.Remove(&a.sleeping, e.heapIndex)
 	}
 	due, at := earlier(e.next.Untried, e.next.Retry), e.readyAt()
 	switch {
 	case due.IsZero() || due.Sub(now) > horizon:
 		delete(a.entries, e.topic)
-	case at.After(now) || wasSleeping || e.lastClaim.IsZero():
+	case at.After(now):
 		e.wakeAt = at
 		heap.Push(&a.sleeping, e)
 	default:
-		e.inLine = a.line.PushBack(e)
+		a.enqueue(e, now)
+	}
+}
+
+func (a *agenda) enqueue(e *entry, now time.Time) {
+	e.inLine = a.line.PushBack(e)
+	if due := e.next.Untried; e.notBefore.IsZero() && !due.After(now) && now.Sub(due) < lateAfter {
+		e.onTime = a.onTime.PushBack(e)
 	}
 }
 
 // pop returns the entry whose turn it is, or nil if none is ready. The line is
-// served in order, but every second turn goes to its newest arrival. So a quiet
-// topic doesn't wait behind thousands that fell due together.
+// served in order, but every second turn goes to the last to join it on time. So a
+// topic that keeps up doesn't wait behind thousands that fell due together.
 func (a *agenda) pop(now time.Time) *entry {
 	for len(a.sleeping) > 0 && !a.sleeping[0].wakeAt.After(now) {
 		e := a.sleeping[0]
 		heap.Pop(&a.sleeping)
-		if e.inLine = a.line.PushBack(e); e.notBefore.IsZero() {
-			e.arrivals = a.arrivals.PushBack(e)
-		}
+		a.enqueue(e, now)
 	}
 	next := a.line.Front()
-	if a.arrivalsTurn = !a.arrivalsTurn; a.arrivalsTurn && a.arrivals.Len() > 0 {
-		next = a.arrivals.Back()
+	if a.onTimeTurn = !a.onTimeTurn; a.onTimeTurn && a.onTime.Len() > 0 {
+		next = a.onTime.Back()
 	}
 	if next == nil {
 		return nil
 	}
 	e, _ := next.Value.(*entry)
 	a.line.Remove(e.inLine)
-	if e.arrivals != nil {
-		a.arrivals.Remove(e.arrivals)
+	if e.onTime != nil {
+		a.onTime.Remove(e.onTime)
 	}
-	e.inLine, e.arrivals = nil, nil
+	e.inLine, e.onTime = nil, nil
 	return e
 }
 
 // unblock lets the entries that found no room look again.
-func (a *agenda) unblock() {
+func (a *agenda) unblock(now time.Time) {
 	for e := range a.blocked {
-		e.inLine = a.line.PushBack(e)
+		a.enqueue(e, now)
 	}
 	clear(a.blocked)
 }

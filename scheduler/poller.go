@@ -114,7 +114,7 @@ func (p *poller) step(ctx context.Context) (time.Duration, error) {
 	}
 	// Once a round, so that topics without room don't cost a look after every claim.
 	if p.agenda.line.Len() == 0 || !time.Now().Before(p.unblockAt) {
-		p.unblock()
+		p.unblock(now)
 	}
 	if e := p.agenda.pop(now); e != nil {
 		return 0, p.serve(ctx, e, now)
@@ -136,9 +136,9 @@ func (p *poller) step(ctx context.Context) (time.Duration, error) {
 
 // unblock lets the topics that found no room look again, if some has come free.
 // A sender's capacity can also grow without a word, so they do now and then anyway.
-func (p *poller) unblock() {
+func (p *poller) unblock(now time.Time) {
 	if p.inbox.roomFreed.Swap(false) || !time.Now().Before(p.unblockAt) {
-		p.agenda.unblock()
+		p.agenda.unblock(now)
 		p.unblockAt = time.Now().Add(unblockEvery)
 	}
 }

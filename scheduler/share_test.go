@@ -173,15 +173,17 @@ func TestANodeThatMeetsANewerRecordLeavesOnlyItsShardAlone(t *testing.T) {
 		n := w.startNode(scheduler.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		w.submit(after("newer", time.Second))
 		records := w.server.Keys()[slices.IndexFunc(w.server.Keys(), func(key string) bool { return strings.HasSuffix(key, ":records") })]
-		stored := w.server.HGet(records, "newer")
-		w.server.HSet(records, "newer", stored[:1]+"\x02"+stored[2:])
+		fields, err := w.server.HKeys(records)
+		w.NoError(err)
+		stored := w.server.HGet(records, fields[0])
+		w.server.HSet(records, fields[0], stored[:1]+"\xff"+stored[2:])
 		w.submit(series("x", 20, 2*time.Second, "")...)
 		advance(30 * time.Second)
 		w.NotEmpty(w.accepted())
 		w.Zero(w.lateness())
 		w.Zero(w.counts().Dead)
 
-		w.server.HSet(records, "newer", stored) // So the next node stands for an upgraded one.
+		w.server.HSet(records, fields[0], stored) // So the next node stands for an upgraded one.
 		w.startNode(scheduler.Options{})
 		advance(3 * time.Second)
 		w.Len(w.accepted(), 21)

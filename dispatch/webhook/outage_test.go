@@ -38,8 +38,10 @@ func TestDeliveryResumesAfterAnOutageOfManyTopics(t *testing.T) {
 			t.Parallel()
 			simulate(t, setup{shards: 1, redisAway: 10 * time.Millisecond, answer: during(18*time.Second, outage)}, func(w *world) {
 				ids := w.submit(series{name: "x", count: 2500, topics: 250, from: time.Second})
+				busy := w.submit(series{name: "elsewhere", count: 900, from: 18 * time.Second, step: 3 * time.Millisecond})
 				w.advanceTo(50 * time.Second)
 				w.arrived(50*time.Second, ids)
+				w.arrived(200*time.Millisecond, busy)
 			})
 		})
 	}

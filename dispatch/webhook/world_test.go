@@ -146,23 +146,26 @@ type distance struct {
 	trips     atomic.Int64
 }
 
-func (d *distance) travel() {
+// travel takes the way there, and returns the way back.
+func (d *distance) travel() (back func()) {
 	d.trips.Add(1)
-	<-time.After(d.roundTrip)
+	half := func() { <-time.After(d.roundTrip / 2) }
+	half()
+	return half
 }
 
 func (d *distance) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (d *distance) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		d.travel()
+		defer d.travel()()
 		return next(ctx, cmd)
 	}
 }
 
 func (d *distance) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		d.travel()
+		defer d.travel()()
 		return next(ctx, cmds)
 	}
 }
