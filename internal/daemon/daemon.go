@@ -93,7 +93,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 		return err
 	}
 	sender := behind(inbox, meter.Sender(observe(tracer.Sender(router), n.delivered), messages.Now))
-	schedule, err := scheduler.New((*store.Store)(messages), sender, scheduler.Options{
+	schedule, err := scheduler.New((*store.Store)(messages), grouped{sender, router}, scheduler.Options{
 		MaxAttempts: n.Settings.MaxAttempts,
 		RetryMin:    n.Settings.RetryMin,
 		RetryMax:    n.Settings.RetryMax,

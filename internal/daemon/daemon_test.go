@@ -120,6 +120,21 @@ func closedPort(t *testing.T) string {
 	return conn.LocalAddr().String()
 }
 
+func TestTheTopicsOfAWebhookThatIsDownShareOneProbe(t *testing.T) {
+	settings, _ := settingsOn(t, accept)
+	// No topic is retried, so none fails often enough to show an outage by itself.
+	settings.Webhook, settings.RetryMin, settings.RetryMax = "http://"+closedPort(t), time.Hour, time.Hour
+	var log sharedLog
+	node := launch(t, func(ctx context.Context, ready func(string)) error {
+		logger := slog.New(slog.NewTextHandler(&log, nil))
+		return daemon.Node{Settings: settings, Logger: logger, Ready: func(api net.Addr) { ready(api.String()) }}.Run(ctx)
+	})
+	for i := range 20 {
+		node.submit(t, "x", fmt.Sprint("topic-", i))
+	}
+	require.Eventually(t, func() bool { return strings.Contains(log.String(), "a destination can't be reached") }, patience, 10*time.Millisecond)
+}
+
 func TestAStopRecordsTheSendInFlight(t *testing.T) {
 	entered, release := make(chan struct{}, 2), make(chan struct{})
 	settings, _ := settingsOn(t, func(http.ResponseWriter, *http.Request) {
