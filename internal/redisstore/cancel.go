@@ -16,18 +16,29 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 	if options.Remember < 0 || options.Remember > message.MaxDelay {
 		return message.Status{}, &message.InvalidError{Field: "remember", Detail: "use a duration from 0s to 100 years"}
 	}
-	status, err := s.cancel(ctx, target, options.Force)
-	if options.Remember == 0 || err != nil && !errors.Is(err, message.ErrNotFound) {
-		return status, err
+	if options.Remember == 0 {
+		return s.cancelOrConfirm(ctx, target, options.Force)
 	}
-
+	isUnknown := func(err error) bool { return errors.Is(err, message.ErrNotFound) || errors.Is(err, errCancelledAhead) }
+	if _, err := s.cancel(ctx, target, options.Force); err != nil && !isUnknown(err) {
+		return message.Status{}, err
+	}
 	if err := s.remember(ctx, target, options.Remember); err != nil {
 		return message.Status{}, err
 	}
 	// The submit may have come just before the shards knew.
-	status, err = s.cancel(ctx, target, options.Force)
-	if errors.Is(err, message.ErrNotFound) {
+	status, err := s.cancel(ctx, target, options.Force)
+	if isUnknown(err) {
 		return cancelledAhead(target.ID), nil
+	}
+	return status, err
+}
+
+// cancelOrConfirm also succeeds if all there is of the target is a remembered cancel.
+func (s *Store) cancelOrConfirm(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
+	status, err := s.cancel(ctx, target, force)
+	if errors.Is(err, errCancelledAhead) {
+		return s.confirmAhead(ctx, target)
 	}
 	return status, err
 }
@@ -36,9 +47,6 @@ func (s *Store) cancel(ctx context.Context, target message.Ref, force bool) (mes
 	var claimedSince string // The record that the script found claimed after it was read.
 	for {
 		f, err := s.find(ctx, target)
-		if errors.Is(err, errCancelledAhead) {
-			return s.confirmAhead(ctx, target)
-		}
 		if err != nil {
 			return message.Status{}, err
 		}

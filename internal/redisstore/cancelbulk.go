@@ -138,7 +138,7 @@ func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.Bul
 
 func (s *Store) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
 	if !options.DryRun {
-		status, err := s.cancel(ctx, target, options.Force)
+		status, err := s.cancelOrConfirm(ctx, target, options.Force)
 		return status.MaybeSent, err
 	}
 	f, err := s.find(ctx, target)

@@ -86,7 +86,7 @@ func bulkOfScheduled(f *fixture) {
 	f.add(due("sending"), due("dead"))
 	f.settle(f.claim("sending", "dead"), bury(), 1)
 	f.add(due("claimed meanwhile"), waiting("waiting"))
-	f.client.AddHook(interloper{act: new(func() { f.claim("claimed meanwhile") })})
+	addHook(f.client, interloper{act: new(func() { f.claim("claimed meanwhile") })})
 
 	scheduled := message.Query{Topic: topic, State: message.Scheduled}
 	f.Equal(message.BulkResult{Matched: 3, Cancelled: 1, TooLate: 2}, f.cancelAll(scheduled, message.BulkOptions{}))
@@ -120,7 +120,7 @@ func bulkRacesChanges(f *fixture) {
 	for _, id := range []string{"fixed", "still bad", "moved", "other topic", "untouched"} {
 		f.add(tagged(waiting(id), "bad"))
 	}
-	f.client.AddHook(interloper{act: new(func() {
+	addHook(f.client, interloper{act: new(func() {
 		f.claim("claimed")
 		f.cancel("other topic", message.CancelOptions{})
 		elsewhere := tagged(waiting("other topic"), "bad")

@@ -313,7 +313,7 @@ func exportDamage(f *fixture) {
 func exportReplacedBody(f *fixture) {
 	f.add(withLargeBody("x", 'a'))
 	var replaced message.Status
-	f.client.AddHook(&beforeBodies{act: func() { replaced, _, _ = f.Replace(f.ctx, withLargeBody("x", 'b')) }})
+	addHook(f.client, &beforeBodies{act: func() { replaced, _, _ = f.Replace(f.ctx, withLargeBody("x", 'b')) }})
 	f.moveTo(redisstore.Options{Shards: 1}, f.export())
 	f.Equal(byte('b'), replaced.Body[0])
 	f.Equal(replaced, f.get("x"))

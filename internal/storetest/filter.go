@@ -121,7 +121,7 @@ func othersBodiesStay(f *fixture) {
 	f.settle(batch, bury(), 4, 5, 6, 7)
 
 	meter := replyMeter{sizeBytes: new(atomic.Int64)}
-	f.client.AddHook(meter)
+	addHook(f.client, meter)
 	for _, query := range []message.Query{
 		{Search: "4711"}, {Key: "4711"}, {Tag: "4711"}, {IDPrefix: "4711"}, {OrderKey: new("4711")},
 		{Reason: message.ReasonExpired}, {CreatedBefore: time.Unix(1, 0)}, {DueBefore: time.Unix(1, 0)},
@@ -164,7 +164,7 @@ func purgeRacesDeaths(f *fixture) {
 	between.Due = past(1)
 	f.add(between)
 	dying := f.claim("between")
-	f.client.AddHook(interloper{act: new(func() { f.settle(dying, bury()) })})
+	addHook(f.client, interloper{act: new(func() { f.settle(dying, bury()) })})
 
 	_, err := f.Purge(f.ctx, topic)
 	f.NoError(err)

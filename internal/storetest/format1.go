@@ -36,20 +36,20 @@ func format1Checks() []check {
 				"users hold data like this; mend the code, not the sample")
 		}},
 		{"format 1: a stored namespace is read, changed and delivered", func(f *fixture) {
-			f.loadFormat1(format1Redis)
+			f.loadSample(format1Redis)
 			f.Equal(message.Delivering, f.get("in a claim").State)
 			first := []redisstore.Entry{&redisstore.SavedLayout{Name: "any"}}
 			f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: 1}, f.restore("earlier", first), "the ledger has passed it")
 			f.useFormat1()
 		}},
 		{"format 1: an export is imported, read, changed and delivered", func(f *fixture) {
-			f.moveTo(redisstore.Options{Shards: 3, Receipts: message.MaxDelay}, f.readFormat1(format1Export))
-			f.ElementsMatch(f.readFormat1(format1Export), f.export())
+			f.moveTo(redisstore.Options{Shards: 3, Receipts: message.MaxDelay}, f.readSampleExport(format1Export))
+			f.ElementsMatch(f.readSampleExport(format1Export), f.export())
 			f.useFormat1()
 		}},
 		{"format 1: the stored namespace gives that export", func(f *fixture) {
-			f.loadFormat1(format1Redis)
-			f.Equal(f.readFormat1(format1Export), f.export())
+			f.loadSample(format1Redis)
+			f.Equal(f.readSampleExport(format1Export), f.export())
 		}},
 	}
 }
@@ -59,8 +59,8 @@ func in2090() time.Time { return time.Date(2090, 1, 2, 3, 4, 5, 6e6, time.UTC) }
 
 func (f *fixture) waitForSample() { f.waitUntil(time.Date(2000, 1, 2, 0, 0, 0, 0, time.UTC)) }
 
-// loadFormat1 runs each line as a command. Its arguments are Go strings, and the first is a key less its namespace.
-func (f *fixture) loadFormat1(commands string) {
+// loadSample runs each line as a command. Its arguments are Go strings, and the first is a key less its namespace.
+func (f *fixture) loadSample(commands string) {
 	f.waitForSample()
 	f.namespace = message.NewID()
 	for line := range strings.Lines(commands) {
@@ -81,7 +81,7 @@ func (f *fixture) loadFormat1(commands string) {
 	f.lease = f.acquire(0, time.Hour)
 }
 
-func (f *fixture) readFormat1(export string) (entries []redisstore.Entry) {
+func (f *fixture) readSampleExport(export string) (entries []redisstore.Entry) {
 	f.waitForSample()
 	lines := bufio.NewScanner(strings.NewReader(export))
 	reader, err := backup.NewReader(func() (int, []byte, error) {

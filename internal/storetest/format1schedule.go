@@ -27,12 +27,12 @@ func format1ScheduleChecks() []check {
 				"users hold data like this; mend the code, not the sample")
 		}},
 		{"format 1: stored schedules give their export, and go on", func(f *fixture) {
-			f.loadFormat1(format1SchedulesRedis)
-			f.Equal(f.readFormat1(format1SchedulesExport), f.export())
+			f.loadSample(format1SchedulesRedis)
+			f.Equal(f.readSampleExport(format1SchedulesExport), f.export())
 			f.useSampleSchedules()
 		}},
 		{"format 1: exported schedules are imported, and go on", func(f *fixture) {
-			f.moveTo(redisstore.Options{Shards: 3}, f.readFormat1(format1SchedulesExport))
+			f.moveTo(redisstore.Options{Shards: 3}, f.readSampleExport(format1SchedulesExport))
 			f.useSampleSchedules()
 		}},
 	}

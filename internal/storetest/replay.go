@@ -21,7 +21,7 @@ func replayChecks() []check {
 func lateReplay(f *fixture) {
 	target := message.ByID("x")
 	var meanwhile atomic.Pointer[func()]
-	f.client.AddHook(replayHook{between: func() {
+	addHook(f.client, replayHook{between: func() {
 		if act := meanwhile.Swap(nil); act != nil {
 			(*act)()
 		}
@@ -86,3 +86,16 @@ func (h replayHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pr
 }
 
 func isScript(cmd redis.Cmder) bool { return strings.HasPrefix(cmd.Name(), "eval") }
+
+// addHook lets a hook see every command once. In a Cluster, those that wait to be durable go straight to their master.
+func addHook(client redis.UniversalClient, hook redis.Hook) {
+	cluster, ok := client.(*redis.ClusterClient)
+	if !ok {
+		client.AddHook(hook)
+		return
+	}
+	_ = cluster.ForEachMaster(context.Background(), func(_ context.Context, master *redis.Client) error { // The test's next call would fail too.
+		master.AddHook(hook)
+		return nil
+	})
+}

@@ -35,7 +35,7 @@ func Run(t *testing.T, backend Backend) {
 	backend.Connect = func(tb testing.TB) redis.UniversalClient {
 		tb.Helper()
 		client := connect(tb)
-		client.AddHook(replayHook{})
+		addHook(client, replayHook{})
 		return client
 	}
 	t.Run("replayed", func(t *testing.T) { runAll(t, backend) })
@@ -65,7 +65,7 @@ func runAll(t *testing.T, backend Backend) {
 	for _, group := range [][]check{
 		submitChecks(), cancelChecks(), claimChecks(), orderChecks(), listChecks(), upkeepChecks(), replayChecks(),
 		damageChecks(), nodeChecks(), controlChecks(), quotaChecks(), exportChecks(), scheduleChecks(), format1Checks(), format1ScheduleChecks(),
-		compressChecks(), filterChecks(), bulkChecks(), overviewChecks(),
+		compressChecks(), filterChecks(), bulkChecks(), overviewChecks(), idChecks(), retryChecks(), upgradeChecks(),
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {

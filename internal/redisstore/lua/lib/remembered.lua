@@ -5,7 +5,7 @@
 -- a zero byte and at NEVER plus their end, so that a submit knows which ones to try.
 
 local function matches(pattern)
-  return string.find(topic, '^' .. string.gsub(string.gsub(pattern, '[%%%-]', '%%%0'), '%*', '.*') .. '$')
+  return string.find(topic, '^' .. string.gsub(string.gsub(pattern, '[^%w*]', '%%%0'), '%*', '.*') .. '$')
 end
 
 -- scopes has the endings of the members that hold on the topic scopes_topic.
