@@ -53,13 +53,13 @@ func (s *Store) remember(ctx context.Context, target message.Ref, length time.Du
 	}
 	var ops []*op
 	for _, topics := range scopes {
-		ops = append(ops, s.rememberOps(rememberedMember(target.ID, topics), ceilMs(length))...)
+		ops = append(ops, s.rememberOps(s.rememberingShards(), rememberedMember(target.ID, topics), ceilMs(length))...)
 	}
 	return s.gatherAll(ctx, ops)
 }
 
-func (s *Store) rememberOps(member string, lengthMs int64) (ops []*op) {
-	for _, sh := range s.rememberingShards() {
+func (s *Store) rememberOps(shards []*shard, member string, lengthMs int64) (ops []*op) {
+	for _, sh := range shards {
 		ops = append(ops, &op{script: s.scripts.remember, shard: sh, args: []any{member, lengthMs}})
 	}
 	return ops
@@ -98,7 +98,7 @@ func (s *Store) spreadRemembered(ctx context.Context) error {
 		var ops []*op
 		for _, c := range cancels {
 			if member, _ := c.Member.(string); c.Score < neverMs {
-				ops = append(ops, s.rememberOps(member, int64(c.Score)-s.Now().UnixMilli())...)
+				ops = append(ops, s.rememberOps(s.shards[1:], member, int64(c.Score)-s.Now().UnixMilli())...)
 			}
 		}
 		// A node must be able to start on a full Redis, and drain it.

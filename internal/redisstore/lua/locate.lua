@@ -8,7 +8,8 @@ for first, last in sections(2) do
   for i = 1, count do refs[count + i] = qualified(refs[i]) end
   local records = call('HMGET', RECORDS, unpack(refs))
   for i = 1, count do
-    local ref, record = choose(refs[i], records[i], records[count + i])
+    local ref, record = refs[i], records[i] or records[count + i]
+    if record then ref, record = choose(ref, records[i], records[count + i]) end
     answer(record and { is_claimed(ref, record) and CLAIMED or EXISTS, record, ref } or DONE)
   end
 end
