@@ -39,6 +39,13 @@ func cutOff(t *testing.T, master *servers.RedisServer) {
 	require.NoError(t, err)
 }
 
+// unlink stops a master's replication to its only replica. All others still reach both.
+func unlink(t *testing.T, replica, master *servers.RedisServer) {
+	t.Helper()
+	do(t, replica, "config", "set", "masterauth", "wrong")
+	do(t, master, "client", "kill", "type", "replica")
+}
+
 func awaitPromotion(t *testing.T, replicas ...*servers.RedisServer) {
 	t.Helper()
 	servers.WaitFor(t, "a replica to be promoted", func() bool {
@@ -78,6 +85,10 @@ func TestAPlannedFailoverInAClusterLosesNothing(t *testing.T) {
 	// Only in the first way does the master stop its writes beforehand.
 	for i, way := range [][]any{nil, {"force"}, {"takeover"}} {
 		traffic.flows()
+		if way != nil { // Over loopback, a replica would never be behind.
+			unlink(t, d.replicas[i], d.masters[i])
+			time.Sleep(15 * callEvery)
+		}
 		do(t, d.replicas[i], append([]any{"cluster", "failover"}, way...)...)
 		servers.WaitFor(t, "the old master to be demoted", func() bool { return d.masters[i].Info(t, "role") == "slave" })
 	}
@@ -184,8 +195,7 @@ func TestAReplicaThatOnlyTheSentinelsReachIsWaitedFor(t *testing.T) {
 	traffic := startTraffic(n)
 	traffic.flows()
 
-	do(t, d.replicas[0], "config", "set", "masterauth", "wrong")
-	do(t, d.masters[0], "client", "kill", "type", "replica")
+	unlink(t, d.replicas[0], d.masters[0])
 	cut := time.Now()
 	eventually(t, "the link to stay down", func() bool { return time.Since(cut) > cutOffFor })
 	d.masters[0].Kill()
