@@ -141,13 +141,19 @@ func TestRelayLosesAndRepeatsNothingWhenANodeIsKilledMidStream(t *testing.T) {
 }
 
 // BenchmarkRelay times one node's reading of a backlog, from its first message in Redis to its last.
+// Messages with ids of their own are merged across the queues.
 func BenchmarkRelay(b *testing.B) {
+	b.Run("without ids", func(b *testing.B) { benchmarkRelay(b, func() string { return "" }) })
+	b.Run("with ids", func(b *testing.B) { benchmarkRelay(b, message.NewID) })
+}
+
+func benchmarkRelay(b *testing.B, newID func() string) {
 	const each = 500
 	in, body := newInbox(b, servers.V5), strings.Repeat("x", 256)
 	for range burstSize / each {
 		batch := make([]*primitive.Message, each)
 		for i := range batch {
-			batch[i] = in.message(body, "DELAYD_TOPIC", benchTopic, "DELAYD_DELAY", "1h")
+			batch[i] = in.message(body, "DELAYD_TOPIC", benchTopic, "DELAYD_DELAY", "1h", "DELAYD_ID", newID())
 		}
 		in.send(batch...)
 	}
