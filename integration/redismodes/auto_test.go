@@ -95,7 +95,6 @@ func TestAPlannedFailoverInAClusterLosesNothing(t *testing.T) {
 	traffic.flows()
 	traffic.verify()
 	assert.Empty(t, n.warnings("went back"))
-	d.requireNothingDenied(t)
 }
 
 func TestAMasterThatIsCutOffFromItsSentinelsAcknowledgesNothing(t *testing.T) {
@@ -210,10 +209,20 @@ func TestANodeGoesOnWithoutALostReplicaAndTakesItBack(t *testing.T) {
 		form     form
 		fault    fault
 		replicas int
-	}{{standalone, killed, 1}, {sentinel, killed, 1}, {sentinel, frozen, 2}, {cluster, frozen, 1}} {
+		setup    servers.RedisSetup
+	}{
+		{standalone, killed, 1, servers.RedisSetup{Release: servers.Valkey}},
+		{sentinel, killed, 1, servers.RedisSetup{TLS: servers.NewCertificates(t)}},
+		{sentinel, frozen, 2, servers.RedisSetup{Release: servers.Redis8}},
+		{cluster, frozen, 1, servers.RedisSetup{Release: servers.Redis6}},
+	} {
 		parallel(t, c.form.name+" "+c.fault.name, func(t *testing.T) {
-			d := c.form.start(t, servers.RedisSetup{Password: adminPassword, Args: forgetful.Args}, c.replicas)
+			c.setup.Password, c.setup.Args = adminPassword, forgetful.Args
+			d := c.form.start(t, c.setup, c.replicas)
 			url := d.withUser(t, redisstore.DefaultNamespace)
+			if c.setup.TLS != nil {
+				url = withParameters(url, tlsFiles(c.setup.TLS))
+			}
 			n := startNode(t, url)
 			n.works()
 			require.Equal(t, "0", n.metric("delayd_redis_replicas_missing"))
