@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/servers"
 	"github.com/delayd/delayd/message"
 )
@@ -201,4 +202,14 @@ func TestWhatTheLastReleaseStoredOpensWhole(t *testing.T) {
 		useEveryState(startNode(t, append(old.Flags, "--namespace", "new")...))
 		assert.Equal(t, want, receiver.accepted())
 	})
+}
+
+func TestAnUpgradeThatTheACLForbidsChangesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), connect(t, servers.Redis(t).URL)
+	require.NoError(t, client.Set(ctx, "delayd:format", "1 16", 0).Err())
+	require.NoError(t, client.Do(ctx, "acl", "setuser", "default", "-hscan").Err())
+	_, err := redisstore.Open(ctx, client, redisstore.Options{})
+	require.ErrorContains(t, err, "add +hscan")
+	assert.Equal(t, "1 16", client.Get(ctx, "delayd:format").Val())
 }
