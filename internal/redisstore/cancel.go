@@ -23,7 +23,7 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 	if _, err := s.cancel(ctx, target, options.Force); err != nil && !isUnknown(err) {
 		return message.Status{}, err
 	}
-	if err := s.remember(ctx, target, options.Remember); err != nil {
+	if err := s.remember(ctx, target, s.countedFromTick(target.ID, options.Remember)); err != nil {
 		return message.Status{}, err
 	}
 	// The submit may have come just before the shards knew.

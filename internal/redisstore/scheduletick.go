@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/message"
@@ -179,6 +181,17 @@ func (s *Store) tickOp(step Step, t tick, r *record, refusal error) (*op, error)
 	o.args = append([]any{sc.Name, sc.revision, encoded, msOrZero(next), msOrZero(retakeAt)}, o.args...)
 	o.sizeBytes += len(encoded)
 	return o, err
+}
+
+// countedFromTick lengthens the time for which a cancel of a coming tick is
+// remembered, so that it can't run out before the tick is made. Any other id gets it as it is.
+func (s *Store) countedFromTick(id string, remember time.Duration) time.Duration {
+	atMs, err := strconv.ParseInt(id[strings.LastIndexByte(id, ':')+1:], 10, 64)
+	if err != nil || scheduleOfTick(id) == "" {
+		return remember
+	}
+	wait := min(max(time.UnixMilli(atMs).Sub(s.Now()), 0), message.MaxDelay)
+	return min(wait+remember, message.MaxDelay)
 }
 
 // WatchSchedules passes a shard's number to a function that doesn't block, when

@@ -178,7 +178,7 @@ func TestACancelledTickIsNotSent(t *testing.T) {
 				w.put(orderedReport("@every 10s"))
 				w.advanceTo(c.at)
 				coming := message.Ref{ID: w.tickID(1, 10), Topic: c.topic, AnyKey: true}
-				status, err := w.store.Cancel(w.t.Context(), coming, message.CancelOptions{Remember: time.Minute})
+				status, err := w.store.Cancel(w.t.Context(), coming, message.CancelOptions{Remember: time.Second})
 				w.NoError(err)
 				w.Equal(message.Cancelled, status.State)
 				w.advanceTo(21)
