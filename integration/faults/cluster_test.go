@@ -79,7 +79,8 @@ func (c clusterMasters) awaitServing(p *redisPair) {
 func hasMember(members string, s *redisServer, role string) bool {
 	for line := range strings.Lines(members) {
 		if fields := strings.Fields(line); len(fields) > 2 && strings.HasPrefix(fields[1], s.addr.String()+"@") {
-			return slices.Contains(strings.Split(fields[2], ","), role) && !strings.Contains(strings.ReplaceAll(fields[2], "nofailover", ""), "fail")
+			flags := strings.Split(fields[2], ",")
+			return slices.Contains(flags, role) && !slices.Contains(flags, "fail") && !slices.Contains(flags, "fail?")
 		}
 	}
 	return false

@@ -68,7 +68,7 @@ type Pause struct {
 
 // dice returns a stream of its own for each part of the workload.
 func (w Workload) dice(part int) dice {
-	return dice{rand.New(rand.NewPCG(w.Seed, uint64(w.Round)<<8|uint64(1+part)))} //nolint:gosec // Neither is negative.
+	return dice{rand.New(rand.NewPCG(w.Seed, uint64(w.Round)<<8|uint64(1+part)))}
 }
 
 // Requests returns endless requests, in order of time. They come to about 300
