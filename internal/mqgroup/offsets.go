@@ -47,4 +47,3 @@ func (c *Client) SaveOffset(ctx context.Context, q Queue, offset int64) error {
 	_, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, request)
 	return err
 }
-

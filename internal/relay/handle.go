@@ -85,7 +85,7 @@ func (r *Relay) apply(ctx context.Context, requests []*request) {
 
 // plan makes as few steps as keep the submits in order, and each id's submits and cancels too.
 func plan(requests []*request) []step {
-	steps := make([]step, 1)
+	steps := []step{{}}
 	// Each has the last step with a request of that kind, by id.
 	submitted, cancelled := map[string]int{}, map[string]int{}
 	hasCancels := slices.ContainsFunc(requests, func(req *request) bool { return req.cancel != nil })

@@ -84,6 +84,7 @@ func (r *Relay) Holds(topic string) bool { return r.Holding() && r.settings.allo
 func (r *Relay) AwaitHeadStart(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, min(headStart, r.settings.Hold))
 	defer cancel()
-	for r.Holding() && wait.Sleep(ctx, watchEvery/10) {
+	for r.Holding() && ctx.Err() == nil {
+		wait.Sleep(ctx, watchEvery/10)
 	}
 }
