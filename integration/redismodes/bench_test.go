@@ -25,7 +25,7 @@ func BenchmarkDurability(b *testing.B) {
 		appendfsync string
 		replicas    int
 	}{
-		{memory, "everysec", 0}, {auto, "everysec", 0}, {memory, "always", 0}, {auto, "always", 0}, {fsync, "everysec", 0},
+		{memory, "everysec", 0}, {auto, "everysec", 0}, {memory, "always", 0}, {auto, "always", 0}, {fsync, "always", 0},
 		{oneReplica, "everysec", 1}, {auto, "everysec", 1}, {auto, "always", 1}, {fsyncOnReplica, "always", 1},
 	} {
 		for _, callers := range []int{1, 64} {

@@ -58,7 +58,7 @@ type writeCount struct {
 }
 
 func newWriteCounts() writeCounts {
-	return writeCounts{field: "writes:" + strconv.Itoa(rand.IntN(writeCounters)), byShard: map[*shard]writeCount{}} //nolint:gosec // It is no secret.
+	return writeCounts{field: "writes:" + strconv.Itoa(rand.IntN(writeCounters)), byShard: map[*shard]writeCount{}}
 }
 
 // countWrite adds the counting to a pipeline. Its result takes the server that answered, and whether the writes count.
