@@ -8,6 +8,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 GOLANGCI_LINT ?= golangci-lint
 GOLANGCI_LINT_VERSION := 2.12.2
 MODULE := github.com/delayd/delayd
+# The commit whose binary the upgrade's test builds.
+LAST_RELEASE := 5581d7b
 # Modules of their own, which ./... leaves out.
 SHOP := examples/unpaid-orders
 BENCH := bench
@@ -35,8 +37,8 @@ test: ## Run the unit tests (needs only Go)
 	go -C $(BENCH) test ./... $(ARGS)
 
 # `make test` runs these. They are many times slower under the race detector, and give it nothing
-# new to see: long sums in one goroutine, and the store's suite for a second time.
-NOT_RACED := DocsTable|Oracle|SuiteOnMiniredis/replayed|SuiteOnMiniredis/plain/random_operations
+# new to see: long sums in one goroutine, the store's suite for a second time, and the webhook's longest simulations.
+NOT_RACED := DocsTable|Oracle|SuiteOnMiniredis/replayed|SuiteOnMiniredis/plain/random_operations|OverloadedReceiverIsSent|ResumesAfterAnOutage|LetsAFewThrough
 
 # Not the shop: RocketMQ's push consumer has races of its own.
 race: ## Run the unit tests under the race detector (needs a C compiler)
@@ -66,10 +68,11 @@ fuzz: ## Fuzz each parser for FUZZTIME (needs only Go)
 # -count=1 because Go's test cache can't tell when a server has changed, -p=1 so that one package's brokers
 # don't make another's messages late, and -parallel=4 because the parallel tests mostly wait.
 integration: ## Test against real Redis, RocketMQ and Chromium (needs Linux, redis-server, chromium, curl, git, promtool, Java 17 and Maven)
-	go mod tidy -diff # These three download modules, which the tests have no network to do.
+	go mod tidy -diff # These four download modules, which the tests have no network to do.
 	go -C $(SHOP) list -deps >/dev/null
 	user=$$(mktemp -d) && trap 'rm -r "$$user"' EXIT && cp integration/packaging/testdata/shop/* "$$user" && cd "$$user" && \
 		go mod init example.com/shop && go mod edit -require=$(MODULE)@v0.0.0 -replace=$(MODULE)="$(CURDIR)" && go mod tidy
+	old=$$(mktemp -d) && trap 'rm -r "$$old"' EXIT && git archive $(LAST_RELEASE) | tar -xC "$$old" && go -C "$$old" list -deps ./cmd/delayd >/dev/null
 	go test -tags integration -vet=off -count=1 -p=1 -parallel=4 -timeout=20m -skip=PlantedBugs ./integration/... ./internal/servers $(ARGS)
 	go -C $(BROWSER_TESTS) test -tags integration -vet=off -count=1 $(ARGS)
 
