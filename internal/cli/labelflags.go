@@ -24,7 +24,7 @@ func addLabelFlags(flags *pflag.FlagSet, m *message.Message) (read func() error)
 	flags.Var(config.Duration(&m.TTL, time.Millisecond), "ttl", "make a message a dead letter if it can't be sent within this `DURATION` of its due time")
 	flags.StringVar(&m.Room, "room", "", "`NAME` of the producer's machine room")
 	return func() (err error) {
-		m.Flag = int32(flag) //nolint:gosec // The flag has checked its range.
+		m.Flag = int32(flag)
 		m.Properties, err = parseProperties(properties)
 		return err
 	}

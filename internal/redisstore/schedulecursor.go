@@ -32,7 +32,7 @@ func (s *Store) encryptCursor(ctx context.Context, name string) (string, error) 
 	}
 	padded := make([]byte, message.MaxScheduleNameBytes)
 	copy(padded, name)
-	return string(aead.Seal(nil, nil, padded, nil)), nil //nolint:gosec // The cipher draws its own nonce.
+	return string(aead.Seal(nil, nil, padded, nil)), nil
 }
 
 // nameInCursor is empty for the empty cursor of a first page.

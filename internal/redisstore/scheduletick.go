@@ -20,7 +20,7 @@ const (
 	maxTickIDs = 8
 )
 
-var errTickIDsTaken = errors.New("other messages have every id that the next tick could take; cancel them, and use no id that starts with " + tickPrefix)
+var errTickIDsTaken = errors.New("other messages have every id that the next tick could take; cancel them, and give your own messages other ids")
 
 // DueSchedules are those of one shard whose next ticks should be made now.
 type DueSchedules struct {

@@ -290,7 +290,8 @@ func scopedSchedulePages(f *fixture) {
 	for _, name := range []string{"a secret", "c secret", "e secret", "g secret"} {
 		f.put(hourly(name, ""))
 	}
-	f.Equal(alone, [][]string{pagesOf(1), pagesOf(2), pagesOf(3)})
+	beside := [][]string{pagesOf(1), pagesOf(2), pagesOf(3)}
+	f.Equal(alone, beside)
 
 	for i := range 200 { // These are more than one call reads.
 		theirs := hourly(fmt.Sprint("c secret ", i), "")
