@@ -87,7 +87,7 @@ func TestAFailedExportLeavesTheLastBackupAndMakesNoNamespace(t *testing.T) {
 	assert.False(t, server.Exists("dealyd:format"))
 	assert.Contains(t, sh.fails(t, exitFailed, "export", t.TempDir()), "not a plain file")
 
-	setRecord(t, server, "a", "\xd1\x02 of a later release")
+	setRecord(t, server, "a", "\xd1\x7f of a later release")
 	assert.Contains(t, sh.fails(t, exitFailed, "export", path), "a newer delayd")
 	kept, err := os.ReadFile(path)
 	require.NoError(t, err)

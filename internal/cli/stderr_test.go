@@ -157,7 +157,7 @@ func TestThroughFailuresTheLogIsJSONWithNoPayloadPropertyOrSecret(t *testing.T) 
 	node.ok(t, send("hook", "hang")...)
 	node.ok(t, send("inbox", "has-no-topic")...)
 	node.fails(t, exitFailed, append(send("hook", "stranger"), "--token", token+"0")...)
-	node.fails(t, exitFailed, send("orders", "hang")...)
+	node.fails(t, exitFailed, append(send("hook", "hang"), "--tag=conflicting")...)
 	for _, logged := range []string{
 		"a send failed", "dead letter", "Unsolicited response", "the relay rejected", "spans were lost", "OpenTelemetry met an error",
 	} {
