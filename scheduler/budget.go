@@ -8,7 +8,7 @@ import (
 )
 
 // The bounds on what a node has claimed. Topics share the first two. The rest
-// of the whole budget is only for the first claim of a topic that isn't failing.
+// of the whole budget is only for the first claim of a topic that holds nothing.
 const (
 	sharedMessages = 16_384
 	sharedBytes    = 32 << 20
@@ -16,11 +16,11 @@ const (
 	wholeBytes     = 3 * sharedBytes
 )
 
-// firstClaimMessages is how many messages such a first claim may take, so that the rest of the budget lasts for many topics.
-const firstClaimMessages = 64
-
-// maxRetriesInABacklog is how many retries may be under way while untried messages take all of a sender's capacity.
-const maxRetriesInABacklog = 8
+// What such a first claim may take, so that the budget lasts for many topics. One that is failing may well hang, and gets little.
+const (
+	firstClaimMessages = 64
+	failingClaimBytes  = 16 << 10
+)
 
 // account names a topic, and the destination that it shares with others.
 type account struct {
@@ -69,6 +69,12 @@ func (h holding) mix() redisstore.Mix {
 	return redisstore.Mix{Untried: h.messages - h.retries.messages, Retries: h.retries.messages}
 }
 
+type topicBudget struct {
+	holding
+	// mostCapacity is the most that the sender has offered the topic since it last held nothing.
+	mostCapacity int
+}
+
 // demand is what one claim would like to take.
 type demand struct {
 	account
@@ -91,12 +97,12 @@ type reservation struct {
 type budget struct {
 	mu           sync.Mutex
 	total        load
-	topics       map[string]holding
+	topics       map[string]topicBudget
 	destinations map[string]load
 }
 
 func newBudget() *budget {
-	return &budget{topics: map[string]holding{}, destinations: map[string]load{}}
+	return &budget{topics: map[string]topicBudget{}, destinations: map[string]load{}}
 }
 
 // reserve sets aside as much of the demand as there is room for. It returns the zero reservation if that is too little.
@@ -105,19 +111,26 @@ func (b *budget) reserve(d demand) (r reservation, ok bool) {
 	defer b.mu.Unlock()
 	held := b.topics[d.topic]
 	room := b.half(load{sharedMessages, sharedBytes}, held.load)
-	if held.messages == 0 && !d.isFailing {
+	if held.messages == 0 {
+		firstBytes := max(d.leastBytes, minClaimBytes)
+		if d.isFailing {
+			firstBytes = failingClaimBytes
+		}
 		spare := b.half(load{wholeMessages, wholeBytes}, b.destinations[d.destination])
-		room = load{max(room.messages, min(spare.messages, firstClaimMessages)), max(room.bytes, min(spare.bytes, max(d.leastBytes, minClaimBytes)))}
+		room = load{max(room.messages, min(spare.messages, firstClaimMessages)), max(room.bytes, min(spare.bytes, firstBytes))}
 	}
 	r.account = d.account
 	r.messages, r.bytes = min(redisstore.MaxClaimMessages, d.capacity, room.messages), min(d.bytes, room.bytes)
 	if r.messages <= 0 || r.bytes <= 0 || r.bytes < d.leastBytes {
 		return reservation{}, false
 	}
-	// Retries may hang again, so they too take only as much as they leave free for the topic's untried messages.
+	held.mostCapacity = max(held.mostCapacity, d.capacity)
+	b.topics[d.topic] = held
+	// Retries may hang again, so they too take only as much as they leave free for the topic's
+	// untried messages. A backlog of those leaves nothing free, so retries can always have a quarter.
 	if d.wantsRetries && held.retries.bytes <= room.bytes {
-		capacity := min(d.capacity, sharedMessages) + min(held.mix().Untried/4, maxRetriesInABacklog)
-		r.retries.messages = min(r.messages, max(capacity-held.retries.messages+1, 0)/2)
+		half, quarter := (min(d.capacity, sharedMessages)-held.retries.messages+1)/2, held.mostCapacity/4-held.retries.messages
+		r.retries.messages = min(r.messages, max(half, quarter, 0))
 	}
 	b.add(r.account, r.holding, 1)
 	return r, true
@@ -148,7 +161,8 @@ func (b *budget) add(a account, h holding, sign int) {
 	}
 	b.total = b.total.plus(h.load, sign)
 	topic := b.topics[a.topic]
-	b.topics[a.topic] = holding{topic.plus(h.load, sign), topic.retries.plus(h.retries, sign)}
+	topic.holding = holding{topic.plus(h.load, sign), topic.retries.plus(h.retries, sign)}
+	b.topics[a.topic] = topic
 	b.destinations[a.destination] = b.destinations[a.destination].plus(h.load, sign)
 	if b.topics[a.topic].messages == 0 {
 		delete(b.topics, a.topic)

@@ -11,7 +11,8 @@ import (
 const (
 	// outageAfter is how many messages in a row must fail before a topic or a destination is only probed.
 	outageAfter = 10
-	// holdAfter is how many messages in a row must be told to come back later before their whole topic waits that long.
+	// holdAfter is how many messages in a row must be told to come back later before their whole topic waits too.
+	// If most of its messages were getting through, it takes outageAfter.
 	holdAfter = 3
 	// pacedFor is how long after it met an overload a topic keeps to its destination's pace.
 	pacedFor = time.Minute
@@ -102,9 +103,8 @@ func (n *neighbours) add(accepted bool, firstAttempts int) {
 	}
 }
 
-// mostGetThroughSince reports whether most messages are accepted, and one was since a time.
-func (n *neighbours) mostGetThroughSince(t time.Time) bool {
-	return n.lastSuccess.After(t) && bits.OnesCount32(n.accepted) > bits.OnesCount32(n.failed)
+func (n *neighbours) mostGetThrough() bool {
+	return bits.OnesCount32(n.accepted) > bits.OnesCount32(n.failed)
 }
 
 func newHealth(log *troubleLog, recovered func(topic string)) *health {
@@ -187,6 +187,10 @@ func (h *health) reached(d *destinationHealth, endpoint string) {
 func (h *health) succeeded(t *topicHealth, d *destinationHealth, a attempts) {
 	t.failuresInARow, t.postponedInARow, d.failuresInARow = 0, 0, 0
 	t.lastSuccess = later(t.lastSuccess, a.claimedAt)
+	if !t.heldUntil.IsZero() { // The destination meant only some keys.
+		t.heldUntil = time.Time{}
+		h.recovered(a.topic)
+	}
 	if t.outage == nil {
 		t.independent = d.outages > 0
 		return
@@ -216,16 +220,14 @@ func (h *health) failed(t *topicHealth, d *destinationHealth, a attempts) {
 		return
 	}
 	if a.outcome.RetryAfter > 0 {
-		if t.postponedInARow += count; t.postponedInARow >= holdAfter {
-			t.heldUntil = later(t.heldUntil, a.endedAt.Add(retryAfter(a.outcome)))
+		t.postponedInARow += count
+		if t.postponedInARow >= outageAfter || t.postponedInARow >= holdAfter && !t.endpoints[a.outcome.Endpoint].mostGetThrough() {
+			t.heldUntil = later(t.heldUntil, a.endedAt.Add(min(retryAfter(a.outcome), probeEachWithin)))
 		}
 	}
 	t.failuresInARow, d.failuresInARow = t.failuresInARow+count, d.failuresInARow+count
 	if t.outage == nil && max(t.failuresInARow, d.failuresInARow) >= outageAfter {
 		t.outage, d.outages = &outage{since: a.endedAt}, d.outages+1
-		if t.failuresInARow < outageAfter { // This failure will do for its first probe.
-			t.outage.gates.retries.shut(a.endedAt, d.probeTime(t, a.endedAt, firstProbeWait))
-		}
 		h.log.topicFailing(a.topic, a.outcome.Err)
 	}
 	if t.outage != nil {

@@ -38,7 +38,8 @@ func (p retryPolicy) decide(outcome message.Outcome, past history, others neighb
 	}
 	// The endpoint worked between two failures of this message. After one
 	// failure alone, nobody can tell a poison message from the start of an outage.
-	s.Fault = outcome.Verdict == message.Failed && !past.lastAttempt.IsZero() && others.mostGetThroughSince(past.lastAttempt)
+	s.Fault = outcome.Verdict == message.Failed && others.mostGetThrough() &&
+		!past.lastAttempt.IsZero() && others.lastSuccess.After(past.lastAttempt)
 	switch {
 	case outcome.Verdict == message.Refused:
 		s.Action, s.Reason = redisstore.Bury, message.ReasonRefused

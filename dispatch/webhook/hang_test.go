@@ -52,13 +52,48 @@ func TestKeysThatHangHoldUpNoOtherKeyOfTheirTopic(t *testing.T) {
 }
 
 func TestTopicsThatStartToHangOneAfterAnotherHoldUpNoOther(t *testing.T) {
-	simulate(t, setup{shards: 2, answer: only(hang)}, func(w *world) {
-		for i := range 7 {
-			w.submit(series{name: fmt.Sprint("bad", i, "-"), count: 150, from: time.Second + time.Duration(i)*300*time.Millisecond})
+	// However long the last answer before them took.
+	for _, before := range []time.Duration{0, 4 * time.Second} {
+		decide := func(r request) answer {
+			if r.topic == "report" {
+				return answer{status: http.StatusOK, takes: before}
+			}
+			return only(hang)(r)
 		}
-		healthy := w.submit(series{name: topic, count: 100, from: 3 * time.Second, step: 200 * time.Millisecond})
+		simulate(t, setup{shards: 2, answer: decide}, func(w *world) {
+			w.submit(series{name: "report", count: 1})
+			for i := range 7 {
+				w.submit(series{name: fmt.Sprint("bad", i, "-"), count: 100, from: 5*time.Second + time.Duration(i)*300*time.Millisecond})
+			}
+			healthy := w.submit(series{name: topic, count: 100, from: 7 * time.Second, step: 200 * time.Millisecond})
+			w.advanceTo(28 * time.Second)
+			w.arrived(time.Second, healthy)
+		})
+	}
+}
+
+func TestSlowKeysHoldUpNoOtherKeyOfTheirTopic(t *testing.T) {
+	simulate(t, setup{shards: 2, answer: only(answer{status: http.StatusOK, takes: 5 * time.Second})}, func(w *world) {
+		w.submit(series{name: "bad", topic: topic, count: 500, keys: 100, from: time.Second})
+		healthy := w.submit(series{name: topic, count: 20, from: 3 * time.Second, step: time.Second})
 		w.advanceTo(24 * time.Second)
-		w.arrived(time.Second, healthy)
+		w.arrived(1500*time.Millisecond, healthy)
+	})
+}
+
+func TestOneFailureDoesNotMakeATopicWaitForTheMemoryOfOthers(t *testing.T) {
+	decide := func(r request) answer {
+		if r.id == "poison0" {
+			return answer{status: http.StatusInternalServerError}
+		}
+		return only(hang)(r)
+	}
+	simulate(t, setup{shards: 2, answer: decide}, func(w *world) {
+		w.submit(series{name: "poison", topic: topic, count: 1})
+		w.submit(series{name: "bad", count: 50, topics: 50, from: time.Second, body: make([]byte, 1_000_000)})
+		healthy := w.submit(series{name: topic, count: 1, from: 3 * time.Second})
+		w.advanceTo(4 * time.Second)
+		w.arrived(time.Millisecond, healthy)
 	})
 }
 

@@ -78,6 +78,21 @@ func TestTopicsThatAReceiverFailsShareTheirProbesAndEachRecovers(t *testing.T) {
 	})
 }
 
+func TestTopicsThatFailDoNotDelayAnotherTopicsFirstRetry(t *testing.T) {
+	decide := func(r request) answer {
+		if r.topic == topic && r.at > 5*time.Second {
+			return accept
+		}
+		return answer{status: http.StatusInternalServerError}
+	}
+	simulate(t, setup{shards: 1, answer: decide}, func(w *world) {
+		w.submit(series{name: "bad", count: 100, topics: 100, from: time.Second})
+		unlucky := w.submit(series{name: topic, count: 1, from: 5 * time.Second})
+		w.advanceTo(6 * time.Second)
+		w.arrived(time.Second, unlucky)
+	})
+}
+
 func TestAnOutageThatLetsAFewThroughMakesNoDeadLetters(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	mostlyBroken := func(r request) answer {

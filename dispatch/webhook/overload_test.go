@@ -27,6 +27,23 @@ func TestRetryAfterToEverythingHoldsTheTopic(t *testing.T) {
 	})
 }
 
+func TestRetryAfterToSomeKeysHoldsTheirTopicOnlyUntilAnotherGetsThrough(t *testing.T) {
+	for name, c := range map[string]struct {
+		beside int
+		within time.Duration
+	}{"one that is under way": {30, time.Millisecond}, "or a probe": {0, 30 * time.Second}} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, setup{shards: 1, answer: only(answer{status: http.StatusTooManyRequests, retryAfter: "600"})}, func(w *world) {
+				w.submit(series{name: "bad", topic: topic, count: 3, from: time.Second})
+				w.submit(series{name: "beside", topic: topic, count: c.beside, from: time.Second})
+				later := w.submit(series{name: topic, count: 10, from: 3 * time.Second})
+				w.advanceTo(35 * time.Second)
+				w.arrived(c.within, later)
+			})
+		})
+	}
+}
+
 // perWindow takes so many requests in each second of the clock.
 func perWindow(limit int) func(request) bool {
 	taken := map[time.Duration]int{}

@@ -34,8 +34,11 @@ type slots struct {
 
 	mu            sync.Mutex
 	free, hanging int
-	// latency is that of the last request that was accepted.
-	latency time.Duration
+	// latency is that of the last request that was accepted and not overtaken, and latencyOf when that one started.
+	latency   time.Duration
+	latencyOf time.Time
+	// lastHang is when a slot was last given back.
+	lastHang time.Time
 	// topics has those that have a request in flight or wait for a slot.
 	topics map[string]*share
 	issued uint64
@@ -143,13 +146,15 @@ func (t *ticket) check() {
 	s := t.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// The latency may be another topic's. So with no slot free, one comes back now and then, for a topic that has none.
+	isNeeded := s.free == 0 && time.Since(s.lastHang) >= minPatience/2
 	switch {
 	case t.watch == nil:
-	case time.Since(t.grantedAt) < patienceFactor*s.latency || s.hanging == s.maxHanging:
+	case time.Since(t.grantedAt) < patienceFactor*s.latency && !isNeeded, s.hanging == s.maxHanging:
 		t.watch.Reset(minPatience / 2)
 	default:
 		share := s.topics[t.topic]
-		t.watch, t.hangs = nil, true
+		t.watch, t.hangs, s.lastHang = nil, true, time.Now()
 		share.held, share.hanging = share.held-1, share.hanging+1
 		s.free, s.hanging = s.free+1, s.hanging+1
 		s.grant()
@@ -170,8 +175,8 @@ func (t *ticket) release(accepted bool) {
 	s := t.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if accepted {
-		s.latency = time.Since(t.grantedAt)
+	if accepted && !t.grantedAt.Before(s.latencyOf) {
+		s.latency, s.latencyOf = time.Since(t.grantedAt), t.grantedAt
 	}
 	if t.watch != nil {
 		t.watch.Stop()
