@@ -3,8 +3,6 @@ package redisstore
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -32,23 +30,19 @@ type safety struct {
 }
 
 // startSafety ends [Open]. With auto it also notes the replicas, so that their loss is seen even before the first write.
-func (s *Store) startSafety(ctx context.Context, kind serverKind) error {
+func (s *Store) startSafety(ctx context.Context, kind serverKind) {
 	d := s.options.Durability
 	s.safety.kind, s.safety.waits = kind, d.Replicas > 0 || d.Fsync || d.IsAuto() && kind == kindRedis
 	s.safety.log = cmp.Or(s.options.Logger, slog.New(slog.DiscardHandler))
 	s.safety.guards, s.safety.writes = map[string]*guard{}, newWriteCounts()
 	if !d.IsAuto() || kind != kindRedis {
-		return nil
+		return
 	}
 	if client, ok := s.client.(*redis.Client); ok {
 		s.safety.link = linkOf(ctx, client)
 		s.safety.link.discoverSentinels(ctx)
 	}
-	// Any other failure passes, and the calls report it meanwhile.
-	if err := s.run(ctx, s.checkOps()); errors.Is(err, errUnconfirmed) && isRefusal(err) {
-		return fmt.Errorf("redis has replicas, and won't wait for them (%w); allow +wait, %s", err, acceptLoss)
-	}
-	return nil
+	_ = s.run(ctx, s.checkOps()) // A failure passes, and the calls report it meanwhile.
 }
 
 // checkSafety makes a write like any other, so that an idle node too notices a lost replica or a rollback.

@@ -157,9 +157,7 @@ func openAsIs(ctx context.Context, client redis.UniversalClient, options Options
 		s.findOnAllShards()
 		s.shareRemembered()
 	}
-	if err := s.startSafety(ctx, kind); err != nil {
-		return nil, err
-	}
+	s.startSafety(ctx, kind)
 	return s, nil
 }
 

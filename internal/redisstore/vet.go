@@ -45,31 +45,45 @@ func vetServer(ctx context.Context, client redis.UniversalClient, options Option
 	case server.text("role") == "":
 		return kindOpaque, nil
 	case options.Durability.IsAuto():
-		return kindRedis, refuseForgetful(ctx, client, options.Namespace)
+		return kindRedis, refuseUnsafe(ctx, client, options.Namespace)
 	}
 	return kindRedis, nil
 }
 
-// refuseForgetful fails if a master would lose acknowledged writes when it is killed. One that has
-// lately lost its replicas passes: a node must be able to start while the others go on without them.
-func refuseForgetful(ctx context.Context, client redis.UniversalClient, namespace string) error {
+// refuseUnsafe fails if auto can't keep a master's acknowledged writes when that is killed.
+func refuseUnsafe(ctx context.Context, client redis.UniversalClient, namespace string) error {
 	var mu sync.Mutex
 	var refusals []string
 	err := forEachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable, name string) {
-		server := info(master.Info(ctx).Val()) // One that is away is for the calls to report.
-		if server.text("role") != "master" || server.text("aof_enabled") != "0" ||
-			server.number("connected_slaves") > 0 || hadReplicas(ctx, client, master, namespace) {
-			return
+		if fault := faultOf(ctx, client, master, namespace); fault != "" {
+			mu.Lock()
+			defer mu.Unlock()
+			refusals = append(refusals, name+" "+fault+", "+acceptLoss)
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		refusals = append(refusals, name+" has no append-only file and no replica, so it would lose acknowledged messages when it is killed; "+
-			"run `redis-cli CONFIG SET appendonly yes` and `redis-cli CONFIG SET appendfsync always` on it, and keep both in its configuration, "+acceptLoss)
 	})
 	if len(refusals) > 0 {
 		return errors.New(slices.Min(refusals))
 	}
 	return classify(err)
+}
+
+// faultOf says what makes a master unsafe and how to fix that, or returns "". One that has lately
+// lost its replicas passes: a node must be able to start while the others go on without them.
+func faultOf(ctx context.Context, client redis.UniversalClient, master redis.Cmdable, namespace string) string {
+	server := info(master.Info(ctx).Val()) // One that is away is for the calls to report.
+	switch {
+	case server.text("role") != "master":
+	case server.number("connected_slaves") > 0:
+		pipe := master.Pipeline()
+		pipe.Do(ctx, "wait", 0, 1)
+		if _, err := pipe.Exec(ctx); isRefusal(err) {
+			return fmt.Sprintf("has replicas, and won't wait for them (%v); allow +wait", err)
+		}
+	case server.text("aof_enabled") == "0" && !hadReplicas(ctx, client, master, namespace):
+		return "has no append-only file and no replica, so it would lose acknowledged messages when it is killed; " +
+			"run `redis-cli CONFIG SET appendonly yes` and `redis-cli CONFIG SET appendfsync always` on it, and keep both in its configuration"
+	}
+	return ""
 }
 
 // hadReplicas reports whether a namespace's stores still miss a replica of the master.
