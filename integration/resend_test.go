@@ -4,6 +4,7 @@ package integration_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,12 +37,12 @@ func TestRelayDropsNoUseOfAnID(t *testing.T) {
 		}
 		assert.Len(t, reminded(1), 1)
 		assert.Len(t, closed(1), 1)
-		var reasons string
+		var reasons strings.Builder
 		for _, reject := range rejected(2) {
-			reasons += reject.GetProperty("DELAYD_REJECTED")
+			reasons.WriteString(reject.GetProperty("DELAYD_REJECTED"))
 		}
-		assert.Contains(t, reasons, "another time")
-		assert.Contains(t, reasons, "ambiguous id")
+		assert.Contains(t, reasons.String(), "another time")
+		assert.Contains(t, reasons.String(), "ambiguous id")
 	})
 
 	t.Run("sent back by its consumer", func(t *testing.T) {

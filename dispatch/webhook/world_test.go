@@ -248,5 +248,5 @@ func (w *world) mostInFlight() int {
 func (w *world) deadLetters() int {
 	stats, err := w.Stats(w.t.Context())
 	w.NoError(err)
-	return int(stats.Dead)
+	return stats.Dead
 }
