@@ -3,6 +3,7 @@
 package redismodes_test
 
 import (
+	"regexp"
 	"testing"
 	"time"
 
@@ -111,6 +112,7 @@ func TestARestartThatLosesNothingIsNoRollback(t *testing.T) {
 		n.Start(t)
 		n.works()
 		assert.Empty(t, n.warnings("went back"))
-		assert.NotRegexp(t, wentBack, doctor(t, server.URL))
+		// Redis gives its start only to the second, so a lease from that second looks restored until it is renewed.
+		servers.WaitFor(t, "doctor to find no rollback", func() bool { return !regexp.MustCompile(wentBack).MatchString(doctor(t, server.URL)) })
 	})
 }
