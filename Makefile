@@ -37,8 +37,8 @@ test: ## Run the unit tests (needs only Go)
 	go -C $(BENCH) test ./... $(ARGS)
 
 # `make test` runs these. They are many times slower under the race detector, and give it nothing
-# new to see: long sums in one goroutine, the store's suite for a second time, and the webhook's longest simulations.
-NOT_RACED := DocsTable|Oracle|SuiteOnMiniredis/replayed|SuiteOnMiniredis/plain/random_operations|OverloadedReceiverIsSent|ResumesAfterAnOutage|LetsAFewThrough
+# new to see: long sums in one goroutine, and the store's suite for a second time.
+NOT_RACED := DocsTable|Oracle|SuiteOnMiniredis/replayed|SuiteOnMiniredis/plain/random_operations
 
 # Not the shop: RocketMQ's push consumer has races of its own.
 race: ## Run the unit tests under the race detector (needs a C compiler)

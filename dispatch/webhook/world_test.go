@@ -1,3 +1,8 @@
+//go:build !race
+
+// Go's race detector can crash when many goroutines of one synctest bubble fire timers at once, as
+// these simulations do. The scheduler's own tests run under it.
+
 package webhook_test
 
 import (
