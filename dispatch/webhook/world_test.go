@@ -1,7 +1,7 @@
 //go:build !race
 
-// Go's race detector can crash when many goroutines of one synctest bubble fire timers at once, as
-// these simulations do. The scheduler's own tests run under it.
+// Under the race detector, Go's runtime can crash in these simulations, which have thousands of
+// timers in one synctest bubble. The scheduler's own tests do run under it.
 
 package webhook_test
 
