@@ -58,14 +58,13 @@ func (g *admission) probe(through *gate, now time.Time) {
 // keys, so probes of untried messages stay frequent and grow, to reach a healthy key soon.
 func (g *admission) byKind(places *tickets, now time.Time) {
 	t, d := g.topic, g.destination
-	var gates byKind[*gate]
 	if o := t.outage; o != nil {
-		gates = byKind[*gate]{&o.gates.untried, &o.gates.retries}
-		g.Untried, g.Retries = min(g.Untried, 1<<min(gates.untried.probes, 30), maxProbeMessages), min(g.Retries, 1)
+		g.gates = byKind[*gate]{&o.gates.untried, &o.gates.retries}
+		g.Untried, g.Retries = min(g.Untried, 1<<min(o.gates.untried.probes, 30), maxProbeMessages), min(g.Retries, 1)
 	}
 	var waits byKind[time.Time]
-	g.gates.untried, g.pacers.untried = gates.untried, t.overload.untried.pacer(&d.pacers.untried, &places.untried, now)
-	g.gates.retries, g.pacers.retries = gates.retries, t.overload.retries.pacer(&d.pacers.retries, &places.retries, now)
+	g.pacers.untried = t.overload.untried.pacer(&d.pacers.untried, &places.untried, now)
+	g.pacers.retries = t.overload.retries.pacer(&d.pacers.retries, &places.retries, now)
 	g.Untried, waits.untried = d.pass(g.Untried, g.gates.untried, g.pacers.untried, &places.untried, now)
 	g.Retries, waits.retries = d.pass(g.Retries, g.gates.retries, g.pacers.retries, &places.retries, now)
 	if g.Mix == (redisstore.Mix{}) {

@@ -13,8 +13,8 @@ const lateAfter = time.Second
 
 // entry is what a poller knows of one topic in its shard.
 type entry struct {
-	topic, destination string
-	next               redisstore.Next
+	account
+	next redisstore.Next
 	// notBefore puts off the next claim, for a probe's or a pacer's time.
 	notBefore time.Time
 	tickets   tickets

@@ -59,14 +59,15 @@ func (p *poller) ask(e *entry, now time.Time) (_ permission, ok bool) {
 	granted := permission{endTurn: func() {}}
 	ready := func(at time.Time) bool { return !at.IsZero() && !at.After(now) }
 	granted.reservation, ok = p.budget.reserve(demand{
-		account: account{e.topic, e.destination}, capacity: p.sender.Capacity(e.topic), isFailing: p.health.isFailing(e.topic),
+		account: e.account, capacity: p.sender.Capacity(e.topic), isFailing: p.health.isFailing(e.topic),
 		bytes: e.claimBytes, leastBytes: e.next.UnfitBytes, wantsRetries: ready(e.next.Retry),
 	})
 	wanted := redisstore.Mix{Retries: granted.reservation.retries.messages}
 	if ready(e.next.Untried) {
 		wanted.Untried = granted.reservation.messages
 	}
-	if ok = ok && wanted != (redisstore.Mix{}); ok && e.backlogged {
+	ok = ok && wanted != (redisstore.Mix{})
+	if ok && e.backlogged {
 		granted.endTurn, ok = p.turns.take(e.topic)
 	}
 	if !ok {
@@ -75,8 +76,9 @@ func (p *poller) ask(e *entry, now time.Time) (_ permission, ok bool) {
 		return permission{}, false
 	}
 
-	granted.admission = p.health.admit(account{e.topic, e.destination}, wanted, &e.tickets, time.Now())
-	if e.notBefore = (time.Time{}); granted.admission.askAgainAt.IsZero() {
+	granted.admission = p.health.admit(e.account, wanted, &e.tickets, time.Now())
+	if granted.admission.askAgainAt.IsZero() {
+		e.notBefore = time.Time{}
 		return granted, true
 	}
 	// In whole milliseconds, as due times are, so that many topics wake together.
@@ -124,7 +126,7 @@ func (e *entry) follow(allowed redisstore.Mix, claimed load, now time.Time) {
 func (p *poller) launch(ctx context.Context, e *entry, batch *redisstore.Batch, claimedAt time.Time, endTurn func()) {
 	// A node that was frozen past its lease starts no send when it wakes.
 	startBy := earlier(time.Now().Add(startWithin), p.leaseEnds)
-	f := newFlight(p, account{e.topic, e.destination}, batch, claimedAt)
+	f := newFlight(p, e.account, batch, claimedAt)
 	if len(batch.Messages) == redisstore.MaxClaimMessages && slices.ContainsFunc(batch.Messages, hasOrderKey) {
 		e.ahead = f
 	}

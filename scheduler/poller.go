@@ -150,7 +150,7 @@ func (p *poller) learn(topic string, next redisstore.Next, now time.Time) {
 		return
 	}
 	if e == nil {
-		e = &entry{topic: topic, destination: p.destinationOf(topic), claimBytes: minClaimBytes}
+		e = &entry{account: account{topic, p.destinationOf(topic)}, claimBytes: minClaimBytes}
 		p.agenda.entries[topic] = e
 	}
 	e.next, e.notBefore = sooner(e.next, next), time.Time{}
