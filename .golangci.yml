@@ -68,7 +68,7 @@ linters:
           allow:
             - github.com/delayd/delayd/internal/redisstore
             - github.com/delayd/delayd/internal/spelling
-            - github.com/delayd/delayd/internal/tracecontext
+            - github.com/delayd/delayd/internal/observe/tracecontext
             - github.com/delayd/delayd/message
           deny:
             - &the-rest
@@ -97,9 +97,9 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/dispatch
-            - github.com/delayd/delayd/internal/javatext
-            - github.com/delayd/delayd/internal/remoting
-            - github.com/delayd/delayd/internal/tracecontext
+            - github.com/delayd/delayd/internal/rocketmq/javatext
+            - github.com/delayd/delayd/internal/rocketmq/remoting
+            - github.com/delayd/delayd/internal/observe/tracecontext
             - github.com/delayd/delayd/message
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
@@ -108,20 +108,20 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/consumerdelay
-            - github.com/delayd/delayd/internal/javatext
-            - github.com/delayd/delayd/internal/mqgroup
-            - github.com/delayd/delayd/internal/partial
-            - github.com/delayd/delayd/internal/remoting
+            - github.com/delayd/delayd/internal/rocketmq/javatext
+            - github.com/delayd/delayd/internal/rocketmq/mqgroup
+            - github.com/delayd/delayd/internal/rocketmq/partial
+            - github.com/delayd/delayd/internal/rocketmq/remoting
             - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
         client:
-          files: ["${config-path}/client/**", "${config-path}/internal/wire/**", "!$test"]
+          files: ["${config-path}/client/**", "${config-path}/internal/httpapi/wire/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/delayd/delayd/client
             - github.com/delayd/delayd/internal/spelling
-            - github.com/delayd/delayd/internal/wire
+            - github.com/delayd/delayd/internal/httpapi/wire
             - github.com/delayd/delayd/message
           deny:
             - *the-rest
@@ -133,12 +133,12 @@ linters:
           files: ["${config-path}/delayproducer/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/delayd/delayd/internal/mqproperty
-            - github.com/delayd/delayd/internal/tracecontext
+            - github.com/delayd/delayd/internal/rocketmq/convert
+            - github.com/delayd/delayd/internal/observe/tracecontext
             - github.com/delayd/delayd/message
           deny: [*the-rest, *redis]
         opentelemetry:
-          files: ["$all", "!${config-path}/internal/tracing/**", "!${config-path}/internal/otlptest/**", "!$test"]
+          files: ["$all", "!${config-path}/internal/observe/tracing/**", "!${config-path}/internal/testing/otlptest/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: go.opentelemetry.io
@@ -148,7 +148,7 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/delayd/delayd/message]
         console: # It has only the HTTP API.
-          files: ["${config-path}/internal/console/**", "!$test"]
+          files: ["${config-path}/internal/httpapi/console/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
         examples:
@@ -169,7 +169,7 @@ linters:
           deny:
             - pkg: github.com/delayd/delayd/integration
               desc: the product must not depend on its tests
-            - pkg: github.com/delayd/delayd/internal/servers
+            - pkg: github.com/delayd/delayd/internal/testing/servers
               desc: the product must not depend on its tests' servers
             - pkg: github.com/delayd/delayd/bench
               desc: the product must not depend on its benchmarks
@@ -207,7 +207,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests make up credentials, run programs and print the output of examples.
-      - path: _test\.go$|(^|/)(integration|internal/servers)/
+      - path: _test\.go$|(^|/)(integration|internal/testing/servers)/
         linters: [forbidigo, gosec]
       - path: _test\.go$
         linters: [unparam]

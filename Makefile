@@ -73,7 +73,7 @@ integration: ## Test against real Redis, RocketMQ and Chromium (needs Linux, red
 	user=$$(mktemp -d) && trap 'rm -r "$$user"' EXIT && cp integration/packaging/testdata/shop/* "$$user" && cd "$$user" && \
 		go mod init example.com/shop && go mod edit -require=$(MODULE)@v0.0.0 -replace=$(MODULE)="$(CURDIR)" && go mod tidy
 	old=$$(mktemp -d) && trap 'rm -r "$$old"' EXIT && git archive $(LAST_RELEASE) | tar -xC "$$old" && go -C "$$old" list -deps ./cmd/delayd >/dev/null
-	go test -tags integration -vet=off -count=1 -p=1 -parallel=4 -timeout=20m -skip=PlantedBugs ./integration/... ./internal/servers $(ARGS)
+	go test -tags integration -vet=off -count=1 -p=1 -parallel=4 -timeout=20m -skip=PlantedBugs ./integration/... ./internal/testing/servers $(ARGS)
 	go -C $(BROWSER_TESTS) test -tags integration -vet=off -count=1 $(ARGS)
 
 FAULT_RUN = go test ./integration/faults -tags integration -count=1 -v -timeout=90m -seed=$(SEED)

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	dispatch "github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/scheduler"
 )
 
@@ -64,8 +64,8 @@ func (b *broker) destination(tb testing.TB) scheduler.Sender {
 // stored counts the messages that a consumer of the topic can see.
 func (b *broker) stored(tb testing.TB, topic string) (count int) {
 	for queue := range topicQueues {
-		answer := b.Brokers[0].Call(tb, &remoting.Frame{
-			Code: remoting.RequestMaxOffset, Fields: remoting.Fields{"topic": topic, "queueId": strconv.Itoa(queue)},
+		answer := b.Brokers[0].Call(tb, &protocol.Frame{
+			Code: protocol.RequestMaxOffset, Fields: protocol.Fields{"topic": topic, "queueId": strconv.Itoa(queue)},
 		})
 		offset, err := strconv.Atoi(answer.Fields["offset"])
 		require.NoError(tb, err)

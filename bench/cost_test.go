@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/bench/internal/results"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // noTimer is for a broker whose timer would only take processor time.

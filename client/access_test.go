@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/access"
-	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/message"
 )
 
 func TestARefusedTokenIsNotTriedAgain(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.node = api.New(api.Options{Store: r.store, Tokens: []access.Token{
+		r.node = httpapi.New(httpapi.Options{Store: r.store, Tokens: []access.Token{
 			{Secret: "admin", Grant: access.Everything()},
 			{Secret: "reader", Grant: access.Grant{Roles: []access.Role{access.Read}, Topics: []string{"*"}}},
 		}})
@@ -43,7 +43,7 @@ func TestARefusedTokenIsNotTriedAgain(t *testing.T) {
 
 func TestAPrivateAuthorityIsTrustedOnlyWhenNamed(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
-	server.Config = api.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server.Config = httpapi.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write([]byte(`{"topics":{}}`))
 	}), slog.New(slog.DiscardHandler))
 	server.StartTLS()

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 )
 
 // ErrUnreachable means that no connection to the node could be made. Test for it with [errors.Is].

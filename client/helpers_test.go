@@ -15,13 +15,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
-	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 func TestMain(m *testing.M) {
@@ -35,7 +34,7 @@ type fault func(r *http.Request, node http.Handler) (*http.Response, error)
 type rig struct {
 	*testing.T
 	client   *client.Client
-	store    *redisstore.Store
+	store    redisstore.View
 	node     http.Handler
 	faults   []fault
 	requests []*http.Request
@@ -46,9 +45,9 @@ func withRig(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t}
 		var err error
-		r.store, err = redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 1})
+		r.store, err = whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 1})
 		require.NoError(t, err)
-		r.node = api.New(api.Options{Store: r.store, Schedules: cron.New((*store.Store)(r.store), cron.Options{}), Hosts: []string{"node.test"}})
+		r.node = httpapi.New(httpapi.Options{Store: r.store, Hosts: []string{"node.test"}})
 		r.client, err = client.New("http://admin:hunter2@node.test/", client.WithHTTPClient(&http.Client{Transport: r}))
 		require.NoError(t, err)
 		test(r)

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
 

@@ -7,18 +7,17 @@ import (
 	"github.com/alicebob/miniredis/v2"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
+	"github.com/delayd/delayd/internal/testing/whole"
 )
 
 // startNode serves the API on loopback for an example, which has no testing.T.
 func startNode() (serverURL string, stop func()) {
 	redisServer := must(miniredis.Run())
 	redisClient := must(redisstore.Connect("redis://" + redisServer.Addr()))
-	messages := must(redisstore.Open(context.Background(), redisClient, redisstore.Options{Shards: 1}))
-	server := httptest.NewServer(api.New(api.Options{Store: messages, Schedules: cron.New((*store.Store)(messages), cron.Options{})}))
+	messages := must(whole.Open(context.Background(), redisClient, redisstore.Options{Shards: 1}))
+	server := httptest.NewServer(httpapi.New(httpapi.Options{Store: messages}))
 	return server.URL, func() {
 		server.Close()
 		_ = redisClient.Close()

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 )
@@ -82,7 +82,7 @@ func TestAConflictSettlesAnEarlierDoubt(t *testing.T) {
 
 // echoStore accepts every message but those whose id is busy, and records the size of each batch.
 type echoStore struct {
-	api.Store
+	httpapi.Store
 	busy  map[string]int
 	sizes []int
 }
@@ -102,7 +102,7 @@ func (s *echoStore) Submit(_ context.Context, messages ...message.Message) []mes
 
 func (r *rig) useEcho(busy map[string]int) *echoStore {
 	echo := &echoStore{busy: busy}
-	r.node = api.New(api.Options{Store: echo, Hosts: []string{"node.test"}})
+	r.node = httpapi.New(httpapi.Options{Store: echo, Hosts: []string{"node.test"}})
 	return echo
 }
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/consumerdelay/internal/sorted"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 )
 

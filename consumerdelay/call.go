@@ -14,8 +14,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/hooks"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/partial"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/partial"
 )
 
 // call is one that is running.

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // The defaults of [Config].

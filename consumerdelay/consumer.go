@@ -30,7 +30,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 )
 

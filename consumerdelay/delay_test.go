@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func TestEachMessageComesOnceExactlyTheDelayAfterItWasStored(t *testing.T) {
@@ -71,7 +71,7 @@ func TestNoMoreIsReadFromTheBrokerThanTheBufferHolds(t *testing.T) {
 				})
 				w.pass(5 * time.Second)
 				askedUpTo := map[string]int64{}
-				w.intercept(remoting.RequestPull, func(request *frame) *frame {
+				w.intercept(protocol.RequestPull, func(request *frame) *frame {
 					if f := request.Fields; f["topic"] == topic {
 						askedUpTo[f["queueId"]] = min(each, f.Number("queueOffset")+f.Number("maxMsgNums"))
 						assert.LessOrEqual(w, askedUpTo["0"]+askedUpTo["1"]+askedUpTo["2"]+askedUpTo["3"]-finished.Load(), int64(20))

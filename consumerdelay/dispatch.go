@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func failures() map[string]handler {
@@ -102,7 +102,7 @@ func TestAnOrderlyFailureHoldsUpItsQueueAndTakesNoneOfItsBatchAlong(t *testing.T
 
 func TestAFailedMessageThatTheBrokerWillNotTakeBackSurvivesAKill(t *testing.T) {
 	inBothModes(t, 1, func(w *world, mode consumer.Option) {
-		w.intercept(remoting.RequestSendBack, refusal)
+		w.intercept(protocol.RequestSendBack, refusal)
 		w.send(0, 10)
 		m := w.start("A", delayed(time.Second), when("0/5", retryLater), mode, consumer.WithMaxReconsumeTimes(1))
 		w.pass(time.Minute)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/consumerdelay/allocate"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 // owners names, for each queue of the topic, the members that tell the broker that they read it.
@@ -122,10 +122,10 @@ func TestANewGroupMissesNothingThatIsStoredBeforeItCanClaimAQueue(t *testing.T) 
 	inWorldWith(t, devbroker.Options{Queues: 1, MaxBytes: 2000}, func(w *world) {
 		w.send(0, 20)
 		w.pass(time.Second)
-		w.intercept(remoting.RequestLock, refusal)
+		w.intercept(protocol.RequestLock, refusal)
 		w.start("A", delayed(0), nil)
 		w.send(0, 1)
-		w.intercept(remoting.RequestLock, nil)
+		w.intercept(protocol.RequestLock, nil)
 		w.pass(time.Second)
 		assert.Equal(w, []string{"0/20"}, w.bodies())
 	})
@@ -163,13 +163,13 @@ func TestAnOffsetQueryThatFailsIsAskedAgain(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1003)
 		require.NoError(w, w.observer.SaveOffset(w.Context(), w.queue(0), 1000))
-		w.intercept(remoting.RequestSavedOffset, refusal)
+		w.intercept(protocol.RequestSavedOffset, refusal)
 		m := w.start("A", delayed(0), nil)
 		w.pass(30 * time.Second)
 		require.Empty(w, w.seen())
 		assert.Equal(w, consumerdelay.Unreachable, m.Status().Cause)
 
-		w.intercept(remoting.RequestSavedOffset, nil)
+		w.intercept(protocol.RequestSavedOffset, nil)
 		w.pass(time.Second)
 		assert.ElementsMatch(w, []string{"0/1000", "0/1001", "0/1002"}, w.bodies())
 	})
@@ -178,7 +178,7 @@ func TestAnOffsetQueryThatFailsIsAskedAgain(t *testing.T) {
 func TestAMemberListThatFailsForAWhileChangesNothing(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.start("A", delayed(time.Second), nil)
-		w.intercept(remoting.RequestMembers, refusal)
+		w.intercept(protocol.RequestMembers, refusal)
 		w.pass(5 * time.Second)
 		w.send(0, 1)
 		w.pass(time.Second)
@@ -232,34 +232,34 @@ func route(brokers ...string) func(*frame) *frame {
 
 func TestABrokerThatKnowsOnlySomeMembersTakesNoQueueFromTheRest(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
-		w.intercept(remoting.RequestRoute, route("a", "b"))
+		w.intercept(protocol.RequestRoute, route("a", "b"))
 		a := w.start("A", delayed(0), nil)
 		w.start("B", delayed(0), nil)
 		w.pass(time.Minute)
 		onlyA := fmt.Appendf(nil, `{"consumerIdList":[%q]}`, a.Status().ClientID)
-		w.intercept(remoting.RequestMembers, func(request *frame) *frame {
+		w.intercept(protocol.RequestMembers, func(request *frame) *frame {
 			if request.Fields["bname"] == "b" {
 				return nil
 			}
 			return &frame{Body: onlyA}
 		})
-		w.intercept(remoting.RequestLock, func(request *frame) *frame {
+		w.intercept(protocol.RequestLock, func(request *frame) *frame {
 			assert.NotRegexp(w, `@A".*"brokerName":"b"`, string(request.Body))
 			return nil
 		})
 		w.pass(20 * time.Second)
-		w.intercept(remoting.RequestLock, nil)
+		w.intercept(protocol.RequestLock, nil)
 	})
 }
 
 func TestABrokerThatLeavesTheRouteIsAWarningUntilItIsBack(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
-		w.intercept(remoting.RequestRoute, route("a", "b"))
+		w.intercept(protocol.RequestRoute, route("a", "b"))
 		m := w.start("A", delayed(0), nil)
-		w.intercept(remoting.RequestRoute, route("a"))
+		w.intercept(protocol.RequestRoute, route("a"))
 		w.pass(time.Minute)
 		assert.Equal(w, []string{"the broker b has left the route of orders; its messages are not read until it is back"}, m.Status().Warnings)
-		w.intercept(remoting.RequestRoute, route("a", "b"))
+		w.intercept(protocol.RequestRoute, route("a", "b"))
 		w.pass(time.Minute)
 		assert.Empty(w, m.Status().Warnings)
 	})
@@ -267,10 +267,10 @@ func TestABrokerThatLeavesTheRouteIsAWarningUntilItIsBack(t *testing.T) {
 
 // lockAs makes the topic's first queue look locked by a member, until that member's lock is freed.
 func (w *world) lockAs(holder string) {
-	w.intercept(remoting.RequestLock, func(*frame) *frame { return &frame{Body: []byte(`{"lockOKMQSet":[]}`)} })
-	w.intercept(remoting.RequestUnlock, func(request *frame) *frame {
+	w.intercept(protocol.RequestLock, func(*frame) *frame { return &frame{Body: []byte(`{"lockOKMQSet":[]}`)} })
+	w.intercept(protocol.RequestUnlock, func(request *frame) *frame {
 		if strings.Contains(string(request.Body), fmt.Sprintf("@%s\"", holder)) {
-			w.intercepts[remoting.RequestLock] = nil
+			w.intercepts[protocol.RequestLock] = nil
 		}
 		return nil
 	})

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/wait"
 )
 
@@ -93,12 +93,12 @@ func (c *Consumer) resolve() {
 }
 
 // answer serves a broker's own requests.
-func (c *Consumer) answer(request *remoting.Frame) *remoting.Frame {
+func (c *Consumer) answer(request *protocol.Frame) *protocol.Frame {
 	switch request.Code {
-	case remoting.RequestMembersChanged:
+	case protocol.RequestMembersChanged:
 		wait.Wake(c.rebalance)
 		return nil
-	case remoting.RequestMemberReport:
+	case protocol.RequestMemberReport:
 		report := mqgroup.Report{Offsets: map[mqgroup.Queue]int64{}, Subscriptions: c.filters(), StartedAt: c.group.startedAt, Delay: new(c.buffer.Delay())}
 		for _, q := range c.ownQueues() {
 			if lane := q.lane.Load(); lane != nil {
@@ -106,8 +106,8 @@ func (c *Consumer) answer(request *remoting.Frame) *remoting.Frame {
 			}
 		}
 		return report.Frame()
-	case remoting.RequestResetOffsets:
+	case protocol.RequestResetOffsets:
 		c.log.Warn("a reset of offsets has been ignored; on this broker, stop the group before resetting it", "topic", request.Fields["topic"])
 	}
-	return &remoting.Frame{Code: remoting.CodeUnsupported, Remark: fmt.Sprintf("consumerdelay does not support request code %d", request.Code)}
+	return &protocol.Frame{Code: protocol.CodeUnsupported, Remark: fmt.Sprintf("consumerdelay does not support request code %d", request.Code)}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 const (

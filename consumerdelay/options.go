@@ -16,8 +16,8 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay/allocate"
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 // The defaults of rocketmq-client-go's push consumer.

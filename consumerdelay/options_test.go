@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 )
 
 var _ rocketmq.PushConsumer = (*consumerdelay.Consumer)(nil)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // rateSamples is how many samples of a queue its rates are taken over.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/wait"
 )
 
@@ -47,7 +47,7 @@ func (q *queue) pull(ctx context.Context, lane *lane) {
 		switch {
 		case pulled.Moved:
 			q.followMove(ctx, lane, room.From, pulled)
-		case pulled.Next == room.From && pulled.From != pulled.Suggested && pulled.Suggested == remoting.MasterID && c.brokers.HasMaster(q.BrokerName):
+		case pulled.Next == room.From && pulled.From != pulled.Suggested && pulled.Suggested == protocol.MasterID && c.brokers.HasMaster(q.BrokerName):
 			lane.Rest(pulled.Next, shortestRest) // The slave may lag.
 		case pulled.Next == room.From || pulled.Next >= pulled.End:
 			lane.Rest(pulled.Next, q.rest())

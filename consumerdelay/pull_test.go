@@ -13,13 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func TestTagsAreCheckedAgainOnTheClient(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
-		w.intercept(remoting.RequestPull, func(request *frame) *frame {
+		w.intercept(protocol.RequestPull, func(request *frame) *frame {
 			request.Fields["subscription"] += "||BB" // A real broker compares hashes, and this tag has that of Aa.
 			return nil
 		})
@@ -67,12 +67,12 @@ func TestMessagesThatExpireAreReportedAndThoseInHandAreStillHandled(t *testing.T
 
 // moveOnce answers the topic's next pull by moving its offset, in a queue that has so many messages.
 func (w *world) moveOnce(next, end int) {
-	w.intercept(remoting.RequestPull, func(request *frame) *frame {
+	w.intercept(protocol.RequestPull, func(request *frame) *frame {
 		if request.Fields["topic"] != topic {
 			return nil
 		}
-		w.intercepts[remoting.RequestPull] = nil
-		return &frame{Code: remoting.CodeOffsetMoved, Fields: remoting.Fields{"nextBeginOffset": strconv.Itoa(next), "maxOffset": strconv.Itoa(end)}}
+		w.intercepts[protocol.RequestPull] = nil
+		return &frame{Code: protocol.CodeOffsetMoved, Fields: protocol.Fields{"nextBeginOffset": strconv.Itoa(next), "maxOffset": strconv.Itoa(end)}}
 	})
 }
 
@@ -82,7 +82,7 @@ func TestMessagesInHandThatTheBrokerHasLostAreStillHandled(t *testing.T) {
 		m := w.start("A", delayed(time.Minute), nil)
 		w.moveOnce(1, 1)
 		w.pass(5 * time.Second)
-		w.intercept(remoting.RequestPull, refusal)
+		w.intercept(protocol.RequestPull, refusal)
 		w.pass(time.Minute)
 		w.requireEachOnce(3)
 		assert.Contains(w, m.Status().Warnings[0], "lost the end of the queue")
@@ -91,7 +91,7 @@ func TestMessagesInHandThatTheBrokerHasLostAreStillHandled(t *testing.T) {
 
 // asSlave makes the broker a slave whose master is down.
 func (w *world) asSlave() {
-	w.intercept(remoting.RequestRoute, func(*frame) *frame {
+	w.intercept(protocol.RequestRoute, func(*frame) *frame {
 		return &frame{Body: []byte(`{"queueDatas":[{"brokerName":"devbroker","readQueueNums":1,"perm":6}],
 			"brokerDatas":[{"brokerName":"devbroker","brokerAddrs":{1:"` + address + `"}}]}`)}
 	})
@@ -114,13 +114,13 @@ func TestASlaveThatHasNoOffsetIsNoReasonToStartAtTheEnd(t *testing.T) {
 		w.send(0, 3)
 		w.pass(time.Second)
 		w.asSlave()
-		w.intercept(remoting.RequestSavedOffset, func(*frame) *frame { return &frame{Code: remoting.CodeNoOffset} })
+		w.intercept(protocol.RequestSavedOffset, func(*frame) *frame { return &frame{Code: protocol.CodeNoOffset} })
 		m := w.start("A", delayed(0), nil)
 		w.pass(time.Minute)
 		assert.Contains(w, m.Status().Detail, "its slave has no offset")
 
-		w.intercept(remoting.RequestRoute, nil)
-		w.intercept(remoting.RequestSavedOffset, nil)
+		w.intercept(protocol.RequestRoute, nil)
+		w.intercept(protocol.RequestSavedOffset, nil)
 		w.pass(10 * time.Second)
 		w.requireEachOnce(3)
 	})
@@ -142,18 +142,18 @@ func TestAResetOfTheOffsetIsFollowedAtOnce(t *testing.T) {
 
 func TestABadAnswerToAPullMovesNothing(t *testing.T) {
 	for name, answer := range map[string]frame{
-		"a refusal":        {Code: remoting.CodeBusy},
-		"no offset":        {Code: remoting.CodeNoMatch},
-		"a message cut up": {Body: make([]byte, 100), Fields: remoting.Fields{"nextBeginOffset": "2"}},
+		"a refusal":        {Code: protocol.CodeBusy},
+		"no offset":        {Code: protocol.CodeNoMatch},
+		"a message cut up": {Body: make([]byte, 100), Fields: protocol.Fields{"nextBeginOffset": "2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, 1, func(w *world) {
 				w.send(0, 2)
-				w.intercept(remoting.RequestPull, func(*frame) *frame { return new(answer) })
+				w.intercept(protocol.RequestPull, func(*frame) *frame { return new(answer) })
 				m := w.start("A", delayed(0), nil)
 				w.pass(10 * time.Second)
 				assert.Equal(w, consumerdelay.Unreachable, m.Status().Cause)
-				w.intercept(remoting.RequestPull, nil)
+				w.intercept(protocol.RequestPull, nil)
 				w.pass(time.Second)
 				w.requireEachOnce(2)
 			})

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 )
 

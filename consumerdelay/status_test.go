@@ -17,8 +17,8 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/consumerdelay/metrics"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func get(handler http.Handler) string {
@@ -125,7 +125,7 @@ func TestSlowHandlersAreNamedWithTheRatesInAndOut(t *testing.T) {
 
 func TestADelayNearTheBrokersRetentionIsAWarning(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
-		w.intercept(remoting.RequestBrokerConfig, func(*frame) *frame { return &frame{Body: []byte("a=1\nfileReservedTime=10\nb=2\n")} })
+		w.intercept(protocol.RequestBrokerConfig, func(*frame) *frame { return &frame{Body: []byte("a=1\nfileReservedTime=10\nb=2\n")} })
 		m := w.start("A", delayed(4*time.Hour), nil)
 		w.pass(time.Second)
 		require.Empty(w, m.Status().Warnings)

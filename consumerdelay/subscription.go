@@ -9,7 +9,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 type handler = func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error)

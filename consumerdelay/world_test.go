@@ -20,15 +20,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 const topic, group, address = "orders", "audit", "broker:9876"
 
 type (
-	frame   = remoting.Frame
+	frame   = protocol.Frame
 	message = primitive.MessageExt
 	handler = func(context.Context, ...*message) (consumer.ConsumeResult, error)
 )
@@ -126,7 +127,7 @@ func (w *world) intercepted(request *frame) *frame {
 	return nil
 }
 
-func refusal(*frame) *frame { return &frame{Code: remoting.CodeSystemError, Remark: "not now"} }
+func refusal(*frame) *frame { return &frame{Code: protocol.CodeSystemError, Remark: "not now"} }
 
 // send stores messages in a queue. Each has a body such as "3/17": its queue and its offset.
 func (w *world) send(queue, count int, tag ...string) {
@@ -143,7 +144,7 @@ func (w *world) sendBody(queue int, body string, tag ...string) {
 
 func (w *world) sendFlagged(queue int, body string, systemFlag int, tag ...string) {
 	w.Helper()
-	response, err := w.producer.Call(w.Context(), &frame{Code: remoting.RequestSend, Body: []byte(body), Fields: remoting.Fields{
+	response, err := w.producer.Call(w.Context(), &frame{Code: protocol.RequestSend, Body: []byte(body), Fields: protocol.Fields{
 		"topic": topic, "queueId": strconv.Itoa(queue), "sysFlag": strconv.Itoa(systemFlag), "properties": "TAGS\x01" + strings.Join(tag, "") + "\x02",
 	}})
 	require.NoError(w, err)

@@ -12,7 +12,7 @@ import (
 	mqerrors "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 )
 
@@ -101,7 +101,7 @@ func (p *Producer) submitSettled(ctx context.Context, messages []message.Message
 	for try := 1; ; try++ {
 		results, unsettled := p.delayd.SubmitBatch(ctx, messages), false
 		for i, result := range results {
-			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[mqproperty.Resends] != ""
+			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[convert.Resends] != ""
 		}
 		if !unsettled || try == tries || ctx.Err() != nil {
 			return results

@@ -8,7 +8,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 )
 
@@ -22,7 +22,7 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 	}
 	properties := m.GetProperties()
 	if properties[propertyChosenID] != "" && properties[message.PropertyDueMs] != "" {
-		mqproperty.CountResend(properties)
+		convert.CountResend(properties)
 	}
 	maps.DeleteFunc(properties, func(name, value string) bool { return name == "" || value == "" || bookkeeping(name) })
 	converted := message.Message{
@@ -30,9 +30,9 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 		Topic:      p.topicPrefix + m.Topic,
 		Body:       bytes.Clone(m.Body),
 		Due:        due,
-		OrderKey:   cmp.Or(m.GetShardingKey(), m.GetProperty(mqproperty.JavaShardingKey)),
+		OrderKey:   cmp.Or(m.GetShardingKey(), m.GetProperty(convert.JavaShardingKey)),
 		Tag:        m.GetTags(),
-		Keys:       mqproperty.Keys(m.GetKeys()),
+		Keys:       convert.Keys(m.GetKeys()),
 		Properties: properties,
 		Flag:       m.Flag,
 	}
@@ -60,7 +60,7 @@ func checkSupported(m *primitive.Message) error {
 // is what brokers and clients note on one that was sent or consumed before.
 // Validation refuses any other name that starts with DELAYD_, since a user may have meant it.
 func bookkeeping(name string) bool {
-	return name == mqproperty.JavaShardingKey || name == propertyChosenID || name == propertyRetryNote || mqproperty.StaysBehind(name)
+	return name == convert.JavaShardingKey || name == propertyChosenID || name == propertyRetryNote || convert.StaysBehind(name)
 }
 
 // clone copies what a producer reads of a message.

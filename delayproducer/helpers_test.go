@@ -17,7 +17,7 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/delayproducer"
-	"github.com/delayd/delayd/internal/devtest"
+	"github.com/delayd/delayd/internal/testing/devtest"
 	"github.com/delayd/delayd/message"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/tracecontext"
+	"github.com/delayd/delayd/internal/observe/tracecontext"
 	"github.com/delayd/delayd/message"
 )
 

@@ -37,7 +37,7 @@ import (
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 )
 
@@ -108,7 +108,7 @@ func New(wrapped rocketmq.Producer, delayd Submitter, options Options) (*Produce
 		sends:  newInFlight(),
 	}
 	if len(p.levels) == 0 {
-		p.levels = mqproperty.DefaultLevels()
+		p.levels = convert.DefaultLevels()
 	}
 	own := namespaceOf(wrapped)
 	if own != "" && options.Namespace != "" && own != options.Namespace {

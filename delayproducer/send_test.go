@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/delayproducer"
-	"github.com/delayd/delayd/internal/brokertest"
+	"github.com/delayd/delayd/internal/testing/brokertest"
 	"github.com/delayd/delayd/message"
 )
 

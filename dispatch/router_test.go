@@ -10,7 +10,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch"
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
 

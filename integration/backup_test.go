@@ -22,14 +22,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
 // filled returns a new namespace that holds the messages.
-func filled(t *testing.T, client redis.UniversalClient, shards int, messages []message.Message) *redisstore.Store {
+func filled(t *testing.T, client redis.UniversalClient, shards int, messages []message.Message) redisstore.View {
 	t.Helper()
-	st, err := redisstore.Open(t.Context(), client, redisstore.Options{Shards: shards})
+	st, err := whole.Open(t.Context(), client, redisstore.Options{Shards: shards})
 	require.NoError(t, err)
 	for batch := range slices.Chunk(messages, message.MaxBatchMessages) {
 		for _, result := range st.Submit(t.Context(), batch...) {
@@ -183,7 +184,7 @@ func TestAnExportFailsIfRedisRestartsUnderItsCursor(t *testing.T) {
 func TestAFullRedisIsExportedAndRefusesAnImportUntilItHasRoom(t *testing.T) {
 	ctx, server := t.Context(), servers.Redis(t)
 	filled(t, connect(t, server.URL), 4, numbered("orders", 1000, inAnHour))
-	_, err := redisstore.Open(ctx, server.Admin, redisstore.Options{Namespace: "new"})
+	_, err := whole.Open(ctx, server.Admin, redisstore.Options{Namespace: "new"})
 	require.NoError(t, err)
 	require.NoError(t, server.Admin.ConfigSet(ctx, "maxmemory", "1").Err())
 

@@ -20,10 +20,10 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 // docs/performance.md has the method and the figures. Each benchmark is one
@@ -36,7 +36,7 @@ const (
 
 // rig is a store on real Redis.
 type rig struct {
-	*redisstore.Store
+	redisstore.View
 	b      *testing.B
 	url    string
 	client redis.UniversalClient
@@ -48,7 +48,7 @@ func newRig(b *testing.B) *rig {
 	r.url = servers.Redis(b, "--slowlog-log-slower-than", "2000", "--slowlog-max-len", "10000").URL
 	r.client = connect(b, r.url)
 	var err error
-	r.Store, err = redisstore.Open(b.Context(), r.client, redisstore.Options{})
+	r.View, err = whole.Open(b.Context(), r.client, redisstore.Options{})
 	require.NoError(b, err)
 	b.ReportMetric(0, "ns/op") // Hides the time of the whole round, set-up and all.
 	return r
@@ -74,7 +74,7 @@ func (r *rig) deliver(sender scheduler.Sender, count int, meanwhile func()) *met
 	ctx, cancel := context.WithTimeout(r.b.Context(), patience)
 	defer cancel()
 	m := &meter{Sender: sender, want: count, done: cancel, lateness: map[string]time.Duration{}}
-	s, err := scheduler.New((*store.Store)(r.Store), m, scheduler.Options{})
+	s, err := scheduler.New(r.View, m, scheduler.Options{})
 	require.NoError(r.b, err)
 	var group errgroup.Group
 	group.Go(func() error { return s.Run(ctx) })
@@ -195,7 +195,7 @@ func BenchmarkOneShard(b *testing.B) {
 	const count = 20_000
 	r, ctx := newRig(b), b.Context()
 	var err error
-	r.Store, err = redisstore.Open(ctx, r.client, redisstore.Options{Namespace: "one", Shards: 1})
+	r.View, err = whole.Open(ctx, r.client, redisstore.Options{Namespace: "one", Shards: 1})
 	require.NoError(b, err)
 	r.fill(count, func(int, *message.Message) {})
 

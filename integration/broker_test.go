@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/brokertest"
-	"github.com/delayd/delayd/internal/sendtest"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/brokertest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 

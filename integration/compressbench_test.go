@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/storetest"
+	"github.com/delayd/delayd/internal/testing/storetest"
 	"github.com/delayd/delayd/message"
 )
 

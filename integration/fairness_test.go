@@ -19,7 +19,6 @@ import (
 	"github.com/delayd/delayd/dispatch/webhook"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 const (
@@ -78,7 +77,7 @@ func BenchmarkNeighbours(b *testing.B) {
 		for range floodSize / burstSize {
 			r.fill(burstSize, func(int, *message.Message) {})
 		}
-		s, err := scheduler.New((*store.Store)(r.Store), n, scheduler.Options{})
+		s, err := scheduler.New(r.View, n, scheduler.Options{})
 		require.NoError(b, err)
 		ctx, stop := context.WithCancel(b.Context())
 		defer stop()

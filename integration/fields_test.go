@@ -18,8 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
@@ -90,12 +91,12 @@ func TestTheLargestPropertyThatABrokerTakesStopsNeitherTheMirrorNorTheRelay(t *t
 			defer broker.Close()
 			send := func(topic, body string, size int) bool {
 				m := in.message(body, "UNIQ_KEY", message.NewID(), "DELAYD_TOPIC", "orders", "DELAYD_DELAY", "1h", "big", strings.Repeat("x", size))
-				response, err := broker.Call(t.Context(), &remoting.Frame{Code: remoting.RequestSend, Body: m.Body, Fields: remoting.Fields{
-					"producerGroup": "tests", "topic": topic, "queueId": "0", "defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": "4",
+				response, err := broker.Call(t.Context(), &protocol.Frame{Code: protocol.RequestSend, Body: m.Body, Fields: protocol.Fields{
+					"producerGroup": "tests", "topic": topic, "queueId": "0", "defaultTopic": protocol.TemplateTopic, "defaultTopicQueueNums": "4",
 					"sysFlag": "0", "bornTimestamp": strconv.FormatInt(time.Now().UnixMilli(), 10), "flag": "0", "properties": m.MarshallProperties(),
 				}})
 				require.NoError(t, err)
-				return response.Code == remoting.CodeSuccess
+				return response.Code == protocol.CodeSuccess
 			}
 			largest := sort.Search(1<<15, func(size int) bool { return !send(trial, "x", size) }) - 1
 			require.Greater(t, largest, 32_500)

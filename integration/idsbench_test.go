@@ -15,7 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -38,7 +39,7 @@ func BenchmarkCallsByID(b *testing.B) {
 	for _, keys := range []int{0, count, 100} {
 		b.Run(fmt.Sprint("order keys=", keys), func(b *testing.B) {
 			ctx, client := b.Context(), connect(b, servers.Redis(b, "--appendonly", "no").URL)
-			st, err := redisstore.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Memory: true}})
+			st, err := whole.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Memory: true}})
 			require.NoError(b, err)
 			messages := numbered("orders", count, func(i int, m *message.Message) {
 				m.ID, m.Body, m.Due = message.NewID(), make([]byte, 256), message.After(time.Hour)
@@ -93,7 +94,7 @@ func BenchmarkCallsByID(b *testing.B) {
 }
 
 // ackEverything returns how many messages were due.
-func ackEverything(b *testing.B, st *redisstore.Store, topic string) (acked int) {
+func ackEverything(b *testing.B, st redisstore.View, topic string) (acked int) {
 	b.Helper()
 	for shard := range st.Shards() {
 		lease, err := st.NewNode().Acquire(b.Context(), shard, time.Hour)

@@ -13,8 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
-	"github.com/delayd/delayd/internal/storetest"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/storetest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -71,8 +72,8 @@ func TestServeOnKvrocksWarnsOnlyOfWhatIsAmiss(t *testing.T) {
 	flags[1] = server.URL
 	require.ErrorContains(t, start(), "disable_wal no")
 
-	_, err := redisstore.Open(t.Context(), connect(t, server.URL+"/3"), redisstore.Options{})
+	_, err := whole.Open(t.Context(), connect(t, server.URL+"/3"), redisstore.Options{})
 	require.ErrorContains(t, err, "use a namespace")
-	_, err = redisstore.Open(t.Context(), connect(t, servers.Kvrocks(t, "--cluster-enabled", "yes").URL), redisstore.Options{})
+	_, err = whole.Open(t.Context(), connect(t, servers.Kvrocks(t, "--cluster-enabled", "yes").URL), redisstore.Options{})
 	require.ErrorContains(t, err, "cluster-enabled no")
 }

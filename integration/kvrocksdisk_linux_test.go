@@ -12,7 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -23,7 +24,7 @@ func TestAKvrocksWithAFullDiskIsUnavailableUntilThereIsRoom(t *testing.T) {
 	t.Cleanup(func() { require.NoError(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	// RocksDB resumes only once a whole write buffer would fit.
 	server := servers.Kvrocks(t, "--dir", disk, "--rocksdb.write_buffer_size", "8")
-	st, err := redisstore.Open(ctx, connect(t, server.URL), redisstore.Options{Shards: 1})
+	st, err := whole.Open(ctx, connect(t, server.URL), redisstore.Options{Shards: 1})
 	require.NoError(t, err)
 
 	filler := filepath.Join(disk, "filler")

@@ -19,10 +19,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 //nolint:gochecknoglobals // Flags have no other place.
@@ -39,7 +39,7 @@ func TestPromisesHoldWhenKvrocksIsKilledInMidDrain(t *testing.T) {
 	t.Parallel()
 	const perKill = 3000
 	server, random := servers.Kvrocks(t), rand.New(rand.NewPCG(*kvrocksSeed, 0))
-	st, err := redisstore.Open(t.Context(), connect(t, server.URL), redisstore.Options{Receipts: time.Hour})
+	st, err := whole.Open(t.Context(), connect(t, server.URL), redisstore.Options{Receipts: time.Hour})
 	require.NoError(t, err)
 	l := &killLedger{t: t, store: st, sent: make(chan struct{}), cancelled: map[string]bool{}, arrivals: map[string]killArrival{}}
 	l.deliver()
@@ -96,7 +96,7 @@ func TestPromisesHoldWhenKvrocksIsKilledInMidDrain(t *testing.T) {
 // killLedger is the callers and the destination, and what each was told.
 type killLedger struct {
 	t     *testing.T
-	store *redisstore.Store
+	store redisstore.View
 	// sent tells whoever is waiting that a batch is about to be settled.
 	sent chan struct{}
 
@@ -113,7 +113,7 @@ type killArrival struct {
 }
 
 func (l *killLedger) deliver() {
-	s, err := scheduler.New((*store.Store)(l.store), l, scheduler.Options{RetryMin: 10 * time.Millisecond})
+	s, err := scheduler.New(l.store, l, scheduler.Options{RetryMin: 10 * time.Millisecond})
 	require.NoError(l.t, err)
 	stopped := make(chan error)
 	go func() { stopped <- s.Run(l.t.Context()) }()

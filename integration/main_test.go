@@ -9,7 +9,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 func TestMain(m *testing.M) {

@@ -23,8 +23,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // memberVariable makes the test binary a member of a group, so that it can be killed and weighed.
@@ -166,8 +166,8 @@ func fill(tb testing.TB, broker *servers.Broker, topic string, count int, proper
 	}
 	for ; count > 0; count -= 500 {
 		for queue := range queueCount {
-			broker.Call(tb, &remoting.Frame{Code: remoting.RequestSendBatch, Body: []byte(strings.Repeat(string(m.Marshal()), min(count, 500))), Fields: remoting.Fields{
-				"a": "tests", "b": topic, "c": remoting.TemplateTopic, "d": "4", "e": fmt.Sprint(queue), "f": "0", "g": "0", "h": "0", "i": "", "m": "true",
+			broker.Call(tb, &protocol.Frame{Code: protocol.RequestSendBatch, Body: []byte(strings.Repeat(string(m.Marshal()), min(count, 500))), Fields: protocol.Fields{
+				"a": "tests", "b": topic, "c": protocol.TemplateTopic, "d": "4", "e": fmt.Sprint(queue), "f": "0", "g": "0", "h": "0", "i": "", "m": "true",
 			}})
 		}
 	}

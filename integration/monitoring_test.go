@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/overview"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 

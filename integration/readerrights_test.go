@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/consumerdelay"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
@@ -51,8 +51,8 @@ func TestReadersNeedOnlyTheirListedRights(t *testing.T) {
 				})
 			}
 			send := func(topic, body, properties string) {
-				cluster.Brokers[0].Call(t, &remoting.Frame{Code: remoting.RequestSend, Body: []byte(body), Fields: remoting.Fields{
-					"producerGroup": "tests", "topic": topic, "queueId": "0", "defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": "4",
+				cluster.Brokers[0].Call(t, &protocol.Frame{Code: protocol.RequestSend, Body: []byte(body), Fields: protocol.Fields{
+					"producerGroup": "tests", "topic": topic, "queueId": "0", "defaultTopic": protocol.TemplateTopic, "defaultTopicQueueNums": "4",
 					"sysFlag": "0", "bornTimestamp": strconv.FormatInt(time.Now().UnixMilli(), 10), "flag": "0", "properties": properties,
 				}})
 			}

@@ -20,9 +20,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/brokertest"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/brokertest"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
@@ -203,7 +204,7 @@ func load(n *node) (stop func() []message.Result) {
 // stored counts the topic's messages on a broker.
 func stored(tb testing.TB, broker *servers.Broker, topic string) (count int) {
 	for id := range queueCount {
-		request := &remoting.Frame{Code: remoting.RequestMaxOffset, Fields: remoting.Fields{"topic": topic, "queueId": strconv.Itoa(id)}}
+		request := &protocol.Frame{Code: protocol.RequestMaxOffset, Fields: protocol.Fields{"topic": topic, "queueId": strconv.Itoa(id)}}
 		count += int(broker.Call(tb, request).Fields.Number("offset"))
 	}
 	return count
@@ -239,7 +240,7 @@ func (r *twoRooms) readAll() []brokertest.Arrival {
 func TestKeysKeepTheirQueuesWhileATopicIsCreatedOnFirstUse(t *testing.T) {
 	cluster := servers.NewBriefCluster(t, servers.V5)
 	first, second := cluster.AddBroker(t, "broker-a", "autoCreateTopicEnable=true"), cluster.AddBroker(t, "broker-b", "autoCreateTopicEnable=true")
-	cluster.AwaitRoute(t, remoting.TemplateTopic, 8)
+	cluster.AwaitRoute(t, protocol.TemplateTopic, 8)
 	nameServer, err := remoting.Dialer{}.NewNameServers([]string{cluster.NameServer})
 	require.NoError(t, err)
 	defer nameServer.Close()

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 func TestThreeNodesFireEverySecondForAMinuteThoughOneIsKilled(t *testing.T) {
@@ -59,9 +59,9 @@ func TestThreeNodesFireEverySecondForAMinuteThoughOneIsKilled(t *testing.T) {
 
 func TestAFullRedisHoldsTicksUpAndLetsSchedulesBeStopped(t *testing.T) {
 	ctx, client := t.Context(), connect(t, servers.Redis(t).URL)
-	st, err := redisstore.Open(ctx, client, redisstore.Options{Shards: 1})
+	st, err := whole.Open(ctx, client, redisstore.Options{Shards: 1})
 	require.NoError(t, err)
-	table := cron.New((*store.Store)(st), cron.Options{})
+	table := cron.New(st, cron.Options{})
 	schedule := message.Schedule{Name: "old", Cron: "@every 1s", StartAt: time.Now().Add(100 * time.Millisecond), Message: message.Message{Topic: "ticks"}}
 	_, _, err = table.Put(ctx, schedule)
 	require.NoError(t, err)

@@ -13,12 +13,11 @@ import (
 
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 // putSchedules has 64 callers put schedules that run once, at the times that start gives.
 func (r *rig) putSchedules(count int, start func(i int) time.Time) {
-	table := cron.New((*store.Store)(r.Store), cron.Options{})
+	table := cron.New(r.View, cron.Options{})
 	var callers errgroup.Group
 	callers.SetLimit(64)
 	for i := range count {
@@ -37,7 +36,7 @@ func (r *rig) putSchedules(count int, start func(i int) time.Time) {
 func (r *rig) tick(count int) *meter {
 	ctx, stop := context.WithCancel(r.b.Context())
 	var ticking errgroup.Group
-	ticking.Go(func() error { return cron.New((*store.Store)(r.Store), cron.Options{}).Run(ctx) })
+	ticking.Go(func() error { return cron.New(r.View, cron.Options{}).Run(ctx) })
 	m := r.deliver(nowhere{}, count, func() {})
 	stop()
 	require.NoError(r.b, ticking.Wait())

@@ -13,8 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
-	"github.com/delayd/delayd/internal/storetest"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/storetest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -37,7 +38,7 @@ func TestStoreSuiteOnRedis(t *testing.T) {
 func TestAFullRedisRefusesSubmitsAndStillDrains(t *testing.T) {
 	ctx, url := t.Context(), servers.Redis(t).URL
 	client := connect(t, url)
-	st, err := redisstore.Open(ctx, client, redisstore.Options{})
+	st, err := whole.Open(ctx, client, redisstore.Options{})
 	require.NoError(t, err)
 	messages := numbered("orders", 1000, func(i int, m *message.Message) { m.OrderKey = []string{"", "k"}[i%2] })
 	messages[0].Due = message.After(time.Hour)

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/otlptest"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/otlptest"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 func TestATraceReachesARocketMQConsumerAndTheCollector(t *testing.T) {

@@ -19,7 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -209,7 +210,7 @@ func TestAnUpgradeThatTheACLForbidsChangesNothing(t *testing.T) {
 	ctx, client := t.Context(), connect(t, servers.Redis(t).URL)
 	require.NoError(t, client.Set(ctx, "delayd:format", "1 16", 0).Err())
 	require.NoError(t, client.Do(ctx, "acl", "setuser", "default", "-hscan").Err())
-	_, err := redisstore.Open(ctx, client, redisstore.Options{})
+	_, err := whole.Open(ctx, client, redisstore.Options{})
 	require.ErrorContains(t, err, "add +hscan")
 	assert.Equal(t, "1 16", client.Get(ctx, "delayd:format").Val())
 }

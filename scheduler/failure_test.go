@@ -11,7 +11,6 @@ import (
 
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 // failIf makes the destination fail the messages whose id has a prefix, until a time after the start.
@@ -205,7 +204,7 @@ func TestABriefFailureDoesNotWaitBehindTheProbesOfTopicsThatAreDown(t *testing.T
 			}
 			return accepted()
 		}
-		s, err := scheduler.New((*store.Store)(w.Store), oneDestination{w.destination}, scheduler.Options{})
+		s, err := scheduler.New(w.View, oneDestination{w.destination}, scheduler.Options{})
 		w.NoError(err)
 		lost := series("lost", 50, 0, "")
 		for i := range lost {
@@ -254,7 +253,7 @@ func (silentSender) Send(context.Context, []message.Delivery, message.Report) {}
 
 func TestAMissingOutcomeIsNoSuccess(t *testing.T) {
 	simulate(t, 1, func(w *world) {
-		s, err := scheduler.New((*store.Store)(w.Store), silentSender{}, scheduler.Options{})
+		s, err := scheduler.New(w.View, silentSender{}, scheduler.Options{})
 		w.NoError(err)
 		w.submit(after("x", 0))
 		ctx, cancel := context.WithTimeout(w.t.Context(), time.Millisecond)
@@ -270,11 +269,11 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		for _, options := range []scheduler.Options{
 			{MaxAttempts: -1}, {RetryMin: -time.Second}, {RetryMin: time.Minute, RetryMax: time.Second},
 		} {
-			_, err := scheduler.New((*store.Store)(w.Store), w.destination, options)
+			_, err := scheduler.New(w.View, w.destination, options)
 			w.Error(err, "%+v", options)
 		}
 		for _, options := range []scheduler.Options{{RetryMin: time.Hour}, {RetryMax: time.Millisecond}} {
-			_, err := scheduler.New((*store.Store)(w.Store), w.destination, options)
+			_, err := scheduler.New(w.View, w.destination, options)
 			w.NoError(err, "%+v", options)
 		}
 	})

@@ -18,10 +18,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
-	"github.com/delayd/delayd/store"
 )
 
 func TestMain(m *testing.M) {
@@ -34,7 +34,7 @@ const topic = "orders"
 // clock. There, work takes no time, so "on time" means to the millisecond.
 type world struct {
 	*require.Assertions
-	*redisstore.Store
+	redisstore.View
 	*destination
 	t      *testing.T
 	server *miniredis.Miniredis
@@ -46,7 +46,7 @@ func simulate(t *testing.T, shards int, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{Assertions: require.New(t), t: t, server: redistest.Server(t), start: time.Now(), destination: &destination{}}
 		var err error
-		w.Store, err = redisstore.Open(t.Context(), redistest.Client(t, w.server), redisstore.Options{Shards: shards})
+		w.View, err = whole.Open(t.Context(), redistest.Client(t, w.server), redisstore.Options{Shards: shards})
 		w.NoError(err)
 		test(w)
 	})
@@ -58,7 +58,7 @@ type node struct {
 	// wait returns Run's error.
 	wait  func() error
 	link  *link
-	store *redisstore.Store
+	store redisstore.View
 }
 
 func (w *world) startNode(options scheduler.Options) *node {
@@ -77,10 +77,10 @@ func (w *world) startNodeOn(l *link, options scheduler.Options) *node {
 	n := &node{link: l}
 	client := redistest.Client(w.t, w.server)
 	client.AddHook(n.link)
-	st, err := redisstore.Open(w.t.Context(), client, redisstore.Options{})
+	st, err := whole.Open(w.t.Context(), client, redisstore.Options{})
 	w.NoError(err)
 	n.store = st
-	s, err := scheduler.New((*store.Store)(st), w.destination, options)
+	s, err := scheduler.New(st, w.destination, options)
 	w.NoError(err)
 
 	var ctx context.Context

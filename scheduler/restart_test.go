@@ -12,7 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 )
@@ -122,7 +123,7 @@ func TestANodeStopsIfItsNamespaceIsMadeAnewWithOtherShards(t *testing.T) {
 	simulate(t, 2, func(w *world) {
 		n := w.startNode(scheduler.Options{})
 		w.server.FlushAll()
-		_, err := redisstore.Open(w.t.Context(), redistest.Client(w.t, w.server), redisstore.Options{Shards: 3})
+		_, err := whole.Open(w.t.Context(), redistest.Client(w.t, w.server), redisstore.Options{Shards: 3})
 		w.NoError(err)
 		w.ErrorIs(n.wait(), redisstore.ErrShardCount)
 	})

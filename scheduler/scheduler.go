@@ -18,7 +18,6 @@ import (
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
-	"github.com/delayd/delayd/store"
 )
 
 // Sender hands messages to their destination.
@@ -57,6 +56,9 @@ const (
 	DefaultRetryMax    = 30 * time.Second
 )
 
+// Store is a *store.Store.
+type Store interface{ redisstore.Provider }
+
 // Options configure a [Scheduler]. The zero value is ready to use.
 type Options struct {
 	// MaxAttempts is how many failures count against a message before it is a
@@ -88,7 +90,7 @@ type Scheduler struct {
 }
 
 // New returns a scheduler that does nothing until it is run.
-func New(st *store.Store, sender Sender, options Options) (*Scheduler, error) {
+func New(st Store, sender Sender, options Options) (*Scheduler, error) {
 	policy := retryPolicy{
 		maxFaults: cmp.Or(options.MaxAttempts, DefaultMaxAttempts),
 		backoff:   backoff{first: cmp.Or(options.RetryMin, DefaultRetryMin), limit: options.RetryMax},
@@ -111,7 +113,7 @@ func New(st *store.Store, sender Sender, options Options) (*Scheduler, error) {
 
 	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	s := &Scheduler{
-		store: (*redisstore.Store)(st), sender: sender, policy: policy, log: log, trouble: &troubleLog{log: log},
+		store: redisstore.From(st).Store, sender: sender, policy: policy, log: log, trouble: &troubleLog{log: log},
 		budget: newBudget(), destinationOf: func(topic string) string { return topic },
 	}
 	if grouper, ok := sender.(Grouper); ok {

@@ -17,20 +17,20 @@ import (
 // A result always has the message's id, even with an error, so a submit whose
 // outcome is unknown can be repeated safely.
 func (s *Store) Submit(ctx context.Context, messages ...message.Message) []message.Result {
-	return s.inner().Submit(ctx, messages...)
+	return s.inner.Submit(ctx, messages...)
 }
 
 // Get returns a message or its receipt. It fails with [message.ErrNotFound] or
 // [message.ErrAmbiguous].
 func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, error) {
-	return s.inner().Get(ctx, target)
+	return s.inner.Get(ctx, target)
 }
 
 // Replace stores a message in the place of whatever has its id, topic and order key,
 // and reports whether nothing live had. If the old message is being delivered, that
 // attempt runs its course and is not retried.
 func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
-	return s.inner().Replace(ctx, m)
+	return s.inner.Replace(ctx, m)
 }
 
 // Reschedule gives a waiting message a new due time, or sends a dead letter again
@@ -38,28 +38,28 @@ func (s *Store) Replace(ctx context.Context, m message.Message) (status message.
 // [message.ErrTooLate] if the message has ended, is being sent, or waits after an
 // attempt that may have sent it.
 func (s *Store) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
-	return s.inner().Reschedule(ctx, target, due)
+	return s.inner.Reschedule(ctx, target, due)
 }
 
 // Cancel stops a message or removes a dead letter. If it succeeds without
 // MaybeSent, no destination has accepted the message, and none will. It fails
 // with [message.ErrTooLate] if the message is being sent, was sent, or may have been.
 func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
-	return s.inner().Cancel(ctx, target, options)
+	return s.inner.Cancel(ctx, target, options)
 }
 
 // CancelIDs cancels the message that each id names, by itself or on the options' topic, as
 // [Store.Cancel] does. It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
 // can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
 func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
-	return s.inner().CancelIDs(ctx, ids, options)
+	return s.inner.CancelIDs(ctx, ids, options)
 }
 
 // CancelMatching cancels one page of the messages that a query would list, each
 // by the rule of [Store.Cancel]. The query must name a topic. Call it again with
 // the result's cursor until that is empty. With an error, the result has what was done.
 func (s *Store) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
-	return s.inner().CancelMatching(ctx, query, options)
+	return s.inner.CancelMatching(ctx, query, options)
 }
 
 // List returns a page of the live messages that a query selects. Those being
@@ -68,10 +68,10 @@ func (s *Store) CancelMatching(ctx context.Context, query message.Query, options
 // missed or seen twice. A page's work grows with the number of topics, never
 // with the backlog, so one may be empty without being the last.
 func (s *Store) List(ctx context.Context, query message.Query) (message.Page, error) {
-	return s.inner().List(ctx, query)
+	return s.inner.List(ctx, query)
 }
 
 // Stats counts the live messages. Its work grows with the number of topics, never with the backlog.
 func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
-	return s.inner().Stats(ctx)
+	return s.inner.Stats(ctx)
 }

@@ -14,18 +14,19 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
 // Store is one namespace in Redis. It is safe for concurrent use, and
 // concurrent calls share round trips.
-type Store redisstore.Store
-
-// inner has the methods that are no promise to users, such as leases and claims.
-// Package scheduler reaches them by the same conversion.
-func (s *Store) inner() *redisstore.Store {
-	return (*redisstore.Store)(s)
+type Store struct {
+	handle
+	inner redisstore.View
 }
+
+// handle lets packages scheduler and cron make the calls that are no promise to users, such as claims.
+type handle = redisstore.Handle
 
 // Connect returns a client for a Redis URL. It dials nothing yet, and its
 // errors never quote a password. The scheme says what kind of Redis it is:
@@ -52,28 +53,32 @@ func Connect(rawURL string) (redis.UniversalClient, error) {
 // The caller still owns the client.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	inner, err := redisstore.Open(ctx, client, options.inner())
-	return (*Store)(inner), err
+	if err != nil {
+		return nil, err
+	}
+	view := inner.Within(topicset.All())
+	return &Store{view.Handle(), view}, nil
 }
 
 // Now estimates Redis's clock from its latest replies. It errs towards the past.
 func (s *Store) Now() time.Time {
-	return s.inner().Now()
+	return s.inner.Now()
 }
 
 // Ping reports whether Redis would take a message now, as durably as asked. It
 // fails with [ErrUnavailable] or [ErrFull]. Of a Cluster, one master is enough.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.inner().Ping(ctx)
+	return s.inner.Ping(ctx)
 }
 
 // SaveLayout keeps a destination's note of how it spreads a topic's order keys,
 // so that every node spreads them alike. It drops the note after 30 days without
 // use. With [Store.LoadLayout], it makes a store the Memory of package rocketmq.
 func (s *Store) SaveLayout(ctx context.Context, name string, layout []byte) error {
-	return s.inner().SaveLayout(ctx, name, layout)
+	return s.inner.SaveLayout(ctx, name, layout)
 }
 
 // LoadLayout returns what [Store.SaveLayout] last saved under the name, or nil.
 func (s *Store) LoadLayout(ctx context.Context, name string) ([]byte, error) {
-	return s.inner().LoadLayout(ctx, name)
+	return s.inner.LoadLayout(ctx, name)
 }

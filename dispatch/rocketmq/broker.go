@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -47,7 +48,7 @@ func (t *trouble) notSent() error {
 }
 
 // send makes one request, which nothing but the timeout cuts short.
-func (b *broker) send(request *remoting.Frame) message.Outcome {
+func (b *broker) send(request *protocol.Frame) message.Outcome {
 	endpoint := b.cluster.qualify(b.name)
 	if !b.cluster.join(&b.cluster.requests) {
 		return unavailable(endpoint, errClosed)
@@ -63,7 +64,7 @@ func (b *broker) send(request *remoting.Frame) message.Outcome {
 	return outcome
 }
 
-func (b *broker) call(ctx context.Context, client *remoting.Client, request *remoting.Frame) (*remoting.Frame, error) {
+func (b *broker) call(ctx context.Context, client *remoting.Client, request *protocol.Frame) (*protocol.Frame, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.cluster.timeout)
 	defer cancel()
 	return client.Call(ctx, request)
@@ -86,7 +87,7 @@ func (b *broker) failed(client *remoting.Client, outcome message.Outcome, answer
 // refusal, since a send would then fail at once and move on.
 func (b *broker) probe(ctx context.Context, client *remoting.Client, outage *trouble) {
 	for {
-		_, err := b.call(ctx, client, remoting.Probe())
+		_, err := b.call(ctx, client, protocol.Probe())
 		if b.probed(outage, err == nil) {
 			return
 		}

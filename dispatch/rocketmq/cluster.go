@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 // DefaultTimeout is the default of [ClusterOptions.Timeout].

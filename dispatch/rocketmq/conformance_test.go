@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/brokertest"
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/testing/brokertest"
 )
 
 func TestConformanceOnTheInMemoryBroker(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 )
 
 // blackHole returns a listener on which a dial hangs, because Linux drops a SYN

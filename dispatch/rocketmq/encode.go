@@ -11,7 +11,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/klauspost/compress/zlib"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -32,7 +32,7 @@ func fitsBatch(d *message.Delivery, size int) bool {
 }
 
 // newRequest encodes one message, or several that each fit a batch.
-func newRequest(to *queue, batch []message.Delivery, indexes []int) *remoting.Frame {
+func newRequest(to *queue, batch []message.Delivery, indexes []int) *protocol.Frame {
 	// The largest body leaves no room for a batch's framing, and RocketMQ 5 takes an empty one only in a batch.
 	if d := &batch[indexes[0]]; len(indexes) == 1 && (len(d.Body) > 0 || !fitsBatch(d, encodedSize(d))) {
 		return newSingle(to, d, appendDue(appendProperties(nil, d), d))
@@ -47,21 +47,21 @@ func newRequest(to *queue, batch []message.Delivery, indexes []int) *remoting.Fr
 	}
 	// These are a single's fields, each named by a letter, and it is m that makes a batch.
 	// The request code for batches would do too, but RocketMQ 4.9.4's ACL lets that through unchecked.
-	return &remoting.Frame{Code: remoting.RequestSendCompact, Body: body, Fields: remoting.Fields{
+	return &protocol.Frame{Code: protocol.RequestSendCompact, Body: body, Fields: protocol.Fields{
 		"a": producerGroup, "b": to.Topic, "n": to.BrokerName, "e": strconv.Itoa(to.QueueId),
-		"c": remoting.TemplateTopic, "d": strconv.Itoa(createdQueues),
-		"f": "0", "g": remoting.Decimal(time.Now().UnixMilli()), "h": "0", "j": "0",
+		"c": protocol.TemplateTopic, "d": strconv.Itoa(createdQueues),
+		"f": "0", "g": protocol.Decimal(time.Now().UnixMilli()), "h": "0", "j": "0",
 		"i": "", "m": "true",
 	}}
 }
 
-func newSingle(to *queue, d *message.Delivery, properties []byte) *remoting.Frame {
+func newSingle(to *queue, d *message.Delivery, properties []byte) *protocol.Frame {
 	body, systemFlag := compress(d.Body)
-	return &remoting.Frame{Code: remoting.RequestSend, Body: body, Fields: remoting.Fields{
+	return &protocol.Frame{Code: protocol.RequestSend, Body: body, Fields: protocol.Fields{
 		"producerGroup": producerGroup, "topic": to.Topic, "bname": to.BrokerName, "queueId": strconv.Itoa(to.QueueId),
-		"defaultTopic": remoting.TemplateTopic, "defaultTopicQueueNums": strconv.Itoa(createdQueues),
-		"sysFlag": strconv.Itoa(systemFlag), "bornTimestamp": remoting.Decimal(time.Now().UnixMilli()),
-		"flag": remoting.Decimal(d.Flag), "reconsumeTimes": "0", "properties": string(properties), "batch": "false",
+		"defaultTopic": protocol.TemplateTopic, "defaultTopicQueueNums": strconv.Itoa(createdQueues),
+		"sysFlag": strconv.Itoa(systemFlag), "bornTimestamp": protocol.Decimal(time.Now().UnixMilli()),
+		"flag": protocol.Decimal(d.Flag), "reconsumeTimes": "0", "properties": string(properties), "batch": "false",
 	}}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 )
 
 func TestAMemberOfABatchIsEncodedAsTheLibraryWould(t *testing.T) {

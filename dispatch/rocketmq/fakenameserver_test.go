@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 // fakeNameServer routes topics to any brokers, which the in-memory broker's own can't.
@@ -72,12 +72,12 @@ func (s *fakeNameServer) lookups(topic string) int {
 func (s *fakeNameServer) serve(conn net.Conn) {
 	defer conn.Close()
 	for {
-		request, err := remoting.ReadFrame(conn)
+		request, err := protocol.ReadFrame(conn)
 		if err != nil {
 			return
 		}
 		topic := request.Fields["topic"]
-		response := &remoting.Frame{Opaque: request.Opaque, Flag: remoting.FlagResponse}
+		response := &protocol.Frame{Opaque: request.Opaque, Flag: protocol.FlagResponse}
 		response.Code, response.Body = s.route(topic)
 		if topic != s.unanswered && response.Write(conn) != nil {
 			return
@@ -91,7 +91,7 @@ func (s *fakeNameServer) route(topic string) (code int, body []byte) {
 	defer s.mu.Unlock()
 	s.asked[topic]++
 	if len(s.routes[topic]) == 0 {
-		return remoting.CodeNoTopic, nil
+		return protocol.CodeNoTopic, nil
 	}
 	type object = map[string]any
 	var queues, brokers []object
@@ -104,5 +104,5 @@ func (s *fakeNameServer) route(topic string) (code int, body []byte) {
 		brokers = append(brokers, object{"brokerName": p.broker, "cluster": "c", "brokerAddrs": object{"0": p.addr}})
 	}
 	body, _ = json.Marshal(object{"queueDatas": queues, "brokerDatas": brokers})
-	return remoting.CodeSuccess, body
+	return protocol.CodeSuccess, body
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// maxRequestBytes is well under a default broker's 4 MiB, so that no request holds the shared connection for long.
 	maxRequestBytes = 1 << 20
-	// maxRequestMessages keeps the answer, which lists an id for each, within [remoting.MaxHeaderBytes].
+	// maxRequestMessages keeps the answer, which lists an id for each, within [protocol.MaxHeaderBytes].
 	// A broker also counts a batch in 16 bits, unchecked.
 	maxRequestMessages = 1024
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 // Memory is where nodes share the layout of each topic's keys. A store is one.
@@ -50,7 +50,7 @@ func (s share) awayFor(now time.Time) time.Duration {
 }
 
 // layoutOf has the brokers of a route that can be written to.
-func layoutOf(route []remoting.Broker) layout {
+func layoutOf(route []protocol.Broker) layout {
 	var l layout
 	for _, broker := range route {
 		if broker.WriteQueues > 0 {
@@ -97,12 +97,12 @@ func (l layout) follow(present layout, now time.Time, maxWait time.Duration, fai
 
 // withoutRetired drops the brokers that have been closed to writes for maxWait. One that
 // is running, and is in the route with no queue to write to, is being removed on purpose.
-func (l layout) withoutRetired(route []remoting.Broker, now time.Time, maxWait time.Duration) layout {
+func (l layout) withoutRetired(route []protocol.Broker, now time.Time, maxWait time.Duration) layout {
 	if len(layoutOf(route)) == 0 {
 		return l
 	}
 	return slices.DeleteFunc(slices.Clone(l), func(s share) bool {
-		return s.awayFor(now) >= maxWait && slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == s.Broker && b.Master != "" })
+		return s.awayFor(now) >= maxWait && slices.ContainsFunc(route, func(b protocol.Broker) bool { return b.Name == s.Broker && b.Master != "" })
 	})
 }
 
@@ -123,7 +123,7 @@ func (l layout) expects(now time.Time, maxWait time.Duration) bool {
 func (l layout) valid() bool {
 	total := 0
 	for _, s := range l {
-		if total += s.Queues; s.Queues < 1 || s.Queues > remoting.MaxQueues || total > remoting.MaxQueues {
+		if total += s.Queues; s.Queues < 1 || s.Queues > protocol.MaxQueues || total > protocol.MaxQueues {
 			return false
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 const memoryTimeout = 3 * time.Second
@@ -64,10 +65,10 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 }
 
 // advance returns the view that succeeds the known layout, given the name servers' answer.
-func (r *route) advance(ctx context.Context, known layout, brokers []remoting.Broker, routeErr error) *view {
+func (r *route) advance(ctx context.Context, known layout, brokers []protocol.Broker, routeErr error) *view {
 	now, maxWait := r.options.Memory.Now(), r.options.MaxWait
 	missing := errors.Is(routeErr, remoting.ErrNoTopic)
-	var creators []remoting.Broker
+	var creators []protocol.Broker
 	if known = known.withoutSuperseded(brokers); missing || routeErr == nil && known.awaitsCreation() {
 		known, creators = known.creators(brokers, r.template(ctx), now, maxWait)
 	}
@@ -84,14 +85,14 @@ func (r *route) advance(ctx context.Context, known layout, brokers []remoting.Br
 }
 
 // withUnregistered adds the brokers of the last view that the route lacks, and that have not failed.
-func withUnregistered(route []remoting.Broker, last *view) []remoting.Broker {
+func withUnregistered(route []protocol.Broker, last *view) []protocol.Broker {
 	for _, s := range last.seats {
-		listed := slices.ContainsFunc(route, func(b remoting.Broker) bool { return b.Name == s.Broker })
+		listed := slices.ContainsFunc(route, func(b protocol.Broker) bool { return b.Name == s.Broker })
 		if !listed && s.created() && s.broker != nil && s.broker.stats().Up {
-			route = append(route, remoting.Broker{Name: s.Broker, Master: s.broker.connection().Addr(), WriteQueues: s.Queues})
+			route = append(route, protocol.Broker{Name: s.Broker, Master: s.broker.connection().Addr(), WriteQueues: s.Queues})
 		}
 	}
-	slices.SortFunc(route, func(a, b remoting.Broker) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(route, func(a, b protocol.Broker) int { return strings.Compare(a.Name, b.Name) })
 	return route
 }
 

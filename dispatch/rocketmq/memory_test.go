@@ -13,7 +13,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 )
 
 // awaitRoute returns once the destination has learnt that the broker of keyOfFirst has left the route.

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -27,7 +28,7 @@ var (
 )
 
 // judge turns the end of a request into its outcome.
-func judge(broker string, response *remoting.Frame, err error) message.Outcome {
+func judge(broker string, response *protocol.Frame, err error) message.Outcome {
 	if _, unsent := errors.AsType[*remoting.UnsentError](err); unsent {
 		return unavailable(broker, fmt.Errorf("no connection to broker %s: %w", broker, err))
 	}
@@ -40,18 +41,18 @@ func judge(broker string, response *remoting.Frame, err error) message.Outcome {
 		return unconfirmed(broker, fmt.Errorf("broker %s stored the message, but %s", broker, but))
 	}
 	switch response.Code {
-	case remoting.CodeSuccess:
+	case protocol.CodeSuccess:
 		return message.Outcome{Verdict: message.Accepted, Endpoint: broker}
-	case remoting.CodeFlushTimeout:
+	case protocol.CodeFlushTimeout:
 		return stored("its flush to disk timed out")
-	case remoting.CodeSlaveTimeout:
+	case protocol.CodeSlaveTimeout:
 		return stored("the copy to its slave timed out")
-	case remoting.CodeNoSlave:
+	case protocol.CodeNoSlave:
 		return stored("its slave is not available")
 	}
 
-	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, remoting.Advice(response.Code))
-	if response.Code == remoting.CodeNoPermission {
+	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, protocol.Advice(response.Code))
+	if response.Code == protocol.CodeNoPermission {
 		err = fmt.Errorf("%w; a send needs the right Pub on its topic", err)
 	}
 	verdict, maybeSent := classify(response.Code, response.Remark)
@@ -62,16 +63,16 @@ func judge(broker string, response *remoting.Frame, err error) message.Outcome {
 // the source of RocketMQ 4.9 and 5.3 gives the answer only before it stores anything.
 func classify(code int, remark string) (verdict message.Verdict, maybeSent bool) {
 	switch code {
-	case remoting.CodeIllegalMessage:
+	case protocol.CodeIllegalMessage:
 		return message.Refused, false
-	case remoting.CodeNotAvailable, // DLedger ends an appended entry only with success, a time-out or a new term.
-		remoting.CodeNoPermission, remoting.CodeNoTopic,
-		remoting.CodeUnsupported, remoting.CodeOldVersion, remoting.CodeGoAway,
-		remoting.CodeBadParameter: // The topic's name is valid, so it is a stale queue id.
+	case protocol.CodeNotAvailable, // DLedger ends an appended entry only with success, a time-out or a new term.
+		protocol.CodeNoPermission, protocol.CodeNoTopic,
+		protocol.CodeUnsupported, protocol.CodeOldVersion, protocol.CodeGoAway,
+		protocol.CodeBadParameter: // The topic's name is valid, so it is a stale queue id.
 		return message.Unavailable, false
-	case remoting.CodeBusy:
+	case protocol.CodeBusy:
 		return message.Unavailable, afterAppend.MatchString(remark)
-	case remoting.CodeNotLeader:
+	case protocol.CodeNotLeader:
 		return message.Failed, false
 	}
 	switch {

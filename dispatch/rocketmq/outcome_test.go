@@ -8,7 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -54,7 +55,7 @@ func TestAFailureMayBeSentUnlessItsAnswerProvesOtherwise(t *testing.T) {
 		"too large for DLedger":   {1, "java.lang.RuntimeException: message size exceeded", failed, notSent},
 		"an illegal message":      {13, "the message is illegal", refused, notSent},
 	} {
-		outcome := judge("broker-a", &remoting.Frame{Code: test.code, Remark: test.remark}, nil)
+		outcome := judge("broker-a", &protocol.Frame{Code: test.code, Remark: test.remark}, nil)
 		assert.Equal(t, test.verdict, outcome.Verdict, name)
 		assert.Equal(t, test.maybeSent, outcome.MaybeSent, name)
 		assert.Equal(t, test.verdict == unavailable, outcome.Down, name)
@@ -73,7 +74,7 @@ func TestARequestWithNoAnswerMayBeSentOnceItIsWritten(t *testing.T) {
 }
 
 func TestABrokersRemarkIsCutShort(t *testing.T) {
-	outcome := judge("broker-a", &remoting.Frame{Code: remoting.CodeIllegalMessage, Remark: strings.Repeat("trace\n", 10_000)}, nil)
+	outcome := judge("broker-a", &protocol.Frame{Code: protocol.CodeIllegalMessage, Remark: strings.Repeat("trace\n", 10_000)}, nil)
 	assert.Equal(t, message.Refused, outcome.Verdict)
 	assert.Less(t, len(outcome.Err.Error()), 2*maxRemarkRunes)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/topology"
 )
 

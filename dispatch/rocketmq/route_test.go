@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 )
 
 // On a route of two queues, these keys hash to the first and to the second.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -84,7 +84,7 @@ func (r *route) admit(ctx context.Context, b *broker) (endTrial func(), err erro
 }
 
 // send makes one request, and remembers how it went.
-func (r *route) send(b *broker, request *remoting.Frame) message.Outcome {
+func (r *route) send(b *broker, request *protocol.Frame) message.Outcome {
 	r.mu.Lock()
 	if s := r.setbacks[b]; s != nil {
 		// This request is the trial. Messages with no key keep away meanwhile, in case it hangs.

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 type queue = primitive.MessageQueue
@@ -37,7 +37,7 @@ type seat struct {
 	broker *broker
 }
 
-func (r *route) newView(l layout, brokers []remoting.Broker, err error) *view {
+func (r *route) newView(l layout, brokers []protocol.Broker, err error) *view {
 	v := &view{layout: l, err: err}
 	if err == nil && len(layoutOf(brokers)) == 0 {
 		v.err = fmt.Errorf("the topic %q has no writable queue; check its permission, and that its master broker is up", r.topic)
@@ -50,7 +50,7 @@ func (r *route) newView(l layout, brokers []remoting.Broker, err error) *view {
 		for id := range share.Queues {
 			s.queues = append(s.queues, &queue{Topic: r.topic, BrokerName: share.Broker, QueueId: id})
 		}
-		if i := slices.IndexFunc(brokers, func(b remoting.Broker) bool { return b.Name == share.Broker }); i >= 0 && share.AwaySinceMs == 0 {
+		if i := slices.IndexFunc(brokers, func(b protocol.Broker) bool { return b.Name == share.Broker }); i >= 0 && share.AwaySinceMs == 0 {
 			s.broker = r.cluster.broker(share.Broker, brokers[i].Master)
 		}
 		v.seats, v.queues = append(v.seats, s), append(v.queues, s.queues...)

@@ -3,7 +3,7 @@ package selector
 import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/javatext"
+	"github.com/delayd/delayd/internal/rocketmq/javatext"
 )
 
 // Hash returns a [Func] that chooses the queue that the Java client's

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 )
 
 func TestMain(m *testing.M) {

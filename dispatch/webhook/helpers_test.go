@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/dispatch/webhook"
-	"github.com/delayd/delayd/internal/sendtest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
 

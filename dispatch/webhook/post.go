@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/delayd/delayd/internal/tracecontext"
+	"github.com/delayd/delayd/internal/observe/tracecontext"
 	"github.com/delayd/delayd/message"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch"
 	"github.com/delayd/delayd/dispatch/webhook"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 	"github.com/delayd/delayd/store"

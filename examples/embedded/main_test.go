@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/store"
 )

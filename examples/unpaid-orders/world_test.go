@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/devtest"
+	"github.com/delayd/delayd/internal/testing/devtest"
 	"github.com/delayd/delayd/message"
 )
 

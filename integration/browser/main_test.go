@@ -12,7 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 func TestMain(m *testing.M) { os.Exit(servers.Main(m)) }

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of every page in this `folder`")

@@ -15,9 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/integration/internal/faults"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
@@ -76,7 +77,7 @@ func (r *rig) readBroker() {
 	// A broker acknowledges a message before it has put it in its queue.
 	servers.WaitFor(r.t, "the broker to fill its queues", func() bool {
 		const runtimeInfo = 28
-		info := r.rocketMQ.Brokers[0].Call(r.t, &remoting.Frame{Code: runtimeInfo})
+		info := r.rocketMQ.Brokers[0].Call(r.t, &protocol.Frame{Code: runtimeInfo})
 		return bytes.Contains(info.Body, []byte(`"dispatchBehindBytes":"0"`))
 	})
 	reader, err := mqgroup.New(mqgroup.ToolsGroup, "", []string{r.rocketMQ.NameServer}, remoting.Dialer{})

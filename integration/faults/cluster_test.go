@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // manualFailoverTimeout is how long Redis pursues a CLUSTER FAILOVER before it gives up in silence.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/integration/internal/faults"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // Some bugs show only if a fault meets a message at the right moment, so each has a few rounds.

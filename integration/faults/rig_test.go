@@ -10,8 +10,8 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/integration/internal/faults"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // The sentinels' patience with a silent master, in milliseconds.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 const (
@@ -130,7 +130,7 @@ func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 		}
 	}
 	inScripts := namesIn(t, `call(?:_with)?\('(\w+)'`, "internal/redisstore/lua/*.lua", "internal/redisstore/lua/lib/*.lua")
-	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, "internal/redisstore/*.go", "internal/redischeck/*.go", "internal/daemon/*.go")
+	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, "internal/redisstore/*.go", "internal/redisstore/redischeck/*.go", "internal/daemon/*.go")
 	// Any other method counts as the command of its name, so one that is named otherwise fails here.
 	// Do and ConfigGet send what the page lists beside the rule, or what a node can do without.
 	skipped := []string{"addhook", "close", "clusternodes", "configget", "do", "err", "exec", "options", "pipeline", "process", "val"}

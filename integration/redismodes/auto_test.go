@@ -15,7 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 )
 
 // cutOffFor is longer than a node waits for a replica that the witnesses know to be gone.
@@ -273,7 +274,7 @@ func TestASubmitTakesOneRoundTripOnALoneRedis(t *testing.T) {
 	t.Parallel()
 	client, trips := connect(t, syncing(servers.SystemRedis, "always").Start(t).URL), &roundTrips{}
 	client.AddHook(trips)
-	st, err := redisstore.Open(t.Context(), client, redisstore.Options{})
+	st, err := whole.Open(t.Context(), client, redisstore.Options{})
 	require.NoError(t, err)
 	require.NoError(t, st.Submit(t.Context(), later("loads the script"))[0].Err)
 
@@ -286,7 +287,7 @@ func TestASubmitTakesOneRoundTripOnALoneRedis(t *testing.T) {
 }
 
 // spreadOnce submits to every shard, and returns an error if any failed.
-func spreadOnce(t *testing.T, st *redisstore.Store) error {
+func spreadOnce(t *testing.T, st redisstore.View) error {
 	for _, result := range st.Submit(t.Context(), spread(time.Hour)...) {
 		if result.Err != nil {
 			return result.Err

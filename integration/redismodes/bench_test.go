@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
@@ -37,7 +37,7 @@ func BenchmarkDurability(b *testing.B) {
 	}
 }
 
-func measureSubmits(b *testing.B, st *redisstore.Store, callers int) {
+func measureSubmits(b *testing.B, st redisstore.View, callers int) {
 	b.Helper()
 	m := message.Message{Topic: topic, Body: make([]byte, 256), Due: message.After(time.Hour)}
 	assert.NoError(b, st.Submit(b.Context(), m)[0].Err) // This loads the script.

@@ -12,7 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -36,9 +37,9 @@ func syncing(release servers.RedisRelease, policy string) servers.RedisSetup {
 	return servers.RedisSetup{Release: release, Args: []string{"--appendonly", "yes", "--appendfsync", policy}}
 }
 
-func openStore(tb testing.TB, url, namespace string, l level) *redisstore.Store {
+func openStore(tb testing.TB, url, namespace string, l level) redisstore.View {
 	tb.Helper()
-	st, err := redisstore.Open(tb.Context(), connect(tb, url), redisstore.Options{Namespace: namespace, Durability: l.durability})
+	st, err := whole.Open(tb.Context(), connect(tb, url), redisstore.Options{Namespace: namespace, Durability: l.durability})
 	require.NoError(tb, err)
 	return st
 }
@@ -129,25 +130,25 @@ func changeAll(t *testing.T, url string, l level, judge func(name string, err er
 	t.Helper()
 	var changing sync.WaitGroup
 	defer changing.Wait()
-	for name, change := range map[string]func(context.Context, *redisstore.Store) error{
-		"submit": func(ctx context.Context, st *redisstore.Store) error { return st.Submit(ctx, later("submit"))[0].Err },
-		"cancel": func(ctx context.Context, st *redisstore.Store) error {
+	for name, change := range map[string]func(context.Context, redisstore.View) error{
+		"submit": func(ctx context.Context, st redisstore.View) error { return st.Submit(ctx, later("submit"))[0].Err },
+		"cancel": func(ctx context.Context, st redisstore.View) error {
 			_, err := st.Cancel(ctx, message.ByID("cancel"), message.CancelOptions{})
 			return err
 		},
-		"cancel by filter": func(ctx context.Context, st *redisstore.Store) error {
+		"cancel by filter": func(ctx context.Context, st redisstore.View) error {
 			_, err := st.CancelMatching(ctx, message.Query{Topic: topic, IDPrefix: "by filter"}, message.BulkOptions{})
 			return err
 		},
-		"remembered cancel": func(ctx context.Context, st *redisstore.Store) error {
+		"remembered cancel": func(ctx context.Context, st redisstore.View) error {
 			_, err := st.Cancel(ctx, message.ByID("unknown"), message.CancelOptions{Remember: time.Hour})
 			return err
 		},
-		"reschedule": func(ctx context.Context, st *redisstore.Store) error {
+		"reschedule": func(ctx context.Context, st redisstore.View) error {
 			_, err := st.Reschedule(ctx, message.ByID("reschedule"), message.After(time.Hour))
 			return err
 		},
-		"replace": func(ctx context.Context, st *redisstore.Store) error {
+		"replace": func(ctx context.Context, st redisstore.View) error {
 			_, _, err := st.Replace(ctx, later("replace"))
 			return err
 		},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/servers"
-	"github.com/delayd/delayd/internal/storetest"
+	"github.com/delayd/delayd/internal/testing/servers"
+	"github.com/delayd/delayd/internal/testing/storetest"
 )
 
 // Each run is under the documented ACL rule, which can only make it harder to pass.

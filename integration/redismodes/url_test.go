@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 func tlsFiles(c *servers.Certificates) url.Values {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/backup"
+	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/redisstore"
 )
 

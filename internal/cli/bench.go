@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/cli/loadtest"
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/loadtest"
+	"github.com/delayd/delayd/internal/rocketmq/tail"
 	"github.com/delayd/delayd/internal/spelling"
-	"github.com/delayd/delayd/internal/tail"
 	"github.com/delayd/delayd/message"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/delayd/delayd/internal/loadtest"
+	"github.com/delayd/delayd/internal/cli/loadtest"
 )
 
 func TestBenchMeasuresThroughRocketMQ(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/loadtest"
+	"github.com/delayd/delayd/internal/cli/loadtest"
 	"github.com/delayd/delayd/internal/spelling"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
-	"github.com/delayd/delayd/internal/tracing"
+	"github.com/delayd/delayd/internal/observe/tracing"
 )
 
 const devMaxHeapBytes = 512 << 20

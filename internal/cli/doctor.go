@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/delayd/delayd/internal/cli/doctor"
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -58,7 +58,7 @@ func (f *explainFlags) source(name string) string { return config.Source(f.set.L
 
 // queues returns the route's queues, and those of --new-route, which are the same
 // if it is not given. Of a live broker's queues it takes as many as count says.
-func (f *explainFlags) queues(ctx context.Context, count func(remoting.Broker) int) (before, after []*primitive.MessageQueue, err error) {
+func (f *explainFlags) queues(ctx context.Context, count func(protocol.Broker) int) (before, after []*primitive.MessageQueue, err error) {
 	live, err := f.isLive()
 	if err != nil {
 		return nil, nil, err
@@ -70,7 +70,7 @@ func (f *explainFlags) queues(ctx context.Context, count func(remoting.Broker) i
 	if err != nil {
 		return nil, nil, usagef("%s: %w", f.source("new-route"), err)
 	}
-	var brokers []remoting.Broker
+	var brokers []protocol.Broker
 	if live {
 		brokers, err = f.liveRoute(ctx)
 	} else if brokers, err = parseRoute(f.route); err != nil {
@@ -99,7 +99,7 @@ func (f *explainFlags) isLive() (bool, error) {
 	return live, nil
 }
 
-func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error) {
+func (f *explainFlags) liveRoute(ctx context.Context) ([]protocol.Broker, error) {
 	if f.topic == "" {
 		return nil, usagef("%s needs --topic, to say whose route to ask for", f.source("rocketmq"))
 	}
@@ -117,8 +117,8 @@ func (f *explainFlags) liveRoute(ctx context.Context) ([]remoting.Broker, error)
 }
 
 // parseRoute reads items such as broker-a:4, and sorts them as a name server's client does.
-func parseRoute(items []string) ([]remoting.Broker, error) {
-	var brokers []remoting.Broker
+func parseRoute(items []string) ([]protocol.Broker, error) {
+	var brokers []protocol.Broker
 	total, seen := 0, map[string]bool{}
 	for _, item := range items {
 		name, count, ok := cutNumber(item)
@@ -127,13 +127,13 @@ func parseRoute(items []string) ([]remoting.Broker, error) {
 			return nil, fmt.Errorf("%.80q is not BROKER:QUEUES; write it as broker-a:4", item)
 		case seen[name]:
 			return nil, fmt.Errorf("the broker %.80q is given twice; keep one", name)
-		case count > remoting.MaxQueues-total:
-			return nil, fmt.Errorf("a route may have at most %d queues", remoting.MaxQueues)
+		case count > protocol.MaxQueues-total:
+			return nil, fmt.Errorf("a route may have at most %d queues", protocol.MaxQueues)
 		}
 		total, seen[name] = total+count, true
-		brokers = append(brokers, remoting.Broker{Name: name, ReadQueues: count, WriteQueues: count})
+		brokers = append(brokers, protocol.Broker{Name: name, ReadQueues: count, WriteQueues: count})
 	}
-	slices.SortFunc(brokers, func(a, b remoting.Broker) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(brokers, func(a, b protocol.Broker) int { return strings.Compare(a.Name, b.Name) })
 	return brokers, nil
 }
 
@@ -147,7 +147,7 @@ func cutNumber(item string) (broker string, n int, ok bool) {
 	return strings.TrimSpace(item[:colon]), n, true
 }
 
-func listQueues(topic string, brokers []remoting.Broker, count func(remoting.Broker) int) (queues []*primitive.MessageQueue) {
+func listQueues(topic string, brokers []protocol.Broker, count func(protocol.Broker) int) (queues []*primitive.MessageQueue) {
 	for _, broker := range brokers {
 		for id := range count(broker) {
 			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: broker.Name, QueueId: id})

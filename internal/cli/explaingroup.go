@@ -14,8 +14,8 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay/allocate"
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 const maxMembers = 1000
@@ -76,7 +76,7 @@ func (a *app) explainGroup(ctx context.Context, f *groupFlags) (*groupSplit, err
 	if err != nil {
 		return nil, err
 	}
-	queues, newQueues, err := f.queues(ctx, func(b remoting.Broker) int { return b.ReadQueues })
+	queues, newQueues, err := f.queues(ctx, func(b protocol.Broker) int { return b.ReadQueues })
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func TestExplainGroupGivesEachStrategysSplit(t *testing.T) {
@@ -58,11 +58,11 @@ func serveRoute(t *testing.T, route string) (address string) {
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if request, err := remoting.ReadFrame(conn); assert.NoError(t, err) {
-				response := remoting.Frame{Opaque: request.Opaque, Flag: remoting.FlagResponse, Body: []byte(route)}
+			if request, err := protocol.ReadFrame(conn); assert.NoError(t, err) {
+				response := protocol.Frame{Opaque: request.Opaque, Flag: protocol.FlagResponse, Body: []byte(route)}
 				assert.NoError(t, response.Write(conn))
 			}
-			_, _ = remoting.ReadFrame(conn) // until the client hangs up
+			_, _ = protocol.ReadFrame(conn) // until the client hangs up
 			assert.NoError(t, conn.Close())
 		}
 	})

@@ -12,8 +12,8 @@ import (
 
 	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/topology"
 )
 
@@ -61,7 +61,7 @@ func (a *app) explainKeys(ctx context.Context, f *keyFlags, keys []string) (*key
 			return nil, err
 		}
 	}
-	queues, newQueues, err := f.queues(ctx, func(b remoting.Broker) int { return b.WriteQueues })
+	queues, newQueues, err := f.queues(ctx, func(b protocol.Broker) int { return b.WriteQueues })
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/backup"
+	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/redisstore"

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 func TestGroupShowsAMirrorsQueuesAndThatNobodyReadsThemOnceItStops(t *testing.T) {

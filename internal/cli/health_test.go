@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 )
 
 func TestHealthFindsANodeWithTokensByItsListenAddress(t *testing.T) {

@@ -13,11 +13,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/backup"
+	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
-	"github.com/delayd/delayd/internal/redischeck"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
 // importer is a run of delayd import.

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"regexp"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/internal/spelling"
-	"github.com/delayd/delayd/internal/wire"
 	"github.com/delayd/delayd/message"
 )
 

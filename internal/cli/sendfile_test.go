@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
-	"github.com/delayd/delayd/internal/tracing"
+	"github.com/delayd/delayd/internal/observe/tracing"
 )
 
 // ballastBytes are never touched, so they take no memory, but they count as live heap. A node keeps

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 type logLine struct{ Time, Level, Msg string }
@@ -105,9 +105,9 @@ func echoingWebhook(t *testing.T) string {
 
 // refusingBroker takes messages only into the topic inbox, and quotes the access key of any other send.
 func refusingBroker(t *testing.T) string {
-	broker := devbroker.New(devbroker.Options{Intercept: func(request *remoting.Frame) *remoting.Frame {
-		if request.Code == remoting.RequestSend && !strings.HasPrefix(request.Fields["topic"], "inbox") {
-			return &remoting.Frame{Code: remoting.CodeNoPermission, Remark: "no account for " + request.Fields["AccessKey"]}
+	broker := devbroker.New(devbroker.Options{Intercept: func(request *protocol.Frame) *protocol.Frame {
+		if request.Code == protocol.RequestSend && !strings.HasPrefix(request.Fields["topic"], "inbox") {
+			return &protocol.Frame{Code: protocol.CodeNoPermission, Remark: "no account for " + request.Fields["AccessKey"]}
 		}
 		return nil
 	}})

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/mqproperty"
-	"github.com/delayd/delayd/internal/tail"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/tail"
 	"github.com/delayd/delayd/message"
 )
 
@@ -107,7 +107,7 @@ func newTailed(m *primitive.MessageExt) tailed {
 		Queue:      mqgroup.QueueName(m.Queue),
 		Offset:     m.QueueOffset,
 		Tag:        m.GetTags(),
-		Keys:       mqproperty.Keys(m.GetKeys()),
+		Keys:       convert.Keys(m.GetKeys()),
 		Flag:       m.Flag,
 		Properties: m.GetProperties(),
 	}

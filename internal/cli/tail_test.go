@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 )
 
 func TestTailMissesNothingAfterItListensAndStopsCleanly(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/build"
+	"github.com/delayd/delayd/internal/observe/build"
 )
 
 func (a *app) versionCommand() *cobra.Command {

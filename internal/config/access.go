@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
 const maxTokens = 256

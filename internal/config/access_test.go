@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/webhook"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 

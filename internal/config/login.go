@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 // Login says how to connect to a RocketMQ cluster. It is a command's flags, or part of a cluster's entry in the file.

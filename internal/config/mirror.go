@@ -12,7 +12,7 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/message"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/relay"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // Relay takes messages from an inbox topic. With no inbox, it is off.

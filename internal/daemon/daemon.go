@@ -16,18 +16,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/delayd/delayd/internal/api"
-	"github.com/delayd/delayd/internal/build"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/overview"
+	"github.com/delayd/delayd/internal/observe/build"
+	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/internal/observe/telemetry"
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/relay"
-	"github.com/delayd/delayd/internal/telemetry"
-	"github.com/delayd/delayd/internal/tracing"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 // drainTimeout is how long a stopping node waits for the requests in flight.
@@ -93,7 +93,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 		return err
 	}
 	sender := behind(inbox, meter.Sender(observe(tracer.Sender(router), n.delivered), messages.Now))
-	schedule, err := scheduler.New((*store.Store)(messages), grouped{sender, router}, scheduler.Options{
+	schedule, err := scheduler.New(messages.Within(topicset.All()), grouped{sender, router}, scheduler.Options{
 		MaxAttempts: n.Settings.MaxAttempts,
 		RetryMin:    n.Settings.RetryMin,
 		RetryMax:    n.Settings.RetryMax,
@@ -106,15 +106,14 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	table := cron.New((*store.Store)(messages), cron.Options{Logger: n.Logger})
-	handler := api.New(api.Options{
-		Store:     traced,
-		Schedules: table,
-		Tokens:    n.Settings.Tokens(),
-		Hosts:     n.Settings.Hosts,
-		Metrics:   telemetry.Handler(destinations.clusters, mirrors, inbox, meter.Collectors(messages)...),
-		Room:      n.Settings.Room,
-		Logger:    n.Logger,
+	table := cron.New(messages.Within(topicset.All()), cron.Options{Logger: n.Logger})
+	handler := httpapi.New(httpapi.Options{
+		Store:   traced,
+		Tokens:  n.Settings.Tokens(),
+		Hosts:   n.Settings.Hosts,
+		Metrics: telemetry.Handler(destinations.clusters, mirrors, inbox, meter.Collectors(messages.Within(topicset.All()))...),
+		Room:    n.Settings.Room,
+		Logger:  n.Logger,
 	})
 	return n.serve(ctx, listener, handler, workers{schedule, table, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})
 }
@@ -143,7 +142,7 @@ type workers struct {
 
 // serve runs the API and the workers until ctx ends or one of them fails.
 func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Handler, w workers) error {
-	server := api.NewServer(handler, n.Logger)
+	server := httpapi.NewServer(handler, n.Logger)
 	n.Logger.Info("listening", "addr", listener.Addr().String(), "namespace", n.Settings.Namespace,
 		"tls", n.Settings.TLSCert != "", "tokens", len(n.Settings.Tokens()))
 	if n.Ready != nil {

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/tracing"
+	"github.com/delayd/delayd/internal/observe/tracing"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/message"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/redischeck"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
 // inspectEvery is how soon a node notices that a failover or an operator has changed Redis's settings.

@@ -8,7 +8,7 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
 // listen opens the API's listener, with TLS if the node has a certificate.

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/tracing"
+	"github.com/delayd/delayd/internal/observe/tracing"
 )
 
 // SetClientLoggers sends to logger what libraries would write to standard error. They

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/access"
-	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/telemetry"
+	"github.com/delayd/delayd/internal/observe/telemetry"
 )
 
 // Mirror is `delayd mirror`: one mirror, with no Redis.
@@ -51,7 +51,7 @@ func (m Mirror) Run(ctx context.Context) (err error) {
 		routes := http.NewServeMux()
 		routes.Handle("GET /status", running.StatusHandler())
 		routes.Handle("GET /metrics", telemetry.Handler(map[string]*rocketmq.Cluster{name: cluster}, map[string][]*mirror.Mirror{name: {running}}, nil))
-		server := api.NewServer(refuseOtherSites(routes, m.Hosts), m.Logger)
+		server := httpapi.NewServer(refuseOtherSites(routes, m.Hosts), m.Logger)
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		m.Logger.Info("listening", "addr", listener.Addr().String())
 		group.Go(func() error { return serveHTTP(server, listener) })

@@ -17,9 +17,10 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
-	"github.com/delayd/delayd/internal/devbroker"
-	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -32,7 +33,7 @@ func sendToInbox(t *testing.T, broker string, queue int, properties ...string) {
 	t.Helper()
 	producer := remoting.Dialer{}.NewClient(broker)
 	defer producer.Close()
-	response, err := producer.Call(t.Context(), &remoting.Frame{Code: remoting.RequestSend, Body: []byte("x"), Fields: remoting.Fields{
+	response, err := producer.Call(t.Context(), &protocol.Frame{Code: protocol.RequestSend, Body: []byte("x"), Fields: protocol.Fields{
 		"topic": "inbox", "queueId": strconv.Itoa(queue), "properties": strings.ReplaceAll(strings.Join(properties, "\x02"), "=", "\x01"),
 	}})
 	require.NoError(t, err)
@@ -72,9 +73,9 @@ func TestTheRelayWorksInDevAndCountsWhatItDoes(t *testing.T) {
 func TestAfterDowntimeOverdueMessagesWaitForTheCancelsInTheBacklog(t *testing.T) {
 	t.Parallel()
 	var readable atomic.Bool // queue 1, which has the cancels
-	broker := devbroker.New(devbroker.Options{Intercept: func(request *remoting.Frame) *remoting.Frame {
-		if request.Code == remoting.RequestPull && request.Fields["queueId"] == "1" && !readable.Load() {
-			return &remoting.Frame{Code: remoting.CodeBusy}
+	broker := devbroker.New(devbroker.Options{Intercept: func(request *protocol.Frame) *protocol.Frame {
+		if request.Code == protocol.RequestPull && request.Fields["queueId"] == "1" && !readable.Load() {
+			return &protocol.Frame{Code: protocol.CodeBusy}
 		}
 		return nil
 	}})
@@ -95,7 +96,7 @@ func TestAfterDowntimeOverdueMessagesWaitForTheCancelsInTheBacklog(t *testing.T)
 	redis, err := daemon.Connect(t.Context(), settings.Redis)
 	require.NoError(t, err)
 	defer redis.Close()
-	messages, err := redisstore.Open(t.Context(), redis, settings.StoreOptions())
+	messages, err := whole.Open(t.Context(), redis, settings.StoreOptions())
 	require.NoError(t, err)
 	require.NoError(t, messages.Submit(t.Context(), message.Message{ID: "stored", Topic: "orders", Due: message.After(0)})[0].Err)
 	for _, id := range []string{"unread", "wanted"} {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/message"
 )
 

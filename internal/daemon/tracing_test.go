@@ -12,9 +12,9 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/daemon"
-	"github.com/delayd/delayd/internal/otlptest"
-	"github.com/delayd/delayd/internal/sendtest"
-	"github.com/delayd/delayd/internal/tracing"
+	"github.com/delayd/delayd/internal/observe/tracing"
+	"github.com/delayd/delayd/internal/testing/otlptest"
+	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
 

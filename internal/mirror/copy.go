@@ -12,9 +12,9 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/orderly"
-	"github.com/delayd/delayd/internal/partial"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/orderly"
+	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
 

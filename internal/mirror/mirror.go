@@ -10,8 +10,8 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/orderly"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/orderly"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 // Settings say what to mirror.

@@ -18,9 +18,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/devbroker"
 	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
 // The client library starts a goroutine when it is loaded.
@@ -57,7 +58,7 @@ func newRig(t *testing.T, fault func(batch []devbroker.Message) int) rig {
 
 // send takes properties as name=value.
 func (r rig) send(queue int, body string, systemFlag int, properties ...string) {
-	response, err := r.producer.Call(r.Context(), &remoting.Frame{Code: remoting.RequestSend, Body: []byte(body), Fields: remoting.Fields{
+	response, err := r.producer.Call(r.Context(), &protocol.Frame{Code: protocol.RequestSend, Body: []byte(body), Fields: protocol.Fields{
 		"topic": "now", "queueId": strconv.Itoa(queue), "sysFlag": strconv.Itoa(systemFlag),
 		"properties": strings.ReplaceAll(strings.Join(properties, "\x02"), "=", "\x01"),
 	}})
@@ -122,9 +123,9 @@ func TestOrderHoldsThroughFailuresRestartsAndFewerQueues(t *testing.T) {
 	var sends atomic.Int32
 	r := newRig(t, func([]devbroker.Message) int {
 		if sends.Add(1) == 3 {
-			return remoting.CodeBusy
+			return protocol.CodeBusy
 		}
-		return remoting.CodeSuccess
+		return protocol.CodeSuccess
 	})
 	require.NoError(t, r.CreateTopic("later", 2))
 	const count = 2000
@@ -154,9 +155,9 @@ func TestOrderHoldsThroughFailuresRestartsAndFewerQueues(t *testing.T) {
 func TestWhatCanNeverBeCopiedIsADeadLetterAndRepeatsNoOther(t *testing.T) {
 	r := newRig(t, func(batch []devbroker.Message) int {
 		if slices.ContainsFunc(batch, func(m devbroker.Message) bool { return string(m.Body) == "refused" }) {
-			return remoting.CodeIllegalMessage
+			return protocol.CodeIllegalMessage
 		}
-		return remoting.CodeSuccess
+		return protocol.CodeSuccess
 	})
 	const compressedWithLZ4 = 1 | 1<<8
 	r.send(0, "a", 0)

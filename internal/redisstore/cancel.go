@@ -12,7 +12,7 @@ import (
 // Cancel stops a message or removes a dead letter. If it succeeds without
 // MaybeSent, no destination has accepted the message, and none will. It fails
 // with [message.ErrTooLate] if the message is being sent, was sent, or may have been.
-func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
+func (s View) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
 	if options.Remember < 0 || options.Remember > message.MaxDelay {
 		return message.Status{}, &message.InvalidError{Field: "remember", Detail: "use a duration from 0s to 100 years"}
 	}
@@ -35,7 +35,7 @@ func (s *Store) Cancel(ctx context.Context, target message.Ref, options message.
 }
 
 // cancelOrConfirm also succeeds if all there is of the target is a remembered cancel.
-func (s *Store) cancelOrConfirm(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
+func (s View) cancelOrConfirm(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
 	status, err := s.cancel(ctx, target, force)
 	if errors.Is(err, errCancelledAhead) {
 		return s.confirmAhead(ctx, target)
@@ -43,7 +43,7 @@ func (s *Store) cancelOrConfirm(ctx context.Context, target message.Ref, force b
 	return status, err
 }
 
-func (s *Store) cancel(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
+func (s View) cancel(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
 	var claimedSince string // The record that the script found claimed after it was read.
 	for {
 		f, err := s.find(ctx, target)

@@ -14,7 +14,7 @@ import (
 // by the rule of [Store.Cancel]. The query must name a topic. The state scheduled also
 // selects those in flight. Call it again with the result's cursor until that is empty.
 // With an error, the result has what was done.
-func (s *Store) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
+func (s View) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if query.Topic == "" {
 		return result, &message.InvalidError{Field: "topic", Detail: "it is missing; a cancel by filter works on one topic"}
@@ -35,7 +35,7 @@ func (s *Store) CancelMatching(ctx context.Context, query message.Query, options
 }
 
 // cancelFound cancels and counts the messages that are still as they were read, and returns the rest as they are now.
-func (s *Store) cancelFound(ctx context.Context, matches []*found, options message.BulkOptions, result *message.BulkResult) ([]*found, error) {
+func (s View) cancelFound(ctx context.Context, matches []*found, options message.BulkOptions, result *message.BulkResult) ([]*found, error) {
 	var ops []*op
 	var tried []*found
 	for _, f := range matches {
@@ -96,7 +96,7 @@ func (s *Store) confirmEarlierWrites(ctx context.Context) error {
 // CancelIDs cancels the message that each id names, by itself or on the options' topic, as [Store.Cancel] does.
 // It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
 // can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
-func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
+func (s View) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if err := message.ValidateIDs(ids); err != nil {
 		return result, err
@@ -136,7 +136,7 @@ func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.Bul
 	return result, err
 }
 
-func (s *Store) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
+func (s View) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
 	if !options.DryRun {
 		status, err := s.cancelOrConfirm(ctx, target, options.Force)
 		return status.MaybeSent, err

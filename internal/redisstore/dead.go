@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/message"
 )
 
@@ -22,7 +23,7 @@ func (s *Store) CountDead(ctx context.Context, topic, cursor string) (counts map
 	counts = map[message.Reason]int{}
 	for range maxCountedPages {
 		var letters []*found
-		if letters, cursor, err = s.walk(ctx, message.Query{Topic: topic, State: message.Dead, Cursor: cursor}, toCount); err != nil {
+		if letters, cursor, err = s.Within(topicset.Of(topic)).walk(ctx, message.Query{Topic: topic, State: message.Dead, Cursor: cursor}, toCount); err != nil {
 			return nil, "", err
 		}
 		for _, f := range letters {

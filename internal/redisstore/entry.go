@@ -52,7 +52,7 @@ type SavedMessage struct {
 // SavedCancel is a remembered cancel.
 type SavedCancel struct {
 	ID string
-	// Topic is a name, a pattern as [WithTopics] takes it, or empty for every topic.
+	// Topic is a name, a pattern as [topicset.Of] takes it, or empty for every topic.
 	Topic string
 	Until time.Time
 }

@@ -46,7 +46,7 @@ func (s *Store) changeOp(script *script, f *found, args ...any) *op {
 }
 
 // Get returns a message or its receipt. It fails with [message.ErrNotFound] or [message.ErrAmbiguous].
-func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, error) {
+func (s View) Get(ctx context.Context, target message.Ref) (message.Status, error) {
 	var before *found
 	for {
 		f, err := s.find(ctx, target)

@@ -19,7 +19,7 @@ const (
 )
 
 // Forecast is of one topic, or of all if that is empty. Step is whole milliseconds.
-func (s *Store) Forecast(ctx context.Context, topic string, step time.Duration, steps int) (message.Forecast, error) {
+func (s View) Forecast(ctx context.Context, topic string, step time.Duration, steps int) (message.Forecast, error) {
 	if topic != "" {
 		if err := message.ValidateTopic(topic); err != nil {
 			return message.Forecast{}, err
@@ -45,7 +45,7 @@ func (s *Store) Forecast(ctx context.Context, topic string, step time.Duration, 
 			forecast.Partial = true
 			break
 		}
-		err := askEach(ctx, s, sets, ask, func(_ source, a answer) {
+		err := askEach(ctx, s.Store, sets, ask, func(_ source, a answer) {
 			for pair := range slices.Chunk(a.numbers, 2) {
 				counts[pair[0]] += int(pair[1])
 			}

@@ -11,7 +11,7 @@ import (
 // key, and then the rest by due time. A message that moves between pages may be
 // missed or seen twice. A page's work grows with the number of topics, never
 // with the backlog, so one may be empty without being the last.
-func (s *Store) List(ctx context.Context, query message.Query) (message.Page, error) {
+func (s View) List(ctx context.Context, query message.Query) (message.Page, error) {
 	if query.Topic == "" {
 		if err := s.beginWide(ctx); err != nil {
 			return message.Page{}, err

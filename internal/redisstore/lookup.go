@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/message"
 )
 
@@ -25,11 +26,11 @@ func (s *Store) findOnAllShards() {
 }
 
 // find resolves a reference by the rule of [message.Ref].
-func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
+func (s View) find(ctx context.Context, target message.Ref) (*found, error) {
 	if err := target.Validate(); err != nil {
 		return nil, err
 	}
-	l := lookup{store: s, target: target, scope: scopeOf(ctx)}
+	l := lookup{store: s.Store, target: target, scope: s.scope}
 	if err := l.run(ctx); err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (s *Store) find(ctx context.Context, target message.Ref) (*found, error) {
 type lookup struct {
 	store  *Store
 	target message.Ref
-	scope  scope
+	scope  topicset.Set
 
 	live []*found
 	// receipt is the newest.
@@ -146,7 +147,7 @@ func (l *lookup) searchCrowd(ctx context.Context, sh *shard) error {
 			if !l.target.AnyKey {
 				key = qualifiedRef(l.target.ID, l.target.OrderKey, topic)
 			}
-			if !l.scope.hides(topic) {
+			if l.scope.Contains(topic) {
 				refs = append(refs, key)
 			}
 		}
@@ -194,7 +195,7 @@ func (l *lookup) noteDamage(err error) error {
 func (l *lookup) add(f *found) {
 	fits := cmp.Or(l.target.Topic, f.Topic) == f.Topic && (l.target.AnyKey || l.target.OrderKey == f.OrderKey)
 	switch {
-	case !fits || l.scope.hides(f.Topic):
+	case !fits || !l.scope.Contains(f.Topic):
 	case f.isReceipt():
 		if l.receipt == nil || cmp.Or(cmp.Compare(f.movedMs, l.receipt.movedMs), cmp.Compare(f.createdMs, l.receipt.createdMs)) > 0 {
 			l.receipt = f

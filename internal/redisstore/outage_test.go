@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -54,7 +55,7 @@ func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, redis := redistest.Memory(t), &freezer{}
 		client.AddHook(redis)
-		st, err := redisstore.Open(t.Context(), client, redisstore.Options{})
+		st, err := whole.Open(t.Context(), client, redisstore.Options{})
 		require.NoError(t, err)
 		submit := func() (time.Duration, error) {
 			start := time.Now()
@@ -83,9 +84,9 @@ func TestOnceRedisHangsCallsFailFastAndThenResume(t *testing.T) {
 // miniredis has no replica, and says so.
 func TestNothingCountsThatIsLessDurableThanAsked(t *testing.T) {
 	ctx, client := t.Context(), redistest.Memory(t)
-	lax, err := redisstore.Open(ctx, client, redisstore.Options{Shards: 1})
+	lax, err := whole.Open(ctx, client, redisstore.Options{Shards: 1})
 	require.NoError(t, err)
-	strict, err := redisstore.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Replicas: 1}})
+	strict, err := whole.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Replicas: 1}})
 	require.NoError(t, err)
 	m := message.Message{ID: "x", Topic: "orders", Due: message.At(time.Now().Add(-time.Hour))}
 	unconfirmed := func(what string, err error) {
@@ -132,7 +133,7 @@ func TestOnlyTwoCallsAtOnceReadEveryTopic(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, redis := redistest.Memory(t), &freezer{}
 		client.AddHook(redis)
-		st, err := redisstore.Open(t.Context(), client, redisstore.Options{})
+		st, err := whole.Open(t.Context(), client, redisstore.Options{})
 		require.NoError(t, err)
 		redis.frozen.Store(true)
 		ctx, cancel := context.WithCancel(t.Context())

@@ -45,10 +45,10 @@ func (s *Store) rememberingShards() []*shard {
 	return s.shards
 }
 
-// remember makes submits of the target's id count as cancelled: on its topic, or else on those of [WithTopics], or else on all.
-func (s *Store) remember(ctx context.Context, target message.Ref, length time.Duration) error {
-	scopes := scopeOf(ctx).patterns
-	if target.Topic != "" || len(scopes) == 0 {
+// remember makes submits of the target's id count as cancelled: on its topic, or else on those in scope.
+func (s View) remember(ctx context.Context, target message.Ref, length time.Duration) error {
+	scopes := s.scope.Patterns()
+	if target.Topic != "" || s.scope.IsAll() {
 		scopes = []string{target.Topic}
 	}
 	var ops []*op

@@ -11,7 +11,7 @@ import (
 // again with its attempts and TTL afresh. A delay counts from now. It fails
 // with [message.ErrTooLate] if the message has ended, is being sent, or waits
 // after an attempt that may have sent it.
-func (s *Store) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
+func (s View) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
 	const advice = "; replace it to schedule a new delivery"
 	if err := due.Validate(); err != nil {
 		return message.Status{}, err

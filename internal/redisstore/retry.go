@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/delayd/delayd/internal/tracecontext"
+	"github.com/delayd/delayd/internal/observe/tracecontext"
 )
 
 // PropertyStoredMs is the property in which a relay says when the broker stored

@@ -71,13 +71,13 @@ func (sc *Schedule) asRead() (past *Schedule, ahead []tick) {
 }
 
 // Schedule returns a schedule, or nil if none has the name.
-func (s *Store) Schedule(ctx context.Context, name string) (*Schedule, error) {
+func (s View) Schedule(ctx context.Context, name string) (*Schedule, error) {
 	found, err := s.findSchedules(ctx, s.scripts.readSchedule, name)
 	if err != nil || len(found.copies[name]) == 0 {
 		return nil, err
 	}
 	sc, _ := found.copies[name][0].asRead()
-	if scopeOf(ctx).hides(sc.Message.Topic) {
+	if !s.scope.Contains(sc.Message.Topic) {
 		return nil, nil
 	}
 	return sc, nil

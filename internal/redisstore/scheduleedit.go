@@ -30,7 +30,7 @@ type ScheduleEdit func(old *Schedule, now time.Time) (*Schedule, error)
 // EditSchedule changes a schedule atomically, and returns the edit's result. It
 // may call edit several times. Ticks that were made ahead are withdrawn by the
 // same script, so none that is later than the edit is sent as it was.
-func (s *Store) EditSchedule(ctx context.Context, name string, edit ScheduleEdit) (*Schedule, error) {
+func (s View) EditSchedule(ctx context.Context, name string, edit ScheduleEdit) (*Schedule, error) {
 	for {
 		found, err := s.settleSchedule(ctx, name)
 		if err != nil {
@@ -42,11 +42,11 @@ func (s *Store) EditSchedule(ctx context.Context, name string, edit ScheduleEdit
 	}
 }
 
-func (s *Store) editSchedule(ctx context.Context, name string, found foundSchedules, edit ScheduleEdit) (*Schedule, error) {
+func (s View) editSchedule(ctx context.Context, name string, found foundSchedules, edit ScheduleEdit) (*Schedule, error) {
 	var stored, old *Schedule
 	now := found.now
 	if copies := found.copies[name]; len(copies) > 0 {
-		if stored = copies[0]; !scopeOf(ctx).hides(stored.Message.Topic) {
+		if stored = copies[0]; s.scope.Contains(stored.Message.Topic) {
 			old, _ = stored.asRead()
 			now = stored.readAt
 		}
@@ -91,7 +91,7 @@ func (s *Store) checkSchedule(sc *Schedule, isNew bool, found foundSchedules) er
 // place writes a schedule to a shard that doesn't have it: it is new, or has another
 // order key than the stored one. That takes several scripts, any of which may be the
 // last to run. So each copy is unsettled meanwhile, and makes no tick.
-func (s *Store) place(ctx context.Context, stored *Schedule, sc Schedule) error {
+func (s View) place(ctx context.Context, stored *Schedule, sc Schedule) error {
 	var staleAt time.Time
 	if stored != nil && !stored.damaged {
 		stopped, _ := stored.asRead()
@@ -106,7 +106,7 @@ func (s *Store) place(ctx context.Context, stored *Schedule, sc Schedule) error 
 		return err
 	}
 	found, err := s.settleSchedule(ctx, sc.Name)
-	if copies := found.copies[sc.Name]; err == nil && len(copies) > 0 && scopeOf(ctx).hides(copies[0].Message.Topic) {
+	if copies := found.copies[sc.Name]; err == nil && len(copies) > 0 && !s.scope.Contains(copies[0].Message.Topic) {
 		return errScheduleChanged // Another tenant has taken the name meanwhile.
 	}
 	return err

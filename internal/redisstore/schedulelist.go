@@ -22,7 +22,7 @@ const (
 
 // Schedules returns up to limit schedules by name, and the cursor to go on from. A
 // cursor is empty at the start and at the end. A page may be short before the end.
-func (s *Store) Schedules(ctx context.Context, cursor string, limit int) (page []*Schedule, next string, err error) {
+func (s View) Schedules(ctx context.Context, cursor string, limit int) (page []*Schedule, next string, err error) {
 	if limit < 1 || limit > message.MaxPageSize {
 		return nil, "", &message.InvalidError{Field: "limit", Detail: fmt.Sprintf("%d is out of range; use 1 to %d", limit, message.MaxPageSize)}
 	}
@@ -31,7 +31,7 @@ func (s *Store) Schedules(ctx context.Context, cursor string, limit int) (page [
 		return nil, "", err
 	}
 	list := s.storedSchedules
-	if within := scopeOf(ctx); within.covers != nil || len(within.patterns) > 0 {
+	if !s.scope.IsAll() {
 		list = s.schedulesInScope
 	}
 	page, next, err = list(ctx, after, limit)
@@ -43,7 +43,7 @@ func (s *Store) Schedules(ctx context.Context, cursor string, limit int) (page [
 
 // schedulesInScope reads past hidden schedules, so that a page and its cursor are
 // as they would be without them. Only past very many does it stop, with an encrypted cursor.
-func (s *Store) schedulesInScope(ctx context.Context, after string, limit int) (page []*Schedule, next string, err error) {
+func (s View) schedulesInScope(ctx context.Context, after string, limit int) (page []*Schedule, next string, err error) {
 	pageBytes, hiddenBytes := 0, 0
 	for hiddenBytes < maxHiddenScheduleBytes {
 		var stored []*Schedule
@@ -52,7 +52,7 @@ func (s *Store) schedulesInScope(ctx context.Context, after string, limit int) (
 		}
 		for _, sc := range stored {
 			switch {
-			case scopeOf(ctx).hides(sc.Message.Topic):
+			case !s.scope.Contains(sc.Message.Topic):
 				hiddenBytes += sc.roughBytes()
 			case len(page) == limit || pageBytes >= maxSchedulePageBytes:
 				return page, page[len(page)-1].Name, nil

@@ -2,56 +2,28 @@ package redisstore
 
 import (
 	"context"
-	"path"
 	"slices"
+
+	"github.com/delayd/delayd/internal/intake/topicset"
 )
 
-type scopeKey struct{}
-
-// scope says which topics a caller may know of. The zero value hides none.
-type scope struct {
-	covers func(topic string) bool
-	// patterns, if there are any, must match too.
-	patterns []string
+// View is a store as one caller may see it. It has the calls that look messages
+// and schedules up, so none of those can be made without a scope. The messages,
+// receipts and schedules of other topics are as good as absent.
+type View struct {
+	*Store
+	scope topicset.Set
 }
 
-// WithScope returns a context in which calls by id, [Store.List] and
-// [Store.Stats] know only the topics that covers accepts: the messages and
-// receipts of any other are as good as absent. The check is atomic with a
-// change. The topic that a call itself names is the caller's to check.
-func WithScope(ctx context.Context, covers func(topic string) bool) context.Context {
-	within := scopeOf(ctx)
-	within.covers = covers
-	return context.WithValue(ctx, scopeKey{}, within)
-}
+// Within returns the view of the topics in scope. A topic that a call itself
+// names, such as that of a submit, is the caller's to check.
+func (s *Store) Within(scope topicset.Set) View { return View{s, scope} }
 
-// WithTopics is [WithScope] for the topics that match one of the patterns, in
-// which * stands for any run of characters. It also confines a remembered cancel
-// that names no topic to those.
-func WithTopics(ctx context.Context, patterns []string) context.Context {
-	within := scopeOf(ctx)
-	within.patterns = patterns
-	return context.WithValue(ctx, scopeKey{}, within)
-}
-
-func scopeOf(ctx context.Context) scope {
-	within, _ := ctx.Value(scopeKey{}).(scope)
-	return within
-}
-
-func (within scope) hides(topic string) bool {
-	matches := func(pattern string) bool {
-		matched, _ := path.Match(pattern, topic) // A malformed pattern matches nothing.
-		return matched
-	}
-	return within.covers != nil && !within.covers(topic) || len(within.patterns) > 0 && !slices.ContainsFunc(within.patterns, matches)
-}
-
-// topicsInScope is topics, less those that [WithScope] hides.
-func (s *Store) topicsInScope(ctx context.Context, only string) ([][]string, error) {
+// topicsInScope is [Store.topics], less those outside the scope.
+func (s View) topicsInScope(ctx context.Context, only string) ([][]string, error) {
 	byShard, err := s.topics(ctx, only)
 	for i := range byShard {
-		byShard[i] = slices.DeleteFunc(slices.Clone(byShard[i]), scopeOf(ctx).hides)
+		byShard[i] = slices.DeleteFunc(slices.Clone(byShard[i]), func(topic string) bool { return !s.scope.Contains(topic) })
 	}
 	return byShard, err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Stats counts the live messages. Its work grows with the number of topics, never with the backlog.
-func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
+func (s View) Stats(ctx context.Context) (message.Stats, error) {
 	if err := s.beginWide(ctx); err != nil {
 		return message.Stats{}, err
 	}
@@ -25,9 +25,9 @@ func (s *Store) Stats(ctx context.Context) (message.Stats, error) {
 	if stats.Controls, err = s.Controls(ctx); err != nil {
 		return message.Stats{}, err
 	}
-	maps.DeleteFunc(stats.Controls, func(topic string, _ message.Control) bool { return scopeOf(ctx).hides(topic) })
+	maps.DeleteFunc(stats.Controls, func(topic string, _ message.Control) bool { return !s.scope.Contains(topic) })
 	var overdue []source
-	err = askEach(ctx, s, s.sources(topics, setDue),
+	err = askEach(ctx, s.Store, s.sources(topics, setDue),
 		func(src source) *op { return s.countOp(src.shard, src.topic) },
 		func(src source, a answer) {
 			if slices.Max(a.numbers) > 0 {

@@ -5,8 +5,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/delayd/delayd/internal/redistest"
-	"github.com/delayd/delayd/internal/storetest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/storetest"
 )
 
 func TestMain(m *testing.M) {

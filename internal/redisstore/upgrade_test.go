@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
 )
 
 func TestAnUpgradeGivesUpOnOldNodesThatDoNotStop(t *testing.T) {

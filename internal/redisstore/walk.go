@@ -100,7 +100,7 @@ func (g group) past(position string) string {
 }
 
 // walk returns the records of a query's page, without the bodies that are stored apart, and the next page's cursor.
-func (s *Store) walk(ctx context.Context, query message.Query, p purpose) (matches []*found, cursor string, err error) {
+func (s View) walk(ctx context.Context, query message.Query, p purpose) (matches []*found, cursor string, err error) {
 	if err := query.Validate(); err != nil {
 		return nil, "", err
 	}
@@ -117,7 +117,7 @@ func (s *Store) walk(ctx context.Context, query message.Query, p purpose) (match
 // walker finds the members of one page.
 type walker struct {
 	filter
-	store *Store
+	store View
 	// topics are those to look in, by shard.
 	topics   [][]string
 	workLeft int
@@ -159,7 +159,7 @@ func (w *walker) positions(ctx context.Context, g group, from string, limit int)
 		positions, err = w.claimed(ctx, from)
 		return positions, "", err
 	}
-	m := merger{store: w.store, from: from, limit: limit, workLeft: w.workLeft}
+	m := merger{store: w.store.Store, from: from, limit: limit, workLeft: w.workLeft}
 	inLua := w.filter
 	var sets []set
 	switch {
@@ -203,13 +203,13 @@ func (w *walker) claimed(ctx context.Context, from string) ([]string, error) {
 	}
 	var members []member
 	for _, claim := range slices.Concat(claims...) {
-		if topic, claimed := parseClaim(claim); cmp.Or(w.Topic, topic) == topic && !scopeOf(ctx).hides(topic) {
+		if topic, claimed := parseClaim(claim); cmp.Or(w.Topic, topic) == topic && w.store.scope.Contains(topic) {
 			members = append(members, slices.DeleteFunc(claimed, func(m member) bool { return string(m) <= from })...)
 		}
 	}
 	var positions []string
 	sift := s.scripts.sift.with(w.settings())
-	err = askEach(ctx, s, members,
+	err = askEach(ctx, s.Store, members,
 		func(m member) *op {
 			return &op{script: sift, shard: s.shardOf(m.ref()), args: []any{string(m)}, sizeBytes: m.maxRecordBytes()}
 		},

@@ -22,8 +22,6 @@ const (
 
 // cancelAll remembers, for so long, the cancels that find nothing.
 func (r *Relay) cancelAll(ctx context.Context, requests []*request, remember time.Duration) {
-	// To a cancel, the messages of other topics are as good as absent.
-	ctx = redisstore.WithScope(redisstore.WithTopics(ctx, r.settings.Topics), r.settings.allows)
 	var cancels errgroup.Group
 	cancels.SetLimit(maxCancels)
 	for _, req := range requests {

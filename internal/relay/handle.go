@@ -8,7 +8,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/partial"
+	"github.com/delayd/delayd/internal/rocketmq/partial"
 )
 
 // handle relays a batch of one queue, as far as the first request that must wait.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 )
 

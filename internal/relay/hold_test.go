@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -98,7 +98,7 @@ func TestAnotherNodeAppliesTheCancelsThatAFrozenReaderLeaves(t *testing.T) {
 
 func TestTheHoldNeedsNoRightToAskForOffsets(t *testing.T) {
 	r := newRig(t)
-	r.refuse(remoting.RequestMinOffset, remoting.RequestMaxOffset, remoting.RequestOffsetAtTime)
+	r.refuse(protocol.RequestMinOffset, protocol.RequestMaxOffset, protocol.RequestOffsetAtTime)
 	r.submit("a")
 	r.send(1, "x", "DELAYD_CANCEL=a")
 	r.watch()
@@ -108,7 +108,7 @@ func TestTheHoldNeedsNoRightToAskForOffsets(t *testing.T) {
 
 func TestAnInboxThatMayNotBeReadHoldsAndNamesTheRight(t *testing.T) {
 	r := newRig(t)
-	r.refuse(remoting.RequestMaxOffset, remoting.RequestPull)
+	r.refuse(protocol.RequestMaxOffset, protocol.RequestPull)
 	r.watch()
 	r.awaitLog("needs the right Sub on the topic order-inbox and on the group relay")
 	assert.True(t, r.relay.Holding())
@@ -117,7 +117,7 @@ func TestAnInboxThatMayNotBeReadHoldsAndNamesTheRight(t *testing.T) {
 func TestAHoldNeverEndsInSilence(t *testing.T) {
 	r := newRig(t)
 	r.relay.settings.Hold = time.Second
-	r.refuse(remoting.RequestMaxOffset, remoting.RequestPull)
+	r.refuse(protocol.RequestMaxOffset, protocol.RequestPull)
 	r.watch()
 	r.awaitRelease()
 	assert.Contains(t, r.log.String(), `level=ERROR msg="due messages no longer wait`)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // lookaheadSize is the most messages that one pull asks for.

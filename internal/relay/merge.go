@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/orderly"
-	"github.com/delayd/delayd/internal/partial"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/orderly"
+	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
 

@@ -8,8 +8,6 @@ package relay
 import (
 	"context"
 	"log/slog"
-	"path"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,10 +16,11 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/orderly"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/orderly"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -43,11 +42,11 @@ type Settings struct {
 }
 
 // allows never lets a message into the relay's own topics, whatever the patterns.
-func (s *Settings) allows(topic string) bool {
-	return topic != s.Inbox && topic != s.Rejects && slices.ContainsFunc(s.Topics, func(pattern string) bool {
-		matched, _ := path.Match(pattern, topic) // Patterns were checked.
-		return matched
-	})
+func (s *Settings) allows(topic string) bool { return s.Scope().Contains(topic) }
+
+// Scope is the topics that the inbox's requests may touch.
+func (s *Settings) Scope() topicset.Set {
+	return topicset.Of(s.Topics...).Without(s.Inbox, s.Rejects)
 }
 
 // Store is what the relay needs of a store.Store.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/wire"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 )
 
@@ -109,14 +109,14 @@ func (r *Relay) readSubmit(req *request, properties map[string]string) (*redisst
 	}
 	// The message id is the producer's UNIQ_KEY, which its own retries keep.
 	m.ID, m.Topic, m.Body = cmp.Or(properties[message.PropertyID], source.MsgId), properties[propertyTopic], source.Body
-	m.OrderKey = cmp.Or(properties[propertyOrderKey], properties[mqproperty.JavaShardingKey], properties[primitive.PropertyShardingKey])
+	m.OrderKey = cmp.Or(properties[propertyOrderKey], properties[convert.JavaShardingKey], properties[primitive.PropertyShardingKey])
 	m.Room = cmp.Or(properties[propertyRoom], r.options.Room)
-	m.Tag, m.Keys, m.Flag = source.GetTags(), mqproperty.Keys(source.GetKeys()), source.Flag
+	m.Tag, m.Keys, m.Flag = source.GetTags(), convert.Keys(source.GetKeys()), source.Flag
 
 	isReject := properties[propertyRejected] != ""
 	if dueMs, err := strconv.ParseInt(properties[message.PropertyDueMs], 10, 64); err == nil {
 		req.deliveredDueAt = time.UnixMilli(dueMs)
-		mqproperty.CountResend(properties)
+		convert.CountResend(properties)
 	}
 	maps.DeleteFunc(properties, func(name, _ string) bool { return message.IsReservedProperty(name) })
 	properties[redisstore.PropertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)

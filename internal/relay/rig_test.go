@@ -20,10 +20,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/devbroker"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/devbroker"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -46,7 +49,7 @@ type rig struct {
 	relay    *Relay
 	log      logBuffer
 	// refused, if set, picks the requests that the broker refuses, as an ACL would.
-	refused atomic.Pointer[func(*remoting.Frame) bool]
+	refused atomic.Pointer[func(*protocol.Frame) bool]
 }
 
 func newRig(t *testing.T) *rig {
@@ -54,9 +57,9 @@ func newRig(t *testing.T) *rig {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	r := &rig{T: t, producer: remoting.Dialer{}.NewClient(listener.Addr().String())}
-	r.broker = devbroker.New(devbroker.Options{NoAutoCreate: true, Intercept: func(request *remoting.Frame) *remoting.Frame {
+	r.broker = devbroker.New(devbroker.Options{NoAutoCreate: true, Intercept: func(request *protocol.Frame) *protocol.Frame {
 		if refused := r.refused.Load(); refused != nil && (*refused)(request) {
-			return &remoting.Frame{Code: remoting.CodeNoPermission, Remark: "no matched policies"}
+			return &protocol.Frame{Code: protocol.CodeNoPermission, Remark: "no matched policies"}
 		}
 		return nil
 	}})
@@ -73,14 +76,14 @@ func newRig(t *testing.T) *rig {
 		serving.Wait()
 	})
 
-	messages, err := redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 2, Quota: func(topic string) redisstore.Quota {
+	messages, err := whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 2, Quota: func(topic string) redisstore.Quota {
 		if topic == "order-quota" {
 			return redisstore.Quota{MaxWaiting: 1, MaxDelay: time.Hour}
 		}
 		return redisstore.Quota{}
 	}})
 	require.NoError(t, err)
-	r.store = &faultyStore{Store: messages}
+	r.store = &faultyStore{View: messages.Within(topicset.Of("order*").Without(inbox, rejects))}
 	r.renew()
 	return r
 }
@@ -102,7 +105,7 @@ func (r *rig) renew() {
 }
 
 func (r *rig) refuse(codes ...int) {
-	r.refused.Store(new(func(request *remoting.Frame) bool { return slices.Contains(codes, request.Code) }))
+	r.refused.Store(new(func(request *protocol.Frame) bool { return slices.Contains(codes, request.Code) }))
 }
 
 // watch has the relay follow a group that nobody reads for, as when its reader is frozen.
@@ -140,7 +143,7 @@ func (r *rig) run() (stop func()) {
 func (r *rig) send(queue int, body, properties string) { r.sendFlagged(queue, 0, body, properties) }
 
 func (r *rig) sendFlagged(queue, systemFlag int, body, properties string) {
-	response, err := r.producer.Call(r.Context(), &remoting.Frame{Code: remoting.RequestSend, Body: []byte(body), Fields: remoting.Fields{
+	response, err := r.producer.Call(r.Context(), &protocol.Frame{Code: protocol.RequestSend, Body: []byte(body), Fields: protocol.Fields{
 		"topic": inbox, "queueId": strconv.Itoa(queue), "sysFlag": strconv.Itoa(systemFlag),
 		"properties": strings.NewReplacer("=", "\x01", ";", "\x02").Replace(properties),
 	}})
@@ -205,7 +208,7 @@ func (r *rig) reasons() (reasons []string) {
 
 // faultyStore fails every change while it has a fault, but for the cancels that a full Redis takes.
 type faultyStore struct {
-	*redisstore.Store
+	redisstore.View
 	fault           atomic.Pointer[error]
 	refusals, pings atomic.Int64
 
@@ -237,14 +240,14 @@ func (s *faultyStore) SubmitRequests(ctx context.Context, messages ...redisstore
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.batches = append(s.batches, ids)
-	return s.Store.SubmitRequests(ctx, messages...)
+	return s.View.SubmitRequests(ctx, messages...)
 }
 
 func (s *faultyStore) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
 	if err := s.err(); err != nil && (!errors.Is(err, redisstore.ErrFull) || options.Remember > 0) {
 		return message.Status{}, err
 	}
-	return s.Store.Cancel(ctx, target, options)
+	return s.View.Cancel(ctx, target, options)
 }
 
 func (s *faultyStore) Ping(context.Context) error {

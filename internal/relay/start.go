@@ -6,8 +6,8 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/mqgroup"
-	"github.com/delayd/delayd/internal/mqproperty"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // askedAt is when the broker had a request at the latest, by its own clock, which cuts off the
@@ -19,7 +19,7 @@ func askedAt(source *primitive.MessageExt) time.Time {
 	storedMs, sentMs := source.StoreTimestamp, source.StoreTimestamp
 	if source.GetProperty(primitive.PropertyRealTopic) == source.Topic {
 		if level, _ := strconv.Atoi(source.GetProperty(primitive.PropertyDelayTimeLevel)); level > 0 {
-			levels := mqproperty.DefaultLevels()
+			levels := convert.DefaultLevels()
 			sentMs = storedMs - levels[min(level, len(levels))-1].Milliseconds()
 		} else if enqueuedMs, err := strconv.ParseInt(source.GetProperty("TIMER_ENQUEUE_MS"), 10, 64); err == nil {
 			sentMs = enqueuedMs

@@ -15,7 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
 
@@ -124,7 +125,7 @@ func TestARequestThatIsReadAgainHasTheSameDeliveryID(t *testing.T) {
 	first := r.get(m.MsgId).DeliveryID
 
 	var err error // In a new store, as when the receipt has expired.
-	r.store.Store, err = redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{})
+	r.store.View, err = whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{})
 	require.NoError(t, err)
 	r.handle(m)
 	assert.Equal(t, first, r.get(m.MsgId).DeliveryID)

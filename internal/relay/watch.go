@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/mqgroup"
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/internal/wait"
 )
 

@@ -10,8 +10,10 @@ import (
 	"log/slog"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/store"
 )
+
+// Store is a *store.Store.
+type Store interface{ redisstore.Provider }
 
 // Options configure a [Table]. The zero value is ready to use.
 type Options struct {
@@ -23,11 +25,11 @@ type Options struct {
 //
 // A call that names a schedule fails with message.ErrNotFound if there is none.
 type Table struct {
-	store *redisstore.Store
+	store redisstore.View
 	log   *slog.Logger
 }
 
 // New returns a table that can be read and changed, but makes no tick until it is run.
-func New(st *store.Store, options Options) *Table {
-	return &Table{store: (*redisstore.Store)(st), log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+func New(st Store, options Options) *Table {
+	return &Table{store: redisstore.From(st), log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
 }

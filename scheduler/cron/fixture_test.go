@@ -18,11 +18,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 func TestMain(m *testing.M) {
@@ -37,7 +37,7 @@ type world struct {
 	t       *testing.T
 	server  *miniredis.Miniredis
 	options redisstore.Options
-	store   *redisstore.Store
+	store   redisstore.View
 	start   time.Time
 
 	mu       sync.Mutex
@@ -56,15 +56,15 @@ func simulate(t *testing.T, options redisstore.Options, test func(*world)) {
 		options.Shards = max(options.Shards, 1)
 		w := &world{Assertions: require.New(t), t: t, server: redistest.Server(t), options: options, start: time.Now().UTC()}
 		w.store = w.connect(&link{})
-		w.Table = cron.New((*store.Store)(w.store), cron.Options{})
+		w.Table = cron.New(w.store, cron.Options{})
 		test(w)
 	})
 }
 
-func (w *world) connect(l *link) *redisstore.Store {
+func (w *world) connect(l *link) redisstore.View {
 	client := redistest.Client(w.t, w.server)
 	client.AddHook(l)
-	st, err := redisstore.Open(w.t.Context(), client, w.options)
+	st, err := whole.Open(w.t.Context(), client, w.options)
 	w.NoError(err)
 	return st
 }
@@ -84,13 +84,13 @@ func (w *world) run(run func(context.Context) error) (stop func()) {
 }
 
 func (w *world) startDelivering() (stop func()) {
-	s, err := scheduler.New((*store.Store)(w.store), w, scheduler.Options{})
+	s, err := scheduler.New(w.store, w, scheduler.Options{})
 	w.NoError(err)
 	return w.run(s.Run)
 }
 
 func (w *world) startTicking(l *link) (stop func()) {
-	return w.run(cron.New((*store.Store)(w.connect(l)), cron.Options{}).Run)
+	return w.run(cron.New(w.connect(l), cron.Options{}).Run)
 }
 
 // startNode starts both.

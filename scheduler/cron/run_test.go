@@ -12,7 +12,6 @@ import (
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 const everySecond = "* * * * * *"
@@ -210,7 +209,7 @@ func TestAnEditorThatDiesInAMoveLeavesOneSchedule(t *testing.T) {
 			w.advanceTo(1.995) // The next tick is made already.
 
 			l := &link{}
-			editor := cron.New((*store.Store)(w.connect(l)), cron.Options{})
+			editor := cron.New(w.connect(l), cron.Options{})
 			first := l.trips.Load()
 			l.before = func(trip int64, _ []redis.Cmder) error {
 				if trip > first+lastTrip {
@@ -246,7 +245,7 @@ func TestACallDuringAMoveHoldsAndDoublesNoTick(t *testing.T) {
 				w.advanceTo(1.9)
 
 				l, answered := &link{}, make(chan error, 1)
-				editor := cron.New((*store.Store)(w.connect(l)), cron.Options{})
+				editor := cron.New(w.connect(l), cron.Options{})
 				slow := l.trips.Load() + trip
 				l.before = func(trip int64, _ []redis.Cmder) error {
 					if trip == slow {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
-	"github.com/delayd/delayd/store"
 )
 
 func TestAnEditJustBeforeATickChangesThatTick(t *testing.T) {
@@ -205,21 +205,21 @@ func TestTenantsThatRaceForANameLoseNoScheduleInSilence(t *testing.T) {
 		for _, keys := range [][2]string{{"a", "d"}, {"d", "a"}} { // They are on two shards.
 			simulate(t, redisstore.Options{Shards: 2}, func(w *world) {
 				var winners []string
-				put := func(table *cron.Table, topic, orderKey string) {
+				put := func(store redisstore.View, topic, orderKey string) {
 					s := report("@daily")
 					s.Message.Topic, s.Message.OrderKey = topic, orderKey
-					if _, _, err := table.Put(redisstore.WithTopics(w.t.Context(), []string{topic}), s); err == nil {
+					if _, _, err := cron.New(store.Within(topicset.Of(topic)), cron.Options{}).Put(w.t.Context(), s); err == nil {
 						winners = append(winners, topic)
 					} else {
 						w.ErrorIs(err, message.ErrConflict)
 					}
 				}
 				l := &link{}
-				slow := cron.New((*store.Store)(w.connect(l)), cron.Options{})
+				slow := w.connect(l)
 				overtaken := l.trips.Load() + trip
 				l.before = func(trip int64, _ []redis.Cmder) error {
 					if trip == overtaken {
-						put(w.Table, "quick", keys[0])
+						put(w.store, "quick", keys[0])
 					}
 					return nil
 				}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/redisstore"
-	"github.com/delayd/delayd/internal/redistest"
+	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/message"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/javatext"
+	"github.com/delayd/delayd/internal/rocketmq/javatext"
 )
 
 // Strategy is allocate.Strategy, which this package can't import.

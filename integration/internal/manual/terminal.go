@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/servers"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // scriptTimeout allows for a build with an empty cache, on a machine under load.

@@ -1,0 +1,160 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/message"
+)
+
+const (
+	// countPatience allows for 10,000 topics in every shard.
+	countPatience = 20 * time.Second
+	// slowCount is the time from which counting once is burden enough.
+	slowCount = 5 * time.Second
+	// lookAgainAfter lets a shard change hands, and a backlog show its pace.
+	lookAgainAfter = 2 * time.Second
+	// The first maxSampled messages that wait, and as many that are being sent, are read of maxSampledTopics.
+	maxSampled       = 50
+	maxSampledTopics = 16
+)
+
+// source is Redis, or a node that reads it.
+type source interface {
+	cluster(context.Context) (overview.Cluster, error)
+	Stats(context.Context) (message.Stats, error)
+	List(context.Context, message.Query) (message.Page, error)
+}
+
+type storeSource struct{ redisstore.View }
+
+func (s storeSource) cluster(ctx context.Context) (overview.Cluster, error) {
+	view, err := s.Overview(ctx)
+	return overview.Summarize(view), err
+}
+
+// look is the namespace at one moment.
+type look struct {
+	cluster    overview.Cluster
+	clusterErr error
+	stats      message.Stats
+	statsErr   error
+	// now is by Redis's clock if the cluster was read, which this machine did between asked and at.
+	now, asked, at time.Time
+}
+
+// backlogFacts are zero if there was no source.
+type backlogFacts struct {
+	// The looks are the same one if the first left nothing in doubt, or was slow.
+	first, last *look
+	// samples have each topic's first messages, without their payloads.
+	samples map[string][]message.Status
+}
+
+func watchBacklog(ctx context.Context, from source) backlogFacts {
+	first := takeLook(ctx, from)
+	slow, overdue := time.Since(first.at) > slowCount, first.mostOverdue()
+	b := backlogFacts{first: first, last: first, samples: sample(ctx, from, overdue)}
+	if slow || b.hasNoNode() || len(first.cluster.UnownedShards) == 0 && !slices.ContainsFunc(overdue, b.isLate) {
+		return b
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Until(first.at.Add(lookAgainAfter))):
+		if last := takeLook(ctx, from); last.statsErr == nil {
+			b.last = last
+		}
+	}
+	return b
+}
+
+func takeLook(ctx context.Context, from source) *look {
+	l := &look{now: time.Now(), asked: time.Now()}
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if l.cluster, l.clusterErr = from.cluster(brief); l.clusterErr == nil {
+		l.now = time.UnixMilli(l.cluster.NowMs)
+	} else if brief.Err() != nil {
+		l.statsErr = l.clusterErr // It would only hang for longer.
+		return l
+	}
+	ctx, cancel = context.WithTimeout(ctx, countPatience)
+	defer cancel()
+	l.at = time.Now()
+	l.stats, l.statsErr = from.Stats(ctx)
+	return l
+}
+
+// unsent counts a topic's messages that are due, whether they wait or are being sent.
+func (l *look) unsent(topic string) int {
+	return l.stats.Topics[topic].Due + l.stats.Topics[topic].Delivering
+}
+
+// mostOverdue lists the topics with unsent messages, the one with the oldest first.
+func (l *look) mostOverdue() []string {
+	topics := slices.DeleteFunc(slices.Collect(maps.Keys(l.stats.Topics)), func(topic string) bool { return l.unsent(topic) == 0 })
+	oldest := func(topic string) time.Time { return cmp.Or(l.stats.OldestDue[topic], l.now) }
+	slices.SortFunc(topics, func(a, b string) int { return cmp.Or(oldest(a).Compare(oldest(b)), strings.Compare(a, b)) })
+	return topics
+}
+
+// sample leaves out the topics that it fails to read. It lists no dead letters, since that can mend one.
+func sample(ctx context.Context, from source, topics []string) map[string][]message.Status {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	topics = topics[:min(len(topics), maxSampledTopics)]
+	read := make([][]message.Status, len(topics))
+	forEach(topics, func(topic string) { read[slices.Index(topics, topic)] = sampleTopic(ctx, from, topic) })
+	samples := map[string][]message.Status{}
+	for i, messages := range read {
+		if messages != nil {
+			samples[topics[i]] = messages
+		}
+	}
+	return samples
+}
+
+func sampleTopic(ctx context.Context, from source, topic string) []message.Status {
+	messages := []message.Status{}
+	for _, state := range []message.State{message.Delivering, message.Scheduled} {
+		page, err := from.List(ctx, message.Query{Topic: topic, State: state, Limit: maxSampled})
+		if err != nil {
+			return nil
+		}
+		for _, m := range page.Messages {
+			m.Message = message.Message{ID: m.ID, OrderKey: m.OrderKey}
+			messages = append(messages, m)
+		}
+	}
+	return messages
+}
+
+// lateness is that of a topic's oldest unsent message, at the first look.
+func (b *backlogFacts) lateness(topic string) time.Duration {
+	oldest := cmp.Or(b.first.stats.OldestDue[topic], b.first.now)
+	for _, m := range b.samples[topic] {
+		if m.DueAt.Before(oldest) {
+			oldest = m.DueAt
+		}
+	}
+	return b.first.now.Sub(oldest)
+}
+
+func (b *backlogFacts) isLate(topic string) bool { return b.lateness(topic) >= lateAfter }
+
+// unowned lists the shards that had no owner at both looks, and so weren't only changing hands.
+func (b *backlogFacts) unowned() []int {
+	return slices.DeleteFunc(slices.Clone(b.last.cluster.UnownedShards), func(shard int) bool {
+		return !slices.Contains(b.first.cluster.UnownedShards, shard)
+	})
+}
+
+func (b *backlogFacts) hasCluster() bool { return b.last != nil && b.last.clusterErr == nil }
+func (b *backlogFacts) hasStats() bool   { return b.last != nil && b.last.statsErr == nil }
+func (b *backlogFacts) hasNoNode() bool  { return b.hasCluster() && len(b.last.cluster.Nodes) == 0 }

@@ -1,0 +1,153 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/daemon"
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/redischeck"
+)
+
+type redisFacts struct {
+	config.Storage
+	// err says why no master could be asked.
+	err     error
+	client  redis.UniversalClient
+	masters []redischeck.Master
+	// store is nil unless the namespace could be opened.
+	store   *redisstore.Store
+	openErr error
+	// refusal says why a node's store wouldn't open on this server.
+	refusal error
+	// safety is what the nodes have noted, and restarted is set if Redis started from a snapshot since the last one ran.
+	safety    redisstore.Safety
+	restarted bool
+}
+
+func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
+	r := &redisFacts{Storage: storage}
+	if r.client, r.err = redisstore.Connect(storage.Redis); r.err != nil {
+		return r
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// A node's own way of connecting explains a failure best. But it can't decide, since it may pick a Cluster's one bad master.
+	var refusal error
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		var second redis.UniversalClient
+		if second, refusal = daemon.Connect(ctx, storage.Redis); refusal == nil {
+			_ = second.Close() // It has only pinged.
+		}
+	})
+	asking.Go(func() { r.refusal = redisstore.CheckServer(ctx, r.client, storage.StoreOptions()) })
+	asking.Go(func() { r.openNamespace(ctx) })
+	r.masters, r.err = redischeck.Survey(ctx, r.client)
+	asking.Wait()
+	if !slices.ContainsFunc(r.masters, func(m redischeck.Master) bool { return m.Err == nil }) {
+		r.err = cmp.Or(refusal, r.err)
+	}
+	return r
+}
+
+func (r *redisFacts) openNamespace(ctx context.Context) {
+	options := r.StoreOptions()
+	options.Durability = redisstore.Durability{Memory: true} // Any other level may write, or refuse the server.
+	if r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, options); r.openErr == nil {
+		// A master that doesn't answer has a finding of its own.
+		r.safety, _ = r.store.Safety(ctx)
+		r.restarted, _ = r.store.RestartedFromSnapshot(ctx)
+	}
+}
+
+func (r *redisFacts) close() {
+	if r.client != nil {
+		_ = r.client.Close() // Nothing was written.
+	}
+}
+
+// judge gives the findings of all the checks of Redis.
+func (r *redisFacts) judge() []Finding {
+	skipped := only(NotChecked, "needs --redis")
+	server := skipped
+	if r != nil && r.err != nil {
+		advice := strings.TrimSuffix(r.err.Error(), ", or try delayd without one: delayd dev") // That is for newcomers.
+		server, skipped = []Finding{fromText(Problem, advice, "check --redis, and that its servers are up")}, only(NotChecked, "needs Redis")
+	}
+	eviction, persistence, headroom, namespace := skipped, skipped, skipped, skipped
+	if r != nil && r.err == nil {
+		server = append(r.judgeAnswers(), r.judgeSubject(redischeck.Kind, "its version", r.describe)...)
+		eviction = r.judgeSubject(redischeck.Eviction, "its eviction policy", func(*redischeck.Master) string { return "nothing is evicted" })
+		persistence = r.judgePersistence()
+		headroom = r.judgeSubject(redischeck.Headroom, "its memory", (*redischeck.Master).Usage)
+		namespace = r.judgeNamespace()
+	}
+	return slices.Concat(check("redis", server), check("eviction", eviction), check("persistence", persistence),
+		check("headroom", headroom), check("namespace", namespace))
+}
+
+func (r *redisFacts) describe(m *redischeck.Master) string {
+	if len(r.masters) > 1 {
+		return m.Release() + " in a Cluster of " + count(len(r.masters), "master")
+	}
+	return m.Release() + " at " + config.Host(r.Redis)
+}
+
+// judgeAnswers finds the masters that gave no INFO.
+func (r *redisFacts) judgeAnswers() (findings []Finding) {
+	for _, m := range r.masters {
+		if _, refused := errors.AsType[redis.Error](m.Err); refused {
+			findings = append(findings, found(Warning, "%s refuses INFO (%v), so neither doctor nor a node can tell whether it is safe", m.Name, m.Err).
+				fixedBy("allow +info to delayd's user"))
+		} else if m.Err != nil {
+			findings = append(findings, found(Problem, "%s doesn't answer (%s), and its shards stand still", m.Name, briefly(m.Err)).
+				fixedBy("start it, or promote its replica"))
+		}
+	}
+	return findings
+}
+
+// judgeSubject gives the masters' findings on a subject, or else what well says of each.
+func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well func(*redischeck.Master) string) (findings []Finding) {
+	var praise []string
+	for i := range r.masters {
+		m := &r.masters[i]
+		if !m.Reports(subject) {
+			findings = append(findings, found(NotChecked, "%s didn't tell %s", m.Name, what))
+		} else if text := well(m); !slices.Contains(praise, text) {
+			praise = append(praise, text)
+		}
+		for _, amiss := range m.Judge(redischeck.Needs{Durability: r.Durability, AllowEviction: r.AllowEviction}) {
+			status := Warning
+			if amiss.Fatal || amiss.Halting {
+				status = Problem
+			}
+			if amiss.Subject == subject {
+				findings = append(findings, fromText(status, amiss.Text, ""))
+			}
+		}
+	}
+	return orOK(findings, "%s", some(praise))
+}
+
+func (r *redisFacts) judgeNamespace() []Finding {
+	switch {
+	case r.openErr == nil:
+		return only(OK, "%s, with %s", r.Namespace, count(r.store.Shards(), "shard"))
+	case errors.Is(r.openErr, redisstore.ErrNoNamespace):
+		return []Finding{found(Warning, "Redis has no namespace %q: no node has used it yet, or Redis has lost its data", r.Namespace).
+			fixedBy("check --namespace and the database number in --redis, or start the first node with `delayd serve`")}
+	case strings.Contains(r.openErr.Error(), "NOPERM"):
+		return []Finding{found(Problem, "Redis's ACL keeps this user from the namespace %q (%v)", r.Namespace, r.openErr).
+			fixedBy("check --namespace, or give the user the rule in docs/redis.md")}
+	}
+	return []Finding{fromText(Problem, r.openErr.Error(), "deal with the findings on Redis above, or else see Redis's log")}
+}

@@ -1,0 +1,92 @@
+package httpapi
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/delayd/delayd/internal/httpapi/access"
+	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake/topicset"
+)
+
+// anyone is the role of a route that needs no token, and is never shed.
+const anyone access.Role = "anyone"
+
+// caller is all who hold one token, or everybody if the node has none.
+type caller struct {
+	access.Grant
+	shares
+	scope topicset.Set
+}
+
+func newCallers(tokens []access.Token) []caller {
+	if len(tokens) == 0 {
+		tokens = []access.Token{{Grant: access.Everything()}}
+	}
+	node, callers := newBudgets(), make([]caller, len(tokens))
+	for i, token := range tokens {
+		callers[i] = caller{token.Grant, node.newShares(), topicset.Of(token.Topics...)}
+	}
+	return callers
+}
+
+// authorize returns the caller, if it has the route's role and the path's
+// topic. It reads only headers, so a stranger costs the budgets nothing.
+func (s *server) authorize(route *route, w http.ResponseWriter, r *http.Request) (*caller, error) {
+	c, err := s.identify(w, r)
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.Has(route.role):
+		return nil, forbidden("this call needs the role %s, which the token lacks; use another, or add the role to it", route.role)
+	case r.PathValue("topic") != "":
+		return c, c.checkTopic(r.PathValue("topic"))
+	}
+	return c, nil
+}
+
+func (s *server) identify(w http.ResponseWriter, r *http.Request) (*caller, error) {
+	if len(s.keyring) == 0 {
+		if err := access.CheckBrowser(r, s.hosts); err != nil {
+			return nil, wire.NewProblem(http.StatusForbidden, wire.CodeCrossOrigin, err.Error())
+		}
+		return &s.callers[0], nil
+	}
+	challenge, detail := `Bearer realm="delayd"`, "this node needs a token; send it in the header Authorization: Bearer TOKEN"
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		if i := s.keyring.Find(strings.TrimSpace(secret)); i >= 0 {
+			return &s.callers[i], nil
+		}
+		challenge, detail = challenge+`, error="invalid_token"`, "this node doesn't know the token; check it against the node's settings"
+	}
+	w.Header().Set("WWW-Authenticate", challenge)
+	return nil, wire.NewProblem(http.StatusUnauthorized, wire.CodeUnauthorized, detail)
+}
+
+func (c *caller) checkTopic(topic string) error {
+	return c.checkTopicIn("topic", topic)
+}
+
+func (c *caller) checkTopicIn(field, topic string) error {
+	// A missing topic is left to validation, which says so.
+	if topic == "" || c.Covers(topic) {
+		return nil
+	}
+	problem := forbidden("%s: the token doesn't cover %.127q, but only %.200s; use another, or add the topic to it",
+		field, topic, strings.Join(c.Topics, ", "))
+	problem.Field = field // In a batch, that makes it the one message's fault.
+	return problem
+}
+
+// checkEveryTopic guards what can't be confined to some topics.
+func (c *caller) checkEveryTopic(why string) error {
+	if c.CoversAll() {
+		return nil
+	}
+	return forbidden("%s; use a token that covers every topic", why)
+}
+
+func forbidden(format string, args ...any) *wire.Problem {
+	return wire.NewProblem(http.StatusForbidden, wire.CodeForbidden, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,57 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/message"
+)
+
+func (s *server) cluster(ctx context.Context, w http.ResponseWriter, r request) error {
+	if err := r.caller.checkEveryTopic("the nodes' figures are about all topics"); err != nil {
+		return err
+	}
+	view, err := s.store.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(overview.Summarize(view), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, text)
+	}
+	return err
+}
+
+func (s *server) forecast(ctx context.Context, w http.ResponseWriter, r request) error {
+	step, steps, err := parseSpan(message.Span(r.query.Get("span")))
+	if err != nil {
+		return err
+	}
+	topic := r.query.Get("topic")
+	if err := r.caller.checkTopic(topic); err != nil {
+		return err
+	}
+	forecast, err := s.store.Within(r.caller.scope).Forecast(ctx, topic, step, steps)
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, wire.AppendForecast(nil, forecast))
+	}
+	return err
+}
+
+func parseSpan(span message.Span) (step time.Duration, steps int, err error) {
+	switch span {
+	case message.NextHour, "":
+		return time.Minute, 60, nil
+	case message.NextDay:
+		return 15 * time.Minute, 96, nil
+	case message.NextMonth:
+		return 6 * time.Hour, 120, nil
+	}
+	return 0, 0, wire.Invalid("span", "%.32q is unknown; use hour, day or month", span)
+}

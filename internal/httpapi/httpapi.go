@@ -1,0 +1,88 @@
+// Package httpapi serves delayd's HTTP API, which openapi.json describes.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/delayd/delayd/internal/httpapi/access"
+	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/message"
+)
+
+// storeTimeout bounds a request's work in the store, so that a caller hears
+// soon that Redis is away.
+const storeTimeout = 5 * time.Second
+
+// wideTimeout is for a request that can read every topic in every shard.
+const wideTimeout = 20 * time.Second
+
+// Store is the part of *store.Store that the API uses.
+type Store interface {
+	Submit(ctx context.Context, messages ...message.Message) []message.Result
+	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
+	Within(scope topicset.Set) redisstore.View
+	CountDead(ctx context.Context, topic, cursor string) (counts map[message.Reason]int, next string, err error)
+	Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error)
+	Purge(ctx context.Context, topic string, only ...message.Reason) (int, error)
+	Pause(ctx context.Context, topic string) (message.Control, error)
+	Resume(ctx context.Context, topic string) (message.Control, error)
+	Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error)
+	Overview(ctx context.Context) (redisstore.Overview, error)
+	Ping(ctx context.Context) error
+	Now() time.Time
+}
+
+// Options configure the API. Store is required.
+type Options struct {
+	Store Store
+	// Tokens are those that callers may present. With none, any caller may do
+	// anything, unless it may be another site's page in a browser.
+	Tokens []access.Token
+	// Hosts are the names of a node without tokens: see [access.CheckBrowser].
+	Hosts []string
+	// Metrics answers GET /metrics. With nil there are none.
+	Metrics http.Handler
+	// Room is the node's machine room, for messages that name none.
+	Room string
+	// Logger gets the errors that are no caller's fault. Nil discards them.
+	Logger *slog.Logger
+}
+
+type server struct {
+	store   Store
+	metrics http.Handler
+	room    string
+	logger  *slog.Logger
+	mux     *http.ServeMux
+	hosts   []string
+	// callers are in the keyring's order. With an empty keyring there is one.
+	keyring access.Keyring
+	callers []caller
+	pings   singleflight.Group
+}
+
+// New returns the handler of every route.
+func New(options Options) http.Handler {
+	s := &server{
+		store:   options.Store,
+		metrics: options.Metrics,
+		room:    options.Room,
+		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		mux:     http.NewServeMux(),
+		hosts:   options.Hosts,
+		keyring: access.NewKeyring(options.Tokens),
+		callers: newCallers(options.Tokens),
+	}
+	for _, route := range s.routes() {
+		s.mux.Handle(route.pattern, s.handler(route))
+	}
+	s.mux.HandleFunc(fallbackPattern, s.refuseRoute)
+	return s
+}

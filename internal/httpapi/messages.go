@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/message"
+)
+
+// ref names the message of the URL. An order_key is exact even if it is empty.
+func (r request) ref() (message.Ref, error) {
+	ref := message.Ref{
+		ID: r.PathValue("id"), Topic: r.query.Get("topic"), OrderKey: r.query.Get("order_key"), AnyKey: !r.query.Has("order_key"),
+	}
+	if ref.Topic == "" && r.query.Has("topic") {
+		return ref, wire.Invalid("topic", "%v", wire.ErrEmptyTopic)
+	}
+	return ref, nil
+}
+
+func (s *server) get(ctx context.Context, w http.ResponseWriter, r request) error {
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
+	status, err := r.store.Get(ctx, ref)
+	return answerStatus(w, status, err)
+}
+
+func (s *server) reschedule(ctx context.Context, w http.ResponseWriter, r request) error {
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
+	due, field, err := wire.DecodeDue(r.body.data)
+	if err != nil {
+		return err
+	}
+	status, err := r.store.Reschedule(ctx, ref, due)
+	return answerStatus(w, status, field.Blame(err))
+}
+
+func (s *server) cancel(ctx context.Context, w http.ResponseWriter, r request) error {
+	ref, err := r.ref()
+	if err != nil {
+		return err
+	}
+	options, err := cancelOptions(r.query)
+	if err != nil {
+		return err
+	}
+	status, err := r.store.Cancel(ctx, ref, options)
+	return answerStatus(w, status, err)
+}
+
+func cancelOptions(query url.Values) (options message.CancelOptions, err error) {
+	if query.Has("force") {
+		if options.Force, err = strconv.ParseBool(query.Get("force")); err != nil {
+			return options, wire.Invalid("force", "%.64q is neither true nor false; write force=true", query.Get("force"))
+		}
+	}
+	if query.Has("remember") {
+		if options.Remember, err = message.ParseDuration(query.Get("remember")); err != nil {
+			return options, wire.Invalid("remember", "%v", err)
+		}
+		if options.Remember == 0 {
+			return options, wire.Invalid("remember", "it must be above zero; leave it out to remember nothing")
+		}
+	}
+	return options, nil
+}
+
+func answerStatus(w http.ResponseWriter, status message.Status, err error) error {
+	if err == nil {
+		writeResult(w, http.StatusOK, &message.Result{Status: status})
+	}
+	return err
+}
+
+func (s *server) list(ctx context.Context, w http.ResponseWriter, r request) error {
+	query, err := wire.DecodeFilters(r.query)
+	if err != nil {
+		return err
+	}
+	query.Cursor = r.query.Get("cursor")
+	if query.Limit, err = r.pageSize(); err != nil {
+		return err
+	}
+	page, err := r.store.List(ctx, query)
+	if err != nil {
+		return err
+	}
+	begin(w, http.StatusOK, typeJSON)
+	_ = wire.WritePage(w, page) // The caller has gone.
+	return nil
+}
+
+func (r request) pageSize() (int, error) {
+	text := r.query.Get("limit")
+	if text == "" {
+		return message.DefaultPageSize, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 || limit > message.MaxPageSize {
+		return 0, wire.Invalid("limit", "%.64q is no page size; give a number from 1 to %d", text, message.MaxPageSize)
+	}
+	return limit, nil
+}

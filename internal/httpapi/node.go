@@ -1,0 +1,70 @@
+package httpapi
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/delayd/delayd/internal/httpapi/console"
+)
+
+// readyTimeout is short, so that a prober hears "not ready" rather than nothing.
+// It outlasts the store's wait for replicas, so that the answer can name them.
+const readyTimeout = 3 * time.Second
+
+//go:embed openapi.json
+var openAPI []byte
+
+// serveConsole needs no token, since the files hold no data. Their calls of the API do.
+func serveConsole(_ context.Context, w http.ResponseWriter, r request) error {
+	console.Handler().ServeHTTP(w, r.Request)
+	return nil
+}
+
+func describe(_ context.Context, w http.ResponseWriter, _ request) error {
+	begin(w, http.StatusOK, typeJSON)
+	_, _ = w.Write(openAPI) // The caller has gone.
+	return nil
+}
+
+func healthy(_ context.Context, w http.ResponseWriter, _ request) error {
+	write(w, http.StatusOK, typeJSON, []byte(`{"status":"ok"}`))
+	return nil
+}
+
+func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) error {
+	if err := r.caller.checkEveryTopic("the metrics are about the whole node"); err != nil {
+		return err
+	}
+	if s.metrics == nil {
+		write(w, http.StatusOK, typeText, nil)
+	} else {
+		s.metrics.ServeHTTP(w, r.Request)
+	}
+	return nil
+}
+
+// ready lets concurrent probes share one ping: they need no token, and must not crowd Redis's connections.
+func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) error {
+	ping := s.pings.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+		defer cancel()
+		return nil, s.store.Ping(ctx)
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case result := <-ping:
+		if _, unreachable := errors.AsType[*net.OpError](result.Err); unreachable {
+			// Anyone may ask, and the error has Redis's address.
+			return unavailable("redis can't be reached; the node's log has the cause")
+		}
+		if result.Err != nil {
+			return result.Err
+		}
+		return healthy(ctx, w, r)
+	}
+}

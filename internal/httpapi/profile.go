@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/pprof"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/delayd/delayd/internal/httpapi/wire"
+)
+
+const (
+	profilesPath = "/debug/pprof/"
+	// maxProfileSeconds leaves a trace, which is written as it runs, within transferTimeout.
+	maxProfileSeconds = 45
+	wholeNodeReason   = "a profile is about the whole node"
+)
+
+// profiles leave out pprof's cmdline, since flags can hold secrets.
+var profiles = []string{"profile", "trace", "heap", "allocs", "goroutine", "threadcreate"}
+
+func listProfiles(_ context.Context, w http.ResponseWriter, r request) error {
+	if err := r.caller.checkEveryTopic(wholeNodeReason); err != nil {
+		return err
+	}
+	write(w, http.StatusOK, typeText, []byte(profilesPath+strings.Join(profiles, "\n"+profilesPath)))
+	return nil
+}
+
+func serveProfile(_ context.Context, w http.ResponseWriter, r request) error {
+	if err := r.caller.checkEveryTopic(wholeNodeReason); err != nil {
+		return err
+	}
+	name := r.PathValue("profile")
+	if !slices.Contains(profiles, name) {
+		return wire.NewProblem(http.StatusNotFound, wire.CodeUnknownRoute,
+			fmt.Sprintf("there is no profile %.32q; use one of %s", name, strings.Join(profiles, ", ")))
+	}
+	if seconds, _ := strconv.Atoi(r.query.Get("seconds")); r.query.Has("seconds") && (seconds < 1 || seconds > maxProfileSeconds) {
+		return wire.Invalid("seconds", "use a whole number from 1 to %d", maxProfileSeconds)
+	}
+	switch name {
+	case "profile":
+		pprof.Profile(w, r.Request)
+	case "trace":
+		pprof.Trace(w, r.Request)
+	default:
+		pprof.Handler(name).ServeHTTP(w, r.Request)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/message"
+)
+
+func (s *server) stats(ctx context.Context, w http.ResponseWriter, r request) error {
+	stats, err := r.store.Stats(ctx)
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, wire.AppendStats(nil, stats))
+	}
+	return err
+}
+
+func (s *server) pause(ctx context.Context, w http.ResponseWriter, r request) error {
+	control, err := s.store.Pause(ctx, r.PathValue("topic"))
+	return answerControl(w, r, control, err)
+}
+
+func (s *server) resume(ctx context.Context, w http.ResponseWriter, r request) error {
+	control, err := s.store.Resume(ctx, r.PathValue("topic"))
+	return answerControl(w, r, control, err)
+}
+
+func (s *server) limit(ctx context.Context, w http.ResponseWriter, r request) error {
+	perSecond, err := wire.DecodeLimit(r.body.data)
+	if err != nil {
+		return err
+	}
+	control, err := s.store.Limit(ctx, r.PathValue("topic"), perSecond)
+	return answerControl(w, r, control, err)
+}
+
+func answerControl(w http.ResponseWriter, r request, control message.Control, err error) error {
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, wire.AppendControl(nil, r.PathValue("topic"), control))
+	}
+	return err
+}
+
+func (s *server) countDead(ctx context.Context, w http.ResponseWriter, r request) error {
+	counts, cursor, err := s.store.CountDead(ctx, r.PathValue("topic"), r.query.Get("cursor"))
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, wire.AppendDeadCounts(nil, wire.DeadCounts{Reasons: counts, NextCursor: cursor}))
+	}
+	return err
+}
+
+// reasons keeps an empty one, for the store to refuse: having none would mean every dead letter.
+func (r request) reasons() (reasons []message.Reason) {
+	if r.query.Has("reason") {
+		for name := range strings.SplitSeq(r.query.Get("reason"), ",") {
+			reasons = append(reasons, message.Reason(name))
+		}
+	}
+	return reasons
+}
+
+func (s *server) redrive(ctx context.Context, w http.ResponseWriter, r request) error {
+	count, err := s.store.Redrive(ctx, r.PathValue("topic"), r.reasons()...)
+	return s.answerCount(w, r, wire.Redriven, count, err)
+}
+
+func (s *server) purge(ctx context.Context, w http.ResponseWriter, r request) error {
+	count, err := s.store.Purge(ctx, r.PathValue("topic"), r.reasons()...)
+	return s.answerCount(w, r, wire.Purged, count, err)
+}
+
+func (s *server) answerCount(w http.ResponseWriter, r request, name string, count int, err error) error {
+	switch {
+	case err == nil:
+		write(w, http.StatusOK, typeJSON, wire.AppendCount(nil, name, count))
+	case count > 0:
+		// "Busy" or "full" would tell the caller that nothing was done.
+		return unavailable(fmt.Sprintf("it stopped with %d %s: %v", count, name, s.problem(r.Request, err)))
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package telemetry
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/observe/overview"
+)
+
+var (
+	latenessBuckets = [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400}
+	requestBuckets  = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
+)
+
+// Meter counts what one node does. It is a store's observer, and wraps a scheduler's sender.
+type Meter struct {
+	identity overview.Identity
+	started  time.Time
+	clusters map[string]*rocketmq.Cluster
+
+	accepted, cancelled, attempts *prometheus.CounterVec
+	lateness, roundTrips          prometheus.Histogram
+	sends                         *prometheus.HistogramVec
+	topics                        topics
+	// totals are over all topics, for the reports.
+	totals struct{ accepted, cancelled, failed atomic.Uint64 }
+
+	mu sync.Mutex
+	// node is empty until the first report.
+	node     string
+	readings []reading
+}
+
+// NewMeter takes the node's clusters by their names.
+func NewMeter(identity overview.Identity, clusters map[string]*rocketmq.Cluster) *Meter {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	return &Meter{
+		identity: identity, started: time.Now(), clusters: clusters,
+		accepted:  counter("delayd_messages_accepted_total", "Messages that this node stored.", "topic"),
+		cancelled: counter("delayd_messages_cancelled_total", "Messages that this node cancelled.", "topic"),
+		attempts:  counter("delayd_attempts_total", "This node's attempts to deliver a message, by how they ended.", "topic", "outcome"),
+		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "delayd_lateness_seconds", Help: "From a message's due time until its destination accepted it.", Buckets: latenessBuckets[:],
+		}),
+		roundTrips: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "delayd_redis_request_duration_seconds", Help: "Round trips that run scripts in Redis.", Buckets: requestBuckets,
+		}),
+		sends: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "delayd_send_duration_seconds", Help: "From the start of a send until a broker or webhook answered.", Buckets: requestBuckets,
+		}, []string{"endpoint"}),
+		topics:   topics{byLabel: map[string]*topicSeries{}},
+		readings: []reading{{at: time.Now()}},
+	}
+}
+
+// Collectors returns the meter's metrics, and those that a scrape reads from the store.
+func (m *Meter) Collectors(store Store) []prometheus.Collector {
+	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newSafetyCollector(store)}
+}
+
+// Accepted is for the store.
+func (m *Meter) Accepted(topic string, count int) {
+	if count > 0 { // A topic whose messages are all refused gets no label.
+		m.topic(topic).accepted.Add(float64(count))
+		m.totals.accepted.Add(uint64(count))
+	}
+}
+
+// Cancelled is for the store.
+func (m *Meter) Cancelled(topic string, count int) {
+	m.topic(topic).cancelled.Add(float64(count))
+	m.totals.cancelled.Add(uint64(count))
+}
+
+// RoundTrip is for the store.
+func (m *Meter) RoundTrip(took time.Duration) {
+	m.roundTrips.Observe(took.Seconds())
+}

@@ -1,0 +1,92 @@
+package telemetry
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/delayd/delayd/internal/observe/overview"
+)
+
+const (
+	// readingGap bounds the readings that are kept, however often the node reports.
+	readingGap         = time.Second
+	maxReportedBrokers = 256
+)
+
+// reading is the node's totals at one time.
+type reading struct {
+	at                          time.Time
+	accepted, cancelled, failed uint64
+	// lateness counts the deliveries within each of latenessBuckets, of which the last takes all.
+	lateness [len(latenessBuckets)]uint64
+}
+
+func (m *Meter) read() reading {
+	r := reading{at: time.Now(), accepted: m.totals.accepted.Load(), cancelled: m.totals.cancelled.Load(), failed: m.totals.failed.Load()}
+	var metric dto.Metric
+	_ = m.lateness.Write(&metric) // A histogram's never fails.
+	for i, bucket := range metric.GetHistogram().GetBucket() {
+		r.lateness[i] = bucket.GetCumulativeCount()
+	}
+	r.lateness[len(r.lateness)-1] = metric.GetHistogram().GetSampleCount()
+	return r
+}
+
+// Report is for the store. It returns an [overview.Report].
+func (m *Meter) Report(node string, redisNow time.Time) []byte {
+	from, to := m.window(node)
+	// A node that has just started would otherwise make a great rate of its first message.
+	seconds := max(to.at.Sub(from.at), readingGap).Seconds()
+	last := len(latenessBuckets) - 1
+	report := overview.Report{
+		Identity: m.identity, ClockSkewMs: to.at.Round(0).Sub(redisNow).Milliseconds(), Brokers: m.brokers(),
+		Rates: overview.Rates{
+			Accepted:  float64(to.accepted-from.accepted) / seconds,
+			Cancelled: float64(to.cancelled-from.cancelled) / seconds,
+			Delivered: float64(to.lateness[last]-from.lateness[last]) / seconds,
+			Failed:    float64(to.failed-from.failed) / seconds,
+		},
+	}
+	report.StartedAtMs = redisNow.Add(-to.at.Sub(m.started)).UnixMilli()
+	var lower uint64
+	for i, bound := range latenessBuckets {
+		if within := to.lateness[i] - from.lateness[i]; within > lower {
+			report.Lateness, lower = append(report.Lateness, overview.Bucket{UpToMs: bound * 1000, Count: within - lower}), within
+		}
+	}
+	text, _ := json.Marshal(report) // It holds nothing that JSON can't.
+	return text
+}
+
+// window takes a reading, and returns it with the latest that is a whole window older, or else the first.
+func (m *Meter) window(node string) (from, to reading) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.node, to = node, m.read()
+	for len(m.readings) > 1 && to.at.Sub(m.readings[1].at) >= overview.Window {
+		m.readings = m.readings[1:]
+	}
+	if to.at.Sub(m.readings[len(m.readings)-1].at) >= readingGap {
+		m.readings = append(m.readings, to)
+	}
+	return m.readings[0], to
+}
+
+func (m *Meter) nodeID() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.node
+}
+
+func (m *Meter) brokers() (brokers []overview.Broker) {
+	for _, name := range slices.Sorted(maps.Keys(m.clusters)) {
+		for _, b := range m.clusters[name].Stats().Brokers {
+			brokers = append(brokers, overview.Broker{Cluster: name, Name: b.Name, Up: b.Up, Failures: b.Failures})
+		}
+	}
+	return brokers[:min(len(brokers), maxReportedBrokers)]
+}

@@ -1,0 +1,71 @@
+package protocol
+
+// Request codes.
+const (
+	RequestSend           = 10
+	RequestPull           = 11
+	RequestSavedOffset    = 14
+	RequestSaveOffset     = 15
+	RequestCreateTopic    = 17
+	RequestBrokerConfig   = 26
+	RequestOffsetAtTime   = 29
+	RequestMaxOffset      = 30
+	RequestMinOffset      = 31
+	RequestHeartbeat      = 34
+	RequestUnregister     = 35
+	RequestSendBack       = 36
+	RequestMembers        = 38
+	RequestMembersChanged = 40 // from the broker to a client
+	RequestLock           = 41
+	RequestUnlock         = 42
+	RequestRoute          = 105
+	RequestBrokers        = 106
+	RequestSetGroup       = 200
+	RequestGroups         = 201
+	RequestTopicList      = 206
+	RequestResetOffsets   = 220 // from the broker to a client
+	RequestMemberReport   = 307 // to the broker, which asks the member
+	RequestSendCompact    = 310
+	RequestSendBatch      = 320
+)
+
+// Response codes.
+const (
+	CodeSuccess        = 0
+	CodeSystemError    = 1
+	CodeBusy           = 2
+	CodeUnsupported    = 3
+	CodeFlushTimeout   = 10
+	CodeNoSlave        = 11
+	CodeSlaveTimeout   = 12
+	CodeIllegalMessage = 13
+	CodeNotAvailable   = 14
+	CodeOldVersion     = 15
+	CodeNoPermission   = 16
+	CodeNoTopic        = 17
+	CodeNoNewMessage   = 19
+	CodeNoMatch        = 20
+	CodeOffsetMoved    = 21
+	CodeNoOffset       = 22
+	CodeBadParameter   = 29
+	CodeNotLeader      = 501 // of a static topic's queue
+	CodeGoAway         = 1500
+)
+
+// Advice returns what to add to a refusal's remark, if the fix is known.
+func Advice(code int) string {
+	if code == CodeNoPermission {
+		return "; check the access key and the secret key, what the broker's ACL allows them, and the topic's permissions"
+	}
+	return ""
+}
+
+// TemplateTopic is listed by the brokers that create topics on first use. A
+// producer borrows its route for a topic that has none.
+const TemplateTopic = "TBW102"
+
+// Probe returns a heartbeat that joins no group, and so changes nothing. A broker
+// would cut the connection of a producer that joined and then sent no more of them.
+func Probe() *Frame {
+	return &Frame{Code: RequestHeartbeat, Body: []byte(`{"clientID":"delayd","producerDataSet":[],"consumerDataSet":[]}`)}
+}

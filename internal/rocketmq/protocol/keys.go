@@ -1,0 +1,22 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+)
+
+// stringOrBareKey matches strings only so as to step over them.
+var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d+\s*:|\{[^{}]*\}\s*:`)
+
+// QuoteKeys makes JSON of what RocketMQ writes, in which an object's key can be
+// a number or a flat object. Each becomes a string that holds its JSON.
+func QuoteKeys(body []byte) []byte {
+	return stringOrBareKey.ReplaceAllFunc(body, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		key, _ := json.Marshal(string(bytes.TrimRight(match, ": \t\r\n"))) // A string always encodes.
+		return append(key, ':')
+	})
+}

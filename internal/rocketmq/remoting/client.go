@@ -1,0 +1,167 @@
+package remoting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+)
+
+// maxIdle keeps a request off a connection that the server, which allows two
+// idle minutes, is about to close.
+const maxIdle = 90 * time.Second
+
+const aclException = "org.apache.rocketmq.acl.common.AclException: "
+
+// UnsentError is the failure of a call whose request the server certainly
+// didn't get whole. After any other error it may have acted on it.
+type UnsentError struct{ Err error }
+
+func (e *UnsentError) Error() string { return e.Err.Error() }
+func (e *UnsentError) Unwrap() error { return e.Err }
+
+// Client calls one server, over a connection that it dials when it needs one.
+// It is safe for concurrent use.
+type Client struct {
+	addr   string
+	dialer Dialer
+	// turn is held to dial and to write. It is a channel so that a wait for it can end.
+	turn    chan struct{}
+	current *connection
+	usedAt  time.Time
+	// dialedAt is when the last dial ended, and dialErr how.
+	dialedAt time.Time
+	dialErr  error
+
+	life    context.Context
+	end     context.CancelFunc
+	readers sync.WaitGroup
+
+	mu         sync.Mutex
+	calls      int
+	quietSince time.Time
+}
+
+// NewClient returns a client of the server at host:port.
+func (d Dialer) NewClient(addr string) *Client {
+	life, end := context.WithCancel(context.Background())
+	return &Client{addr: addr, dialer: d, turn: make(chan struct{}, 1), life: life, end: end}
+}
+
+// Addr is the server's address.
+func (c *Client) Addr() string { return c.addr }
+
+// Call makes a request. A response is no error, whatever its code.
+func (c *Client) Call(ctx context.Context, request *protocol.Frame) (response *protocol.Frame, err error) {
+	request = c.dialer.Credentials.sign(request)
+	c.began()
+	defer func() { c.ended(err == nil) }()
+
+	select {
+	case c.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, &UnsentError{ctx.Err()}
+	}
+	call, err := c.send(ctx, request)
+	<-c.turn
+	if err != nil {
+		return nil, &UnsentError{err}
+	}
+	response, err = call.await(ctx)
+	// RocketMQ 4 gives its ACL's refusals the code that also means "no members", or a message's own fault.
+	if err == nil && response.Code == protocol.CodeSystemError && strings.HasPrefix(response.Remark, aclException) {
+		response.Code, response.Remark = protocol.CodeNoPermission, strings.TrimPrefix(response.Remark, aclException)
+	}
+	// A refusal can quote the access key, and goes into logs and messages' last errors.
+	if key := c.dialer.Credentials.AccessKey; err == nil && response.Code == protocol.CodeNoPermission && key != "" {
+		response.Remark = strings.ReplaceAll(response.Remark, key, "(hidden)")
+	}
+	return response, err
+}
+
+func (c *Client) send(ctx context.Context, request *protocol.Frame) (*call, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if c.current != nil && time.Since(c.usedAt) > maxIdle {
+		c.current.retire()
+	}
+	c.usedAt = time.Now()
+	if c.current != nil {
+		if call, err := c.current.send(ctx, request); !errors.Is(err, errRetired) {
+			return call, err
+		}
+	}
+	if err := c.dial(ctx); err != nil {
+		return nil, err
+	}
+	return c.current.send(ctx, request)
+}
+
+func (c *Client) dial(ctx context.Context) error {
+	if c.life.Err() != nil {
+		return net.ErrClosed
+	}
+	if time.Since(c.dialedAt) < c.dialer.RedialAfter && (c.dialErr != nil || !c.current.answered()) {
+		return cmp.Or(c.dialErr, errRetired)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	socket, err := c.dialer.dial(ctx, c.addr)
+	c.dialedAt, c.dialErr = time.Now(), err
+	if err != nil {
+		return err
+	}
+	conn := newConnection(socket)
+	c.readers.Go(func() {
+		defer context.AfterFunc(c.life, func() { _ = socket.Close() })()
+		conn.read(c.dialer.Answer)
+		if c.dialer.Lost != nil {
+			c.dialer.Lost()
+		}
+	})
+	c.current = conn
+	return nil
+}
+
+// Silence is how long the server has had calls to answer, and answered none.
+func (c *Client) Silence() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.calls == 0 {
+		return 0
+	}
+	return time.Since(c.quietSince)
+}
+
+func (c *Client) began() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.calls++; c.calls == 1 {
+		c.quietSince = time.Now()
+	}
+}
+
+func (c *Client) ended(answered bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.calls--; answered {
+		c.quietSince = time.Now()
+	}
+}
+
+// Close fails the calls in progress and all later ones, and returns once the
+// client's goroutines have ended.
+func (c *Client) Close() {
+	c.end()
+	// Whoever has the turn may be about to start a reader.
+	c.turn <- struct{}{}
+	c.readers.Wait()
+	<-c.turn
+}
