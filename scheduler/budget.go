@@ -7,8 +7,8 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// The bounds on what a node has claimed. Topics share the first two. The rest
-// of the whole budget is only for the first claim of a topic that holds nothing.
+// The bounds on the messages that a node has claimed and not yet settled. Any claim may draw
+// on the shared part. The rest of the whole is only for a topic that has nothing in flight.
 const (
 	sharedMessages = 16_384
 	sharedBytes    = 32 << 20
@@ -16,18 +16,19 @@ const (
 	wholeBytes     = 3 * sharedBytes
 )
 
-// What such a first claim may take, so that the budget lasts for many topics. One that is failing may well hang, and gets little.
+// What a topic with nothing in flight may take beyond the shared part. It is little, so that
+// the budget lasts for many topics, and least for a failing topic, whose sends may hang.
 const (
 	firstClaimMessages = 64
 	failingClaimBytes  = 16 << 10
 )
 
-// account names a topic, and the destination that it shares with others.
-type account struct {
+// topicKey names a topic, and the destination that it shares with others.
+type topicKey struct {
 	topic, destination string
 }
 
-// load is an amount of messages.
+// load is a number of messages and their size.
 type load struct {
 	messages, bytes int
 }
@@ -36,25 +37,26 @@ func (l load) plus(other load, sign int) load {
 	return load{l.messages + sign*other.messages, l.bytes + sign*other.bytes}
 }
 
-// fillsAClaim allows for bytes being claimed by size class, which rounds them up.
+// fillsAClaim reports whether a claim was full. The claim script rounds sizes up to a
+// power of two, so half the bytes may be enough for that.
 func (l load) fillsAClaim() bool {
 	return l.messages == redisstore.MaxClaimMessages || l.bytes >= maxClaimBytes/2
 }
 
-// holding is a load, and how much of it is retries.
-type holding struct {
+// charge is the load that is charged to a topic, and the part of it that is retries.
+type charge struct {
 	load
 	retries load
 }
 
-func holdingOf(batch []message.Delivery) (total holding) {
+func chargeOf(batch []message.Delivery) (total charge) {
 	for i := range batch {
 		total.add(&batch[i])
 	}
 	return total
 }
 
-func (h *holding) add(d *message.Delivery) {
+func (h *charge) add(d *message.Delivery) {
 	one := load{messages: 1, bytes: len(d.Body)}
 	for name, value := range d.Properties {
 		one.bytes += len(name) + len(value)
@@ -65,19 +67,19 @@ func (h *holding) add(d *message.Delivery) {
 	}
 }
 
-func (h holding) mix() redisstore.Mix {
+func (h charge) mix() redisstore.Mix {
 	return redisstore.Mix{Untried: h.messages - h.retries.messages, Retries: h.retries.messages}
 }
 
 type topicBudget struct {
-	holding
-	// mostCapacity is the most that the sender has offered the topic since it last held nothing.
+	charge
+	// mostCapacity is the sender's highest capacity since the topic last had nothing in flight.
 	mostCapacity int
 }
 
 // demand is what one claim would like to take.
 type demand struct {
-	account
+	topicKey
 	// capacity is the sender's, for the topic.
 	capacity int
 	// leastBytes is the size of the first message, if that is known.
@@ -85,10 +87,10 @@ type demand struct {
 	wantsRetries, isFailing bool
 }
 
-// reservation is budget set aside for a claim, so that shards that claim at the same time can't count on the same room.
+// reservation is budget set aside before a claim, so that two pollers can't count on the same room.
 type reservation struct {
-	account
-	holding
+	topicKey
+	charge
 }
 
 // budget shares a node's memory for claimed messages among topics and
@@ -119,49 +121,49 @@ func (b *budget) reserve(d demand) (r reservation, ok bool) {
 		spare := b.half(load{wholeMessages, wholeBytes}, b.destinations[d.destination])
 		room = load{max(room.messages, min(spare.messages, firstClaimMessages)), max(room.bytes, min(spare.bytes, firstBytes))}
 	}
-	r.account = d.account
+	r.topicKey = d.topicKey
 	r.messages, r.bytes = min(redisstore.MaxClaimMessages, d.capacity, room.messages), min(d.bytes, room.bytes)
 	if r.messages <= 0 || r.bytes <= 0 || r.bytes < d.leastBytes {
 		return reservation{}, false
 	}
 	held.mostCapacity = max(held.mostCapacity, d.capacity)
 	b.topics[d.topic] = held
-	// Retries may hang again, so they too take only as much as they leave free for the topic's
-	// untried messages. A backlog of those leaves nothing free, so retries can always have a quarter.
+	// Retries may hang again, so they get at most as much capacity as they leave for untried
+	// messages. A backlog of those would starve them, so they may always have a quarter.
 	if d.wantsRetries && held.retries.bytes <= room.bytes {
 		half, quarter := (min(d.capacity, sharedMessages)-held.retries.messages+1)/2, held.mostCapacity/4-held.retries.messages
 		r.retries.messages = min(r.messages, max(half, quarter, 0))
 	}
-	b.add(r.account, r.holding, 1)
+	b.add(r.topicKey, r.charge, 1)
 	return r, true
 }
 
-// half returns how much more of a limit someone who holds a load may take, to hold as much as is then free.
+// half returns how much may be added to held before it equals what is left of the limit.
 func (b *budget) half(limit, held load) load {
 	gap := limit.plus(b.total, -1).plus(held, -1)
 	return load{(gap.messages + 1) / 2, (gap.bytes + 1) / 2}
 }
 
 // exchange gives a reservation back, and charges what its claim took.
-func (b *budget) exchange(r reservation, claimed holding) {
+func (b *budget) exchange(r reservation, claimed charge) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.add(r.account, claimed, 1)
-	b.add(r.account, r.holding, -1)
+	b.add(r.topicKey, claimed, 1)
+	b.add(r.topicKey, r.charge, -1)
 }
 
 // release gives back what is settled.
-func (b *budget) release(a account, settled holding) {
-	b.exchange(reservation{a, settled}, holding{})
+func (b *budget) release(a topicKey, settled charge) {
+	b.exchange(reservation{a, settled}, charge{})
 }
 
-func (b *budget) add(a account, h holding, sign int) {
+func (b *budget) add(a topicKey, h charge, sign int) {
 	if h.messages == 0 {
 		return
 	}
 	b.total = b.total.plus(h.load, sign)
 	topic := b.topics[a.topic]
-	topic.holding = holding{topic.plus(h.load, sign), topic.retries.plus(h.retries, sign)}
+	topic.charge = charge{topic.plus(h.load, sign), topic.retries.plus(h.retries, sign)}
 	b.topics[a.topic] = topic
 	b.destinations[a.destination] = b.destinations[a.destination].plus(h.load, sign)
 	if b.topics[a.topic].messages == 0 {

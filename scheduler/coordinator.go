@@ -12,54 +12,57 @@ import (
 )
 
 const (
-	// leaseLength is how long a killed node's shards stand still.
+	// leaseLength is the longest that a killed node's shards go without delivery.
 	leaseLength = 6 * time.Second
-	// renewEvery is also the slow poll that stands behind the wake-up hints.
+	// renewEvery is also how late a message can be if its pub/sub hint is lost.
 	renewEvery = 2 * time.Second
-	// redisRetryEvery paces calls to a Redis that is failing, and looks at a shard that nobody has.
+	// redisRetryEvery is the wait after a failed call, and between looks at a shard with no owner.
 	redisRetryEvery = 250 * time.Millisecond
-	// reviveWithin is left to the owners after an outage of Redis, which lets
-	// every lease run out. Taking their shards would repeat what they had in flight.
+	// reviveWithin is how long nobody takes a shard after an outage of Redis, in which every
+	// lease may have expired. The old owners renew meanwhile, and so repeat nothing in flight.
 	reviveWithin = time.Second
-	// orphanAfter is how long a free shard waits for the node that it was dealt to. Then any takes it.
+	// orphanAfter is how long a free shard waits for its assigned node before any node takes it.
 	orphanAfter = renewEvery + time.Second
-	// keepOrphansFor stops shards from going again and again to a node that can't take them.
+	// keepOrphansFor stops such a shard from going straight back to the node that failed to take it.
 	keepOrphansFor = time.Minute
-	// newerFormatWait leaves a shard to an upgraded node.
+	// newerFormatWait is how long this node leaves alone a shard that holds a newer format.
 	newerFormatWait = time.Minute
 )
 
-// coordinator keeps a node's share of the shards, and runs a poller on each.
+// coordinator acquires and releases leases, so that this node has its even part of
+// the shards, and runs a poller on each shard that it holds.
 type coordinator struct {
 	*Scheduler
-	node *redisstore.Node
-	wake chan struct{}
-	// stopped hears of each poller that has handed its shard over.
-	stopped chan stoppage
-	seats   []seat
-	// announced is the number of shards that the log last gave.
+	node        *redisstore.Node
+	wake        chan struct{}
+	stopped     chan pollerExit
+	shardStates []shardState
+	// announced is the number of shards that was last logged.
 	announced int
 
-	// Shards are kept until keepUntil, or until the nodes are others than keepAmong.
+	// After taking an orphan, the node keeps its surplus until keepUntil, or until the
+	// membership differs from keepAmong.
 	keepUntil time.Time
 	keepAmong []string
 
 	pollers sync.WaitGroup
-	// failure is the first outcome that a shutdown couldn't record.
+	// failure is the first poller's error during a shutdown: outcomes that went unsettled.
 	failure     error
 	failureOnce sync.Once
 }
 
-// seat is what a coordinator remembers of a shard.
-type seat struct {
-	// stop is set while a poller here has the shard, and leaving once it was called.
-	stop    context.CancelFunc
+// shardState is what the coordinator remembers of a shard from one step to the next.
+type shardState struct {
+	// stop ends the shard's poller. It is nil if this node runs none.
+	stop context.CancelFunc
+	// leaving is set from the call of stop until the poller has handed the shard over.
 	leaving bool
 
-	unreadableAt, freeSince, shunUntil time.Time
+	unreadableAt, freeSince, excludedUntil time.Time
 }
 
-type stoppage struct {
+// pollerExit says that a poller has handed its shard over, and why.
+type pollerExit struct {
 	shard int
 	cause error
 }
@@ -68,7 +71,7 @@ func newCoordinator(s *Scheduler) *coordinator {
 	shards := s.store.Shards()
 	return &coordinator{
 		Scheduler: s, node: s.store.NewNode(), wake: make(chan struct{}, 1),
-		stopped: make(chan stoppage, shards), seats: make([]seat, shards),
+		stopped: make(chan pollerExit, shards), shardStates: make([]shardState, shards),
 	}
 }
 
@@ -76,14 +79,16 @@ func newCoordinator(s *Scheduler) *coordinator {
 func (c *coordinator) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var fatal error
-	for fatal == nil && ctx.Err() == nil {
+	for ctx.Err() == nil {
 		var sleep time.Duration
-		if sleep, fatal = c.step(ctx); fatal == nil {
-			c.sleep(ctx, sleep)
+		sleep, fatal = c.step(ctx)
+		if fatal != nil {
+			break
 		}
+		c.sleep(ctx, sleep)
 	}
 	stop()
-	_, _ = c.census(ctx, 0) // If it fails, the others wait until this node no longer counts.
+	_, _ = c.heartbeat(ctx, 0) // If this fails, the node's membership expires by itself.
 	c.pollers.Wait()
 	return errors.Join(fatal, c.failure)
 }
@@ -94,96 +99,99 @@ func (c *coordinator) sleep(ctx context.Context, d time.Duration) {
 	case <-c.wake:
 	case <-ctx.Done():
 	case s := <-c.stopped:
-		c.vacate(s)
+		c.pollerStopped(s)
 	}
 	for len(c.stopped) > 0 {
-		c.vacate(<-c.stopped)
+		c.pollerStopped(<-c.stopped)
 	}
 }
 
-func (c *coordinator) census(ctx context.Context, aliveFor time.Duration) (redisstore.Census, error) {
+// heartbeat keeps this node a member for aliveFor, and reads the members and their leases.
+func (c *coordinator) heartbeat(ctx context.Context, aliveFor time.Duration) (redisstore.Census, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
 	defer cancel()
 	return c.node.Census(ctx, aliveFor)
 }
 
-// step takes and gives shards by one census, and returns how long until the next.
+// step rebalances once, and returns how long to wait before the next time.
 func (c *coordinator) step(ctx context.Context) (time.Duration, error) {
-	// A node that must leave a shard alone doesn't count, so that it is dealt none.
+	// A node that has met a newer format leaves the membership, so upgraded nodes get the shards.
 	aliveFor := leaseLength
-	if slices.ContainsFunc(c.seats, seat.shunned) {
+	if slices.ContainsFunc(c.shardStates, shardState.isExcluded) {
 		aliveFor = 0
 	}
-	census, err := c.census(ctx, aliveFor)
-	if len(census.Emptied) > 0 {
+	members, err := c.heartbeat(ctx, aliveFor)
+	if len(members.Emptied) > 0 {
 		c.log.Warn("redis has come back empty, and the messages that it held are lost; "+
-			"turn appendonly on, and import a backup if there is one", "shards", len(census.Emptied))
+			"turn appendonly on, and import a backup if there is one", "shards", len(members.Emptied))
 	}
 	if errors.Is(err, redisstore.ErrNewerFormat) || errors.Is(err, redisstore.ErrShardCount) {
 		return 0, err
 	}
 
-	d := c.divide(census)
-	unclaimed := c.takeShare(ctx, d)
-	c.giveSurplus(d)
+	d := c.assign(members)
+	stillFree := c.acquireFree(ctx, d)
+	c.releaseSurplus(d)
 	c.announce(d)
-	sleep := c.untilExpiry(census)
+	sleep := c.untilExpiry(members)
 	if err != nil {
-		c.trouble.report("look for other nodes", err)
+		c.logRedisError("look for other nodes", err)
 	}
-	if err != nil || unclaimed {
+	if err != nil || stillFree {
 		sleep = redisRetryEvery
 	}
 	return sleep, nil
 }
 
-func (s seat) shunned() bool { return time.Now().Before(s.shunUntil) }
-func (s seat) polled() bool  { return s.stop != nil && !s.leaving }
+func (s shardState) isExcluded() bool { return time.Now().Before(s.excludedUntil) }
+func (s shardState) isPolled() bool   { return s.stop != nil && !s.leaving }
 
-// divide reads a census. Of its own shards, a node knows better than that.
-func (c *coordinator) divide(census redisstore.Census) division {
-	d := division{self: c.node.ID(), nodes: slices.Sorted(maps.Keys(census.Nodes)), held: map[string]int{}, shards: len(c.seats)}
-	for shard, tenure := range census.Shards {
-		s := &c.seats[shard]
+// assign works out who owns each shard. For this node's own shards it trusts its
+// pollers, since the snapshot may be stale.
+func (c *coordinator) assign(members redisstore.Census) assignment {
+	d := assignment{self: c.node.ID(), nodes: slices.Sorted(maps.Keys(members.Nodes)), held: map[string]int{}, shards: len(c.shardStates)}
+	for shard, lease := range members.Shards {
+		s := &c.shardStates[shard]
 		freeSince := earlier(s.freeSince, time.Now())
 		s.freeSince = time.Time{}
 		switch {
-		case s.polled():
+		case s.isPolled():
 			d.held[d.self]++
-		case !tenure.Known:
+		case !lease.Known:
 			s.unreadableAt = time.Now()
-		case tenure.Node == "":
+		case lease.Node == "":
 			d.free, s.freeSince = append(d.free, shard), freeSince
-		case tenure.Node != d.self:
-			d.held[tenure.Node]++
+		case lease.Node != d.self:
+			d.held[lease.Node]++
 		}
 	}
 	return d
 }
 
-// takeShare acquires what it should of the free shards, and reports whether others are worth another look.
-func (c *coordinator) takeShare(ctx context.Context, d division) (unclaimed bool) {
-	dealt := d.dealt()
+// acquireFree leases the free shards that are assigned to this node or orphaned. It reports
+// whether any shard is still free, and so worth another look soon.
+func (c *coordinator) acquireFree(ctx context.Context, d assignment) (stillFree bool) {
+	toAcquire := d.toAcquire()
 	for _, shard := range d.free {
-		s := &c.seats[shard]
-		isOurs, isOrphan := slices.Contains(dealt, shard), time.Since(s.freeSince) >= orphanAfter
-		if s.shunned() {
+		s := &c.shardStates[shard]
+		isOurs, isOrphan := slices.Contains(toAcquire, shard), time.Since(s.freeSince) >= orphanAfter
+		if s.isExcluded() {
 			continue
 		}
 		if s.stop != nil || !isOurs && !isOrphan || time.Since(s.unreadableAt) < reviveWithin || ctx.Err() != nil {
-			unclaimed = true
+			stillFree = true
 			continue
 		}
-		steady, cancel := uninterrupted(ctx)
-		lease, err := c.node.Acquire(steady, shard, leaseLength)
+		callCtx, cancel := uninterrupted(ctx)
+		lease, err := c.node.Acquire(callCtx, shard, leaseLength)
 		cancel()
 		if err != nil {
-			c.trouble.report("acquire a shard", err)
+			c.logRedisError("acquire a shard", err)
 			s.unreadableAt = time.Now()
 			return true
 		}
 		if lease == nil {
-			unclaimed = true
+			stillFree = true
 			continue
 		}
 		if !isOurs {
@@ -192,15 +200,15 @@ func (c *coordinator) takeShare(ctx context.Context, d division) (unclaimed bool
 		d.held[d.self]++
 		c.start(ctx, shard, lease)
 	}
-	return unclaimed
+	return stillFree
 }
 
-func (c *coordinator) giveSurplus(d division) {
+func (c *coordinator) releaseSurplus(d assignment) {
 	if time.Now().Before(c.keepUntil) && slices.Equal(d.nodes, c.keepAmong) {
 		return
 	}
-	for shard := len(c.seats) - 1; shard >= 0 && d.surplus() > 0; shard-- {
-		if s := &c.seats[shard]; s.polled() {
+	for shard := len(c.shardStates) - 1; shard >= 0 && d.surplus() > 0; shard-- {
+		if s := &c.shardStates[shard]; s.isPolled() {
 			s.leaving = true
 			s.stop()
 			d.held[d.self]--
@@ -208,50 +216,50 @@ func (c *coordinator) giveSurplus(d division) {
 	}
 }
 
-func (c *coordinator) announce(d division) {
+func (c *coordinator) announce(d assignment) {
 	if held := d.held[d.self]; held != c.announced {
 		c.announced = held
 		c.log.Info("delivering from a new share of the shards", "node", d.self, "shards", held, "of", d.shards, "nodes", len(d.nodes))
 	}
 }
 
-// untilExpiry returns how long it is at most until a node or a lease turns out to be gone.
-func (c *coordinator) untilExpiry(census redisstore.Census) time.Duration {
+// untilExpiry returns the time until the next membership or lease expires, or renewEvery at most.
+func (c *coordinator) untilExpiry(members redisstore.Census) time.Duration {
 	now := c.store.Now()
 	next := now.Add(renewEvery)
-	for _, tenure := range census.Shards {
-		next = earlier(next, tenure.Until)
+	for _, lease := range members.Shards {
+		next = earlier(next, lease.Until)
 	}
-	for _, until := range census.Nodes {
+	for _, until := range members.Nodes {
 		next = earlier(next, until)
 	}
-	// The roster and the leases may be on several clocks.
+	// In a Cluster those times come from several clocks, so one may already seem past.
 	return max(next.Sub(now), redisRetryEvery/10)
 }
 
 func (c *coordinator) start(ctx context.Context, shard int, lease *redisstore.Lease) {
 	polling, stop := context.WithCancel(ctx)
-	c.seats[shard].stop = stop
+	c.shardStates[shard].stop = stop
 	c.pollers.Go(func() {
 		defer stop()
-		err := newPoller(c.Scheduler, shard, lease).run(polling, func(cause error) { c.stopped <- stoppage{shard, cause} })
+		err := newPoller(c.Scheduler, shard, lease).run(polling, func(cause error) { c.stopped <- pollerExit{shard, cause} })
 		switch {
 		case err == nil:
 		case ctx.Err() != nil:
 			c.failureOnce.Do(func() { c.failure = err })
 		default:
-			c.trouble.report("hand over a shard", err)
+			c.logRedisError("hand over a shard", err)
 		}
 	})
 }
 
-func (c *coordinator) vacate(s stoppage) {
-	c.seats[s.shard].stop, c.seats[s.shard].leaving = nil, false
+func (c *coordinator) pollerStopped(s pollerExit) {
+	c.shardStates[s.shard].stop, c.shardStates[s.shard].leaving = nil, false
 	switch {
 	case errors.Is(s.cause, redisstore.ErrNewerFormat):
 		c.log.Error("gave up a shard", "shard", s.shard, "error", s.cause)
-		c.seats[s.shard].shunUntil = time.Now().Add(newerFormatWait)
+		c.shardStates[s.shard].excludedUntil = time.Now().Add(newerFormatWait)
 	case errors.Is(s.cause, redisstore.ErrLeaseLost):
-		c.trouble.lostShard(s.shard, s.cause)
+		c.throttled.Warn("lost a shard; its next owner repeats what was in flight", "shard", s.shard, "error", s.cause)
 	}
 }

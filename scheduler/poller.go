@@ -14,29 +14,29 @@ import (
 )
 
 const (
-	// horizon is how far ahead a poller keeps topics in mind. Each renewal
-	// brings in those that have come near, so distant ones cost nothing.
+	// horizon is how soon a topic must have a message due for the poller to track it.
+	// Each renewal adds the topics that have come that near, so the others cost nothing.
 	horizon = 2*renewEvery + time.Second
-	// trustClaimFor is how long what a claim has told of a topic counts for more than the shard's index.
+	// trustClaimFor is how long the times that a claim returned override the shard's index.
 	trustClaimFor = time.Minute
-	// unblockEvery is how often topics that found no room look again unasked.
+	// unblockEvery is how often blocked topics are tried again if nothing wakes them.
 	unblockEvery = 100 * time.Millisecond
-	// settleGrace is how long a stopping node tries to record an outcome in a Redis that is away.
+	// settleGrace is how long a stopping node tries to settle while Redis is down.
 	settleGrace = 10 * time.Second
 )
 
 // poller claims one shard's due messages, for the life of one lease.
 type poller struct {
 	*Scheduler
-	shard int
-	lease *redisstore.Lease
-	inbox *inbox
+	shard   int
+	lease   *redisstore.Lease
+	mailbox *mailbox
 
-	agenda             *agenda
+	runQueue           *runQueue
 	renewAt, unblockAt time.Time
-	// missedHints is set until the shard's index has made up for them.
+	// missedHints says that hints were lost, so the next renewal must reload every topic.
 	missedHints bool
-	// leaseEnds is by this node's clock, and never later than by Redis's.
+	// leaseEnds is by this node's clock, and errs on the early side.
 	leaseEnds time.Time
 
 	// work counts the goroutines that send batches or tidy.
@@ -44,12 +44,12 @@ type poller struct {
 	tidying atomic.Bool
 	// abort ends the poller early, with the cause.
 	abort context.CancelCauseFunc
-	// unrecorded counts the outcomes that never reached Redis.
-	unrecorded atomic.Int64
+	// unsettledCount counts the outcomes that never reached Redis.
+	unsettledCount atomic.Int64
 }
 
 func newPoller(s *Scheduler, shard int, lease *redisstore.Lease) *poller {
-	return &poller{Scheduler: s, shard: shard, lease: lease, inbox: s.inboxes[shard], agenda: newAgenda()}
+	return &poller{Scheduler: s, shard: shard, lease: lease, mailbox: s.mailboxes[shard], runQueue: newRunQueue()}
 }
 
 // run polls until ctx ends or the shard can't be kept. It then hands the shard
@@ -58,12 +58,12 @@ func (p *poller) run(ctx context.Context, stopped func(cause error)) error {
 	ctx, p.abort = context.WithCancelCause(ctx)
 	defer p.abort(nil)
 	p.poll(ctx)
-	p.inbox.wakeForRoom(false)
+	p.mailbox.wakeForRoom(false)
 	p.leave(ctx, p.lease.HandOver)
 	stopped(context.Cause(ctx))
 	p.finish(ctx)
 
-	if n := p.unrecorded.Load(); n > 0 {
+	if n := p.unsettledCount.Load(); n > 0 {
 		return fmt.Errorf("redis was away, so %d messages of shard %d may be sent again", n, p.shard)
 	}
 	return nil
@@ -82,91 +82,93 @@ func (p *poller) poll(ctx context.Context) {
 		case endsLease(err):
 			p.abort(err)
 		case err != nil:
-			p.trouble.report("claim due messages", err)
+			p.logRedisError("claim due messages", err)
 			p.renewAt = time.Time{}
 			wait.Sleep(ctx, redisRetryEvery)
 		case sleep > 0:
 			timer.Reset(sleep)
 			select {
 			case <-timer.C:
-			case <-p.inbox.wake:
+			case <-p.mailbox.wake:
 			case <-ctx.Done():
 			}
 		}
 	}
 }
 
-// step serves the topic whose turn it is, and returns how long there is nothing to do.
+// step claims one batch for the next ready topic. If none is ready, it returns how long to sleep.
 func (p *poller) step(ctx context.Context) (time.Duration, error) {
 	now := p.store.Now()
-	news := p.inbox.drain(func(topic string, next redisstore.Next) { p.learn(topic, next, now) })
-	if news.recovered {
-		for topic := range p.agenda.entries {
+	notices := p.mailbox.drain(func(topic string, next redisstore.Next) { p.learn(topic, next, now) })
+	if notices.recovered {
+		for topic := range p.runQueue.topics {
 			p.learn(topic, redisstore.Next{}, now)
 		}
 	}
-	p.missedHints = p.missedHints || news.missed
-	if news.missed || !time.Now().Before(p.renewAt) {
+	p.missedHints = p.missedHints || notices.missed
+	if notices.missed || !time.Now().Before(p.renewAt) {
 		if err := p.renew(ctx); err != nil {
 			return 0, err
 		}
 		now = p.store.Now()
 	}
-	// Once a round, so that topics without room don't cost a look after every claim.
-	if p.agenda.line.Len() == 0 || !time.Now().Before(p.unblockAt) {
+	// Blocked topics wait until the ready ones are served, or they would be tried after every claim.
+	if p.runQueue.ready.Len() == 0 || !time.Now().Before(p.unblockAt) {
 		p.unblock(now)
 	}
-	if e := p.agenda.pop(now); e != nil {
+	if e := p.runQueue.pop(now); e != nil {
 		return 0, p.serve(ctx, e, now)
 	}
 
 	sleep := time.Until(p.renewAt)
-	if at := p.agenda.wakeAt(); !at.IsZero() {
+	if at := p.runQueue.wakeAt(); !at.IsZero() {
 		sleep = min(sleep, at.Sub(now))
 	}
-	isBlocked := len(p.agenda.blocked) > 0
+	isBlocked := len(p.runQueue.blocked) > 0
 	if isBlocked {
 		sleep = min(sleep, time.Until(p.unblockAt))
 	}
-	if p.inbox.wakeForRoom(isBlocked) {
+	if p.mailbox.wakeForRoom(isBlocked) {
 		return 0, nil
 	}
 	return sleep, nil
 }
 
-// unblock lets the topics that found no room look again, if some has come free.
-// A sender's capacity can also grow without a word, so they do now and then anyway.
+// unblock makes the blocked topics ready again if room has been freed. It also does so
+// every unblockEvery, because a sender's capacity can grow without notice.
 func (p *poller) unblock(now time.Time) {
-	if p.inbox.roomFreed.Swap(false) || !time.Now().Before(p.unblockAt) {
-		p.agenda.unblock(now)
+	if p.mailbox.roomFreed.Swap(false) || !time.Now().Before(p.unblockAt) {
+		p.runQueue.unblock(now)
 		p.unblockAt = time.Now().Add(unblockEvery)
 	}
 }
 
-// learn takes news of a topic, after which its health is asked afresh.
+// learn notes that a topic has messages due at next. It also lifts any wait that the
+// topic's health imposed, so the zero next means: requestGrant the health again.
 func (p *poller) learn(topic string, next redisstore.Next, now time.Time) {
-	e := p.agenda.entries[topic]
+	e := p.runQueue.topics[topic]
 	if e == nil && next.Untried.IsZero() && next.Retry.IsZero() {
 		return
 	}
 	if e == nil {
-		e = &entry{account: account{topic, p.destinationOf(topic)}, claimBytes: minClaimBytes}
-		p.agenda.entries[topic] = e
+		e = &topicState{topicKey: topicKey{topic, p.destinationOf(topic)}, claimBytes: minClaimBytes}
+		p.runQueue.topics[topic] = e
 	}
 	e.next, e.notBefore = sooner(e.next, next), time.Time{}
-	if p.agenda.blocked[e] {
-		p.inbox.roomFreed.Store(true) // It may have been blocked only for its retries.
+	if p.runQueue.blocked[e] {
+		p.mailbox.roomFreed.Store(true) // It may have been blocked only for its retries.
 	}
-	p.agenda.place(e, now)
+	p.runQueue.place(e, now)
 }
 
-// review takes the time of each topic in the shard's index, which doesn't say what kind of message it is for.
-// A topic that is known to have something by then is left as it is: else every renewal would cost each failing
-// topic a claim. But that can hide a message whose hint was lost, so it is done for a while only.
-func (p *poller) review(index map[string]time.Time) {
+// mergeIndex merges the shard's index, which has each topic's earliest due time, into the run
+// queue. The index doesn't tell untried messages from retries, as a claim's reply does, and
+// taking its word would cost each failing topic a claim at every renewal. So a recent
+// claim's times win unless the index is earlier. They expire, as they can hide a lost hint.
+func (p *poller) mergeIndex(index map[string]time.Time) {
 	now := p.store.Now()
 	for topic, at := range index {
-		e := p.agenda.entries[topic]
+		e := p.runQueue.topics[topic]
 		if e == nil || p.missedHints || at.Before(earlier(e.next.Untried, e.next.Retry)) || time.Since(e.lastClaim) > trustClaimFor {
 			p.learn(topic, redisstore.Next{Untried: at, Retry: at}, now)
 		}
@@ -174,31 +176,33 @@ func (p *poller) review(index map[string]time.Time) {
 	p.missedHints = false
 }
 
-// renew keeps the lease, and does what the shard needs besides claims.
+// renew extends the lease, takes back a dead owner's claims, and starts the removal of
+// expired records if there are any.
 func (p *poller) renew(ctx context.Context) error {
-	steady, cancel := uninterrupted(ctx)
+	callCtx, cancel := uninterrupted(ctx)
 	defer cancel()
 	asked := time.Now()
-	outlook, err := p.lease.Renew(steady, horizon)
-	if err == nil && outlook.NeedsRecover {
+	status, err := p.lease.Renew(callCtx, horizon)
+	if err == nil && status.NeedsRecover {
 		var count int
-		if count, err = p.lease.Recover(steady); count > 0 {
+		count, err = p.lease.Recover(callCtx)
+		if count > 0 {
 			p.log.Warn("took back unfinished messages, which may arrive twice", "shard", p.shard, "messages", count)
 		}
 		if err == nil {
-			outlook, err = p.lease.Renew(steady, horizon)
+			status, err = p.lease.Renew(callCtx, horizon)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	p.renewAt, p.leaseEnds = asked.Add(renewEvery), asked.Add(leaseLength)
-	p.review(outlook.Topics)
-	if outlook.NeedsTidy && p.tidying.CompareAndSwap(false, true) {
+	p.mergeIndex(status.Topics)
+	if status.NeedsTidy && p.tidying.CompareAndSwap(false, true) {
 		p.work.Go(func() {
 			defer p.tidying.Store(false)
 			if err := p.store.Tidy(ctx, p.shard); err != nil && ctx.Err() == nil {
-				p.trouble.report("tidy a shard", err)
+				p.logRedisError("tidy a shard", err)
 			}
 		})
 	}
@@ -223,12 +227,12 @@ func (p *poller) finish(ctx context.Context) {
 	}
 }
 
-// leave takes a step in giving up the lease. If it fails, the lease runs out by itself.
+// leave runs the lease's HandOver or Release. If that fails, the lease expires by itself.
 func (p *poller) leave(ctx context.Context, step func(context.Context) error) {
-	steady, cancel := uninterrupted(ctx)
+	callCtx, cancel := uninterrupted(ctx)
 	defer cancel()
-	if err := step(steady); err != nil {
-		p.trouble.report("give up a shard", err)
+	if err := step(callCtx); err != nil {
+		p.logRedisError("give up a shard", err)
 	}
 }
 

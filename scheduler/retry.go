@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"time"
 
@@ -14,16 +15,19 @@ type retryPolicy struct {
 	backoff   backoff
 }
 
-// history is a message's past, up to and including the attempt that has just ended.
+// history is what a message has been through.
 type history struct {
+	// attempt is the number of the attempt that has just ended.
 	attempt int
-	// faults and lastAttempt are those of the attempts before.
+	// faults counts the earlier failures that were held against the message, and
+	// lastAttempt is when the previous attempt was claimed.
 	faults      int
 	lastAttempt time.Time
 }
 
-// decide judges a message beside the topic's others at the same endpoint.
-func (p retryPolicy) decide(outcome message.Outcome, past history, others neighbours) redisstore.Settlement {
+// decide turns an outcome into a settlement. others says how the topic's other messages
+// fare at the same endpoint, which tells a poison message from an outage.
+func (p retryPolicy) decide(outcome message.Outcome, past history, others endpointStats) redisstore.Settlement {
 	switch outcome.Verdict {
 	case message.Accepted:
 		return redisstore.Settlement{Action: redisstore.Ack}
@@ -36,8 +40,8 @@ func (p retryPolicy) decide(outcome message.Outcome, past history, others neighb
 	if outcome.Err != nil {
 		s.Error = outcome.Err.Error()
 	}
-	// The endpoint worked between two failures of this message. After one
-	// failure alone, nobody can tell a poison message from the start of an outage.
+	// A failure is the message's fault only if the endpoint worked between it and the one
+	// before. A first failure alone could be the start of an outage.
 	s.Fault = outcome.Verdict == message.Failed && others.mostGetThrough() &&
 		!past.lastAttempt.IsZero() && others.lastSuccess.After(past.lastAttempt)
 	switch {
@@ -51,7 +55,7 @@ func (p retryPolicy) decide(outcome message.Outcome, past history, others neighb
 	return s
 }
 
-// retryAfter is a little longer than the destination asked for, since a node only estimates Redis's clock.
+// retryAfter returns 1% more than the destination asked for, since a node only estimates Redis's clock.
 func retryAfter(outcome message.Outcome) time.Duration {
 	asked := min(outcome.RetryAfter, message.MaxRetryAfter)
 	return asked + asked/100
@@ -71,4 +75,26 @@ func (b backoff) wait(failures int) time.Duration {
 		full = b.first << doublings
 	}
 	return full - rand.N(full/2+1)
+}
+
+// endpointStats is how a topic's messages have lately fared at one broker or URL.
+type endpointStats struct {
+	// lastSuccess is when the latest accepted send was claimed.
+	lastSuccess time.Time
+	// accepted and failed have a bit for each of the latest 32 first attempts. Retries
+	// are left out, so that one poison message can't make the endpoint look broken.
+	accepted, failed uint32
+}
+
+func (n *endpointStats) add(accepted bool, firstAttempts int) {
+	n.accepted, n.failed = n.accepted<<firstAttempts, n.failed<<firstAttempts
+	if latest := uint32(1)<<firstAttempts - 1; accepted {
+		n.accepted |= latest
+	} else {
+		n.failed |= latest
+	}
+}
+
+func (n *endpointStats) mostGetThrough() bool {
+	return bits.OnesCount32(n.accepted) > bits.OnesCount32(n.failed)
 }

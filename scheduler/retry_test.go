@@ -24,16 +24,16 @@ func TestBackoffNeverOverflows(t *testing.T) {
 func TestAFailureCountsOnlyIfItMayBeTheMessagesFault(t *testing.T) {
 	policy := retryPolicy{maxFaults: 2, backoff: backoff{time.Second, time.Second}}
 	before, last, since := time.Unix(1, 0), time.Unix(2, 0), time.Unix(3, 0)
-	most, half := neighbours{since, 0b110, 0b001}, neighbours{since, 0b10, 0b01}
+	most, half := endpointStats{since, 0b110, 0b001}, endpointStats{since, 0b10, 0b01}
 	for name, c := range map[string]struct {
 		verdict message.Verdict
 		past    history
-		others  neighbours
+		others  endpointStats
 		action  redisstore.Action
 		fault   bool
 	}{
 		"a first failure":        {message.Failed, history{attempt: 1}, most, redisstore.Retry, false},
-		"no success since":       {message.Failed, history{9, 1, last}, neighbours{before, 0b11, 0}, redisstore.Retry, false},
+		"no success since":       {message.Failed, history{9, 1, last}, endpointStats{before, 0b11, 0}, redisstore.Retry, false},
 		"only half go":           {message.Failed, history{9, 1, last}, half, redisstore.Retry, false},
 		"busy, though others go": {message.Unavailable, history{9, 1, last}, most, redisstore.Retry, false},
 		"others go":              {message.Failed, history{2, 0, last}, most, redisstore.Retry, true},

@@ -1,8 +1,11 @@
 // Package scheduler sends the messages of a store when they are due.
 //
-// It leases the store's shards, and runs a poller on each that sleeps until
-// the next due time. Any number of schedulers can share a store: they keep no
-// state of their own, and divide the shards evenly as they come and go.
+// A scheduler leases some of the store's shards, and runs a poller on each. The
+// poller sleeps until a message is due, claims a batch, hands it to a [Sender],
+// and settles each message by writing its outcome back to the store.
+//
+// Any number of schedulers can share a store. They keep no state of their own,
+// and assign the shards evenly as they come and go.
 package scheduler
 
 import (
@@ -56,15 +59,15 @@ const (
 	DefaultRetryMax    = 30 * time.Second
 )
 
-// Store is a *store.Store.
+// Store is where the messages are kept. Pass a *store.Store.
 type Store interface{ redisstore.Provider }
 
 // Options configure a [Scheduler]. The zero value is ready to use.
 type Options struct {
 	// MaxAttempts is how many failures count against a message before it is a
 	// dead letter. A failure counts only if the destination was not busy or
-	// away, takes most of the topic's messages, and has taken one since this
-	// one's last attempt. So an outage buries nothing.
+	// down, accepts most of the topic's messages, and has accepted one since this
+	// message's last attempt. So an outage makes no dead letters.
 	MaxAttempts int
 	// The wait before a retry starts at RetryMin, and doubles up to RetryMax.
 	// Up to half of it is taken off at random.
@@ -73,20 +76,30 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// shardStore is what a scheduler asks of the store. The rest goes through the
+// node's membership and its leases.
+type shardStore interface {
+	Shards() int
+	Now() time.Time
+	NewNode() *redisstore.Node
+	Watch(ctx context.Context, hear func(redisstore.Hint))
+	Tidy(ctx context.Context, shard int) error
+}
+
 // Scheduler delivers the messages of one store.
 type Scheduler struct {
-	store  *redisstore.Store
-	sender Sender
-	// destinationOf is that of the sender, if it is a [Grouper].
+	store         shardStore
+	sender        Sender
 	destinationOf func(topic string) string
 	policy        retryPolicy
 	log           *slog.Logger
-	trouble       *troubleLog
-	health        *health
-	budget        *budget
-	turns         *turns
-	// inboxes has one for each shard.
-	inboxes []*inbox
+	// throttled is log, for what can happen thousands of times a second.
+	throttled    *slog.Logger
+	health       *health
+	budget       *budget
+	backlogSlots *backlogSlots
+	// mailboxes is indexed by shard.
+	mailboxes []*mailbox
 }
 
 // New returns a scheduler that does nothing until it is run.
@@ -113,26 +126,26 @@ func New(st Store, sender Sender, options Options) (*Scheduler, error) {
 
 	log := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	s := &Scheduler{
-		store: redisstore.From(st).Store, sender: sender, policy: policy, log: log, trouble: &troubleLog{log: log},
+		store: redisstore.From(st), sender: sender, policy: policy, log: log, throttled: throttle(log),
 		budget: newBudget(), destinationOf: func(topic string) string { return topic },
 	}
 	if grouper, ok := sender.(Grouper); ok {
 		s.destinationOf = grouper.DestinationOf
 	}
-	s.health = newHealth(s.trouble, s.wakeRecovered)
-	s.turns = &turns{freed: s.wakeBlocked, taken: map[string]int{}}
+	s.health = newHealth(s.throttled, s.wakeRecovered)
+	s.backlogSlots = &backlogSlots{freed: s.wakeBlocked, taken: map[string]int{}}
 	for range s.store.Shards() {
-		s.inboxes = append(s.inboxes, newInbox())
+		s.mailboxes = append(s.mailboxes, newMailbox())
 	}
 	return s, nil
 }
 
 // Run delivers until ctx ends, and waits out any failure of Redis or a
 // destination. Then it hands its shards over, lets the sends in flight finish,
-// and records them, so that nothing is repeated. It fails if Redis was away
+// and records them, so that nothing is repeated. It fails if Redis was down
 // for that, in which case the next owner sends those messages again. It also
 // ends, with [store.ErrNewerFormat] or [store.ErrShardCount], if the namespace
-// is made anew in a shape that this store doesn't know.
+// is recreated with another format or number of shards.
 func (s *Scheduler) Run(ctx context.Context) error {
 	c := newCoordinator(s)
 	ctx, stop := context.WithCancel(ctx)
@@ -144,7 +157,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 			if hint.Nodes {
 				wait.Wake(c.wake)
 			} else {
-				s.inboxes[hint.Shard].hint(hint.Topic, hint.At)
+				s.mailboxes[hint.Shard].hint(hint.Topic, hint.At)
 			}
 		})
 	})
@@ -152,16 +165,20 @@ func (s *Scheduler) Run(ctx context.Context) error {
 }
 
 func (s *Scheduler) wakeRecovered(topic string) {
-	for _, in := range s.inboxes {
+	for _, in := range s.mailboxes {
 		in.recovered(topic)
 	}
 }
 
-// wakeBlocked wakes the pollers that have due messages, and wait for room or a
-// turn. They race for it, so none is always woken first.
+// wakeBlocked wakes the pollers whose due messages wait for memory, capacity or a
+// backlog slot. They race for it, so the first to be woken is chosen at random.
 func (s *Scheduler) wakeBlocked() {
-	first := rand.IntN(len(s.inboxes))
-	for i := range s.inboxes {
-		s.inboxes[(first+i)%len(s.inboxes)].unblock()
+	first := rand.IntN(len(s.mailboxes))
+	for i := range s.mailboxes {
+		s.mailboxes[(first+i)%len(s.mailboxes)].unblock()
 	}
+}
+
+func (s *Scheduler) logRedisError(action string, err error) {
+	s.throttled.Warn("a call to redis failed, and will be tried again", "action", action, "error", err)
 }

@@ -1,4 +1,4 @@
-// Package wait has the two halves of a loop that sleeps until it has work.
+// Package wait has the sleeps of background loops, which a context or a signal can cut short.
 package wait
 
 import (
@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Wake rouses whoever waits on a channel with room for one, now or when it next does.
+// Wake signals on a channel of capacity one, without blocking. If nobody is waiting, the
+// signal stays there for the next wait.
 func Wake(sleeper chan<- struct{}) {
 	select {
 	case sleeper <- struct{}{}:

@@ -55,7 +55,7 @@ func isStar(text string) bool {
 	return text == "*" || text == "?"
 }
 
-// startsWithStar is how classic cron tells an open field from a fixed one, so 1,* is fixed.
+// startsWithStar is classic cron's test for an unrestricted field. By it, 1,* is restricted.
 func startsWithStar(text string) bool {
 	return isStar(text[:1])
 }
@@ -64,7 +64,7 @@ func (f *field) isWeekday() bool {
 	return f == &fields[weekdayField]
 }
 
-// appendNumeric checks a field's text, and appends it as a list of numeric ranges.
+// appendNumeric checks a field's text, and appends it as the numeric ranges that robfig/cron reads safely.
 func (f *field) appendNumeric(numeric []byte, text string) ([]byte, error) {
 	for item := range strings.SplitSeq(text, ",") {
 		t, err := f.parseTerm(item)
@@ -72,7 +72,7 @@ func (f *field) appendNumeric(numeric []byte, text string) ([]byte, error) {
 			return nil, fmt.Errorf("the %s is %.64q: %w", f.name, text, err)
 		}
 		if f.isWeekday() && t.last == daysPerWeek {
-			// The library's only Sunday is 0.
+			// robfig/cron's only Sunday is 0.
 			if (t.last-t.first)%t.step == 0 {
 				numeric = append(numeric, "0,"...)
 			}
@@ -141,8 +141,8 @@ func (f *field) parseSpan(span string, hasStep bool) (first, last int, err error
 	return first, last, nil
 }
 
-// splitRange respells a range that wraps around. Names stay names, and weekdays
-// get no 0, so that what came from Quartz means the same or is known as Quartz's.
+// splitRange rewrites a range that wraps around as two, for an error's advice. It keeps
+// names and avoids weekday 0, so a Quartz spec keeps its meaning or is still recognised as Quartz's.
 func (f *field) splitRange(from, to string) string {
 	lowest, highest := strconv.Itoa(f.min), strconv.Itoa(f.max)
 	if _, isNumber := parseNumber(from); !isNumber {

@@ -119,6 +119,7 @@ func parseFields(texts fieldTexts, location *time.Location) (*Spec, error) {
 	return spec, nil
 }
 
+// matchesOnlySkippedTimes reports whether every match falls in an hour that daylight saving skips.
 func (s *Spec) matchesOnlySkippedTimes() bool {
 	// By 2100 each zone has one rule for all years, and fifty years have every kind of calendar.
 	const year2100, year2150 = 4102444800, 5680281600

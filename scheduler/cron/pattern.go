@@ -9,12 +9,13 @@ import (
 	robfig "github.com/robfig/cron/v3"
 )
 
-// bothDaysBit, in either day field, makes the library want both to match.
+// bothDaysBit, in either day field, makes robfig/cron require that both match, and not either.
 const bothDaysBit = 1 << 63
 
 var sixFieldParser = robfig.NewParser(robfig.Second | robfig.Minute | robfig.Hour | robfig.Dom | robfig.Month | robfig.Dow)
 
-// pattern is the readings of a clock that a spec's fields match. It knows no zone.
+// pattern is the wall-clock times that a spec's fields match, as readings (see spec.go). It
+// knows no zone. The library robfig/cron finds the days, and this type the time of day.
 type pattern struct {
 	// dates matches all of each matching day. It is only ever asked about UTC,
 	// because the library skips and doubles runs where clocks change.

@@ -17,7 +17,7 @@ import (
 // changes nothing, so a program can register its own at every start.
 //
 // No tick later than the call is sent as the old version. An edit keeps a pause. It
-// also keeps the phase and the count of runs, unless it changes Cron, Timezone or StartAt.
+// also keeps the rhythm of an @every and the count of runs, unless it changes Cron, Timezone or StartAt.
 func (t *Table) Put(ctx context.Context, schedule message.Schedule) (status message.ScheduleStatus, created bool, err error) {
 	if err := schedule.Validate(); err != nil {
 		return status, false, err
@@ -25,7 +25,7 @@ func (t *Table) Put(ctx context.Context, schedule message.Schedule) (status mess
 	if _, err := Parse(schedule.Cron, schedule.Timezone); err != nil {
 		return status, false, err
 	}
-	schedule = normal(schedule)
+	schedule = normalize(schedule)
 	status, err = t.answer(t.store.EditSchedule(ctx, schedule.Name, func(old *redisstore.Schedule, now time.Time) (*redisstore.Schedule, error) {
 		created = old == nil
 		return edited(old, schedule, now)
@@ -33,8 +33,8 @@ func (t *Table) Put(ctx context.Context, schedule message.Schedule) (status mess
 	return status, created && err == nil, err
 }
 
-// normal returns a schedule as it would come back from the store, so that the two can be compared.
-func normal(s message.Schedule) message.Schedule {
+// normalize returns a schedule as it would come back from the store, so that the two can be compared.
+func normalize(s message.Schedule) message.Schedule {
 	s.Cron = strings.Join(strings.Fields(s.Cron), " ")
 	s.Timezone, s.Missed = cmp.Or(strings.TrimSpace(s.Timezone), "UTC"), cmp.Or(s.Missed, message.MissedOnce)
 	s.StartAt, s.EndAt = ceilMs(s.StartAt), s.EndAt.UTC()
@@ -46,9 +46,10 @@ func ceilMs(t time.Time) time.Time {
 	return t.Add(time.Millisecond - 1).Truncate(time.Millisecond).UTC()
 }
 
+// edited returns what to store when schedule is put over old, which may be nil.
 func edited(old *redisstore.Schedule, schedule message.Schedule, now time.Time) (*redisstore.Schedule, error) {
 	sc := redisstore.Schedule{CreatedAt: ceilMs(now)}
-	if old != nil && damage(old) == nil {
+	if old != nil && corruption(old) == nil {
 		if same(&old.Schedule, &schedule) {
 			return old, nil
 		}

@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// pollEvery stands behind the wake-up hints, and is under the grace.
+	// pollEvery is how late a tick can be if its pub/sub hint is lost. It is under grace,
+	// so that such a tick doesn't count as missed.
 	pollEvery = 2 * time.Second
-	// retryEvery paces calls to a Redis that is failing.
+	// retryEvery is the wait after a failed call to Redis.
 	retryEvery = 250 * time.Millisecond
-	// roundTimeout bounds a round, which a shutdown lets finish.
+	// roundTimeout bounds one round, since a shutdown waits for the round under way.
 	roundTimeout = 6 * time.Second
 	logEvery     = 5 * time.Second
 )
@@ -26,40 +27,41 @@ const (
 // Run makes ticks until ctx ends, and waits out any failure of Redis. It returns nil.
 //
 // Every running table serves every shard, and whichever asks first makes a
-// tick. So a node that dies delays the ticks that it had just taken, by a second, and no others.
+// tick. So a node that dies delays only the ticks that it had just taken, and by a second.
 func (t *Table) Run(ctx context.Context) error {
-	r := &runner{Table: t, trouble: rate.Sometimes{Interval: logEvery}, misses: rate.Sometimes{Interval: logEvery}}
-	wakes := make([]chan struct{}, t.store.Shards())
+	r := &runner{Table: t, failures: rate.Sometimes{Interval: logEvery}, misses: rate.Sometimes{Interval: logEvery}}
+	wakes := make([]chan struct{}, t.ticks.Shards())
 	var shards sync.WaitGroup
 	for shard := range wakes {
 		wakes[shard] = make(chan struct{}, 1)
 		shards.Go(func() { r.serve(ctx, shard, wakes[shard]) })
 	}
-	t.store.WatchSchedules(ctx, func(shard int) { wait.Wake(wakes[shard]) })
+	t.ticks.WatchSchedules(ctx, func(shard int) { wait.Wake(wakes[shard]) })
 	shards.Wait()
 	return nil
 }
 
+// runner is a running table, with the throttles of its log.
 type runner struct {
 	*Table
-	trouble, misses rate.Sometimes
+	failures, misses rate.Sometimes
 }
 
 func (r *runner) serve(ctx context.Context, shard int, wake <-chan struct{}) {
 	for ctx.Err() == nil {
 		sleep, err := r.round(ctx, shard)
 		if err != nil {
-			r.trouble.Do(func() { r.log.Warn("a schedule's tick is held up, and will be tried again", "error", err) })
+			r.failures.Do(func() { r.log.Warn("a schedule's tick is held up, and will be tried again", "error", err) })
 		}
 		wait.SleepUnless(ctx, sleep, wake)
 	}
 }
 
-// round makes one tick of each schedule that it gets, and returns how long there is nothing to do.
+// round takes the shard's due schedules and makes one tick of each. It returns how long to sleep.
 func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), roundTimeout)
 	defer cancel()
-	due, err := r.store.TakeSchedules(ctx, shard, grace)
+	due, err := r.ticks.TakeSchedules(ctx, shard, grace)
 	if due.Now.IsZero() {
 		return retryEvery, err
 	}
@@ -81,7 +83,7 @@ func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 		// Both are by the shard's own clock.
 		return min(due.AskAt.Sub(due.Now), pollEvery), err
 	}
-	if tickErr := r.store.Tick(ctx, steps); tickErr != nil {
+	if tickErr := r.ticks.Tick(ctx, steps); tickErr != nil {
 		return retryEvery, errors.Join(err, tickErr)
 	}
 	return 0, err

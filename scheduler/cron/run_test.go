@@ -76,7 +76,7 @@ func TestEveryKeepsItsPhaseThroughRestartsAndRegistrations(t *testing.T) {
 }
 
 func TestAfterDowntimeMissedDecides(t *testing.T) {
-	for missed, madeUp := range map[message.Missed][]float64{
+	for missed, catchUpCount := range map[message.Missed][]float64{
 		message.MissedSkip: nil, message.MissedOnce: {22}, "": {22}, message.MissedAll: seconds(3, 22),
 	} {
 		t.Run(string(missed), func(t *testing.T) {
@@ -92,7 +92,7 @@ func TestAfterDowntimeMissedDecides(t *testing.T) {
 				w.put(s)
 				w.startNode()
 				w.advanceTo(24.5)
-				w.Equal(slices.Concat(seconds(1, 2), madeUp, seconds(23, 24)), w.dueSeconds())
+				w.Equal(slices.Concat(seconds(1, 2), catchUpCount, seconds(23, 24)), w.dueSeconds())
 			})
 		})
 	}

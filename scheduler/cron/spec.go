@@ -2,8 +2,8 @@ package cron
 
 import "time"
 
-// An instant is a Unix time. A reading is what a zone's clock
-// shows at an instant: the instant plus the offset, both in seconds.
+// This package counts time in seconds, in two ways. An instant is a Unix time. A reading is
+// the wall-clock time that a zone shows at an instant: the instant plus the zone's offset.
 
 const (
 	// lastYear is the last that RFC 3339 can write.
@@ -20,7 +20,8 @@ type Spec struct {
 	// every is zero unless the spec is @every, which uses none of the fields below.
 	every   time.Duration
 	pattern pattern
-	// followsRealTime is set when the minute or the hour starts with a star.
+	// followsRealTime is set when the minute or the hour starts with a star. Such a spec
+	// runs at every matching reading, so twice in an hour that a clock change repeats.
 	followsRealTime bool
 }
 
@@ -68,8 +69,8 @@ func (s *Spec) Runs(after time.Time, count int) []time.Time {
 	return runs
 }
 
-// nextFixed returns the instant at which the clock first reaches or passes a
-// match that it hasn't reached before.
+// nextFixed is Next for a fixed time of day. It returns the instant at which the wall
+// clock first reaches or jumps over a match that it hasn't reached before.
 func (s *Spec) nextFixed(after int64) int64 {
 	match := s.pattern.firstMatch(highestReading(s.location, after) + 1)
 	for start := after + 1; start < endOfTime; {

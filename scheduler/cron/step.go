@@ -8,28 +8,33 @@ import (
 )
 
 const (
-	// grace is how overdue a tick may be when downtime ends, and still not be missed. It covers a restart.
+	// grace is how overdue a tick may be at the end of a downtime, and still not count as
+	// missed. It covers a node's restart.
 	grace = 3 * time.Second
 	// maxLag is how far a schedule may fall behind without downtime, on nodes
 	// that can't keep up, before its ticks count as missed too.
 	maxLag = 5 * time.Minute
 )
 
-// stepOf decides what a due schedule does next. Its shard last came back from downtime at resumedAt.
+// stepOf decides which tick a due schedule makes now, if any, and which comes next. Ticks
+// before resumedAt, the end of the shard's last downtime, were missed, and the schedule's
+// policy says how many of them are still made.
 func stepOf(sc *redisstore.Schedule, resumedAt, now time.Time) (redisstore.Step, error) {
 	ticks, err := ticksOf(sc)
 	if err != nil {
 		return redisstore.Step{}, err
 	}
 	step := redisstore.Step{Schedule: sc, Tick: sc.Next, ReviewedTo: sc.ReviewedTo}
+	// The store hands schedules out a little early. One that skips missed ticks must wait.
 	if sc.Next.After(now) && !sc.TicksAhead() {
 		return redisstore.Step{Schedule: sc, Next: sc.Next, ReviewedTo: sc.ReviewedTo}, nil
 	}
 	if sc.Behind || now.Sub(sc.Next) > maxLag {
 		resumedAt = now
 	}
+	// The policy has been applied up to ReviewedTo already.
 	if sc.Next.After(sc.ReviewedTo) && resumedAt.Sub(sc.Next) > grace {
-		step.Tick, step.ReviewedTo = ticks.keepLatest(madeUp(sc.Missed), sc.Next, resumedAt), resumedAt
+		step.Tick, step.ReviewedTo = ticks.keepLatest(catchUpCount(sc.Missed), sc.Next, resumedAt), resumedAt
 		if step.Tick.IsZero() || step.Tick.After(resumedAt) {
 			step.Tick, step.Next = time.Time{}, step.Tick
 			return step, nil
@@ -41,8 +46,8 @@ func stepOf(sc *redisstore.Schedule, resumedAt, now time.Time) (redisstore.Step,
 	return step, nil
 }
 
-// madeUp returns how many missed ticks are made up for.
-func madeUp(missed message.Missed) int {
+// catchUpCount returns how many missed ticks a policy still makes.
+func catchUpCount(missed message.Missed) int {
 	switch missed {
 	case message.MissedSkip:
 		return 0

@@ -43,7 +43,7 @@ func (t *Table) Pause(ctx context.Context, name string) (message.ScheduleStatus,
 	return t.setPaused(ctx, name, true)
 }
 
-// Resume goes on with the first tick after now.
+// Resume continues with the first tick after now.
 func (t *Table) Resume(ctx context.Context, name string) (message.ScheduleStatus, error) {
 	return t.setPaused(ctx, name, false)
 }
@@ -60,7 +60,7 @@ func (t *Table) setPaused(ctx context.Context, name string, paused bool) (messag
 		sc.Paused, sc.Behind, sc.LastError = paused, false, ""
 		ticks, err := ticksOf(&sc)
 		if err != nil {
-			return nil, cmp.Or(damage(old), err)
+			return nil, cmp.Or(corruption(old), err)
 		}
 		sc.Next = ticks.next(&sc, now)
 		return &sc, nil
@@ -68,11 +68,12 @@ func (t *Table) setPaused(ctx context.Context, name string, paused bool) (messag
 }
 
 // Delete removes a schedule, and returns it as it was. No tick later than the
-// call is sent. Earlier ones are ordinary messages, and go their way.
+// call is sent. Earlier ticks are ordinary messages by then, and are still delivered.
 func (t *Table) Delete(ctx context.Context, name string) (message.ScheduleStatus, error) {
 	var deleted *redisstore.Schedule
 	_, err := t.store.EditSchedule(ctx, name, func(old *redisstore.Schedule, _ time.Time) (*redisstore.Schedule, error) {
-		if deleted = old; old == nil {
+		deleted = old
+		if old == nil {
 			return nil, notFound(name)
 		}
 		return nil, nil
@@ -83,7 +84,7 @@ func (t *Table) Delete(ctx context.Context, name string) (message.ScheduleStatus
 }
 
 // RunNow sends a schedule's message once, at once, even if the schedule is
-// paused or finished. That is no tick: it moves none, and counts as no run.
+// paused or finished. This is not a tick: the next tick and the count of runs stay as they are.
 func (t *Table) RunNow(ctx context.Context, name string) (message.Status, error) {
 	sc, err := t.store.Schedule(ctx, name)
 	switch {
@@ -91,8 +92,8 @@ func (t *Table) RunNow(ctx context.Context, name string) (message.Status, error)
 		return message.Status{}, err
 	case sc == nil:
 		return message.Status{}, notFound(name)
-	case damage(sc) != nil:
-		return message.Status{}, damage(sc)
+	case corruption(sc) != nil:
+		return message.Status{}, corruption(sc)
 	}
 	m := sc.Message
 	m.ID, m.Due = fmt.Sprintf("schedule:%s:%d:now-%s", name, sc.Version, message.NewID()), message.After(0)
@@ -104,8 +105,8 @@ func notFound(name string) error {
 	return fmt.Errorf("%w: no schedule has the name %q", message.ErrNotFound, name)
 }
 
-// damage returns an error for a schedule of which the store could read only the name.
-func damage(sc *redisstore.Schedule) error {
+// corruption returns an error for a schedule of which the store could read only the name.
+func corruption(sc *redisstore.Schedule) error {
 	if sc.Version > 0 {
 		return nil
 	}
@@ -119,6 +120,7 @@ func (t *Table) answer(sc *redisstore.Schedule, err error) (message.ScheduleStat
 	return t.status(sc), nil
 }
 
+// status describes a schedule, with its next few ticks. Ticks that were missed aren't listed.
 func (t *Table) status(sc *redisstore.Schedule) message.ScheduleStatus {
 	status := message.ScheduleStatus{
 		Schedule: sc.Schedule, State: message.ScheduleActive, Version: sc.Version,
@@ -126,7 +128,7 @@ func (t *Table) status(sc *redisstore.Schedule) message.ScheduleStatus {
 	}
 	status.LastRunAt, status.LastRunID = sc.LastRun()
 	switch {
-	case damage(sc) != nil:
+	case corruption(sc) != nil:
 		status.State = message.ScheduleDamaged
 	case sc.Paused:
 		status.State = message.SchedulePaused

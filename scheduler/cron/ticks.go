@@ -47,7 +47,7 @@ func (ts ticks) after(t time.Time) (tick time.Time) {
 	return tick.UTC()
 }
 
-// next is after, for a schedule that may be paused or have had all its runs.
+// next is [ticks.after], but returns none if the schedule is paused or has had all its runs.
 func (ts ticks) next(sc *redisstore.Schedule, t time.Time) time.Time {
 	if sc.Paused || sc.MaxRuns > 0 && sc.Runs >= sc.MaxRuns {
 		return time.Time{}
@@ -55,8 +55,8 @@ func (ts ticks) next(sc *redisstore.Schedule, t time.Time) time.Time {
 	return ts.after(t)
 }
 
-// keepLatest returns the tick to go on from, to make only the latest count of those from
-// first to last. It bisects, so its work doesn't grow with the ticks that it drops.
+// keepLatest returns the tick to continue from, so that of the ticks from first to
+// last only the latest count are made. It bisects, so its work doesn't grow with the ticks that it drops.
 func (ts ticks) keepLatest(count int, first, last time.Time) time.Time {
 	before := func(ms int) time.Time { return time.UnixMilli(first.UnixMilli() + int64(ms) - 1) }
 	fewEnough := func(ms int) bool {

@@ -21,12 +21,12 @@ const (
 var (
 	// zoneName has the shape of IANA's names. A file system takes more, such as Europe//Berlin.
 	zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
-	// hostsOwnZone matches what some hosts can load, though it names no place or differs between them.
+	// hostsOwnZone matches names that some hosts can load, but that aren't the same zone everywhere.
 	hostsOwnZone = regexp.MustCompile(`(?i)^(local|localtime|posixrules|factory|(posix|right|systemv)/.*)$`)
 	zoneNameWord = regexp.MustCompile(`[a-z]+`)
 )
 
-// zones spares each tick the file that [time.LoadLocation] reads.
+// zones caches locations, since [time.LoadLocation] reads a file and every tick needs its zone.
 var zones zoneCache
 
 type zoneCache struct {
@@ -113,8 +113,8 @@ func offsetAt(location *time.Location, instant int64) (offset, end int64) {
 	return int64(seconds), bound.Unix()
 }
 
-// highestReading returns the most that the zone's clock has shown up to an
-// instant. That is what it shows then, unless it was just set back.
+// highestReading returns the latest wall-clock time that the zone has shown up to an
+// instant. That is the time it shows then, unless the clocks were just set back.
 func highestReading(location *time.Location, instant int64) int64 {
 	// No clock was ever set back by more than a day. The walk goes forwards,
 	// because the start that ZoneBounds gives can be wrong after a zone's last listed change.

@@ -31,7 +31,7 @@ type Lateness struct {
 	P99Ms float64 `json:"p99_ms"`
 }
 
-// Node is one that is alive, or still has a lease.
+// Node is a node that is alive, or that still has a lease.
 type Node struct {
 	ID     string `json:"id"`
 	Shards []int  `json:"shards"`
@@ -46,7 +46,8 @@ type Reported struct {
 	Rates       Rates `json:"rates"`
 }
 
-// Summarize takes a report that it can't read for none.
+// Summarize adds up the nodes' reports. A node whose report is missing or unreadable is
+// listed with its shards alone.
 func Summarize(view redisstore.Overview) Cluster {
 	cluster := Cluster{
 		NowMs: view.Now.UnixMilli(), Namespace: view.Namespace, WindowMs: Window.Milliseconds(),
@@ -80,7 +81,8 @@ func shardsOf(node string, owners []string) []int {
 	return shards
 }
 
-// addBrokers keeps the brokers sorted. One is up only if it is for every node that uses it.
+// addBrokers merges one node's brokers into the sorted list. A broker counts as up only if
+// every node that uses it can reach it.
 func (c *Cluster) addBrokers(node string, brokers []Broker) {
 	for _, seen := range brokers {
 		at, known := slices.BinarySearchFunc(c.Brokers, seen, func(a, b Broker) int {
@@ -97,7 +99,8 @@ func (c *Cluster) addBrokers(node string, brokers []Broker) {
 	}
 }
 
-// percentiles takes counts by their buckets' bounds. The nodes' own percentiles could not be added up.
+// percentiles reads a histogram, which maps each bucket's upper bound to its count. Nodes
+// report histograms because percentiles can't be added up.
 func percentiles(counts map[float64]uint64) *Lateness {
 	var total uint64
 	for _, count := range counts {

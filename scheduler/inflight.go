@@ -14,37 +14,40 @@ import (
 )
 
 // startWithin is how long a claimed message may wait for its send to start. It
-// can't be cancelled meanwhile, so after that it is handed back.
+// can't be cancelled meanwhile, so after that it is released to the store.
 const startWithin = time.Second
 
 var errNoOutcome = errors.New("the sender reported no outcome")
 
-// flight sends one batch, and settles its messages as their outcomes come in.
-type flight struct {
+// inFlight is one claimed batch. One goroutine sends it, and another settles its messages
+// as their outcomes come in, so that a slow send doesn't hold up the rest.
+type inFlight struct {
 	*poller
-	account
+	topicKey
 	batch     *redisstore.Batch
 	claimedAt time.Time
-	// landed is set once every message is settled.
-	landed atomic.Bool
+	// settled is set once every message is settled.
+	settled atomic.Bool
 
+	// ready wakes the settling goroutine.
 	ready      chan struct{}
 	mu         sync.Mutex
 	reported   []bool
 	unreported int
-	// unsettled gathers while a settlement is on its way to Redis.
+	// unsettled collects the outcomes that arrive while a call to Redis is under way.
 	unsettled []redisstore.Settlement
 }
 
-// newFlight takes a batch that was charged to the budget.
-func newFlight(p *poller, a account, batch *redisstore.Batch, claimedAt time.Time) *flight {
-	return &flight{
-		poller: p, account: a, batch: batch, claimedAt: claimedAt,
+// newInFlight takes a batch that was charged to the budget.
+func newInFlight(p *poller, a topicKey, batch *redisstore.Batch, claimedAt time.Time) *inFlight {
+	return &inFlight{
+		poller: p, topicKey: a, batch: batch, claimedAt: claimedAt,
 		ready: make(chan struct{}, 1), reported: make([]bool, len(batch.Messages)), unreported: len(batch.Messages),
 	}
 }
 
-func (f *flight) run(ctx context.Context, startBy time.Time) {
+// run starts the send, and settles until no message is left.
+func (f *inFlight) run(ctx context.Context, startBy time.Time) {
 	f.work.Go(func() { f.send(ctx, startBy) })
 	var failure error
 	for left := len(f.reported); left > 0; {
@@ -60,21 +63,22 @@ func (f *flight) run(ctx context.Context, startBy time.Time) {
 			failure = f.settle(ctx, settlements)
 		}
 		if failure != nil && !endsLease(failure) {
-			f.unrecorded.Add(int64(len(settlements)))
+			f.unsettledCount.Add(int64(len(settlements)))
 		}
-		var freed holding
+		var freed charge
 		for _, s := range settlements {
 			freed.add(&f.batch.Messages[s.Index])
 		}
-		f.budget.release(f.account, freed)
+		f.budget.release(f.topicKey, freed)
 		f.wakeBlocked()
 		left -= len(settlements)
 	}
-	f.landed.Store(true)
-	f.inbox.post(f.topic, redisstore.Next{}) // The next claim may be waiting for this.
+	f.settled.Store(true)
+	f.mailbox.post(f.topic, redisstore.Next{}) // The topic's next claim may be waiting for this batch.
 }
 
-func (f *flight) send(ctx context.Context, startBy time.Time) {
+// send calls the sender, and reports whatever it left unreported as failed.
+func (f *inFlight) send(ctx context.Context, startBy time.Time) {
 	all := make([]int, len(f.batch.Messages))
 	for i := range f.batch.Messages {
 		all[i] = i
@@ -94,12 +98,12 @@ func (f *flight) send(ctx context.Context, startBy time.Time) {
 	f.report(message.Outcome{Verdict: message.Failed, MaybeSent: true, Err: errNoOutcome}, all...)
 }
 
-// report is the flight's [message.Report]. Only the first outcome of a message counts.
-func (f *flight) report(outcome message.Outcome, indexes ...int) {
+// report is the batch's [message.Report]. Only the first outcome of a message counts.
+func (f *inFlight) report(outcome message.Outcome, indexes ...int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	others := f.health.neighbours(f.topic, outcome.Endpoint)
-	var count byKind[int]
+	others := f.health.endpointStats(f.topic, outcome.Endpoint)
+	var count byAttempt[int]
 	f.unsettled = slices.Grow(f.unsettled, min(len(indexes), f.unreported))
 	for _, i := range indexes {
 		if f.reported[i] {
@@ -116,32 +120,42 @@ func (f *flight) report(outcome message.Outcome, indexes ...int) {
 		} else {
 			count.retries++
 		}
-		f.trouble.attempt(&f.batch.Messages[i], settlement)
+		f.logFailure(&f.batch.Messages[i], settlement)
 	}
-	if count == (byKind[int]{}) {
+	if count == (byAttempt[int]{}) {
 		return
 	}
-	f.health.record(attempts{account: f.account, outcome: outcome, count: count, claimedAt: f.claimedAt, endedAt: time.Now()})
+	f.health.record(attempts{topicKey: f.topicKey, outcome: outcome, count: count, claimedAt: f.claimedAt, endedAt: time.Now()})
 	wait.Wake(f.ready)
 }
 
-// settle records outcomes. It outlasts an outage of Redis,
-// because giving up means sending the messages again.
-func (f *flight) settle(ctx context.Context, settlements []redisstore.Settlement) error {
+func (f *inFlight) logFailure(d *message.Delivery, s redisstore.Settlement) {
+	switch s.Action {
+	case redisstore.Retry:
+		f.throttled.Warn("a send failed, and will be tried again", "topic", d.Topic, "id", d.ID, "attempt", d.Attempt, "error", s.Error)
+	case redisstore.Bury:
+		f.throttled.Warn("a message is a dead letter", "topic", d.Topic, "id", d.ID, "reason", s.Reason, "error", s.Error)
+	case redisstore.Ack, redisstore.Release:
+	}
+}
+
+// settle writes outcomes to the store. It keeps trying through an outage of Redis,
+// because giving up means that the messages are sent again.
+func (f *inFlight) settle(ctx context.Context, settlements []redisstore.Settlement) error {
 	giveUpAt := time.Now().Add(settleGrace)
 	for {
-		steady, cancel := uninterrupted(ctx)
-		next, err := f.batch.Settle(steady, settlements...)
+		callCtx, cancel := uninterrupted(ctx)
+		next, err := f.batch.Settle(callCtx, settlements...)
 		cancel()
 		if err == nil {
-			f.inbox.post(f.topic, next)
+			f.mailbox.post(f.topic, next)
 			return nil
 		}
 		if endsLease(err) {
 			f.abort(err)
 			return err
 		}
-		f.trouble.report("record outcomes", err)
+		f.logRedisError("record outcomes", err)
 		if ctx.Err() == nil {
 			giveUpAt = time.Now().Add(settleGrace)
 		} else if time.Now().After(giveUpAt) {

@@ -17,14 +17,14 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// shares returns how many shards each node has, in rising order, and checks that none is free.
-func (w *world) shares() []int {
-	census, err := w.NewNode().Census(w.t.Context(), 0)
+// shardCounts returns how many shards each node has, in rising order, and checks that none is free.
+func (w *world) shardCounts() []int {
+	members, err := w.NewNode().Census(w.t.Context(), 0)
 	w.NoError(err)
 	held := map[string]int{}
-	for _, tenure := range census.Shards {
-		w.NotEmpty(tenure.Node)
-		held[tenure.Node]++
+	for _, lease := range members.Shards {
+		w.NotEmpty(lease.Node)
+		held[lease.Node]++
 	}
 	return slices.Sorted(maps.Values(held))
 }
@@ -56,13 +56,13 @@ func TestNodesShareEvenlyAsTheyComeAndGoAndNothingIsLate(t *testing.T) {
 		var nodes []*node
 		for _, want := range shares {
 			nodes = append(nodes, w.startNode(scheduler.Options{}))
-			w.Equal(want, w.shares(), "at once")
+			w.Equal(want, w.shardCounts(), "at once")
 			advance(1050 * time.Millisecond)
 		}
 		for i, n := range nodes[1:] {
 			n.cancel()
 			advance(0)
-			w.Equal(shares[len(shares)-2-i], w.shares(), "at once, though sends are in flight")
+			w.Equal(shares[len(shares)-2-i], w.shardCounts(), "at once, though sends are in flight")
 			advance(1050 * time.Millisecond)
 		}
 		advance(5 * time.Second)
@@ -96,7 +96,7 @@ func TestAKilledNodesShardsAreSharedWithinItsLease(t *testing.T) {
 		advance(2050 * time.Millisecond)
 		doomed.kill()
 		advance(6 * time.Second)
-		w.Equal([]int{3, 3}, w.shares())
+		w.Equal([]int{3, 3}, w.shardCounts())
 		advance(2 * time.Second)
 		w.ElementsMatch(idsOf(messages), w.acceptedIDs())
 		w.InDelta(5.5, w.lateness().Seconds(), 0.5)
@@ -146,7 +146,7 @@ func TestAfterAnOutageOfRedisEachNodeKeepsItsShards(t *testing.T) {
 			advance(20 * time.Second)
 		}
 		w.ElementsMatch(idsOf(messages), w.acceptedIDs(), "none is repeated")
-		w.Equal([]int{2, 2}, w.shares())
+		w.Equal([]int{2, 2}, w.shardCounts())
 	})
 }
 
