@@ -117,29 +117,12 @@ func (d *Destination) Capacity(topic string) int { return d.slots.capacity(topic
 // has started runs on, to the timeout.
 func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report message.Report) {
 	var running sync.WaitGroup
-	for _, chain := range chains(batch) {
+	for _, chain := range keyorder.ByKey(batch) {
 		// Asking here makes the chains start in batch order.
 		first := d.slots.request(batch[0].Topic)
 		running.Go(func() { d.sendChain(ctx, batch, chain, first, keyorder.New(batch, report)) })
 	}
 	running.Wait()
-}
-
-// chains groups the indexes of a batch by order key. A message with no key is
-// a chain of its own.
-func chains(batch []message.Delivery) [][]int {
-	var all [][]int
-	positions := make(map[string]int)
-	for i := range batch {
-		key := batch[i].OrderKey
-		if position, ok := positions[key]; ok && key != "" {
-			all[position] = append(all[position], i)
-			continue
-		}
-		positions[key] = len(all)
-		all = append(all, []int{i})
-	}
-	return all
 }
 
 // sendChain takes a slot anew for each message, so that a long chain lets others in.

@@ -30,6 +30,23 @@ func All(batch []message.Delivery) []int {
 	return indexes
 }
 
+// ByKey groups the indexes of a batch by order key, in batch order. A message with no key is a
+// group of its own.
+func ByKey(batch []message.Delivery) [][]int {
+	var groups [][]int
+	positions := make(map[string]int)
+	for i := range batch {
+		key := batch[i].OrderKey
+		if position, ok := positions[key]; ok && key != "" {
+			groups[position] = append(groups[position], i)
+			continue
+		}
+		positions[key] = len(groups)
+		groups = append(groups, []int{i})
+	}
+	return groups
+}
+
 // Settle reports the outcome of one request. If it certainly failed, only the
 // first message of each key takes the blame and the rest are skipped, as they
 // would have been had they gone one by one.
