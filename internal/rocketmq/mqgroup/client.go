@@ -12,14 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
-// Queue is one queue of a topic.
-type Queue = primitive.MessageQueue
+// The protocol's types that this package's callers handle.
+type (
+	Queue  = protocol.Queue
+	Record = protocol.Record
+)
 
 // Timeout bounds each request.
 const Timeout = 3 * time.Second

@@ -1,11 +1,12 @@
 package mqgroup
 
 import (
-	"encoding/binary"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 func TestABrokersClockIsBehindOnlyIfAMessageIsOlderThanAPullThatLackedIt(t *testing.T) {
@@ -15,11 +16,9 @@ func TestABrokersClockIsBehindOnlyIfAMessageIsOlderThanAPullThatLackedIt(t *test
 	offset := int64(0)
 	// pull takes 10 ms, and finds one new message.
 	pull := func(asked, stored time.Duration, from int64) time.Duration {
-		r := record(0, nil, "")
-		binary.BigEndian.PutUint64(r[offsetAt:], uint64(offset))
-		binary.BigEndian.PutUint64(r[storedAtAt:], uint64(start.Add(stored).UnixMilli()))
+		head, tail := (&protocol.StoredMessage{Offset: offset, StoredAt: start.Add(stored)}).Encode()
 		offset++
-		return c.Note(Pulled{Records: []Record{r}, End: offset, From: from}, start.Add(asked), start.Add(asked+10*ms))
+		return c.Note(Pulled{Records: []Record{append(head, tail...)}, End: offset, From: from}, start.Add(asked), start.Add(asked+10*ms))
 	}
 	assert.Zero(t, pull(0, -time.Hour, 0), "a backlog")
 	assert.Zero(t, pull(1000*ms, -50*ms, 0), "indexed a little late")

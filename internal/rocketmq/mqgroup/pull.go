@@ -93,7 +93,7 @@ func (n *node) pull(ctx context.Context, pull Pull, request *protocol.Frame) (Pu
 		return Pulled{Next: pull.Offset, First: pulled.First, End: pull.Offset, From: n.id}, nil
 	}
 	if response.Code == protocol.CodeSuccess {
-		pulled.Records, err = splitRecords(response.Body)
+		pulled.Records, err = protocol.SplitRecords(response.Body)
 		return pulled, err
 	}
 	return pulled, nil
@@ -129,7 +129,7 @@ func (c *Client) SendBack(ctx context.Context, q Queue, record Record, level int
 		return fmt.Errorf("the master of the broker %s is down, and only it takes a message back", q.BrokerName)
 	}
 	_, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
-		"group": c.group, "originTopic": q.Topic, "bname": q.BrokerName, "offset": protocol.Decimal(record.number(positionAt)),
+		"group": c.group, "originTopic": q.Topic, "bname": q.BrokerName, "offset": protocol.Decimal(record.Position()),
 		"delayLevel": protocol.Decimal(level), "maxReconsumeTimes": protocol.Decimal(maxRetries), "unitMode": "false",
 	}})
 	return err

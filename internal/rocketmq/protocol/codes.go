@@ -60,10 +60,6 @@ func Advice(code int) string {
 	return ""
 }
 
-// TemplateTopic is listed by the brokers that create topics on first use. A
-// producer borrows its route for a topic that has none.
-const TemplateTopic = "TBW102"
-
 // Probe returns a heartbeat that joins no group, and so changes nothing. A broker
 // would cut the connection of a producer that joined and then sent no more of them.
 func Probe() *Frame {

@@ -1,9 +1,8 @@
-// Package remoting speaks RocketMQ's wire protocol: frames, a connection that
-// carries many calls at once, and the name servers' routes.
+// Package protocol encodes and decodes RocketMQ's remoting protocol: frames, sends and batches,
+// stored records, properties, compression, routes and the requests of consumer groups.
 //
-// delayd uses this and not rocketmq-client-go's clients, which can't fail over.
-// They hide brokers' addresses, refresh a route only every 30 seconds, dial every
-// broker under one lock, and let the requests on a cut connection wait out their timeouts.
+// It opens no connection, and knows nothing of delayd's own messages. The client (remoting), the
+// accept loop (server) and the broker in memory (devbroker) all use it.
 package protocol
 
 import (
@@ -130,4 +129,25 @@ func (f *Frame) Write(w io.Writer) error {
 	pieces = append(pieces, f.Tail...)
 	_, err = pieces.WriteTo(w)
 	return err
+}
+
+// decodeBinaryHeader reads this, in the notation of [Record]:
+//
+//	code:2 language:1 version:2 opaque:4 flag:4 remark:4+ fields:4+
+//
+// Each field is name:2+ value:4+.
+func (f *Frame) decodeBinaryHeader(header []byte) error {
+	c := cursor{rest: header}
+	f.Code = int(c.number(2))
+	c.take(3)
+	f.Opaque, f.Flag, f.Remark = int32(c.number(4)), int(c.number(4)), string(c.sized(4))
+	c.rest, f.Fields = c.sized(4), Fields{}
+	for len(c.rest) > 0 {
+		name := string(c.sized(2))
+		f.Fields[name] = string(c.sized(4))
+	}
+	if c.short {
+		return errors.New("its header is cut short")
+	}
+	return nil
 }

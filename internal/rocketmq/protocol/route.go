@@ -3,17 +3,23 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 )
 
 // MaxQueues bounds the queues of one topic in one cluster.
 const MaxQueues = 65_536
 
-// MasterID is the broker id of a master.
+// MasterID is the broker id of a master. Its slaves have the same name, and other ids.
 const MasterID = 0
 
-// Broker is one broker's share of a topic.
+// Queue names one queue of a topic.
+type Queue = primitive.MessageQueue
+
+// Broker is one entry of a topic's route: a broker's addresses, and its queues of that topic.
 type Broker struct {
 	Name string
 	// Master is the master's address, or empty if only slaves are running.
@@ -25,45 +31,87 @@ type Broker struct {
 	ReadQueues, WriteQueues int
 }
 
-func DecodeRoute(body []byte) ([]Broker, error) {
-	const mayWrite, mayRead = 2, 4
-	var route struct {
-		QueueDatas []struct {
-			BrokerName                    string
-			ReadQueueNums, WriteQueueNums uint16
-			Perm                          int
-		}
-		BrokerDatas []struct {
-			BrokerName  string
-			BrokerAddrs map[int64]string
-		}
+// The JSON of a name server's responses.
+type (
+	routeBody struct {
+		Queues  []queueData  `json:"queueDatas"`
+		Brokers []brokerData `json:"brokerDatas"`
 	}
+	queueData struct {
+		Broker      string `json:"brokerName"`
+		ReadQueues  uint16 `json:"readQueueNums"`
+		WriteQueues uint16 `json:"writeQueueNums"`
+		Permission  int    `json:"perm"`
+	}
+	brokerData struct {
+		Cluster string           `json:"cluster"`
+		Name    string           `json:"brokerName"`
+		Addrs   map[int64]string `json:"brokerAddrs"`
+	}
+	// BrokerList answers [RequestBrokers].
+	BrokerList struct {
+		Brokers map[string]brokerData `json:"brokerAddrTable"`
+	}
+	// TopicList answers [RequestTopicList].
+	TopicList struct {
+		Topics []string `json:"topicList"`
+	}
+)
+
+const mayWrite, mayRead = 2, 4
+
+// DecodeRoute reads the response to [RequestRoute]. It sorts the brokers by name.
+func DecodeRoute(body []byte) ([]Broker, error) {
+	var route routeBody
 	if err := json.Unmarshal(QuoteKeys(body), &route); err != nil {
 		return nil, err
 	}
-
-	addrs := make(map[string]map[int64]string, len(route.BrokerDatas))
-	for _, data := range route.BrokerDatas {
-		addrs[data.BrokerName] = data.BrokerAddrs
+	addrs := make(map[string]map[int64]string, len(route.Brokers))
+	for _, data := range route.Brokers {
+		addrs[data.Name] = data.Addrs
 	}
 	var brokers []Broker
 	total := 0
-	for _, data := range route.QueueDatas {
-		broker := Broker{Name: data.BrokerName, Master: addrs[data.BrokerName][MasterID]}
-		if delete(addrs[data.BrokerName], MasterID); len(addrs[data.BrokerName]) > 0 {
-			broker.Slaves = addrs[data.BrokerName]
+	for _, data := range route.Queues {
+		broker := Broker{Name: data.Broker, Master: addrs[data.Broker][MasterID]}
+		delete(addrs[data.Broker], MasterID)
+		if len(addrs[data.Broker]) > 0 {
+			broker.Slaves = addrs[data.Broker]
 		}
-		if data.Perm&mayRead != 0 {
-			broker.ReadQueues = int(data.ReadQueueNums)
+		if data.Permission&mayRead != 0 {
+			broker.ReadQueues = int(data.ReadQueues)
 		}
-		if data.Perm&mayWrite != 0 && broker.Master != "" {
-			broker.WriteQueues = int(data.WriteQueueNums)
+		if data.Permission&mayWrite != 0 && broker.Master != "" {
+			broker.WriteQueues = int(data.WriteQueues)
 		}
-		if total += max(broker.ReadQueues, broker.WriteQueues); total > MaxQueues {
+		total += max(broker.ReadQueues, broker.WriteQueues)
+		if total > MaxQueues {
 			return nil, fmt.Errorf("it has more than %d queues", MaxQueues)
 		}
 		brokers = append(brokers, broker)
 	}
 	slices.SortFunc(brokers, func(a, b Broker) int { return strings.Compare(a.Name, b.Name) })
 	return brokers, nil
+}
+
+// EncodeRoute writes the body of a response to [RequestRoute].
+func EncodeRoute(brokers ...Broker) []byte {
+	var route routeBody
+	for _, b := range brokers {
+		route.Queues = append(route.Queues, queueData{b.Name, uint16(b.ReadQueues), uint16(b.WriteQueues), mayRead | mayWrite})
+		route.Brokers = append(route.Brokers, b.data())
+	}
+	return EncodeJSON(route)
+}
+
+// NewBrokerList lists one broker.
+func NewBrokerList(b Broker) BrokerList { return BrokerList{map[string]brokerData{b.Name: b.data()}} }
+
+func (b Broker) data() brokerData {
+	addrs := map[int64]string{}
+	maps.Copy(addrs, b.Slaves)
+	if b.Master != "" {
+		addrs[MasterID] = b.Master
+	}
+	return brokerData{Cluster: "DefaultCluster", Name: b.Name, Addrs: addrs}
 }

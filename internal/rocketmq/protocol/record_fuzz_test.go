@@ -1,4 +1,4 @@
-package mqgroup
+package protocol
 
 import (
 	"bytes"
@@ -17,11 +17,11 @@ func FuzzSplitRecords(f *testing.F) {
 	const bothV6 = primitive.FlagBornHostV6 | primitive.FlagStoreHostV6
 	f.Add([]byte(slices.Concat(record(0, []byte("paid"), "UNIQ_KEY\x01A\x02"), record(bothV6, nil, "TRAN_MSG\x01true"))))
 	f.Add([]byte(record(primitive.FlagCompressed, []byte("x\x9cKLJ\x06\x00\x02M\x01'"), "")))
-	f.Add(append([]byte("\x7f\xff\xff\xff"), make([]byte, leastRecordBytes)...))
+	f.Add(append([]byte("\x7f\xff\xff\xff"), make([]byte, minRecordBytes)...))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var records []Record
 		var err error
-		fuzztest.RequireBounded(t, len(body), func() { records, err = splitRecords(body) })
+		fuzztest.RequireBounded(t, len(body), func() { records, err = SplitRecords(body) })
 		if err != nil {
 			return
 		}
@@ -31,7 +31,7 @@ func FuzzSplitRecords(f *testing.F) {
 			offset, storedAt := r.Offset(), r.StoredAt()
 			var m *primitive.MessageExt
 			decode := func() { m, err = r.Decode(Queue{}) }
-			if binary.BigEndian.Uint32(r[systemFlagAt:])&primitive.FlagCompressed == 0 {
+			if binary.BigEndian.Uint32(r[sysFlagAt:])&primitive.FlagCompressed == 0 {
 				fuzztest.RequireBounded(t, len(r), decode)
 			} else {
 				decode()

@@ -16,7 +16,12 @@ func QuoteKeys(body []byte) []byte {
 		if match[0] == '"' {
 			return match
 		}
-		key, _ := json.Marshal(string(bytes.TrimRight(match, ": \t\r\n"))) // A string always encodes.
-		return append(key, ':')
+		return append(EncodeJSON(string(bytes.TrimRight(match, ": \t\r\n"))), ':')
 	})
+}
+
+// EncodeJSON writes the body of a request or a response. Its type must be one that always encodes.
+func EncodeJSON[T any](body T) []byte {
+	data, _ := json.Marshal(body)
+	return data
 }

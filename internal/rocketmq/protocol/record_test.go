@@ -1,4 +1,4 @@
-package mqgroup
+package protocol
 
 import (
 	"bytes"
@@ -74,7 +74,7 @@ func TestTheStoreTimeIsFoundAfterAnIPv6Host(t *testing.T) {
 	}
 }
 
-func TestADamagedRecordIsAnErrorAndNoPanic(t *testing.T) {
+func TestACorruptRecordIsAnErrorAndNoPanic(t *testing.T) {
 	whole := record(primitive.FlagBornHostV6, []byte("paid"), "a\x01b\x02")
 	for size := range whole {
 		_, err := whole[:size].Decode(Queue{})
@@ -84,9 +84,9 @@ func TestADamagedRecordIsAnErrorAndNoPanic(t *testing.T) {
 
 func TestEveryCompressionIsInflatedWithinTheLimit(t *testing.T) {
 	for codec, compress := range map[uint32]func(io.Writer) io.WriteCloser{
-		0:        func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
-		codecLZ4: func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
-		codecZstandard: func(w io.Writer) io.WriteCloser {
+		0:              func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		compressionLZ4: func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
+		compressionZstd: func(w io.Writer) io.WriteCloser {
 			writer, err := zstd.NewWriter(w)
 			require.NoError(t, err)
 			return writer
@@ -105,21 +105,11 @@ func TestEveryCompressionIsInflatedWithinTheLimit(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, body, m.Body)
 
-		for _, damaged := range [][]byte{[]byte("not compressed"), whole[:len(whole)/2]} {
-			_, err = record(primitive.FlagCompressed|codec, damaged, "").Decode(Queue{})
+		for _, corrupt := range [][]byte{[]byte("not compressed"), whole[:len(whole)/2]} {
+			_, err = record(primitive.FlagCompressed|codec, corrupt, "").Decode(Queue{})
 			assert.ErrorContains(t, err, "can't be inflated", codec)
 		}
 		_, err = record(primitive.FlagCompressed|codec, pack(make([]byte, MaxInflatedBytes+1)), "").Decode(Queue{})
 		assert.ErrorContains(t, err, "more than the limit", codec)
-	}
-}
-
-// Members that send no filter with their pulls get what these hashes let through.
-func TestASubscriptionHasJavasHashesOfItsTags(t *testing.T) {
-	assert.Equal(t, []int32{2112, 765734, 1772899}, NewSubscription("t", "", " Aa ||已付|| 😀").Hashes)
-	for _, everything := range []string{"", " * ", "||"} {
-		s := NewSubscription("t", "TAG", everything)
-		assert.Equal(t, "*", s.Expression)
-		assert.Empty(t, s.Tags)
 	}
 }
