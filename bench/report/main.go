@@ -1,4 +1,4 @@
-// Report writes the benchmark's results into a page of the docs, and draws their chart beside it.
+// Report writes the benchmark's results into the docs, and draws their chart.
 package main
 
 import (
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,17 +14,23 @@ import (
 	"github.com/delayd/delayd/bench/internal/results"
 )
 
+// The files that the report writes, below the manual's folder. Of the pages, it fills the marked blocks.
+var (
+	pages = []string{"concepts/performance.md", "contributing/benchmarks.md"}
+	chart = "concepts/performance.svg"
+)
+
 func main() {
 	resultsPath := flag.String("results", "results.json", "the `file` to read")
-	pagePath := flag.String("page", "../docs/performance.md", "the `file` whose marked blocks to fill; the chart gets its name, with .svg")
+	docs := flag.String("docs", "../docs", "the `folder` of the manual")
 	flag.Parse()
-	if err := run(*resultsPath, *pagePath); err != nil {
+	if err := run(*resultsPath, *docs); err != nil {
 		fmt.Fprintln(os.Stderr, "report:", err)
 		os.Exit(1)
 	}
 }
 
-func run(resultsPath, pagePath string) error {
+func run(resultsPath, docs string) error {
 	file, err := results.Load(resultsPath)
 	if err != nil {
 		return err
@@ -31,18 +38,21 @@ func run(resultsPath, pagePath string) error {
 	if len(file.Series) == 0 {
 		return nil
 	}
-	page, err := os.ReadFile(pagePath)
-	if err != nil {
-		return err
+	for _, name := range pages {
+		path := filepath.Join(docs, name)
+		page, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		filled, err := report{file}.fill(string(page))
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if err := os.WriteFile(path, []byte(filled), 0o600); err != nil { //nolint:gosec // The user names the folder.
+			return err
+		}
 	}
-	filled, err := report{file}.fill(string(page))
-	if err != nil {
-		return fmt.Errorf("%s: %w", pagePath, err)
-	}
-	if err := os.WriteFile(pagePath, []byte(filled), 0o600); err != nil { //nolint:gosec // The user names the page.
-		return err
-	}
-	return os.WriteFile(strings.TrimSuffix(pagePath, ".md")+".svg", []byte(report{file}.chart()), 0o600)
+	return os.WriteFile(filepath.Join(docs, chart), []byte(report{file}.chart()), 0o600)
 }
 
 type report struct{ *results.File }

@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -134,10 +133,10 @@ func TestTheDocsShowTheCommittedResultsOfFullRuns(t *testing.T) {
 		text, _ := os.ReadFile(path) // With no results there is no chart.
 		return string(text)
 	}
-	copied := filepath.Join(t.TempDir(), "performance.md")
-	require.NoError(t, os.WriteFile(copied, []byte(read(docs+"performance.md")), 0o600))
+	copied := t.TempDir()
+	require.NoError(t, os.CopyFS(copied, os.DirFS(docs)))
 	require.NoError(t, run(resultsPath, copied))
-	for _, path := range []string{copied, strings.TrimSuffix(copied, ".md") + ".svg"} {
-		assert.Equal(t, read(path), read(docs+filepath.Base(path)), "run `go -C bench run ./report`")
+	for _, name := range append(pages, chart) {
+		assert.Equal(t, read(filepath.Join(copied, name)), read(docs+name), "run `go -C bench run ./report`")
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // The table's method is in the page, above it.
 func TestTheDocsTableIsWhatIsMeasured(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/choosing.md")
+	doc, err := os.ReadFile("../../docs/concepts/routing.md")
 	require.NoError(t, err)
 	for name, strategy := range map[string]allocate.Strategy{
 		"`Averagely`":           allocate.Averagely(),

@@ -16,7 +16,7 @@ func orderKey(i int) string { return "order-" + strconv.Itoa(i) }
 
 // The table's method is in the page, above it.
 func TestTheDocsTableIsWhatIsMeasured(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/choosing.md")
+	doc, err := os.ReadFile("../../docs/concepts/routing.md")
 	require.NoError(t, err)
 	const keys, even = 100_000, "broker-a:8,broker-b:8,broker-c:8,broker-d:8"
 	for _, name := range []string{"hash", "hash-fnv", "broker-hash", "rendezvous"} {

@@ -15,14 +15,14 @@ import (
 // manualFailoverTimeout is how long Redis pursues a CLUSTER FAILOVER before it gives up in silence.
 const manualFailoverTimeout = 5 * time.Second
 
-// clusterMasters is the arbiter of a Cluster's three pairs.
+// clusterMasters is the failoverAgent of a Cluster's three pairs.
 type clusterMasters struct{ *redisRig }
 
 func startCluster(t *testing.T) *redisRig {
 	t.Helper()
 	cluster := asTheReadmeSays.StartCluster(t, 1)
 	r := &redisRig{t: t}
-	r.arbiter = clusterMasters{r}
+	r.failoverAgent = clusterMasters{r}
 	for i, master := range cluster.Masters {
 		r.addPair(master, cluster.Replicas[i])
 	}

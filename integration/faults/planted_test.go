@@ -38,7 +38,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 }
 
-// This shows both that the run can fail, and that its failover has teeth.
+// This shows both that the run can fail, and that its failover can lose writes.
 func TestAFailoverLosesMessagesWithoutDurability(t *testing.T) {
 	r := newRig(t, servers.RocketMQ(t, servers.V5), underSentinel, servers.Delayd(t), "--durability", "memory")
 	requireBroken(t, r, faults.NeverLost, chooseSeed(t), faults.FailOverRedis)
@@ -61,8 +61,8 @@ func (b bug) build(t *testing.T) (binary string) {
 func requireBroken(t *testing.T, r *rig, rule faults.Rule, seed uint64, kind faults.Kind) {
 	t.Helper()
 	for round := range roundsPerBug {
-		blow := faults.Blow{Kind: kind, Victim: round % faults.Nodes, After: time.Second, Length: 4 * time.Second}
-		r.playRound(seed, round, []faults.Episode{{blow}})
+		injection := faults.Injection{Kind: kind, Victim: round % faults.Nodes, After: time.Second, Length: 4 * time.Second}
+		r.playRound(seed, round, []faults.Episode{{injection}})
 		broken := slices.DeleteFunc(faults.Check(&r.history), func(v faults.Violation) bool { return v.Rule != rule })
 		if len(broken) > 0 {
 			t.Logf("round %d broke the rule %d times, as in:\n%s", round+1, len(broken), faults.Explain(&r.history, broken[:1]))

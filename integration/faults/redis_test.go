@@ -34,14 +34,14 @@ type redisRig struct {
 	url   string
 	pairs []*redisPair
 	// servers and sentinels never change places, so they can be used during a failover.
-	servers   []*redisServer
-	sentinels []*servers.RedisServer
-	arbiter   arbiter
+	servers       []*redisServer
+	sentinels     []*servers.RedisServer
+	failoverAgent failoverAgent
 }
 
-// arbiter arranges failovers: the sentinels, or a Cluster's masters. It makes
+// failoverAgent arranges failovers: the sentinels, or a Cluster's masters. It makes
 // none by itself, so that none happens that the history doesn't have.
-type arbiter interface {
+type failoverAgent interface {
 	// awaitReady waits until it could promote the pair's replica.
 	awaitReady(*redisPair)
 	// replace lets it promote the replica of a master that is dead, and waits until it has.
@@ -104,13 +104,13 @@ func (r *redisRig) awaitWhole(p *redisPair) {
 			p.replica.Info(r.t, "master_link_status") == "up" &&
 			strings.Contains(p.master.Info(r.t, "slave0"), fmt.Sprintf("port=%d,state=online", p.replica.addr.Port))
 	})
-	r.arbiter.awaitServing(p)
+	r.failoverAgent.awaitServing(p)
 }
 
-func (r *redisRig) restart(p *redisPair, length time.Duration, struck func()) (evidence string) {
+func (r *redisRig) restart(p *redisPair, length time.Duration, tookEffect func()) (evidence string) {
 	before := p.master.Info(r.t, "run_id")
 	p.master.Kill()
-	struck()
+	tookEffect()
 	time.Sleep(length)
 	p.master.Start(r.t)
 	r.awaitWhole(p)
@@ -121,7 +121,7 @@ func (r *redisRig) restart(p *redisPair, length time.Duration, struck func()) (e
 
 // failOver kills a master that has been cut off from its replica for a while,
 // so that the failover loses whatever was written without waiting for the replica.
-func (r *redisRig) failOver(p *redisPair, lag time.Duration, struck func()) (evidence string) {
+func (r *redisRig) failOver(p *redisPair, lag time.Duration, tookEffect func()) (evidence string) {
 	// What was written before the fault began is not to be lost.
 	written := r.offset(p.master)
 	servers.WaitFor(r.t, "the replica to have the earlier writes", func() bool { return r.offset(p.replica) >= written })
@@ -130,23 +130,23 @@ func (r *redisRig) failOver(p *redisPair, lag time.Duration, struck func()) (evi
 	time.Sleep(lag)
 	lost := r.offset(p.master) - r.offset(p.replica)
 	p.master.Kill()
-	struck()
+	tookEffect()
 	stop()
 
-	r.arbiter.replace(p)
+	r.failoverAgent.replace(p)
 	p.swap()
 	require.Equal(r.t, "master", p.master.Info(r.t, "role"))
 	p.replica.Start(r.t)
-	r.arbiter.readmit(p)
+	r.failoverAgent.readmit(p)
 	r.awaitWhole(p)
 	return fmt.Sprintf("%s was replaced with %s, which lacked %d bytes of writes", p.replica.addr, p.master.addr, lost)
 }
 
 // switchOver leaves it to Redis to demote the old master, as an operator would.
 // Sentinel takes some ten seconds for that, in which the old master still takes writes.
-func (r *redisRig) switchOver(p *redisPair, struck func()) (evidence string) {
-	r.arbiter.switchOver(p)
-	struck()
+func (r *redisRig) switchOver(p *redisPair, tookEffect func()) (evidence string) {
+	r.failoverAgent.switchOver(p)
+	tookEffect()
 	p.swap()
 	r.awaitWhole(p)
 	return fmt.Sprintf("%s now follows %s", p.replica.addr, p.master.addr)

@@ -41,8 +41,8 @@ type rig struct {
 
 	mu sync.Mutex
 	// history is the present round's.
-	history    faults.History
-	lastCensus faults.Census
+	history      faults.History
+	lastSnapshot faults.Snapshot
 	// done counts the calls that have succeeded.
 	done map[faults.Verb]int
 }
@@ -95,9 +95,9 @@ func (r *rig) recordCalls(calls []faults.Call) {
 	}
 }
 
-// awaitCalm waits for some calls of every verb to succeed, so that the next
-// fault strikes a system that works, however slow the machine.
-func (r *rig) awaitCalm() {
+// awaitHealthy waits for some calls of every verb to succeed, so that the next
+// fault injects a system that works, however slow the machine.
+func (r *rig) awaitHealthy() {
 	r.mu.Lock()
 	clear(r.done)
 	r.mu.Unlock()

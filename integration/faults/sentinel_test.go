@@ -15,7 +15,7 @@ import (
 // The sentinels' patience with a silent master, in milliseconds.
 const noFailover, quickFailover = 3_600_000, 1000
 
-// sentinels is the arbiter of one pair.
+// sentinels is the failoverAgent of one pair.
 type sentinels struct{ *redisRig }
 
 func startSentinel(t *testing.T) *redisRig {
@@ -23,7 +23,7 @@ func startSentinel(t *testing.T) *redisRig {
 	group := asTheReadmeSays.StartSentinel(t, 1)
 	r := &redisRig{t: t, url: group.URL, sentinels: group.Sentinels}
 	s := sentinels{r}
-	r.arbiter = s
+	r.failoverAgent = s
 	s.tell("remove")
 	p := r.addPair(group.Servers[0], group.Servers[1])
 	s.readmit(p)

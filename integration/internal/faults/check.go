@@ -38,37 +38,37 @@ type Violation struct {
 // Check returns every violation in the history of a round that has drained, or has had [CatchUp] to do so.
 func Check(h *History) []Violation {
 	var found []Violation
-	lives, pauses := h.lives(), h.pauses()
+	lifecycles, pauses := h.lifecycles(), h.pauses()
 	for _, rule := range []struct {
 		Rule
 		// breach says what is wrong with a message, if anything is.
-		breach func(*life) string
+		breach func(*lifecycle) string
 	}{
-		{NeverLost, (*life).lost},
-		{NeverEarly, (*life).early},
-		{NeverStalled, func(l *life) string { return l.stalled(h.Faults, pauses) }},
-		{TrueCancel, (*life).sentThoughCancelled},
-		{TrueReplace, func(l *life) string { return l.sentThoughReplaced(h.Faults) }},
-		{PauseHolds, func(l *life) string { return l.sentThoughPaused(h.Faults, pauses) }},
-		{EveryTick, (*life).brokenTick},
-		{OneDeliveryID, (*life).otherDeliveryID},
-		{OwnIDs, (*life).conflicted},
-		{RepeatsBounded, func(l *life) string { return l.unexplainedRepeats(h.Faults) }},
-		{NoDeadLetters, (*life).buried},
-		{OnlySubmitted, (*life).notAsSubmitted},
-		{EveryField, (*life).altered},
+		{NeverLost, (*lifecycle).lost},
+		{NeverEarly, (*lifecycle).early},
+		{NeverStalled, func(l *lifecycle) string { return l.stalled(h.Faults, pauses) }},
+		{TrueCancel, (*lifecycle).sentThoughCancelled},
+		{TrueReplace, func(l *lifecycle) string { return l.sentThoughReplaced(h.Faults) }},
+		{PauseHolds, func(l *lifecycle) string { return l.sentThoughPaused(h.Faults, pauses) }},
+		{EveryTick, (*lifecycle).brokenTick},
+		{OneDeliveryID, (*lifecycle).otherDeliveryID},
+		{OwnIDs, (*lifecycle).conflicted},
+		{RepeatsBounded, func(l *lifecycle) string { return l.unexplainedRepeats(h.Faults) }},
+		{NoDeadLetters, (*lifecycle).deadLettered},
+		{OnlySubmitted, (*lifecycle).notAsSubmitted},
+		{EveryField, (*lifecycle).altered},
 	} {
-		for _, l := range lives {
+		for _, l := range lifecycles {
 			if detail := rule.breach(l); detail != "" {
 				found = append(found, Violation{rule.Rule, []Name{l.name}, detail})
 			}
 		}
 	}
-	disorder, _ := checkOrder(lives)
-	return slices.Concat(found, disorder, sharedDeliveryIDs(lives))
+	disorder, _ := checkOrder(lifecycles)
+	return slices.Concat(found, disorder, sharedDeliveryIDs(lifecycles))
 }
 
-func (l *life) lost() string {
+func (l *lifecycle) lost() string {
 	if l.origin == nil || l.createdBy(Tick) {
 		return "" // Other rules cover these.
 	}
@@ -83,14 +83,14 @@ func (l *life) lost() string {
 	case l.replacement != nil && l.replacement.Outcome == Done:
 		return "it never arrived, though its replacement was told that it had ended"
 	case l.createdBy(Replace) && !l.accepted() && len(l.arrivals) == 0: // If it took effect, the version before it is missing too.
-	case l.end == Unheard && !l.accepted():
+	case l.end == NotStored && !l.accepted():
 	default:
 		return fmt.Sprintf("it never arrived, and the store says %q", l.end)
 	}
 	return ""
 }
 
-func (l *life) sentThoughCancelled() string {
+func (l *lifecycle) sentThoughCancelled() string {
 	if len(l.arrivals) > 0 && (l.has(Cancel, Done) || l.end == message.Cancelled) {
 		return "it was cancelled, and arrived"
 	}
@@ -98,7 +98,7 @@ func (l *life) sentThoughCancelled() string {
 }
 
 // deliveryIDs returns those of the message's answers and arrivals. There should be one at most.
-func (l *life) deliveryIDs() (ids []string) {
+func (l *lifecycle) deliveryIDs() (ids []string) {
 	for _, c := range l.calls {
 		if c.Outcome == Done && c.Verb != Tick {
 			ids = append(ids, c.DeliveryID)
@@ -110,7 +110,7 @@ func (l *life) deliveryIDs() (ids []string) {
 	return slices.Compact(ids)
 }
 
-func (l *life) otherDeliveryID() string {
+func (l *lifecycle) otherDeliveryID() string {
 	if ids := l.deliveryIDs(); !l.createdBy(Tick) && (len(ids) > 1 || slices.Contains(ids, "")) {
 		return fmt.Sprintf("its answers and arrivals have the delivery ids %q", ids)
 	}
@@ -118,9 +118,9 @@ func (l *life) otherDeliveryID() string {
 }
 
 // sharedDeliveryIDs finds messages of which a consumer would drop one as a repeat of the other.
-func sharedDeliveryIDs(lives []*life) (found []Violation) {
+func sharedDeliveryIDs(lifecycles []*lifecycle) (found []Violation) {
 	owners := map[string]Name{}
-	for _, l := range lives {
+	for _, l := range lifecycles {
 		ids := l.deliveryIDs()
 		if l.origin == nil || len(ids) != 1 || ids[0] == "" {
 			continue
@@ -134,7 +134,7 @@ func sharedDeliveryIDs(lives []*life) (found []Violation) {
 }
 
 // conflicted relies on the workload, which uses an id once on a topic, and names the topic if the id is on several.
-func (l *life) conflicted() string {
+func (l *lifecycle) conflicted() string {
 	for _, c := range l.calls {
 		if c.Outcome == Conflict {
 			return fmt.Sprintf("a %s was refused for its id, which no other message of its topic has", c.Verb)
@@ -143,14 +143,14 @@ func (l *life) conflicted() string {
 	return ""
 }
 
-func (l *life) buried() string {
+func (l *lifecycle) deadLettered() string {
 	if l.end == message.Dead {
 		return "it is a dead letter, though nothing was wrong with it"
 	}
 	return ""
 }
 
-func (l *life) notAsSubmitted() string {
+func (l *lifecycle) notAsSubmitted() string {
 	for _, a := range l.arrivals {
 		switch {
 		case l.origin == nil:
@@ -164,7 +164,7 @@ func (l *life) notAsSubmitted() string {
 	return ""
 }
 
-func (l *life) altered() string {
+func (l *lifecycle) altered() string {
 	if l.origin == nil {
 		return ""
 	}

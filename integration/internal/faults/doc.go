@@ -8,5 +8,5 @@
 // which calls are left out because a node has too many unanswered.
 //
 // The run itself needs Redis and RocketMQ, so it is in the tests of
-// integration/faults. docs/faultrun.md describes it.
+// integration/faults. docs/contributing/testing.md describes it.
 package faults

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// early holds each answer to what its caller asked, each arrival's due time to
-// the calls that could have set it, and the time of its arrival to that.
-func (l *life) early() string {
+// early checks that each answer's due time is the one that was asked for, that each arrival's
+// due time comes from a call that could have set it last, and that none arrived before then.
+func (l *lifecycle) early() string {
 	for _, c := range l.calls {
 		if c.Verb != Cancel && c.Outcome == Done && !c.allows(c.Due) {
 			return fmt.Sprintf("a %s was answered with the due time %s, which it didn't ask for", c.Verb, clock(c.Due))
@@ -38,8 +38,8 @@ func (c *Call) allows(due time.Time) bool {
 	return !from.Before(c.Start) && (c.Outcome == Unknown || !from.After(c.End.Add(time.Millisecond)))
 }
 
-// setters returns the calls that could have been the last to set the due time, and to this.
-func (l *life) setters(due time.Time) (calls []*Call) {
+// setters returns the calls that asked for this due time, and could have been the last to set one.
+func (l *lifecycle) setters(due time.Time) (calls []*Call) {
 	for _, c := range l.calls {
 		gives := c.Outcome == Done && c.Due.Equal(due) || c.Outcome == Unknown && c.allows(due)
 		if c.Verb != Cancel && gives && !l.overruled(c) {
@@ -50,7 +50,7 @@ func (l *life) setters(due time.Time) (calls []*Call) {
 }
 
 // overruled reports whether a reschedule surely took effect after the call did.
-func (l *life) overruled(c *Call) bool {
+func (l *lifecycle) overruled(c *Call) bool {
 	return slices.ContainsFunc(l.calls, func(later *Call) bool {
 		return later.Verb == Reschedule && later.Outcome == Done &&
 			(c.Verb.creates() || c.Outcome == Done && c.End.Before(later.Start))

@@ -19,8 +19,8 @@ type History struct {
 	Ends map[Name]message.State
 }
 
-// Unheard is the end of a message that the store doesn't know.
-const Unheard message.State = "not found"
+// NotStored stands in [History.Ends] for a message that the store doesn't know.
+const NotStored message.State = "not found"
 
 // Verb is what a call asks for.
 type Verb string
@@ -124,22 +124,22 @@ func (k Kind) StopsRedis() bool { return k == RestartRedis || k == FailOverRedis
 func (k Kind) stopsWebhook() bool { return k == HangWebhook || k == KillWebhook }
 func (k Kind) cuts() bool         { return k == CutRedis || k == CutAPI }
 
-// Fault is one that was seen to happen.
+// Fault is a fault that was injected, and seen to take effect.
 type Fault struct {
 	Kind Kind
-	// It was begun at Start, had taken hold by Struck, and was mended by End.
-	Start, Struck, End time.Time
+	// It began at Start, had taken effect by Effective, and was repaired by End.
+	Start, Effective, End time.Time
 	// Evidence says how it showed.
 	Evidence string
-	// Before is the last census that ended before it began.
-	Before Census
+	// Before is the last snapshot of the messages in flight that ended before the fault began.
+	Before Snapshot
 	// After is one that was taken while the claims of a killed or frozen node
 	// still stood. It is nil if Redis or the other nodes didn't answer in time.
-	After *Census `json:",omitempty"`
+	After *Snapshot `json:",omitempty"`
 }
 
-// Census is the messages that were in flight, on any node, at some moment after Start.
-type Census struct {
+// Snapshot is the messages that were in flight, on any node, at some moment after Start.
+type Snapshot struct {
 	Start time.Time
 	Names map[Name]bool
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// standing is what is sure about a message's place among those of its key.
-type standing struct {
-	*life
+// position is what is certain about a message's position among those of its order key.
+type position struct {
+	*lifecycle
 	first *Arrival
 	// It took its place no sooner than from, and no later than by.
 	from, by time.Time
@@ -17,9 +17,9 @@ type standing struct {
 	inBatch *Call
 }
 
-// standingOf reports false if the message's due time is nobody's, which breaks another rule.
-func standingOf(l *life) (standing, bool) {
-	s := standing{life: l, first: l.arrivals[0]}
+// positionOf reports false if no call asked for the message's due time, which breaks another rule.
+func positionOf(l *lifecycle) (position, bool) {
+	s := position{lifecycle: l, first: l.arrivals[0]}
 	setters := l.setters(s.first.Due)
 	for _, c := range setters {
 		if s.from.IsZero() || c.Start.Before(s.from) {
@@ -39,9 +39,9 @@ func standingOf(l *life) (standing, bool) {
 	return s, len(setters) > 0
 }
 
-// precedes reports whether s must arrive before other. A message given a time
-// in the past owes nothing to one that may have gone out before it was there.
-func (s standing) precedes(other standing) bool {
+// precedes reports whether s must arrive before other. A message that is given a time in
+// the past need not precede one that may have been sent before it was stored.
+func (s position) precedes(other position) bool {
 	sameBatch := s.inBatch != nil && other.inBatch != nil && s.inBatch.Batch == other.inBatch.Batch
 	placedFirst := s.by.Before(other.from) || sameBatch && s.inBatch.Place < other.inBatch.Place
 	if s.first.Due.Equal(other.first.Due) {
@@ -51,8 +51,8 @@ func (s standing) precedes(other standing) bool {
 }
 
 // checkOrder also counts the messages that had to follow the one before them, and did.
-func checkOrder(lives []*life) (found []Violation, inOrder int) {
-	for _, line := range linesOf(lives) {
+func checkOrder(lifecycles []*lifecycle) (found []Violation, inOrder int) {
+	for _, line := range arrivalsByKey(lifecycles) {
 		// latestDue is the latest due time among the messages up to each place.
 		latestDue := make([]time.Time, len(line))
 		for i, s := range line {
@@ -75,11 +75,11 @@ func checkOrder(lives []*life) (found []Violation, inOrder int) {
 	return found, inOrder
 }
 
-// linesOf returns the first arrivals of each topic and key, in the order of their queue.
+// arrivalsByKey returns the first arrivals of each topic and key, in the order of their queue.
 // It leaves replaced versions out: nothing waits for the last attempt of one that was under way.
-func linesOf(lives []*life) (lines [][]standing) {
+func arrivalsByKey(lifecycles []*lifecycle) (lines [][]position) {
 	places := map[[2]string]int{}
-	for _, l := range lives {
+	for _, l := range lifecycles {
 		if l.origin == nil || l.origin.Content.Key == "" || len(l.arrivals) == 0 || l.mayBeDisplaced() {
 			continue
 		}
@@ -87,12 +87,12 @@ func linesOf(lives []*life) (lines [][]standing) {
 		if _, known := places[key]; !known {
 			places[key], lines = len(lines), append(lines, nil)
 		}
-		if s, ok := standingOf(l); ok {
+		if s, ok := positionOf(l); ok {
 			lines[places[key]] = append(lines[places[key]], s)
 		}
 	}
 	for _, line := range lines {
-		slices.SortFunc(line, func(a, b standing) int { return cmp.Compare(a.first.Offset, b.first.Offset) })
+		slices.SortFunc(line, func(a, b position) int { return cmp.Compare(a.first.Offset, b.first.Offset) })
 	}
 	return lines
 }

@@ -65,7 +65,7 @@ func (p pause) covers(moment time.Time) bool {
 }
 
 // sentThoughPaused allows only the attempts that were under way when the pause was answered.
-func (l *life) sentThoughPaused(faults []Fault, pauses map[string][]pause) string {
+func (l *lifecycle) sentThoughPaused(faults []Fault, pauses map[string][]pause) string {
 	for _, a := range l.arrivals {
 		for _, p := range pauses[a.Topic] {
 			if p.covers(a.StoredAt) && !a.mayBeUnderWayAt(p.certain.from, faults) {
@@ -77,7 +77,7 @@ func (l *life) sentThoughPaused(faults []Fault, pauses map[string][]pause) strin
 }
 
 // heldByPause reports whether the message fell due in a pause, and was delivered.
-func (l *life) heldByPause(pauses map[string][]pause) bool {
+func (l *lifecycle) heldByPause(pauses map[string][]pause) bool {
 	return len(l.deliveries) > 0 && slices.ContainsFunc(pauses[l.deliveries[0].Topic], func(p pause) bool {
 		return p.covers(l.deliveries[0].Due)
 	})

@@ -24,7 +24,7 @@ type Receiver struct {
 
 // Hang has it read requests and answer none. The function that it returns cuts
 // their connections, as the restart of a hung server would, and ends the hang.
-func (r *Receiver) Hang() (mend func()) {
+func (r *Receiver) Hang() (repair func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.recovered = make(chan struct{})
@@ -84,7 +84,7 @@ func (r *Receiver) record(header http.Header, body string) (recovered <-chan str
 	return r.recovered
 }
 
-// decodeHeaders follows docs/destinations.md, and shares no code with the sender.
+// decodeHeaders follows docs/reference/destinations.md, and shares no code with the sender.
 func decodeHeaders(header http.Header) (a Arrival, err error) {
 	unescape := func(name string) string {
 		value, problem := url.PathUnescape(header.Get(name))

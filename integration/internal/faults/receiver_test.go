@@ -58,11 +58,11 @@ func TestAHungReceiverReadsRequestsAndAnswersNone(t *testing.T) {
 	defer server.Close()
 	header := http.Header{"Delayd-Due-Ms": {"1000"}}
 
-	mend := receiver.Hang()
+	repair := receiver.Hang()
 	outcome := make(chan error)
 	go func() { outcome <- post(t, server, header) }()
 	require.Eventually(t, func() bool { return receiver.Unanswered() == 1 }, time.Minute, time.Millisecond)
-	mend()
+	repair()
 	require.ErrorIs(t, <-outcome, io.EOF)
 	require.NoError(t, post(t, server, header))
 

@@ -10,12 +10,12 @@ import (
 // has 4 s or more to run, of which a node may need 2 s to connect again.
 const harmlessRestart = 2 * time.Second
 
-// unexplainedRepeats wants a fault of its own for every delivery of a message but one.
-func (l *life) unexplainedRepeats(faults []Fault) string {
+// unexplainedRepeats checks that each repeated delivery is explained by a fault of its own.
+func (l *lifecycle) unexplainedRepeats(faults []Fault) string {
 	if len(l.deliveries) < 2 {
 		return ""
 	}
-	// The fault whose reach ends first chooses first, which explains the most.
+	// Matching the faults in the order in which their reach ends explains the most repeats.
 	faults = slices.SortedFunc(slices.Values(faults), func(a, b Fault) int { return a.reach().Compare(b.reach()) })
 	copies := slices.Clone(l.deliveries)
 	for _, f := range faults {
@@ -43,17 +43,17 @@ func (f Fault) caught(a *Arrival) bool {
 	}
 	// A store time is rounded down to the millisecond.
 	recordedBefore := a.StoredAt.Before(f.Before.Start.Truncate(time.Millisecond)) && !f.Before.Names[a.Name()]
-	return !recordedBefore && !a.Due.After(f.Struck) && !a.StoredAt.After(f.reach())
+	return !recordedBefore && !a.Due.After(f.Effective) && !a.StoredAt.After(f.reach())
 }
 
 // reach is the latest that a destination can get what was in flight at the fault.
 func (f Fault) reach() time.Time {
 	switch f.Kind {
 	case KillBroker:
-		return f.Struck
+		return f.Effective
 	case FreezeNode:
 		return f.End.Add(sendTime) // A send that had begun goes on when its node wakes.
 	default:
-		return f.Struck.Add(sendTime)
+		return f.Effective.Add(sendTime)
 	}
 }

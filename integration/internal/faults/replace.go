@@ -6,13 +6,13 @@ import (
 )
 
 // mayBeDisplaced reports whether a replacement took the message's place while it was live, or may have.
-func (l *life) mayBeDisplaced() bool {
+func (l *lifecycle) mayBeDisplaced() bool {
 	r := l.replacement
 	return r != nil && (r.Outcome == Done && r.Displaced || r.Outcome == Unknown && l.successorSeen)
 }
 
 // sentThoughReplaced allows only the attempt that was under way when the replacement was answered.
-func (l *life) sentThoughReplaced(faults []Fault) string {
+func (l *lifecycle) sentThoughReplaced(faults []Fault) string {
 	if l.replacement == nil || l.replacement.Outcome != Done {
 		return ""
 	}

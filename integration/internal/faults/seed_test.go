@@ -37,28 +37,28 @@ func TestEveryRoundHasEveryFaultAndAnOverlap(t *testing.T) {
 	for _, round := range first(500, faults.Rounds(1)) {
 		var kinds []faults.Kind
 		for _, episode := range round {
-			blows := map[any]int{}
-			for _, blow := range episode {
-				kinds = append(kinds, blow.Kind)
-				switch blow.Kind {
+			injections := map[any]int{}
+			for _, injection := range episode {
+				kinds = append(kinds, injection.Kind)
+				switch injection.Kind {
 				case faults.KillNode, faults.FreezeNode, faults.StopNode:
-					blows[blow.Victim]++
+					injections[injection.Victim]++
 				case faults.RestartRedis, faults.FailOverRedis, faults.SwitchRedis:
-					blows["Redis"]++
+					injections["Redis"]++
 				case faults.HangWebhook, faults.KillWebhook:
-					blows["webhook"]++
+					injections["webhook"]++
 				default:
-					blows[blow.Kind]++
+					injections[injection.Kind]++
 				}
-				require.True(t, blow.Kind != faults.FreezeNode || blow.Length > 6*time.Second, "a freeze outlasts a lease")
+				require.True(t, injection.Kind != faults.FreezeNode || injection.Length > 6*time.Second, "a freeze outlasts a lease")
 			}
-			require.Len(t, blows, len(episode), "each blow has a server to itself: %v", episode)
+			require.Len(t, injections, len(episode), "each injection has a server to itself: %v", episode)
 		}
 		slices.Sort(kinds)
 		require.ElementsMatch(t, faults.Kinds(), slices.Compact(kinds))
 		require.True(t, slices.ContainsFunc(round, func(e faults.Episode) bool {
 			return len(e) > 1 && e[1].After >= e[0].After && e[1].After < e[0].After+e[0].Length
-		}), "no blows overlap: %v", round)
+		}), "no injections overlap: %v", round)
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 // longest backoff, which is 30 s by default, and time to work off a backlog.
 const CatchUp = 45 * time.Second
 
-// stalled wants the message delivered before it has been overdue through CatchUp
-// with no fault, and no pause of its topic.
-func (l *life) stalled(faults []Fault, pauses map[string][]pause) string {
+// stalled checks that the message was never overdue for longer than CatchUp at a time when
+// there was no fault, and its topic wasn't paused.
+func (l *lifecycle) stalled(faults []Fault, pauses map[string][]pause) string {
 	if l.waiting() {
 		return fmt.Sprintf("it is still %s, %s after the faults ended", l.end, CatchUp)
 	}

@@ -34,7 +34,7 @@ func (s Schedule) ticks() (calls []Call) {
 	return calls
 }
 
-func (l *life) brokenTick() string {
+func (l *lifecycle) brokenTick() string {
 	if !l.createdBy(Tick) {
 		return ""
 	}

@@ -26,7 +26,7 @@ type Workload struct {
 	Topics Topics
 }
 
-// Request is a submit to come, of one message or of a batch.
+// Request is a planned submit, of one message or of a batch.
 type Request struct {
 	// At counts from the start of the round, as all of a workload's times do.
 	At       time.Duration
@@ -44,7 +44,7 @@ type Planned struct {
 	Replacements, Changes []Change
 }
 
-// Change is a replacement, a cancel or a reschedule to come. It waits for its message to be created.
+// Change is a replacement, a cancel or a reschedule that is planned. It waits for its message to be created.
 type Change struct {
 	Verb Verb
 	At   time.Duration
@@ -60,22 +60,22 @@ type Due struct {
 	Fixed bool
 }
 
-// Pause is a pause to come. Its topic runs for Wait, and is then paused for Length.
+// Pause is a planned pause. Its topic runs for Wait, and is then paused for Length.
 type Pause struct {
 	Node         int
 	Wait, Length time.Duration
 }
 
-// dice returns a stream of its own for each part of the workload.
-func (w Workload) dice(part int) dice {
-	return dice{rand.New(rand.NewPCG(w.Seed, uint64(w.Round)<<8|uint64(1+part)))}
+// random returns a stream of its own for each part of the workload.
+func (w Workload) random(part int) random {
+	return random{rand.New(rand.NewPCG(w.Seed, uint64(w.Round)<<8|uint64(1+part)))}
 }
 
 // Requests returns endless requests, in order of time. They come to about 300
 // messages and 200 calls a second.
 func (w Workload) Requests() iter.Seq[Request] {
 	return func(yield func(Request) bool) {
-		d := w.dice(0)
+		d := w.random(0)
 		for at, number := time.Duration(0), 0; ; at += d.between(0, 28) {
 			request := w.request(d, at, number)
 			if number += len(request.Messages); !yield(request) {
@@ -87,7 +87,7 @@ func (w Workload) Requests() iter.Seq[Request] {
 
 // Schedules returns the round's recurring schedules, with only their names and messages.
 func (w Workload) Schedules() (schedules []Schedule) {
-	d := w.dice(1)
+	d := w.random(1)
 	for i, topic := range slices.Concat(w.Topics.Broker[:6], w.Topics.Webhook[:6]) {
 		name := fmt.Sprintf("r%ds%d", w.Round, i)
 		content := Content{Topic: topic, Body: "tick of " + name}
@@ -102,7 +102,7 @@ func (w Workload) Schedules() (schedules []Schedule) {
 // Pauses returns endless pauses for one of [Topics.Pausable]. They are long enough for many to span a fault.
 func (w Workload) Pauses(topic string) iter.Seq[Pause] {
 	return func(yield func(Pause) bool) {
-		d := w.dice(2 + slices.Index(w.Topics.Pausable(), topic))
+		d := w.random(2 + slices.Index(w.Topics.Pausable(), topic))
 		for {
 			if !yield(Pause{Node: d.IntN(Nodes), Wait: d.between(500, 4000), Length: d.between(1000, 8000)}) {
 				return
@@ -111,7 +111,7 @@ func (w Workload) Pauses(topic string) iter.Seq[Pause] {
 	}
 }
 
-func (w Workload) request(d dice, at time.Duration, firstNumber int) Request {
+func (w Workload) request(d random, at time.Duration, firstNumber int) Request {
 	request := Request{At: at, Node: d.IntN(Nodes)}
 	size := 1
 	if d.percent(20) {
@@ -144,7 +144,7 @@ func (w Workload) request(d dice, at time.Duration, firstNumber int) Request {
 }
 
 // topic keeps a few topics busy, so that their keys have queues, and spreads the rest thinly.
-func (d dice) topic(t Topics) string {
+func (d random) topic(t Topics) string {
 	switch roll := d.IntN(100); {
 	case roll < 30:
 		return t.Broker[0]
@@ -158,10 +158,10 @@ func (d dice) topic(t Topics) string {
 	return pick(d, t.Webhook)
 }
 
-func pick(d dice, choices []string) string { return choices[d.IntN(len(choices))] }
+func pick(d random, choices []string) string { return choices[d.IntN(len(choices))] }
 
 // body is at times large enough to be compressed in Redis, or to be kept apart from its record.
-func (d dice) body(id string) string {
+func (d random) body(id string) string {
 	body := "body of " + id
 	if d.percent(3) {
 		body += strings.Repeat(" and more", 100+d.IntN(500))
@@ -170,7 +170,7 @@ func (d dice) body(id string) string {
 }
 
 // decorate sets some of the optional fields, with characters that a header or a URL must escape.
-func (d dice) decorate(c Content) Content {
+func (d random) decorate(c Content) Content {
 	if d.percent(40) {
 		c.Tag = pick(d, []string{"paid", "50% off", "a+b=c"})
 	}
@@ -186,14 +186,14 @@ func (d dice) decorate(c Content) Content {
 	return c
 }
 
-func (d dice) due(now time.Duration) Due {
+func (d random) due(now time.Duration) Due {
 	if d.percent(40) { // Some are in the past.
 		return Due{Time: (now + d.between(-300, maxDelayMs)).Truncate(grid), Fixed: true}
 	}
 	return Due{Time: d.between(0, maxDelayMs)}
 }
 
-func (d dice) planChanges(m *Planned, now time.Duration) {
+func (d random) planChanges(m *Planned, now time.Duration) {
 	due := m.Due
 	for len(m.Replacements) < 2 && d.percent(10) {
 		now = d.momentBefore(due, now)
@@ -213,7 +213,7 @@ func (d dice) planChanges(m *Planned, now time.Duration) {
 }
 
 // momentBefore races half of the changes with the message's delivery, or with each other.
-func (d dice) momentBefore(due Due, now time.Duration) time.Duration {
+func (d random) momentBefore(due Due, now time.Duration) time.Duration {
 	wait := due.Time
 	if due.Fixed {
 		wait = max(due.Time-now, 0)

@@ -7,8 +7,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// life is one message's share of a history.
-type life struct {
+// lifecycle is all that a history knows of one message. Each rule is a method that returns what
+// is wrong with the message, or the empty string.
+type lifecycle struct {
 	name Name
 	// origin is the call that created it, and is nil if none did.
 	origin *Call
@@ -24,14 +25,14 @@ type life struct {
 	end message.State
 }
 
-// lives sorts a history by message.
-func (h *History) lives() []*life {
-	var lives []*life
-	byName := map[Name]*life{}
-	of := func(name Name) *life {
+// lifecycles groups a history by message.
+func (h *History) lifecycles() []*lifecycle {
+	var lifecycles []*lifecycle
+	byName := map[Name]*lifecycle{}
+	of := func(name Name) *lifecycle {
 		if byName[name] == nil {
-			byName[name] = &life{name: name, end: h.Ends[name]}
-			lives = append(lives, byName[name])
+			byName[name] = &lifecycle{name: name, end: h.Ends[name]}
+			lifecycles = append(lifecycles, byName[name])
 		}
 		return byName[name]
 	}
@@ -53,7 +54,7 @@ func (h *History) lives() []*life {
 		l := of(h.Arrivals[i].Name())
 		l.arrivals = append(l.arrivals, &h.Arrivals[i])
 	}
-	for _, l := range lives {
+	for _, l := range lifecycles {
 		slices.SortFunc(l.arrivals, func(a, b *Arrival) int {
 			return cmp.Or(a.StoredAt.Compare(b.StoredAt), cmp.Compare(a.Offset, b.Offset))
 		})
@@ -63,30 +64,30 @@ func (h *History) lives() []*life {
 			l.successorSeen = len(next.arrivals) > 0 || next.end != ""
 		}
 	}
-	return lives
+	return lifecycles
 }
 
 // has reports whether a call with the verb had the outcome.
-func (l *life) has(verb Verb, outcome Outcome) bool {
+func (l *lifecycle) has(verb Verb, outcome Outcome) bool {
 	return slices.ContainsFunc(l.calls, func(c *Call) bool { return c.Verb == verb && c.Outcome == outcome })
 }
 
 // createdBy reports whether the message's origin has the verb.
-func (l *life) createdBy(verb Verb) bool { return l.origin != nil && l.origin.Verb == verb }
+func (l *lifecycle) createdBy(verb Verb) bool { return l.origin != nil && l.origin.Verb == verb }
 
 // accepted reports whether a caller was told that the store has the message.
-func (l *life) accepted() bool {
+func (l *lifecycle) accepted() bool {
 	return l.origin != nil && l.origin.Outcome == Done || l.has(Reschedule, Done)
 }
 
 // waiting reports whether the store still had the message to deliver after the round.
-func (l *life) waiting() bool { return l.end == message.Scheduled || l.end == message.Delivering }
+func (l *lifecycle) waiting() bool { return l.end == message.Scheduled || l.end == message.Delivering }
 
 // InDoubt returns the messages whose fate the history leaves open, and the store can tell.
 // It can't tell of a replacement with no answer, as the id's receipt may be of either version.
 func (h *History) InDoubt() map[Name]message.Ref {
 	refs := map[Name]message.Ref{}
-	for _, l := range h.lives() {
+	for _, l := range h.lifecycles() {
 		open := l.end == "" && !l.has(Cancel, Done) && (len(l.deliveries) == 0 || l.has(Cancel, Unknown))
 		if open && (l.createdBy(Submit) || l.has(Replace, Done)) && l.replacement == nil {
 			c := l.origin.Content

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Tally counts what a round has tested.
-type Tally struct {
+// Coverage counts what a round has tested.
+type Coverage struct {
 	Accepted, Cancelled, Rescheduled int
 	// Replaced counts the versions that a replacement found live.
 	Replaced int
@@ -29,13 +29,13 @@ type Tally struct {
 	Overlaps int
 }
 
-// Count tallies a history.
-func Count(h *History) Tally {
-	t := Tally{Faults: map[Kind]int{}}
-	lives := h.lives()
+// Count measures the coverage of a history.
+func Count(h *History) Coverage {
+	t := Coverage{Faults: map[Kind]int{}}
+	lifecycles := h.lifecycles()
 	t.countCalls(h.Calls)
-	t.countArrivals(lives, h.pauses())
-	_, t.InOrder = checkOrder(lives)
+	t.countArrivals(lifecycles, h.pauses())
+	_, t.InOrder = checkOrder(lifecycles)
 	for _, f := range h.Faults {
 		t.Faults[f.Kind]++
 		t.Overlaps += oneIf(!f.Kind.cuts() && slices.ContainsFunc(h.Faults, func(other Fault) bool {
@@ -45,7 +45,7 @@ func Count(h *History) Tally {
 	return t
 }
 
-func (t *Tally) countCalls(calls []Call) {
+func (t *Coverage) countCalls(calls []Call) {
 	for _, c := range calls {
 		done := c.Outcome == Done
 		t.Accepted += oneIf(done && c.Verb == Submit)
@@ -57,9 +57,9 @@ func (t *Tally) countCalls(calls []Call) {
 	}
 }
 
-func (t *Tally) countArrivals(lives []*life, pauses map[string][]pause) {
+func (t *Coverage) countArrivals(lifecycles []*lifecycle, pauses map[string][]pause) {
 	topics, topicOfID := map[string]bool{}, map[string]string{}
-	for _, l := range lives {
+	for _, l := range lifecycles {
 		t.Unanswered += len(l.arrivals) - len(l.deliveries)
 		if len(l.deliveries) == 0 {
 			continue
@@ -87,7 +87,7 @@ func oneIf(condition bool) int {
 
 // Shortfalls names what there was too little of for a round to prove anything.
 // A round usually gives several times these floors, but for those of topics and faults.
-func (t Tally) Shortfalls() (lacking []string) {
+func (t Coverage) Shortfalls() (lacking []string) {
 	need := func(what string, got, least int) {
 		if got < least {
 			lacking = append(lacking, fmt.Sprintf("%s: %d, of at least %d", what, got, least))

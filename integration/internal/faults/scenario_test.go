@@ -11,9 +11,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// tale writes a history by hand, on the topic t, with times in milliseconds. Every
+// scenario writes a history by hand, on the topic t, with times in milliseconds. Every
 // call takes 10. A message is written as its id, and its replacement as "id#2".
-type tale struct{ faults.History }
+type scenario struct{ faults.History }
 
 func ms(n int) time.Time { return time.UnixMilli(1_800_000_000_000 + int64(n)) }
 
@@ -27,7 +27,7 @@ func contentOf(id string) faults.Content {
 func nameOf(id string) faults.Name { return contentOf(id).Name() }
 
 // call is answered as asked. Its pointer is good until the next call.
-func (h *tale) call(verb faults.Verb, id string, start, due int) *faults.Call {
+func (h *scenario) call(verb faults.Verb, id string, start, due int) *faults.Call {
 	h.Calls = append(h.Calls, faults.Call{
 		Verb: verb, Name: nameOf(id), Start: ms(start), End: ms(start + 10), Content: contentOf(id), Batch: len(h.Calls),
 		At: ms(due), Outcome: faults.Done, Due: ms(due), DeliveryID: "d-" + id,
@@ -35,46 +35,48 @@ func (h *tale) call(verb faults.Verb, id string, start, due int) *faults.Call {
 	return &h.Calls[len(h.Calls)-1]
 }
 
-func (h *tale) submit(id string, start, due int) *faults.Call {
+func (h *scenario) submit(id string, start, due int) *faults.Call {
 	return h.call(faults.Submit, id, start, due)
 }
 
 // replace finds the first version live.
-func (h *tale) replace(id string, start, due int) *faults.Call {
+func (h *scenario) replace(id string, start, due int) *faults.Call {
 	c := h.call(faults.Replace, id+"#2", start, due)
 	c.Replaces, c.Displaced = nameOf(id), true
 	return c
 }
 
-func (h *tale) move(id string, start, due int) *faults.Call {
+func (h *scenario) move(id string, start, due int) *faults.Call {
 	return h.call(faults.Reschedule, id, start, due)
 }
 
-func (h *tale) cancel(id string, start int) *faults.Call { return h.call(faults.Cancel, id, start, 0) }
+func (h *scenario) cancel(id string, start int) *faults.Call {
+	return h.call(faults.Cancel, id, start, 0)
+}
 
-func (h *tale) control(pause bool, start int) *faults.Control {
+func (h *scenario) control(pause bool, start int) *faults.Control {
 	h.Controls = append(h.Controls, faults.Control{Topic: "t", Pause: pause, Start: ms(start), End: ms(start + 10), Outcome: faults.Done})
 	return &h.Controls[len(h.Controls)-1]
 }
 
-func (h *tale) pause(start int) *faults.Control  { return h.control(true, start) }
-func (h *tale) resume(start int) *faults.Control { return h.control(false, start) }
+func (h *scenario) pause(start int) *faults.Control  { return h.control(true, start) }
+func (h *scenario) resume(start int) *faults.Control { return h.control(false, start) }
 
-func (h *tale) arrive(id string, due, stored int) *faults.Arrival {
+func (h *scenario) arrive(id string, due, stored int) *faults.Arrival {
 	h.Arrivals = append(h.Arrivals, faults.Arrival{
 		Content: contentOf(id), DeliveryID: "d-" + id, Due: ms(due), StoredAt: ms(stored), Offset: int64(len(h.Arrivals)),
 	})
 	return &h.Arrivals[len(h.Arrivals)-1]
 }
 
-func (h *tale) fault(kind faults.Kind, start, end int) *faults.Fault {
+func (h *scenario) fault(kind faults.Kind, start, end int) *faults.Fault {
 	h.Faults = append(h.Faults, faults.Fault{
-		Kind: kind, Start: ms(start), Struck: ms(start + 10), End: ms(end), Before: faults.Census{Start: ms(start - 50)},
+		Kind: kind, Start: ms(start), Effective: ms(start + 10), End: ms(end), Before: faults.Snapshot{Start: ms(start - 50)},
 	})
 	return &h.Faults[len(h.Faults)-1]
 }
 
-func (h *tale) end(id string, state message.State) {
+func (h *scenario) end(id string, state message.State) {
 	h.Ends = map[faults.Name]message.State{nameOf(id): state}
 }
 
@@ -83,9 +85,9 @@ func asDelay(c *faults.Call, delayMs int) *faults.Call {
 	return c
 }
 
-// onWebhook tells the tale, and then moves its messages to a topic of the webhook.
-func onWebhook(tell func(*tale)) func(*tale) {
-	return func(h *tale) {
+// onWebhook tells the scenario, and then moves its messages to a topic of the webhook.
+func onWebhook(tell func(*scenario)) func(*scenario) {
+	return func(h *scenario) {
 		tell(h)
 		topic := faults.NewTopics("t").Webhook[0]
 		for i := range h.Calls {
@@ -98,14 +100,14 @@ func onWebhook(tell func(*tale)) func(*tale) {
 	}
 }
 
-type tales map[string]func(*tale)
+type scenarios map[string]func(*scenario)
 
-// judge wants the sound tales to break no rule, and the others only this one.
+// judge wants the correct scenarios to break no rule, and the others only this one.
 // Each starts with the message a, submitted at 0 and due at 10,000.
-func judge(t *testing.T, rule faults.Rule, sound, broken tales) {
+func judge(t *testing.T, rule faults.Rule, correct, broken scenarios) {
 	t.Helper()
-	check := func(tell func(*tale)) (rules []faults.Rule) {
-		var h tale
+	check := func(tell func(*scenario)) (rules []faults.Rule) {
+		var h scenario
 		h.submit("a", 0, 10_000)
 		tell(&h)
 		violations := faults.Check(&h.History)
@@ -115,7 +117,7 @@ func judge(t *testing.T, rule faults.Rule, sound, broken tales) {
 		}
 		return rules
 	}
-	for name, tell := range sound {
+	for name, tell := range correct {
 		assert.Empty(t, check(tell), name)
 	}
 	for name, tell := range broken {

@@ -27,46 +27,46 @@ const (
 	sendsHeld    = time.Second
 )
 
-// play strikes an episode's blows, mends them, and reports whether delivery then caught up.
+// play injects an episode's injections, repairs them, and reports whether delivery then caught up.
 func (r *rig) play(episode faults.Episode) (caughtUp bool) {
 	redisMayBeAway := false
-	for _, blow := range episode {
-		if blow.Kind.StopsRedis() {
+	for _, injection := range episode {
+		if injection.Kind.StopsRedis() {
 			redisMayBeAway = true
-			r.redis.arbiter.awaitReady(r.redis.pair(blow.Victim))
+			r.redis.failoverAgent.awaitReady(r.redis.pair(injection.Victim))
 		}
 	}
-	r.awaitCalm()
+	r.awaitHealthy()
 	for _, proxy := range r.redis.proxies() {
 		proxy.Delay(redisLatency)
 		defer proxy.Delay(0)
 	}
-	r.latestCensus(claimsStand)
-	var blows sync.WaitGroup
-	for _, blow := range episode {
-		blows.Go(func() {
-			time.Sleep(blow.After)
-			f := &fault{rig: r, Blow: blow, redisMayBeAway: redisMayBeAway}
-			f.strike()
+	r.latestSnapshot(claimsLast)
+	var injections sync.WaitGroup
+	for _, injection := range episode {
+		injections.Go(func() {
+			time.Sleep(injection.After)
+			f := &fault{rig: r, Injection: injection, redisMayBeAway: redisMayBeAway}
+			f.inject()
 		})
 	}
-	blows.Wait()
-	mended := time.Now()
+	injections.Wait()
+	repaired := time.Now()
 	caughtUp = r.awaitCatchUp()
-	r.t.Logf("%s waited %s for delivery to catch up", mended.Format(time.TimeOnly), time.Since(mended).Round(time.Millisecond))
+	r.t.Logf("%s waited %s for delivery to catch up", repaired.Format(time.TimeOnly), time.Since(repaired).Round(time.Millisecond))
 	return caughtUp
 }
 
-// fault is a blow that is being struck. Each kind fails the test unless it is seen to happen.
+// fault is an injection that is being injected. Each kind fails the test unless it is seen to happen.
 type fault struct {
 	*rig
-	faults.Blow
+	faults.Injection
 	redisMayBeAway bool
 	seen           faults.Fault
 }
 
-func (f *fault) strike() {
-	f.seen = faults.Fault{Kind: f.Kind, Before: f.latestCensus(censusDelay)}
+func (f *fault) inject() {
+	f.seen = faults.Fault{Kind: f.Kind, Before: f.latestSnapshot(snapshotDelay)}
 	f.seen.Start = now()
 	switch victim := f.nodes[f.Victim]; f.Kind {
 	case faults.KillNode:
@@ -76,11 +76,11 @@ func (f *fault) strike() {
 	case faults.StopNode:
 		f.seen.Evidence = f.stopNode(victim)
 	case faults.RestartRedis:
-		f.seen.Evidence = f.redis.restart(f.redis.pair(f.Victim), f.Length, f.struck)
+		f.seen.Evidence = f.redis.restart(f.redis.pair(f.Victim), f.Length, f.tookEffect)
 	case faults.FailOverRedis:
-		f.seen.Evidence = f.redis.failOver(f.redis.pair(f.Victim), f.Length, f.struck)
+		f.seen.Evidence = f.redis.failOver(f.redis.pair(f.Victim), f.Length, f.tookEffect)
 	case faults.SwitchRedis:
-		f.seen.Evidence = f.redis.switchOver(f.redis.pair(f.Victim), f.struck)
+		f.seen.Evidence = f.redis.switchOver(f.redis.pair(f.Victim), f.tookEffect)
 	case faults.HangWebhook:
 		f.seen.Evidence = f.hangWebhook()
 	case faults.KillWebhook:
@@ -102,23 +102,23 @@ func (f *fault) strike() {
 	f.record(func(h *faults.History) { h.Faults = append(h.Faults, f.seen) })
 }
 
-func (f *fault) struck() { f.seen.Struck = now() }
+func (f *fault) tookEffect() { f.seen.Effective = now() }
 
 func (f *fault) killNode(victim *node) (evidence string) {
 	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Victim)
 	victim.Kill()
-	f.struck()
-	f.seen.After = f.census(f.seen.Start.Add(claimsStand))
-	time.Sleep(time.Until(f.seen.Struck.Add(f.Length)))
+	f.tookEffect()
+	f.seen.After = f.snapshot(f.seen.Start.Add(claimsLast))
+	time.Sleep(time.Until(f.seen.Effective.Add(f.Length)))
 	f.restart(victim)
 	return fmt.Sprintf("node %d ended on SIGKILL", f.Victim)
 }
 
 func (f *fault) freezeNode(victim *node) (evidence string) {
 	victim.Freeze(f.t)
-	f.struck()
-	f.seen.After = f.census(f.seen.Start.Add(claimsStand))
-	ctx, cancel := context.WithDeadline(f.t.Context(), f.seen.Struck.Add(f.Length))
+	f.tookEffect()
+	f.seen.After = f.snapshot(f.seen.Start.Add(claimsLast))
+	ctx, cancel := context.WithDeadline(f.t.Context(), f.seen.Effective.Add(f.Length))
 	defer cancel()
 	_, err := victim.direct.Stats(ctx)
 	assert.ErrorIs(f.t, err, context.DeadlineExceeded, "a call to a frozen node")
@@ -132,7 +132,7 @@ func (f *fault) stopNode(victim *node) (evidence string) {
 	holding.Go(f.holdSends)
 	time.Sleep(sendsHeld / 5)
 	err := victim.Stop()
-	f.struck()
+	f.tookEffect()
 	holding.Wait()
 	if !f.redisMayBeAway {
 		assert.NoError(f.t, err, "the clean stop of node %d", f.Victim)
@@ -169,7 +169,7 @@ func (f *fault) killBroker() (evidence string) {
 	// The broker's files are mapped into memory, so a kill loses nothing that it has acknowledged.
 	broker := f.rocketMQ.Brokers[0]
 	broker.Kill()
-	f.struck()
+	f.tookEffect()
 	time.Sleep(f.Length)
 	evidence = f.refusalAt(broker.Addr())
 	broker.Start(f.t)
@@ -178,7 +178,7 @@ func (f *fault) killBroker() (evidence string) {
 
 func (f *fault) killWebhook() (evidence string) {
 	f.webhook.shut()
-	f.struck()
+	f.tookEffect()
 	time.Sleep(f.Length)
 	evidence = f.refusalAt(f.webhook.addr)
 	f.webhook.open(f.t)
@@ -195,7 +195,7 @@ func (f *fault) refusalAt(addr string) string {
 func (f *fault) hangWebhook() (evidence string) {
 	before := f.webhook.Unanswered()
 	defer f.webhook.Hang()()
-	f.struck()
+	f.tookEffect()
 	time.Sleep(f.Length)
 	servers.WaitFor(f.t, "a request to hang", func() bool { return f.webhook.Unanswered() > before })
 	return fmt.Sprintf("%d requests got no answer", f.webhook.Unanswered()-before)
@@ -210,7 +210,7 @@ func (f *fault) cut(proxies []*faults.Proxy, marker string, every int64) (eviden
 	for _, proxy := range proxies {
 		defer proxy.Cut(cutter)()
 	}
-	f.struck()
+	f.tookEffect()
 	time.Sleep(f.Length)
 	servers.WaitFor(f.t, "a reply to cut", func() bool { return cutter.Count.Load() > 0 })
 	return fmt.Sprintf("%d were cut", cutter.Count.Load())

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
+func TestTheTestingPageNamesTestsThatExist(t *testing.T) {
 	project := os.DirFS("../..")
 	var code strings.Builder
 	require.NoError(t, fs.WalkDir(project, ".", func(path string, _ fs.DirEntry, err error) error {
@@ -22,7 +22,7 @@ func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
 		code.Write(source)
 		return err
 	}))
-	doc, err := fs.ReadFile(project, "docs/guarantees.md")
+	doc, err := fs.ReadFile(project, "docs/contributing/testing.md")
 	require.NoError(t, err)
 
 	for pattern, declaration := range map[string]string{
@@ -39,8 +39,8 @@ func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
 	}
 }
 
-func TestTheFaultRunsPageListsEveryPlantedBugUnderItsRule(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/faultrun.md")
+func TestTheTestingPageListsEveryPlantedBugUnderItsRule(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/contributing/testing.md")
 	require.NoError(t, err)
 	for _, b := range bugs {
 		row := regexp.MustCompile(`(?im)^\| ` + regexp.QuoteMeta(string(b.breaks)) + ` \|.*` + regexp.QuoteMeta(b.name))

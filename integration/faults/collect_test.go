@@ -39,14 +39,14 @@ func pollUntil(deadline time.Time, condition func() bool) bool {
 // Without it, the next episode could end a stall by restarting the node that has it.
 // It reports false once so much time has passed that the checker will find a stall.
 func (r *rig) awaitCatchUp() bool {
-	// New messages would wake a poller that has stalled, and on a slow machine could outrun a sound one.
+	// New messages would wake a poller that has stalled, and on a slow machine could outrun a correct one.
 	r.catchingUp.Store(true)
 	defer r.catchingUp.Store(false)
-	mended := now()
-	return pollUntil(mended.Add(faults.CatchUp+time.Second), func() bool {
+	repaired := now()
+	return pollUntil(repaired.Add(faults.CatchUp+time.Second), func() bool {
 		stats, err := r.nodes[0].direct.Stats(r.t.Context())
 		for topic, oldest := range stats.OldestDue {
-			if oldest.Before(mended) && !stats.Controls[topic].Paused {
+			if oldest.Before(repaired) && !stats.Controls[topic].Paused {
 				return false
 			}
 		}
@@ -54,7 +54,7 @@ func (r *rig) awaitCatchUp() bool {
 	})
 }
 
-// finish completes the history, once the faults are mended and the callers are done.
+// finish completes the history, once the faults are repaired and the callers are done.
 func (r *rig) finish() {
 	for i, n := range r.nodes {
 		assert.True(r.t, n.Running(), "node %d has ended by itself", i)
@@ -70,7 +70,7 @@ func (r *rig) finish() {
 	r.history.Arrivals, err = r.webhook.Take()
 	require.NoError(r.t, err)
 	r.readBroker()
-	r.settleDoubts()
+	r.resolveDoubts()
 }
 
 func (r *rig) readBroker() {
@@ -138,14 +138,14 @@ func (r *rig) readLive() {
 	}
 }
 
-func (r *rig) settleDoubts() {
+func (r *rig) resolveDoubts() {
 	var asking errgroup.Group
 	asking.SetLimit(64)
 	for name, ref := range r.history.InDoubt() {
 		asking.Go(func() error {
 			status, err := r.nodes[0].direct.Get(r.t.Context(), ref)
 			if errors.Is(err, message.ErrNotFound) {
-				status.State, err = faults.Unheard, nil
+				status.State, err = faults.NotStored, nil
 			}
 			r.record(func(h *faults.History) { h.Ends[name] = status.State })
 			return err

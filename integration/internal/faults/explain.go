@@ -9,8 +9,8 @@ import (
 
 const (
 	storiesPerRule = 3
-	// storyMargin is how long before a message's first event a fault may end, and still be told.
-	storyMargin = 7 * time.Second
+	// contextMargin is how long before a message's first event a fault may end, and still be told.
+	contextMargin = 7 * time.Second
 )
 
 // Explain counts the violations of each rule, and tells the story of the first few.
@@ -19,7 +19,7 @@ func Explain(h *History, violations []Violation) string {
 	for _, v := range violations {
 		counts[v.Rule]++
 	}
-	lives := h.lives()
+	lifecycles := h.lifecycles()
 	var text strings.Builder
 	for _, v := range violations {
 		if told[v.Rule]++; told[v.Rule] > storiesPerRule {
@@ -27,7 +27,7 @@ func Explain(h *History, violations []Violation) string {
 		}
 		fmt.Fprintf(&text, "broken (%d of %d): %s\n  %s: %s\n", told[v.Rule], counts[v.Rule], v.Rule, v.Names[0], v.Detail)
 		var events []event
-		for _, l := range lives {
+		for _, l := range lifecycles {
 			if slices.Contains(v.Names, l.name) {
 				events = append(events, l.events()...)
 			}
@@ -44,7 +44,7 @@ type event struct {
 	what string
 }
 
-func (l *life) events() (events []event) {
+func (l *lifecycle) events() (events []event) {
 	for _, c := range l.calls {
 		if c.Verb == Tick {
 			events = append(events, event{c.At, fmt.Sprintf("%s fell due", c.Name)})
@@ -74,7 +74,7 @@ func withFaults(events []event, faults []Fault) []event {
 	byTime := func(a, b event) int { return a.at.Compare(b.at) }
 	first, last := slices.MinFunc(events, byTime).at, slices.MaxFunc(events, byTime).at
 	for _, f := range faults {
-		if f.End.After(first.Add(-storyMargin)) && f.Start.Before(last.Add(storyMargin)) {
+		if f.End.After(first.Add(-contextMargin)) && f.Start.Before(last.Add(contextMargin)) {
 			events = append(events, event{f.Start, "FAULT: " + f.String()})
 		}
 	}

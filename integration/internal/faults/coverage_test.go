@@ -9,7 +9,7 @@ import (
 )
 
 func TestASmallRoundProvesNothing(t *testing.T) {
-	var h tale
+	var h scenario
 	h.submit("a", 0, 100)
 	h.submit("b", 50, 100)
 	h.cancel("a", 100).Outcome = faults.Refused
@@ -33,7 +33,7 @@ func TestASmallRoundProvesNothing(t *testing.T) {
 	h.fault(faults.KillBroker, 200, 500)
 
 	tally := faults.Count(&h.History)
-	assert.Equal(t, faults.Tally{
+	assert.Equal(t, faults.Coverage{
 		Accepted: 2, Replaced: 1, Refused: 1, Unknown: 1, AtBroker: 4, AtWebhook: 1, Topics: 2, Repeats: 1, Unanswered: 1,
 		Ticks: 1, Paused: 1, SharedIDs: 1, WithFields: 1, Delayed: 1, Overlaps: 1,
 		Faults: map[faults.Kind]int{faults.CutAPI: 1, faults.KillNode: 1, faults.KillBroker: 1},
@@ -44,7 +44,7 @@ func TestASmallRoundProvesNothing(t *testing.T) {
 }
 
 func TestOnlyMessagesThatHadToFollowCountAsInOrder(t *testing.T) {
-	var h tale
+	var h scenario
 	h.submit("a", 0, 100)
 	h.submit("at the same moment", 5, 100)
 	h.submit("later", 50, 100)
