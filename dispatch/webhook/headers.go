@@ -19,15 +19,26 @@ import (
 // a request with over 8 KiB of headers, and the rest of that is for the other headers.
 const maxFieldBytes = 6 << 10
 
-// maxSecrets keeps the signatures within that rest.
+// maxSecrets bounds the signatures, so that they fit in what maxFieldBytes leaves.
 const maxSecrets = 8
 
 // setFields sets the headers that carry the message's fields, and leaves out those that are empty.
-func setFields(header http.Header, m *message.Message) {
+// It returns a [*message.InvalidError] if they can't carry the message.
+func setFields(header http.Header, m *message.Message) error {
+	for _, key := range m.Keys {
+		if strings.Contains(key, " ") {
+			detail := fmt.Sprintf("the topic goes to a webhook, which gets keys with spaces between them, "+
+				"so it can't carry %q; give one word a key", key)
+			return &message.InvalidError{Field: "keys", Detail: detail}
+		}
+	}
+	size := 0
 	set := func(name, value string) {
 		if value != "" {
-			// With no bare +, a decoder of paths and one of forms read the same text.
-			header.Set(name, strings.ReplaceAll(value, "+", "%20"))
+			// A space goes as %20 and never as +, so that decoders of paths and of forms agree.
+			value = strings.ReplaceAll(value, "+", "%20")
+			header.Set(name, value)
+			size += len(value)
 		}
 	}
 	set("Delayd-Id", url.QueryEscape(m.ID))
@@ -43,18 +54,6 @@ func setFields(header http.Header, m *message.Message) {
 		properties.Set(name, value)
 	}
 	set("Delayd-Properties", properties.Encode())
-}
-
-// Check refuses a message whose fields would make larger headers than servers commonly take.
-func (d *Destination) Check(m *message.Message) error {
-	if len(m.Properties) == 0 && len(m.Keys) == 0 {
-		return nil // The other fields always fit.
-	}
-	header, size := http.Header{}, 0
-	setFields(header, m)
-	for _, values := range header {
-		size += len(values[0])
-	}
 	if size <= maxFieldBytes {
 		return nil
 	}
@@ -67,7 +66,16 @@ func (d *Destination) Check(m *message.Message) error {
 	return &message.InvalidError{Field: field, Detail: detail, TooLarge: true}
 }
 
-// signers has one for each secret.
+// Check refuses a message that the headers can't carry whole: one that has a key with a space in
+// it, or whose fields would make larger headers than servers commonly take.
+func (d *Destination) Check(m *message.Message) error {
+	if len(m.Properties) == 0 && len(m.Keys) == 0 {
+		return nil // The other fields always fit.
+	}
+	return setFields(http.Header{}, m)
+}
+
+// signers sign a request, one for each secret.
 type signers []*standardwebhooks.Webhook
 
 func newSigners(secrets string) (signers, error) {

@@ -23,14 +23,14 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
+func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server
 }
 
-func connect(t *testing.T, options webhook.Options) *webhook.Destination {
+func connect(t testing.TB, options webhook.Options) *webhook.Destination {
 	t.Helper()
 	if options.Timeout == 0 {
 		options.Timeout = 2 * sendtest.Patience

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -57,6 +58,9 @@ func (d *Destination) post(ctx context.Context, delivery *message.Delivery) mess
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
 	request, err := d.newRequest(ctx, delivery)
+	if _, invalid := errors.AsType[*message.InvalidError](err); invalid {
+		return message.Outcome{Verdict: message.Refused, Err: err}
+	}
 	if err != nil {
 		return message.Outcome{Verdict: message.Failed, Endpoint: d.endpoint, Err: err}
 	}
@@ -86,7 +90,9 @@ func (d *Destination) newRequest(ctx context.Context, delivery *message.Delivery
 	header.Set("Content-Type", contentType(delivery.Body))
 	header.Set("Delayd-Due-Ms", strconv.FormatInt(delivery.DueAt.UnixMilli(), 10))
 	header.Set("Delayd-Attempt", strconv.Itoa(delivery.Attempt))
-	setFields(header, &delivery.Message)
+	if err := setFields(header, &delivery.Message); err != nil {
+		return nil, err
+	}
 	tracecontext.FromProperties(delivery.Properties).SetHeader(header)
 	if err := d.signers.sign(header, delivery); err != nil {
 		return nil, err

@@ -88,6 +88,15 @@ func TestFieldsTooLargeForHeadersAreRefusedAtSubmit(t *testing.T) {
 	assert.Equal(t, "properties", invalid.Field)
 }
 
+func TestOnlyAKeyWithASpaceIsRefusedOfWhatRocketMQRefuses(t *testing.T) {
+	destination := connect(t, webhook.Options{URL: "http://127.0.0.1"})
+	m := message.Message{Topic: "orders.created", Tag: " a|b ", Properties: map[string]string{"DELAY": "", "\x01": "\x02"}}
+	require.NoError(t, destination.Check(&m))
+
+	m.Keys = []string{"a b"}
+	assert.ErrorContains(t, destination.Check(&m), `can't carry "a b"; give one word a key`)
+}
+
 func TestEachSecretAddsASignature(t *testing.T) {
 	secret := func(text string) string { return "whsec_" + base64.StdEncoding.EncodeToString([]byte(text)) }
 	request := capture(t, "http://%s", secret("new")+", "+secret("old"), sendtest.Unkeyed(topic, 1)[0])

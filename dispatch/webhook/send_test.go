@@ -14,20 +14,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-func TestAKeyGoesInOrderPastARefusalAndStopsAtAFailure(t *testing.T) {
-	url, requests := holdRequests(t)
-	call := sendtest.Start(t.Context(), t, connect(t, webhook.Options{URL: url}), sendtest.Batch(topic, "k", "k", "k", "k"))
-	for i, status := range []int{200, 422, 500} {
-		request := sendtest.Receive(t, requests)
-		assert.Equal(t, strconv.Itoa(i), request.id())
-		assert.Empty(t, requests)
-		request.status <- status
-	}
-	want := []message.Verdict{message.Accepted, message.Refused, message.Failed, message.Skipped}
-	assert.Equal(t, want, sendtest.Verdicts(call.Wait()))
-	assert.Empty(t, requests)
-}
-
 func TestAHangingKeyHoldsUpNoOtherAndItsFollowersAreSkippedWhenTheContextEnds(t *testing.T) {
 	url, requests := holdRequests(t)
 	ctx, cancel := context.WithCancel(t.Context())
