@@ -1,0 +1,136 @@
+package durability
+
+import (
+	"context"
+	"encoding/json"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// writeCounters is how many counters a meta key has. Each store picks one at random, so other
+	// stores' writes seldom make up for its lost ones, and their number needs no clearing up.
+	writeCounters = 64
+	// sameRollbackWithin joins the reports of a Cluster's shards that went back together.
+	sameRollbackWithin = 5 * time.Second
+
+	// saveRollback begins with a removal, without which a full Redis would refuse it.
+	saveRollback = `redis.call('HDEL', KEYS[1], '') return redis.call('HSET', KEYS[1], 'rollback', ARGV[1])`
+)
+
+// Rollback says that Redis came back with older data than it had acknowledged, or with none.
+type Rollback struct {
+	NoticedAt time.Time `json:"noticed_at"`
+	// Certain is false if Redis restarted from a snapshot, and no node is left that knows what came after it.
+	Certain bool `json:"certain"`
+}
+
+// rollbackDetector notices a rollback. Each pipeline of writes raises a counter in
+// Redis, which must then be above what it was after the last acknowledged one.
+type rollbackDetector struct {
+	// field is this store's counter in the meta keys.
+	field string
+
+	mu         sync.Mutex
+	byKey      map[string]writeCount
+	reports    int
+	reportedAt time.Time
+}
+
+// writeCount is what a store knows of its counter under one key.
+type writeCount struct {
+	acknowledged int64
+	// resets keeps a pipeline from before a rollback from being compared with those after it.
+	resets int
+	// behind is set if the server whose run id is suspect had a lower count. That is no loss until
+	// it confirms a write: a former master is behind too, and never confirms one.
+	behind  bool
+	suspect string
+}
+
+func newRollbackDetector() rollbackDetector {
+	return rollbackDetector{field: "writes:" + strconv.Itoa(rand.IntN(writeCounters)), byKey: map[string]writeCount{}}
+}
+
+// countWrite raises the counters in a pipeline. Once that has run, call check with the server that
+// answered, and whether it confirmed the writes.
+func (m *Monitor) countWrite(ctx context.Context, pipe redis.Pipeliner, keys []string) (check func(runID string, confirmed bool)) {
+	if m.config.Server == Unknown {
+		return func(string, bool) {}
+	}
+	d := &m.rollbacks
+	before, counts := make([]writeCount, len(keys)), make([]*redis.IntCmd, len(keys))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i, key := range keys {
+		before[i], counts[i] = d.byKey[key], pipe.HIncrBy(ctx, key, d.field, 1)
+	}
+	return func(runID string, confirmed bool) {
+		for i, key := range keys {
+			if counts[i].Err() == nil && d.wentBack(key, before[i], counts[i].Val(), runID, confirmed) {
+				m.reportRollback(ctx, key, Rollback{NoticedAt: m.config.Now(), Certain: true})
+			}
+		}
+	}
+}
+
+// wentBack compares a counter's new value with what was known before its pipeline was sent.
+func (d *rollbackDetector) wentBack(key string, before writeCount, value int64, runID string, confirmed bool) (lost bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	count := d.byKey[key]
+	if count.resets != before.resets {
+		return false
+	}
+	if value <= before.acknowledged {
+		count.behind, count.suspect = true, runID
+	}
+	lost = confirmed && count.behind && count.suspect == runID
+	switch {
+	case lost:
+		count = writeCount{acknowledged: value, resets: count.resets + 1}
+	case confirmed:
+		count.acknowledged, count.behind = max(count.acknowledged, value), false
+	}
+	d.byKey[key] = count
+	return lost
+}
+
+// isNews counts a report, unless one has just been made.
+func (d *rollbackDetector) isNews() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reports > 0 && time.Since(d.reportedAt) < sameRollbackWithin {
+		return false
+	}
+	d.reports, d.reportedAt = d.reports+1, time.Now()
+	return true
+}
+
+func (d *rollbackDetector) reportCount() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.reports
+}
+
+// reportRollback logs it, and notes it in Redis for the metrics and for doctor.
+func (m *Monitor) reportRollback(ctx context.Context, key string, r Rollback) {
+	const effects = "submits are gone, and cancelled or delivered messages may be sent; " +
+		"submit recent messages and cancels again, and use appendonly yes with --durability auto"
+	log := m.config.Logger
+	switch {
+	case !m.rollbacks.isNews():
+	case r.Certain:
+		log.Warn("redis went back to older data, and has lost writes that it had acknowledged: " + effects)
+	default:
+		log.Warn("redis restarted from a snapshot, and went back to older data if anything was written after that: such " + effects)
+	}
+	note, _ := json.Marshal(r) // Its fields can't fail.
+	if err := m.config.Client.Eval(ctx, saveRollback, []string{key}, note).Err(); err != nil {
+		log.Warn("can't note the rollback in redis, so doctor won't show it", "error", err)
+	}
+}
