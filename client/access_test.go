@@ -15,12 +15,13 @@ import (
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/httpapi/access"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/message"
 )
 
 func TestARefusedTokenIsNotTriedAgain(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.node = httpapi.New(httpapi.Options{Store: r.store, Tokens: []access.Token{
+		r.node = httpapi.New(httpapi.Options{Intake: intake.New(r.store, intake.Options{}), Store: r.store, Tokens: []access.Token{
 			{Secret: "admin", Grant: access.Everything()},
 			{Secret: "reader", Grant: access.Grant{Roles: []access.Role{access.Read}, Topics: []string{"*"}}},
 		}})

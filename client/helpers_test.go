@@ -17,6 +17,7 @@ import (
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/internal/testing/whole"
@@ -47,7 +48,7 @@ func withRig(t *testing.T, test func(r *rig)) {
 		var err error
 		r.store, err = whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 1})
 		require.NoError(t, err)
-		r.node = httpapi.New(httpapi.Options{Store: r.store, Hosts: []string{"node.test"}})
+		r.node = httpapi.New(httpapi.Options{Intake: intake.New(r.store, intake.Options{}), Store: r.store, Hosts: []string{"node.test"}})
 		r.client, err = client.New("http://admin:hunter2@node.test/", client.WithHTTPClient(&http.Client{Transport: r}))
 		require.NoError(t, err)
 		test(r)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/whole"
 )
@@ -17,7 +18,7 @@ func startNode() (serverURL string, stop func()) {
 	redisServer := must(miniredis.Run())
 	redisClient := must(redisstore.Connect("redis://" + redisServer.Addr()))
 	messages := must(whole.Open(context.Background(), redisClient, redisstore.Options{Shards: 1}))
-	server := httptest.NewServer(httpapi.New(httpapi.Options{Store: messages}))
+	server := httptest.NewServer(httpapi.New(httpapi.Options{Intake: intake.New(messages, intake.Options{}), Store: messages}))
 	return server.URL, func() {
 		server.Close()
 		_ = redisClient.Close()

@@ -14,6 +14,8 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 )
@@ -82,7 +84,7 @@ func TestAConflictSettlesAnEarlierDoubt(t *testing.T) {
 
 // echoStore accepts every message but those whose id is busy, and records the size of each batch.
 type echoStore struct {
-	httpapi.Store
+	intake.Store
 	busy  map[string]int
 	sizes []int
 }
@@ -100,9 +102,11 @@ func (s *echoStore) Submit(_ context.Context, messages ...message.Message) []mes
 	return results
 }
 
+func (s *echoStore) Within(topicset.Set) intake.Store { return s }
+
 func (r *rig) useEcho(busy map[string]int) *echoStore {
-	echo := &echoStore{busy: busy}
-	r.node = httpapi.New(httpapi.Options{Store: echo, Hosts: []string{"node.test"}})
+	echo := &echoStore{Store: r.store, busy: busy}
+	r.node = httpapi.New(httpapi.Options{Intake: intake.New(echo, intake.Options{}), Store: r.store, Hosts: []string{"node.test"}})
 	return echo
 }
 

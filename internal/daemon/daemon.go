@@ -18,6 +18,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/httpapi"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/observe/build"
@@ -87,8 +88,8 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	traced := tracing.Store{Store: messages, Tracer: tracer}
-	inbox, err := n.openRelay(traced, destinations)
+	in := intake.New(messages, intake.Options{Room: n.Settings.Room, Tracer: tracer})
+	inbox, err := n.openRelay(tracing.Store{Store: messages, Tracer: tracer}, destinations)
 	if err != nil {
 		return err
 	}
@@ -108,11 +109,11 @@ func (n Node) Run(ctx context.Context) (err error) {
 	}
 	table := cron.New(messages.Within(topicset.All()), cron.Options{Logger: n.Logger})
 	handler := httpapi.New(httpapi.Options{
-		Store:   traced,
+		Intake:  in,
+		Store:   messages,
 		Tokens:  n.Settings.Tokens(),
 		Hosts:   n.Settings.Hosts,
 		Metrics: telemetry.Handler(destinations.clusters, mirrors, inbox, meter.Collectors(messages.Within(topicset.All()))...),
-		Room:    n.Settings.Room,
 		Logger:  n.Logger,
 	})
 	return n.serve(ctx, listener, handler, workers{schedule, table, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})

@@ -19,6 +19,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/redisstore"
+
 	"github.com/delayd/delayd/message"
 )
 
@@ -129,7 +132,7 @@ func TestAnOversizedRequestIsRefusedWithoutReadingOn(t *testing.T) {
 }
 
 func TestAClientThatWritesEverythingFirstStillSeesTheRefusal(t *testing.T) {
-	server := httptest.NewServer(New(Options{}))
+	server := httptest.NewServer(New(Options{Intake: intake.New(new(redisstore.Store), intake.Options{})}))
 	defer server.Close()
 	for _, knownLength := range []bool{true, false} {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())

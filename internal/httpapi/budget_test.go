@@ -20,7 +20,7 @@ import (
 
 // frozenStore holds every call until it thaws, and counts them.
 type frozenStore struct {
-	Store
+	anyStore
 	calls  atomic.Int64
 	thawed chan struct{}
 }
@@ -65,8 +65,8 @@ func TestOverloadIsShedAndOneTokenGetsOnlyHalf(t *testing.T) {
 	} {
 		withNode(t, func(n *node) {
 			n.useTokens(tokens...)
-			frozen := &frozenStore{Store: n.store, thawed: make(chan struct{})}
-			n.api.store = frozen
+			frozen := &frozenStore{anyStore: n.store, thawed: make(chan struct{})}
+			n.useStore(frozen)
 			var served sync.WaitGroup
 			for _, token := range tokens[:2] {
 				for range c.perToken {

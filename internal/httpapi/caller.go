@@ -7,7 +7,7 @@ import (
 
 	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/internal/httpapi/wire"
-	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/intake"
 )
 
 // anyone is the role of a route that needs no token, and is never shed.
@@ -17,16 +17,17 @@ const anyone access.Role = "anyone"
 type caller struct {
 	access.Grant
 	shares
-	scope topicset.Set
+	// intake is limited to the token's topics.
+	intake *intake.Scoped
 }
 
-func newCallers(tokens []access.Token) []caller {
+func newCallers(tokens []access.Token, in *intake.Intake) []caller {
 	if len(tokens) == 0 {
 		tokens = []access.Token{{Grant: access.Everything()}}
 	}
 	node, callers := newBudgets(), make([]caller, len(tokens))
 	for i, token := range tokens {
-		callers[i] = caller{token.Grant, node.newShares(), topicset.Of(token.Topics...)}
+		callers[i] = caller{token.Grant, node.newShares(), in.Within(token.Scope())}
 	}
 	return callers
 }
@@ -41,7 +42,7 @@ func (s *server) authorize(route *route, w http.ResponseWriter, r *http.Request)
 	case !c.Has(route.role):
 		return nil, forbidden("this call needs the role %s, which the token lacks; use another, or add the role to it", route.role)
 	case r.PathValue("topic") != "":
-		return c, c.checkTopic(r.PathValue("topic"))
+		return c, c.intake.CheckTopic(r.PathValue("topic"))
 	}
 	return c, nil
 }
@@ -64,24 +65,17 @@ func (s *server) identify(w http.ResponseWriter, r *http.Request) (*caller, erro
 	return nil, wire.NewProblem(http.StatusUnauthorized, wire.CodeUnauthorized, detail)
 }
 
-func (c *caller) checkTopic(topic string) error {
-	return c.checkTopicIn("topic", topic)
-}
-
-func (c *caller) checkTopicIn(field, topic string) error {
-	// A missing topic is left to validation, which says so.
-	if topic == "" || c.Covers(topic) {
-		return nil
-	}
+// outOfScope words the intake's refusal for the holder of a token.
+func outOfScope(err *intake.ScopeError) *wire.Problem {
 	problem := forbidden("%s: the token doesn't cover %.127q, but only %.200s; use another, or add the topic to it",
-		field, topic, strings.Join(c.Topics, ", "))
-	problem.Field = field // In a batch, that makes it the one message's fault.
+		err.Field, err.Topic, strings.Join(err.Scope.Patterns(), ", "))
+	problem.Field = err.Field // In a batch, that makes it the one message's fault.
 	return problem
 }
 
 // checkEveryTopic guards what can't be confined to some topics.
 func (c *caller) checkEveryTopic(why string) error {
-	if c.CoversAll() {
+	if c.Scope().IsAll() {
 		return nil
 	}
 	return forbidden("%s; use a token that covers every topic", why)

@@ -21,9 +21,9 @@ func (s *server) cancelBulk(ctx context.Context, w http.ResponseWriter, r reques
 	var result message.BulkResult
 	switch {
 	case cancel.Query == nil:
-		result, err = r.store.CancelIDs(ctx, cancel.IDs, cancel.BulkOptions)
+		result, err = r.caller.intake.CancelIDs(ctx, cancel.IDs, cancel.BulkOptions)
 	case r.caller.Has(access.Read):
-		result, err = r.store.CancelMatching(ctx, *cancel.Query, cancel.BulkOptions)
+		result, err = r.caller.intake.CancelMatching(ctx, *cancel.Query, cancel.BulkOptions)
 	default:
 		// A filter is a listing and a cancel in one, so it needs the roles of both.
 		return forbidden("a cancel by filter also needs the role %s, which the token lacks; use another, or add the role to it", access.Read)

@@ -33,11 +33,7 @@ func (s *server) forecast(ctx context.Context, w http.ResponseWriter, r request)
 	if err != nil {
 		return err
 	}
-	topic := r.query.Get("topic")
-	if err := r.caller.checkTopic(topic); err != nil {
-		return err
-	}
-	forecast, err := s.store.Within(r.caller.scope).Forecast(ctx, topic, step, steps)
+	forecast, err := r.caller.intake.Forecast(ctx, r.query.Get("topic"), step, steps)
 	if err == nil {
 		write(w, http.StatusOK, typeJSON, wire.AppendForecast(nil, forecast))
 	}

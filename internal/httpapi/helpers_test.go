@@ -18,6 +18,8 @@ import (
 
 	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/internal/testing/whole"
@@ -55,7 +57,28 @@ func withNode(t *testing.T, test func(n *node)) {
 // useTokens starts the API afresh, on the same store.
 func (n *node) useTokens(tokens ...access.Token) {
 	logger := slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	n.api, _ = New(Options{Store: n.store, Tokens: tokens, Hosts: []string{"example.com"}, Room: "east", Logger: logger}).(*server)
+	in := intake.New(n.store, intake.Options{Room: "east"})
+	n.api, _ = New(Options{Intake: in, Store: n.store, Tokens: tokens, Hosts: []string{"example.com"}, Logger: logger}).(*server)
+}
+
+// anyStore is all that the API asks of a store. A fake embeds the real one, and overrides some calls.
+type anyStore interface {
+	Store
+	intake.Store
+}
+
+// everyScope gives each caller the same fake.
+type everyScope struct{ fake anyStore }
+
+func (s everyScope) Within(topicset.Set) anyStore { return s.fake }
+
+// useStore puts a fake behind the running API and its callers' intakes.
+func (n *node) useStore(fake anyStore) {
+	n.api.store = fake
+	in := intake.New(everyScope{fake}, intake.Options{})
+	for i := range n.api.callers {
+		n.api.callers[i].intake = in.Within(n.api.callers[i].Scope())
+	}
 }
 
 // as returns the node with its later calls made by the token's holder.

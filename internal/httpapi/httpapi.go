@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/delayd/delayd/internal/httpapi/access"
-	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 )
@@ -23,14 +23,9 @@ const storeTimeout = 5 * time.Second
 // wideTimeout is for a request that can read every topic in every shard.
 const wideTimeout = 20 * time.Second
 
-// Store is the part of *store.Store that the API uses.
+// Store is the part of a *redisstore.Store that is about topics and the node. The API reaches
+// messages and schedules only through the intake.
 type Store interface {
-	Submit(ctx context.Context, messages ...message.Message) []message.Result
-	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
-	Within(scope topicset.Set) redisstore.View
-	CountDead(ctx context.Context, topic, cursor string) (counts map[message.Reason]int, next string, err error)
-	Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error)
-	Purge(ctx context.Context, topic string, only ...message.Reason) (int, error)
 	Pause(ctx context.Context, topic string) (message.Control, error)
 	Resume(ctx context.Context, topic string) (message.Control, error)
 	Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error)
@@ -39,9 +34,10 @@ type Store interface {
 	Now() time.Time
 }
 
-// Options configure the API. Store is required.
+// Options configure the API. Intake and Store are required.
 type Options struct {
-	Store Store
+	Intake *intake.Intake
+	Store  Store
 	// Tokens are those that callers may present. With none, any caller may do
 	// anything, unless it may be another site's page in a browser.
 	Tokens []access.Token
@@ -49,8 +45,6 @@ type Options struct {
 	Hosts []string
 	// Metrics answers GET /metrics. With nil there are none.
 	Metrics http.Handler
-	// Room is the node's machine room, for messages that name none.
-	Room string
 	// Logger gets the errors that are no caller's fault. Nil discards them.
 	Logger *slog.Logger
 }
@@ -58,7 +52,6 @@ type Options struct {
 type server struct {
 	store   Store
 	metrics http.Handler
-	room    string
 	logger  *slog.Logger
 	mux     *http.ServeMux
 	hosts   []string
@@ -73,12 +66,11 @@ func New(options Options) http.Handler {
 	s := &server{
 		store:   options.Store,
 		metrics: options.Metrics,
-		room:    options.Room,
 		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		mux:     http.NewServeMux(),
 		hosts:   options.Hosts,
 		keyring: access.NewKeyring(options.Tokens),
-		callers: newCallers(options.Tokens),
+		callers: newCallers(options.Tokens, options.Intake),
 	}
 	for _, route := range s.routes() {
 		s.mux.Handle(route.pattern, s.handler(route))

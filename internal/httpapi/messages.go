@@ -26,7 +26,7 @@ func (s *server) get(ctx context.Context, w http.ResponseWriter, r request) erro
 	if err != nil {
 		return err
 	}
-	status, err := r.store.Get(ctx, ref)
+	status, err := r.caller.intake.Get(ctx, ref)
 	return answerStatus(w, status, err)
 }
 
@@ -39,7 +39,7 @@ func (s *server) reschedule(ctx context.Context, w http.ResponseWriter, r reques
 	if err != nil {
 		return err
 	}
-	status, err := r.store.Reschedule(ctx, ref, due)
+	status, err := r.caller.intake.Reschedule(ctx, ref, due)
 	return answerStatus(w, status, field.Blame(err))
 }
 
@@ -52,7 +52,11 @@ func (s *server) cancel(ctx context.Context, w http.ResponseWriter, r request) e
 	if err != nil {
 		return err
 	}
-	status, err := r.store.Cancel(ctx, ref, options)
+	if options.Remember != 0 && ref.Topic == "" && !r.caller.Scope().IsAll() {
+		return forbidden("a remembered cancel with no topic stops its id on every topic; " +
+			"give the topic, or use a token that covers every topic")
+	}
+	status, err := r.caller.intake.Cancel(ctx, ref, options)
 	return answerStatus(w, status, err)
 }
 
@@ -89,7 +93,7 @@ func (s *server) list(ctx context.Context, w http.ResponseWriter, r request) err
 	if query.Limit, err = r.pageSize(); err != nil {
 		return err
 	}
-	page, err := r.store.List(ctx, query)
+	page, err := r.caller.intake.List(ctx, query)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 )
@@ -58,6 +59,9 @@ func callersFault(problem *wire.Problem) bool {
 // problem says what err means to the caller. It logs only what nobody foresaw,
 // so that an outage doesn't write a line for each request.
 func (s *server) problem(r *http.Request, err error) *wire.Problem {
+	if refusal, ok := errors.AsType[*intake.ScopeError](err); ok {
+		return outOfScope(refusal)
+	}
 	switch {
 	case errors.Is(err, redisstore.ErrBusy):
 		return wire.NewProblem(http.StatusTooManyRequests, wire.CodeBusy, err.Error())

@@ -13,8 +13,8 @@ import (
 
 	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/message"
-	"github.com/delayd/delayd/scheduler/cron"
 )
 
 // route is one operation, and all that a request for it may carry.
@@ -41,9 +41,8 @@ type request struct {
 	*http.Request
 	query url.Values
 	body  *heldBody
-	// caller and store are nil on a route for anyone.
+	// caller is nil on a route that needs no token.
 	caller *caller
-	store  messageStore
 }
 
 func (s *server) routes() []route {
@@ -67,10 +66,10 @@ func (s *server) routes() []route {
 		{pattern: "POST /v1/topics/{topic}/redrive", role: access.Admin, serve: s.redrive, params: byReason, timeout: wire.SweepTimeout, loadBytes: pageLoadBytes},
 		{pattern: "POST /v1/topics/{topic}/purge", role: access.Admin, serve: s.purge, params: byReason, timeout: wire.SweepTimeout, loadBytes: pageLoadBytes},
 		{pattern: "PUT /v1/schedules/{name}", role: access.Submit, serve: s.putSchedule, maxBodyBytes: maxScheduleBytes, loadBytes: scheduleLoadBytes},
-		{pattern: "GET /v1/schedules/{name}", role: access.Read, serve: s.onSchedule((*cron.Table).Get), loadBytes: scheduleLoadBytes},
-		{pattern: "DELETE /v1/schedules/{name}", role: access.Submit, serve: s.onSchedule((*cron.Table).Delete), loadBytes: scheduleLoadBytes},
-		{pattern: "POST /v1/schedules/{name}/pause", role: access.Submit, serve: s.onSchedule((*cron.Table).Pause), loadBytes: scheduleLoadBytes},
-		{pattern: "POST /v1/schedules/{name}/resume", role: access.Submit, serve: s.onSchedule((*cron.Table).Resume), loadBytes: scheduleLoadBytes},
+		{pattern: "GET /v1/schedules/{name}", role: access.Read, serve: onSchedule(intake.Schedules.Get), loadBytes: scheduleLoadBytes},
+		{pattern: "DELETE /v1/schedules/{name}", role: access.Submit, serve: onSchedule(intake.Schedules.Delete), loadBytes: scheduleLoadBytes},
+		{pattern: "POST /v1/schedules/{name}/pause", role: access.Submit, serve: onSchedule(intake.Schedules.Pause), loadBytes: scheduleLoadBytes},
+		{pattern: "POST /v1/schedules/{name}/resume", role: access.Submit, serve: onSchedule(intake.Schedules.Resume), loadBytes: scheduleLoadBytes},
 		{pattern: "POST /v1/schedules/{name}/run", role: access.Submit, serve: s.runSchedule, loadBytes: scheduleLoadBytes},
 		{pattern: "GET /v1/schedules", role: access.Read, serve: s.listSchedules, params: []string{"limit", "cursor"}, timeout: wideTimeout, loadBytes: pageLoadBytes},
 		{pattern: "POST /v1/schedules/preview", role: access.Read, serve: s.preview, maxBodyBytes: maxSmallBytes},
@@ -127,7 +126,7 @@ func (s *server) serve(route *route, w http.ResponseWriter, httpRequest *http.Re
 		if r.caller, err = s.authorize(route, w, r.Request); err != nil {
 			return err
 		}
-		r.store, r.body.share = s.storeFor(r.caller), &r.caller.bodies
+		r.body.share = &r.caller.bodies
 	}
 	if r.query, err = parseQuery(r.URL.RawQuery, route.params); err != nil {
 		return err

@@ -113,7 +113,7 @@ func TestAnUnforeseenErrorGoesToTheLogAndNotToTheCaller(t *testing.T) {
 
 // troubledStore fails with what its trouble returns, after two dead letters of a purge.
 type troubledStore struct {
-	Store
+	anyStore
 	trouble func(context.Context) error
 }
 
@@ -130,17 +130,17 @@ func (s troubledStore) Ping(ctx context.Context) error { return s.trouble(ctx) }
 func TestReadinessDoesNotTellStrangersWhereRedisIs(t *testing.T) {
 	withNode(t, func(n *node) {
 		refused := &net.OpError{Op: "dial", Net: "tcp", Addr: &net.TCPAddr{Port: 6379}, Err: syscall.ECONNREFUSED}
-		n.api.store = troubledStore{trouble: func(context.Context) error { return fmt.Errorf("%w: %w", redisstore.ErrUnavailable, refused) }}
+		n.useStore(troubledStore{n.store, func(context.Context) error { return fmt.Errorf("%w: %w", redisstore.ErrUnavailable, refused) }})
 		assert.NotContains(n, n.expectProblem(503, "unavailable", "can't be reached", "GET /readyz", "").Body.String(), "6379")
 	})
 }
 
 func TestASubmitFailsSoonWhileRedisHangs(t *testing.T) {
 	withNode(t, func(n *node) {
-		n.api.store = troubledStore{trouble: func(ctx context.Context) error {
+		n.useStore(troubledStore{n.store, func(ctx context.Context) error {
 			<-ctx.Done()
 			return ctx.Err()
-		}}
+		}})
 		start := time.Now()
 		n.expectProblem(503, "unavailable", "in time", "POST /v1/messages", order())
 		assert.Equal(n, storeTimeout, time.Since(start))
@@ -149,7 +149,7 @@ func TestASubmitFailsSoonWhileRedisHangs(t *testing.T) {
 
 func TestBusyIsSaidOnlyWhenNothingWasDone(t *testing.T) {
 	withNode(t, func(n *node) {
-		n.api.store = troubledStore{trouble: func(context.Context) error { return redisstore.ErrBusy }}
+		n.useStore(troubledStore{n.store, func(context.Context) error { return redisstore.ErrBusy }})
 		n.expectProblem(429, "busy", "try again", "POST /v1/messages", order())
 		n.expectProblem(503, "unavailable", "2 purged", "POST /v1/topics/orders/purge", "")
 	})

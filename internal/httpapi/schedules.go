@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
 )
@@ -19,11 +20,8 @@ func (s *server) putSchedule(ctx context.Context, w http.ResponseWriter, r reque
 	if schedule.Name != "" && schedule.Name != name {
 		return wire.Invalid("name", "the body has %.128q but the URL has %.128q; leave it out of the body", schedule.Name, name)
 	}
-	if err := r.caller.checkTopicIn("message.topic", schedule.Message.Topic); err != nil {
-		return err
-	}
-	schedule.Name, schedule.Message.Room = name, cmp.Or(schedule.Message.Room, s.room)
-	status, created, err := s.schedulesFor(r.caller).Put(ctx, schedule)
+	schedule.Name = name
+	status, created, err := r.caller.intake.PutSchedule(ctx, schedule)
 	if err != nil {
 		return wire.BlameScheduleField(err)
 	}
@@ -32,9 +30,9 @@ func (s *server) putSchedule(ctx context.Context, w http.ResponseWriter, r reque
 }
 
 // onSchedule serves a call that needs only a schedule's name.
-func (s *server) onSchedule(call func(*cron.Table, context.Context, string) (message.ScheduleStatus, error)) serveFunc {
+func onSchedule(call func(intake.Schedules, context.Context, string) (message.ScheduleStatus, error)) serveFunc {
 	return func(ctx context.Context, w http.ResponseWriter, r request) error {
-		status, err := call(s.schedulesFor(r.caller), ctx, r.PathValue("name"))
+		status, err := call(r.caller.intake.Schedules(), ctx, r.PathValue("name"))
 		if err == nil {
 			write(w, http.StatusOK, typeJSON, wire.AppendScheduleStatus(nil, &status))
 		}
@@ -43,7 +41,7 @@ func (s *server) onSchedule(call func(*cron.Table, context.Context, string) (mes
 }
 
 func (s *server) runSchedule(ctx context.Context, w http.ResponseWriter, r request) error {
-	status, err := s.schedulesFor(r.caller).RunNow(ctx, r.PathValue("name"))
+	status, err := r.caller.intake.Schedules().RunNow(ctx, r.PathValue("name"))
 	return answerStatus(w, status, wire.BlameScheduleField(err))
 }
 
@@ -52,7 +50,7 @@ func (s *server) listSchedules(ctx context.Context, w http.ResponseWriter, r req
 	if err != nil {
 		return err
 	}
-	page, err := s.schedulesFor(r.caller).List(ctx, limit, r.query.Get("cursor"))
+	page, err := r.caller.intake.Schedules().List(ctx, limit, r.query.Get("cursor"))
 	if err != nil {
 		return err
 	}

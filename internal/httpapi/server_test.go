@@ -128,8 +128,8 @@ func TestAnAnswerThatNobodyReadsIsGivenUp(t *testing.T) {
 
 func TestAtTheLimitTheLongestSilentConnectionMakesWay(t *testing.T) {
 	withNode(t, func(n *node) {
-		frozen := &frozenStore{thawed: make(chan struct{})}
-		n.api.store = frozen
+		frozen := &frozenStore{anyStore: n.store, thawed: make(chan struct{})}
+		n.useStore(frozen)
 		start, server := time.Now(), n.listen(3)
 		working := server.dial(head("POST /v1/messages", len(order())) + order())
 		var silent []net.Conn

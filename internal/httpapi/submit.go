@@ -16,8 +16,8 @@ func (s *server) submit(ctx context.Context, w http.ResponseWriter, r request) e
 	if err != nil {
 		return err
 	}
-	s.complete(&m.Message, tracecontext.FromHeader(r.Header))
-	result := &r.store.Submit(ctx, m.Message)[0]
+	tracecontext.FromHeader(r.Header).AddTo(&m.Message)
+	result := &r.caller.intake.Submit(ctx, m.Message)[0]
 	if result.Err != nil {
 		return m.TimeField.Blame(result.Err)
 	}
@@ -40,9 +40,9 @@ func (s *server) submitBatch(ctx context.Context, w http.ResponseWriter, r reque
 		return err
 	}
 	for i := range batch.Messages {
-		s.complete(&batch.Messages[i], trace)
+		trace.AddTo(&batch.Messages[i])
 	}
-	results := batch.Results(r.store.Submit(ctx, batch.Messages...))
+	results := batch.Results(r.caller.intake.Submit(ctx, batch.Messages...))
 	s.explain(r.Request, results)
 	if trouble := commonTrouble(results); trouble != nil {
 		return trouble
@@ -50,12 +50,6 @@ func (s *server) submitBatch(ctx context.Context, w http.ResponseWriter, r reque
 	begin(w, http.StatusOK, typeJSON)
 	_ = wire.WriteResults(w, results) // The caller has gone.
 	return nil
-}
-
-// complete gives a message the node's room and the request's trace, unless it has its own.
-func (s *server) complete(m *message.Message, trace tracecontext.Context) {
-	m.Room = cmp.Or(m.Room, s.room)
-	trace.AddTo(m)
 }
 
 // explain turns the results' errors into problems.
@@ -108,8 +102,8 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 		}
 	}
 	m.ID, m.Topic = ref.ID, ref.Topic
-	s.complete(&m.Message, tracecontext.FromHeader(r.Header))
-	status, created, err := r.store.Replace(ctx, m.Message)
+	tracecontext.FromHeader(r.Header).AddTo(&m.Message)
+	status, created, err := r.caller.intake.Replace(ctx, m.Message)
 	if err != nil {
 		return m.TimeField.Blame(err)
 	}
@@ -140,7 +134,7 @@ func (r request) orderKeyOf(ctx context.Context, ref message.Ref) (string, error
 	if !ref.AnyKey {
 		return ref.OrderKey, nil
 	}
-	status, err := r.store.Get(ctx, ref)
+	status, err := r.caller.intake.Get(ctx, ref)
 	if errors.Is(err, message.ErrNotFound) || err == nil && !status.State.Live() {
 		return "", nil
 	}

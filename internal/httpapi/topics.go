@@ -11,7 +11,7 @@ import (
 )
 
 func (s *server) stats(ctx context.Context, w http.ResponseWriter, r request) error {
-	stats, err := r.store.Stats(ctx)
+	stats, err := r.caller.intake.Stats(ctx)
 	if err == nil {
 		write(w, http.StatusOK, typeJSON, wire.AppendStats(nil, stats))
 	}
@@ -45,7 +45,7 @@ func answerControl(w http.ResponseWriter, r request, control message.Control, er
 }
 
 func (s *server) countDead(ctx context.Context, w http.ResponseWriter, r request) error {
-	counts, cursor, err := s.store.CountDead(ctx, r.PathValue("topic"), r.query.Get("cursor"))
+	counts, cursor, err := r.caller.intake.CountDead(ctx, r.PathValue("topic"), r.query.Get("cursor"))
 	if err == nil {
 		write(w, http.StatusOK, typeJSON, wire.AppendDeadCounts(nil, wire.DeadCounts{Reasons: counts, NextCursor: cursor}))
 	}
@@ -63,12 +63,12 @@ func (r request) reasons() (reasons []message.Reason) {
 }
 
 func (s *server) redrive(ctx context.Context, w http.ResponseWriter, r request) error {
-	count, err := s.store.Redrive(ctx, r.PathValue("topic"), r.reasons()...)
+	count, err := r.caller.intake.Redrive(ctx, r.PathValue("topic"), r.reasons()...)
 	return s.answerCount(w, r, wire.Redriven, count, err)
 }
 
 func (s *server) purge(ctx context.Context, w http.ResponseWriter, r request) error {
-	count, err := s.store.Purge(ctx, r.PathValue("topic"), r.reasons()...)
+	count, err := r.caller.intake.Purge(ctx, r.PathValue("topic"), r.reasons()...)
 	return s.answerCount(w, r, wire.Purged, count, err)
 }
 

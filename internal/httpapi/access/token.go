@@ -7,9 +7,10 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
+
+	"github.com/delayd/delayd/internal/intake/topicset"
 )
 
 // Role is a kind of call.
@@ -39,17 +40,9 @@ func (g *Grant) Has(role Role) bool {
 	return slices.Contains(g.Roles, Admin) || slices.Contains(g.Roles, role)
 }
 
-// CoversAll reports whether no topic is left out.
-func (g *Grant) CoversAll() bool {
-	return slices.Contains(g.Topics, "*")
-}
-
-// Covers reports whether the grant includes the topic.
-func (g *Grant) Covers(topic string) bool {
-	return g.CoversAll() || slices.ContainsFunc(g.Topics, func(pattern string) bool {
-		matched, _ := path.Match(pattern, topic) // A malformed pattern matches nothing.
-		return matched
-	})
+// Scope returns the topics that the grant covers.
+func (g *Grant) Scope() topicset.Set {
+	return topicset.Of(g.Topics...)
 }
 
 // Token is a bearer token and its grant.

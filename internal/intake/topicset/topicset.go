@@ -39,5 +39,8 @@ func (s Set) Contains(topic string) bool {
 // IsAll reports whether no topic is left out.
 func (s Set) IsAll() bool { return len(s.except) == 0 && slices.Contains(s.patterns, "*") }
 
+// IsEmpty reports whether the set has no pattern, as the zero value has none.
+func (s Set) IsEmpty() bool { return len(s.patterns) == 0 }
+
 // Patterns returns the patterns that the set was made of.
 func (s Set) Patterns() []string { return slices.Clone(s.patterns) }

@@ -63,6 +63,28 @@ func (s Store) Replace(ctx context.Context, m message.Message) (status message.S
 	return status, created, err
 }
 
+// Accept starts the span of a submit or a replacement, and returns the message to store and a function
+// that ends the span. The function is nil if the message isn't traced. A message that had no trace
+// context gets the span as its context, so that its deliveries join the same trace.
+func (t *Tracer) Accept(operation string, m message.Message) (message.Message, func(*message.Result)) {
+	if t == nil {
+		return m, nil
+	}
+	parent := tracecontext.FromProperties(m.Properties)
+	if parent.Parent == "" && !t.startsTraces {
+		return m, nil
+	}
+	span := t.start(operation, parent)
+	if span == nil {
+		return m, nil
+	}
+	traced := m // Only this copy escapes to the heap, so an untraced message costs no allocation.
+	if parent.Parent == "" {
+		tracecontext.Context{Parent: traceparent(span)}.AddTo(&traced)
+	}
+	return traced, func(result *message.Result) { endAcceptance(span, operation, &traced, result) }
+}
+
 // accept returns nil, or a span and the message to store. That has the span as its context if it had none.
 func (t *Tracer) accept(operation string, m *message.Message) (trace.Span, *message.Message) {
 	if t == nil {

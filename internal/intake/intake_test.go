@@ -1,0 +1,144 @@
+package intake_test
+
+import (
+	"context"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/message"
+)
+
+func open(t *testing.T, options intake.Options) *intake.Intake {
+	t.Helper()
+	store, err := redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 1})
+	require.NoError(t, err)
+	return intake.New(store, options)
+}
+
+func on(topic, id string) message.Message {
+	return message.Message{ID: id, Topic: topic, Due: message.After(time.Hour)}
+}
+
+func daily(topic string) message.Schedule {
+	return message.Schedule{Name: "daily", Cron: "@daily", Message: message.Message{Topic: topic}}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func errOf3[T, U any](_ T, _ U, err error) error { return err }
+
+// callsOn makes every call that can name a topic, and returns the errors by method.
+func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]error {
+	ref, query := message.Ref{ID: "o1", Topic: topic}, message.Query{Topic: topic}
+	return map[string]error{
+		"CheckTopic":     s.CheckTopic(topic),
+		"Submit":         s.Submit(ctx, on(topic, "o2"))[0].Err,
+		"SubmitRequests": s.SubmitRequests(ctx, redisstore.Request{Message: on(topic, "o3")})[0].Err,
+		"Replace":        errOf3(s.Replace(ctx, on(topic, "o1"))),
+		"Get":            errOf(s.Get(ctx, ref)),
+		"List":           errOf(s.List(ctx, query)),
+		"Forecast":       errOf(s.Forecast(ctx, topic, time.Minute, 60)),
+		"Reschedule":     errOf(s.Reschedule(ctx, ref, message.After(0))),
+		"Cancel":         errOf(s.Cancel(ctx, ref, message.CancelOptions{Remember: time.Hour})),
+		"CancelIDs":      errOf(s.CancelIDs(ctx, []string{"o1"}, message.BulkOptions{Topic: topic})),
+		"CancelMatching": errOf(s.CancelMatching(ctx, query, message.BulkOptions{})),
+		"CountDead":      errOf3(s.CountDead(ctx, topic, "")),
+		"Redrive":        errOf(s.Redrive(ctx, topic)),
+		"Purge":          errOf(s.Purge(ctx, topic)),
+		"PutSchedule":    errOf3(s.PutSchedule(ctx, daily(topic))),
+	}
+}
+
+func TestNoCallReachesOutsideItsScope(t *testing.T) {
+	for name, c := range map[string]struct {
+		scope topicset.Set
+		topic string
+	}{
+		"the zero scope":              {topicset.Set{}, "orders"},
+		"the zero scope and no topic": {topicset.Set{}, ""},
+		"another topic's scope":       {topicset.Of("mail-*"), "orders"},
+		"a scope without the topic":   {topicset.All().Without("orders"), "orders"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, in := t.Context(), open(t, intake.Options{})
+			owner, stranger := in.Within(topicset.Of("orders")), in.Within(c.scope)
+			require.NoError(t, owner.Submit(ctx, on("orders", "o1"))[0].Err)
+			require.NoError(t, errOf3(owner.PutSchedule(ctx, daily("orders"))))
+			before, err := owner.List(ctx, message.Query{})
+			require.NoError(t, err)
+
+			errs := callsOn(ctx, stranger, c.topic)
+			for method := range reflect.TypeOf(stranger).Methods() {
+				if method.Name != "Stats" && method.Name != "Schedules" { // These name no topic: see below.
+					var refusal *intake.ScopeError
+					assert.ErrorAs(t, errs[method.Name], &refusal, method.Name)
+				}
+			}
+
+			stats, err := stranger.Stats(ctx)
+			require.NoError(t, err)
+			assert.Empty(t, stats.Topics)
+			assert.Zero(t, stats.Counts)
+			schedules := stranger.Schedules()
+			page, err := schedules.List(ctx, 0, "")
+			require.NoError(t, err)
+			assert.Empty(t, page.Schedules)
+			for _, err := range []error{
+				errOf(schedules.Get(ctx, "daily")), errOf(schedules.RunNow(ctx, "daily")), errOf(schedules.Pause(ctx, "daily")),
+				errOf(schedules.Resume(ctx, "daily")), errOf(schedules.Delete(ctx, "daily")),
+			} {
+				assert.ErrorIs(t, err, message.ErrNotFound)
+			}
+
+			after, err := owner.List(ctx, message.Query{})
+			require.NoError(t, err)
+			assert.Equal(t, before, after)
+			assert.NoError(t, errOf(owner.Schedules().Get(ctx, "daily")))
+		})
+	}
+}
+
+func TestEveryCallWorksWithinItsScope(t *testing.T) {
+	for method, err := range callsOn(t.Context(), open(t, intake.Options{}).Within(topicset.Of("ord*")), "orders") {
+		assert.NoError(t, err, method)
+	}
+}
+
+func TestARefusedMessageDoesNotStopItsBatch(t *testing.T) {
+	results := open(t, intake.Options{}).Within(topicset.Of("mail")).Submit(t.Context(),
+		on("orders", "a"), on("mail", "b"), on("", "c"), on("mail", "d"))
+	assert.EqualError(t, results[0].Err, `topic: "orders" is not among the allowed topics (mail)`)
+	assert.ErrorContains(t, results[2].Err, "topic: it is missing")
+	for i, id := range []string{"a", "b", "c", "d"} {
+		assert.Equal(t, id, results[i].ID)
+		assert.Equal(t, i%2 == 1, results[i].State == message.Scheduled, id)
+	}
+}
+
+func TestEveryWayInGivesTheNodesRoomToAMessageWithNone(t *testing.T) {
+	for given, want := range map[string]string{"": "east", "west": "west"} {
+		ctx, s := t.Context(), open(t, intake.Options{Room: "east"}).Within(topicset.All())
+		m, schedule := on("orders", ""), daily("orders")
+		m.Room, schedule.Message.Room = given, given
+		assert.Equal(t, want, s.Submit(ctx, m)[0].Room)
+		assert.Equal(t, want, s.SubmitRequests(ctx, redisstore.Request{Message: m})[0].Room)
+
+		m.ID = "o1"
+		replaced, _, err := s.Replace(ctx, m)
+		require.NoError(t, err)
+		assert.Equal(t, want, replaced.Room)
+
+		require.NoError(t, errOf3(s.PutSchedule(ctx, schedule)))
+		sent, err := s.Schedules().RunNow(ctx, "daily")
+		require.NoError(t, err)
+		assert.Equal(t, want, sent.Room)
+	}
+}
