@@ -15,7 +15,6 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
-	"github.com/delayd/delayd/internal/rocketmq/partial"
 )
 
 // call is one that is running.
@@ -180,7 +179,7 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 	if r.err = err; err == nil {
 		r.err = errors.New("the handler asked for a retry")
 	}
-	if stopped, ok := errors.AsType[*partial.Error](err); ok {
+	if stopped, ok := errors.AsType[*mqgroup.PartialError](err); ok {
 		q.consumer.handled.Add(uint64(stopped.Done))
 		r.failed, r.hopeless, r.located = r.failed[stopped.Done:], stopped.Hopeless, true
 	}

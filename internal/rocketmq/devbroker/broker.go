@@ -1,20 +1,22 @@
 // Package devbroker is a RocketMQ name server and broker in memory, on one
 // port, for `delayd dev` and for tests. It keeps nothing when the process ends.
 //
-// It speaks enough of the remoting protocol for an unmodified
-// rocketmq-client-go: single and batch sends, long-polled pulls with tag
-// filters, groups with their offsets, queue locks and members' reports, delay levels, retry and
-// dead-letter topics, and creating and listing topics. Like a 4.x broker it
-// ignores the timer properties. It has no transactions, SQL92 filters, search,
+// It speaks enough of the remoting protocol for an unmodified rocketmq-client-go:
+// single and batch sends, long-polled pulls with tag filters, groups with their offsets, queue locks
+// and members' reports, delay levels, retry and dead-letter topics, and creating and listing topics.
+// Like a 4.x broker it ignores the timer properties. It has no transactions, SQL92 filters, search,
 // replicas or authentication, so what works here proves nothing about RocketMQ.
 package devbroker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"log/slog"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
@@ -28,27 +30,21 @@ const (
 
 // The limits of a real broker with its default settings.
 const (
-	maxBodyBytes     = 4 << 20 // of one message as sent, or of a whole encoded batch
-	maxPropertyBytes = 1<<15 - 1
-	maxTopicBytes    = 127
-	maxPullMessages  = 32
-	maxPullBytes     = 256 << 10 // but a pull always gets its first message
-	idleTimeout      = 2 * time.Minute
-	lockLifetime     = time.Minute
+	maxPullMessages = 32
+	maxPullBytes    = 256 << 10 // but a pull always gets its first message
+	lockLifetime    = time.Minute
 )
 
-// The limits that bound this broker's memory, beside [Options.MaxBytes].
+// The limits that bound this broker's memory, beside [Options.MaxBytes] and the server package's.
 const (
-	maxTopics       = 1024
-	maxQueues       = 64 // of one topic
-	maxGroups       = 256
-	maxGroupQueues  = 4096 // that one group has an offset or a lock for
-	maxClientName   = 255  // bytes in the name of a group or a client
-	maxConnections  = 256
-	maxSends        = 128 // in progress; more wait on their connections
-	maxHeldPulls    = 4096
-	maxHold         = 30 * time.Second
-	maxInflateBytes = 64 << 20 // of a compressed body, as a Message shows it
+	maxTopics      = 1024
+	maxQueues      = 64 // of one topic
+	maxGroups      = 256
+	maxGroupQueues = 4096 // that one group has an offset or a lock for
+	maxClientName  = 255  // bytes in the name of a group or a client
+	maxSends       = 128  // in progress; more wait on their connections
+	maxHeldPulls   = 4096
+	maxHold        = 30 * time.Second
 )
 
 // Options configures a [Broker]. The zero value is usable.
@@ -97,7 +93,7 @@ type Message struct {
 	Queue int
 	// Offset is the message's place in its queue, once it is stored.
 	Offset int64
-	// Body is inflated, if the producer compressed it.
+	// Body is inflated if the producer compressed it, or as it was sent if that fails.
 	Body []byte
 	// Properties includes RocketMQ's own, such as TAGS, KEYS and UNIQ_KEY.
 	Properties map[string]string
@@ -108,7 +104,7 @@ type Message struct {
 type Broker struct {
 	options Options
 
-	connections, sends, heldPulls slots
+	sends, heldPulls *semaphore.Weighted
 
 	mu     sync.Mutex
 	log    commitLog
@@ -122,17 +118,18 @@ func New(options Options) *Broker {
 	options.MaxBytes = cmp.Or(max(options.MaxBytes, 0), DefaultMaxBytes)
 	options.Queues = cmp.Or(min(max(options.Queues, 0), maxQueues), DefaultQueues)
 	options.Name = cmp.Or(options.Name, DefaultName)
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	return &Broker{
-		options:     options,
-		connections: make(slots, maxConnections),
-		sends:       make(slots, maxSends),
-		heldPulls:   make(slots, maxHeldPulls),
-		log:         commitLog{maxBytes: options.MaxBytes},
-		topics:      map[string][]*queue{},
-		groups:      map[string]*group{},
-		levels:      newDelayLevels(),
+	b := &Broker{
+		options:   options,
+		sends:     semaphore.NewWeighted(maxSends),
+		heldPulls: semaphore.NewWeighted(maxHeldPulls),
+		log:       commitLog{maxBytes: options.MaxBytes},
+		topics:    map[string][]*queue{},
+		groups:    map[string]*group{},
 	}
+	for _, delay := range protocol.DefaultDelayLevels() {
+		b.levels = append(b.levels, delayLevel{delay: delay})
+	}
+	return b
 }
 
 // Messages returns copies of what the topic holds, in the order they were stored.
@@ -141,7 +138,7 @@ func (b *Broker) Messages(topic string) []Message {
 	b.mu.Lock()
 	queues := b.topics[topic]
 	for _, r := range b.log.records {
-		if r.queueID < len(queues) && r.home == queues[r.queueID] {
+		if r.QueueID < len(queues) && r.queue == queues[r.QueueID] {
 			held = append(held, r)
 		}
 	}
@@ -149,25 +146,14 @@ func (b *Broker) Messages(topic string) []Message {
 	return messages(held)
 }
 
-// slots is a counting semaphore.
-type slots chan struct{}
-
-func (s slots) tryAcquire() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
+func messages(records []*record) []Message {
+	all := make([]Message, len(records))
+	for i, r := range records {
+		body, err := protocol.Inflate(r.Body, r.SysFlag)
+		if err != nil {
+			body = r.Body
+		}
+		all[i] = Message{Topic: r.Topic, Queue: r.QueueID, Offset: r.Offset, Body: bytes.Clone(body), Properties: r.Properties.Map(), StoredAt: r.StoredAt}
 	}
+	return all
 }
-
-func (s slots) acquire(ctx context.Context) bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s slots) release() { <-s }

@@ -1,29 +1,33 @@
 package devbroker
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 // A group is a consumer group. It outlives its members, for the sake of its offsets.
 type group struct {
 	name     string
-	members  map[*connection]string // to the client's id
-	filters  map[string]string      // by topic, from the latest heartbeat
+	members  map[*server.Conn]string // to the client's id
+	filters  map[string]string       // by topic, from the latest heartbeat
 	progress map[*queue]*progress
 }
 
-// progress is what a group knows of one queue.
+// progress is a group's saved offset in one queue, and which member holds that queue's lock.
 type progress struct {
 	offset      int64 // negative until one is saved
-	holder      *connection
+	holder      *server.Conn
 	lockedUntil time.Time
 }
 
+// useGroup returns the group, and creates it on its first use.
 func (b *Broker) useGroup(name string) (*group, error) {
 	switch {
 	case b.groups[name] != nil:
@@ -32,7 +36,7 @@ func (b *Broker) useGroup(name string) (*group, error) {
 	case len(b.groups) >= maxGroups && !b.forgetIdleGroup():
 		return nil, refuse(protocol.CodeNoPermission, "devbroker serves at most %d groups at once", maxGroups)
 	default:
-		b.groups[name] = &group{name: name, members: map[*connection]string{}, progress: map[*queue]*progress{}}
+		b.groups[name] = &group{name: name, members: map[*server.Conn]string{}, progress: map[*queue]*progress{}}
 	}
 	return b.groups[name], nil
 }
@@ -63,21 +67,12 @@ func (b *Broker) progress(groupName string, q *queue) (*progress, error) {
 }
 
 // heartbeat makes a client a member of the groups that it lists.
-func (b *Broker) heartbeat(c *connection, body []byte) error {
-	var beat struct {
-		Client    string `json:"clientID"`
-		Consumers []struct {
-			Group         string `json:"groupName"`
-			Subscriptions []struct {
-				Topic  string `json:"topic"`
-				Filter string `json:"subString"`
-			} `json:"subscriptionDataSet"`
-		} `json:"consumerDataSet"`
-	}
+func (b *Broker) heartbeat(c *server.Conn, body []byte) error {
+	var beat protocol.Heartbeat
 	if err := json.Unmarshal(body, &beat); err != nil {
 		return err
 	}
-	if len(beat.Client) > maxClientName {
+	if len(beat.ClientID) > maxClientName {
 		return refuse(protocol.CodeBadParameter, "a client's id is at most %d bytes", maxClientName)
 	}
 	for _, consumer := range beat.Consumers {
@@ -87,20 +82,20 @@ func (b *Broker) heartbeat(c *connection, body []byte) error {
 		}
 		g.filters = map[string]string{}
 		for _, subscription := range consumer.Subscriptions {
-			g.filters[subscription.Topic] = subscription.Filter
+			g.filters[subscription.Topic] = subscription.Expression
 		}
 		if _, known := g.members[c]; !known {
-			g.members[c] = beat.Client
+			g.members[c] = beat.ClientID
 			g.announce()
 		}
 	}
 	return nil
 }
 
-// announce asks the members to share out the queues again. One that misses it does so within 20 s.
+// announce tells the members to rebalance. A client that misses it does so anyway within 20 s.
 func (g *group) announce() {
 	for c := range g.members {
-		c.notify(protocol.RequestMembersChanged, fields{"consumerGroup": g.name})
+		c.Notify(protocol.RequestMembersChanged, fields{"consumerGroup": g.name})
 	}
 }
 
@@ -109,11 +104,11 @@ func (b *Broker) members(groupName string) (*frame, error) {
 	if g == nil || len(g.members) == 0 {
 		return nil, refuse(protocol.CodeSystemError, "the group has no members")
 	}
-	return jsonResponse(map[string][]string{"consumerIdList": slices.Compact(slices.Sorted(maps.Values(g.members)))})
+	return jsonResponse(protocol.MemberList{ClientIDs: slices.Compact(slices.Sorted(maps.Values(g.members)))}), nil
 }
 
 // unregister takes a client out of a group. Its locks go with it, where a real broker lets them run out.
-func (b *Broker) unregister(c *connection, groupName string) {
+func (b *Broker) unregister(c *server.Conn, groupName string) {
 	g := b.groups[groupName]
 	if g == nil {
 		return
@@ -130,7 +125,7 @@ func (b *Broker) unregister(c *connection, groupName string) {
 }
 
 // disconnect is how a Go client leaves its groups: it never unregisters.
-func (b *Broker) disconnect(c *connection) {
+func (b *Broker) disconnect(c *server.Conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for name := range b.groups {
@@ -138,55 +133,57 @@ func (b *Broker) disconnect(c *connection) {
 	}
 }
 
-// A queueName names a queue in requests for locks, and in their answers.
-type queueName struct {
-	Topic  string `json:"topic"`
-	Broker string `json:"brokerName"`
-	ID     int64  `json:"queueId"`
-}
-
-// lock gives an orderly consumer those of the queues that no other member of its group holds.
-func (b *Broker) lock(c *connection, body []byte) (*frame, error) {
-	granted, now := []queueName{}, time.Now()
-	err := b.eachLock(body, func(name queueName, p *progress) {
-		if p.holder == nil || p.holder == c || now.After(p.lockedUntil) {
-			p.holder, p.lockedUntil = c, now.Add(lockLifetime)
-			granted = append(granted, name)
-		}
-	})
-	if err != nil {
+// lockOrUnlock gives an orderly consumer those of the listed queues that no other member of its group
+// holds, or frees those that it holds itself.
+func (b *Broker) lockOrUnlock(c *server.Conn, request *frame) (*frame, error) {
+	var asked protocol.LockRequest
+	if err := json.Unmarshal(request.Body, &asked); err != nil {
 		return nil, err
 	}
-	return jsonResponse(map[string][]queueName{"lockOKMQSet": granted})
-}
-
-func (b *Broker) unlock(c *connection, body []byte) error {
-	return b.eachLock(body, func(_ queueName, p *progress) {
-		if p.holder == c {
+	granted, now := []protocol.Queue{}, time.Now()
+	for _, name := range asked.Queues {
+		q, err := b.findQueue(name.Topic, name.QueueId)
+		if err != nil {
+			return nil, err
+		}
+		p, err := b.progress(asked.Group, q)
+		switch {
+		case err != nil:
+			return nil, err
+		case request.Code == protocol.RequestLock && (p.holder == nil || p.holder == c || now.After(p.lockedUntil)):
+			p.holder, p.lockedUntil = c, now.Add(lockLifetime)
+			granted = append(granted, name)
+		case request.Code == protocol.RequestUnlock && p.holder == c:
 			p.holder = nil
 		}
-	})
+	}
+	return jsonResponse(protocol.LockResult{Queues: granted}), nil
 }
 
-// eachLock visits the queues that a request to lock or to unlock names.
-func (b *Broker) eachLock(body []byte, visit func(queueName, *progress)) error {
-	var request struct {
-		Group  string      `json:"consumerGroup"`
-		Queues []queueName `json:"mqSet"`
+// askMember passes an admin tool's request on to the member that it names, and returns its answer.
+func (b *Broker) askMember(ctx context.Context, _ *server.Conn, request *frame) (*frame, error) {
+	member := b.findMember(request.Fields["consumerGroup"], request.Fields["clientId"])
+	if member == nil {
+		return nil, errors.New("the member is not connected")
 	}
-	if err := json.Unmarshal(body, &request); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	response, err := member.Call(ctx, request.Code, request.Fields)
+	if err != nil {
+		return nil, errors.New("the member did not answer")
 	}
-	for _, name := range request.Queues {
-		q, err := b.findQueue(name.Topic, name.ID)
-		if err != nil {
-			return err
+	return response, nil
+}
+
+func (b *Broker) findMember(groupName, id string) *server.Conn {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if g := b.groups[groupName]; g != nil {
+		for c, member := range g.members {
+			if member == id {
+				return c
+			}
 		}
-		p, err := b.progress(request.Group, q)
-		if err != nil {
-			return err
-		}
-		visit(name, p)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 func TestPastMaxBytesTheOldestMessagesOfAnyTopicAreDropped(t *testing.T) {
@@ -69,7 +70,7 @@ func TestANewGroupPastTheLimitNeedsAnIdleOneToForget(t *testing.T) {
 func TestConnectionsAreBoundedAndIdleOnesClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, network := servePipes(t, Options{})
-		for range maxConnections {
+		for range server.MaxConnections {
 			network.dial()
 		}
 		start := time.Now()
@@ -77,7 +78,7 @@ func TestConnectionsAreBoundedAndIdleOnesClosed(t *testing.T) {
 		network.dial().requireCut()
 		assert.Zero(t, time.Since(start))
 
-		time.Sleep(idleTimeout + time.Second)
+		time.Sleep(server.IdleTimeout + time.Second)
 		network.dial().must(protocol.RequestTopicList, nil, "")
 	})
 }

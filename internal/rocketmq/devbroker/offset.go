@@ -11,9 +11,9 @@ func offsetResponse(offset int64) *frame {
 	return &frame{Fields: fields{"offset": protocol.Decimal(offset)}}
 }
 
-// savedOffset says where a group goes on in a queue. Like a real broker, it
-// starts a new group at the first message while that is still in memory,
-// whatever the consumer's own choice of where to start, unless asked not to.
+// savedOffset says where a group resumes in a queue. Like a real broker, it answers 0 for a new group
+// while the queue's first message is in memory, unless the request says not to. That overrides the
+// consumer's own choice of where to start.
 func (b *Broker) savedOffset(request fields) (*frame, error) {
 	q, err := b.requestedQueue(request)
 	if err != nil {
@@ -56,7 +56,7 @@ func (b *Broker) queueOffset(request *frame) (*frame, error) {
 		return offsetResponse(q.end()), nil
 	default:
 		at := time.UnixMilli(request.Fields.Number("timestamp"))
-		i, _ := slices.BinarySearchFunc(q.records, at, func(r *record, at time.Time) int { return r.storedAt.Compare(at) })
+		i, _ := slices.BinarySearchFunc(q.records, at, func(r *record, at time.Time) int { return r.StoredAt.Compare(at) })
 		return offsetResponse(q.first + int64(i)), nil
 	}
 }

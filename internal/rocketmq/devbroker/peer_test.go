@@ -126,7 +126,7 @@ func inOrders(more fields) fields {
 func longPoll(offset int) fields {
 	return inOrders(fields{
 		"queueOffset": protocol.Decimal(offset), "maxMsgNums": "1000",
-		"sysFlag": protocol.Decimal(pullMayWait), "suspendTimeoutMillis": "20000",
+		"sysFlag": protocol.Decimal(protocol.PullMayWait), "suspendTimeoutMillis": "20000",
 	})
 }
 

@@ -39,7 +39,7 @@ func TestAPullSkipsWhatItsFilterLeavesOut(t *testing.T) {
 	p.join("billing", "a", "paid || sent")
 
 	byHeartbeat := p.must(protocol.RequestPull, longPoll(0), "")
-	byRequest := p.must(protocol.RequestPull, inOrders(fields{"sysFlag": protocol.Decimal(pullHasFilter), "subscription": "sent"}), "")
+	byRequest := p.must(protocol.RequestPull, inOrders(fields{"sysFlag": protocol.Decimal(protocol.PullHasFilter), "subscription": "sent"}), "")
 
 	assert.Equal(t, []string{"paid", "sent"}, pulled(byHeartbeat))
 	assert.Equal(t, "4", byHeartbeat.Fields["nextBeginOffset"])
@@ -78,7 +78,7 @@ func TestOffsetsAreFoundByPlaceAndByTime(t *testing.T) {
 		assert.Equal(t, "3", offset(protocol.RequestMaxOffset, nil))
 		assert.Equal(t, "1", offset(protocol.RequestOffsetAtTime, fields{"timestamp": protocol.Decimal(start.UnixMilli() + 1)}))
 		assert.Equal(t, "0", offset(protocol.RequestSavedOffset, nil))
-		p.must(protocol.RequestPull, inOrders(fields{"sysFlag": protocol.Decimal(pullSavesOffset), "commitOffset": "2"}), "")
+		p.must(protocol.RequestPull, inOrders(fields{"sysFlag": protocol.Decimal(protocol.PullSavesOffset), "commitOffset": "2"}), "")
 		assert.Equal(t, "2", offset(protocol.RequestSavedOffset, nil))
 	})
 }

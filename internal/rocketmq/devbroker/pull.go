@@ -4,27 +4,20 @@ import (
 	"context"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
-)
-
-// The bits of a pull's system flag.
-const (
-	pullSavesOffset = 1 << iota
-	pullMayWait
-	pullHasFilter
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 // pull answers with the next messages of a queue, and waits for some if the client allows it.
-func (b *Broker) pull(ctx context.Context, _ *connection, request *frame) (*frame, error) {
+func (b *Broker) pull(ctx context.Context, _ *server.Conn, request *frame) (*frame, error) {
 	p, err := b.newPull(request.Fields)
 	if err != nil {
 		return nil, err
 	}
 	var hold time.Duration
-	if request.Fields.Number("sysFlag")&pullMayWait != 0 {
+	if request.Fields.Number("sysFlag")&protocol.PullMayWait != 0 {
 		hold = time.Duration(min(request.Fields.Number("suspendTimeoutMillis"), maxHold.Milliseconds())) * time.Millisecond
 	}
 	timeout := time.After(hold)
@@ -64,43 +57,32 @@ func (b *Broker) newPull(request fields) (*pull, error) {
 		return nil, refuse(protocol.CodeUnsupported, "devbroker filters by tag alone: use a real RocketMQ")
 	}
 	flags := request.Number("sysFlag")
-	if flags&pullSavesOffset != 0 {
+	if flags&protocol.PullSavesOffset != 0 {
 		if err := b.saveOffset(request); err != nil {
 			return nil, err
 		}
 	}
 	filter := request["subscription"]
-	if g := b.groups[request["consumerGroup"]]; g != nil && flags&pullHasFilter == 0 {
+	if g := b.groups[request["consumerGroup"]]; g != nil && flags&protocol.PullHasFilter == 0 {
 		filter = g.filters[request["topic"]]
 	}
 	return &pull{
 		queue:  q,
 		offset: request.Number("queueOffset"),
 		limit:  int(min(max(request.Number("maxMsgNums"), 1), maxPullMessages)),
-		tags:   parseTags(filter),
+		tags:   protocol.ParseTags(filter),
 	}, nil
 }
 
-// parseTags reads a filter: "*" for every message, or tags between "||".
-func parseTags(filter string) []string {
-	if filter == "*" {
-		return nil
-	}
-	var tags []string
-	for tag := range strings.SplitSeq(filter, "||") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			tags = append(tags, tag)
-		}
-	}
-	return tags
-}
-
-// read moves the pull past what it returns, and past what its filter leaves out.
+// read returns the next messages, and moves the pull past them and past those that it filters out.
 func (p *pull) read() *frame {
 	q, response := p.queue, &frame{Code: protocol.CodeNoNewMessage}
 	if p.offset < q.first || p.offset > q.end() {
 		response.Code, p.offset = protocol.CodeOffsetMoved, min(max(p.offset, q.first), q.end())
-	} else if response.Tail = p.take(); response.Tail != nil {
+	} else {
+		response.Tail = p.take()
+	}
+	if response.Tail != nil {
 		response.Code = protocol.CodeSuccess
 	}
 	response.Fields = fields{
@@ -116,12 +98,12 @@ func (p *pull) take() net.Buffers {
 	var body net.Buffers
 	count, size := 0, 0
 	for _, r := range p.queue.from(p.offset) {
-		if p.tags == nil || slices.Contains(p.tags, r.properties.get("TAGS")) {
-			count, size = count+1, size+len(r.head)+len(r.body)+len(r.tail)
+		if p.tags == nil || slices.Contains(p.tags, r.Properties.Get(protocol.PropertyTags)) {
+			count, size = count+1, size+len(r.head)+len(r.Body)+len(r.tail)
 			if count > p.limit || count > 1 && size > maxPullBytes {
 				break
 			}
-			body = append(body, r.head, r.body, r.tail)
+			body = append(body, r.head, r.Body, r.tail)
 		}
 		p.offset++
 	}

@@ -11,19 +11,13 @@ import (
 
 func TestPropertiesMustFitWithThoseThatABrokerAdds(t *testing.T) {
 	for excess, fits := range []bool{true, false} {
-		filler := strings.Repeat("x", maxPropertyBytes-addedPropertyBytes-len("p\x01\x02")+excess)
+		filler := strings.Repeat("x", protocol.MaxPropertyBytes-addedPropertyBytes-len("p\x01\x02")+excess)
 		member := text("a")
 		member.WithProperty("p", filler)
 
-		_, err := unpack(&record{body: member.Marshal()}, true)
+		_, err := unpack(protocol.StoredMessage{Send: protocol.Send{Body: member.Marshal(), Batch: true}})
 		assert.Equal(t, fits, err == nil, "in a batch: %v", err)
-		_, err = unpack(&record{body: member.Body, properties: properties("p\x01" + filler + "\x02")}, false)
+		_, err = unpack(protocol.StoredMessage{Send: protocol.Send{Body: member.Body, Properties: protocol.Properties("p\x01" + filler + "\x02")}})
 		assert.Equal(t, fits, err == nil, "alone: %v", err)
 	}
-}
-
-func TestAFieldMakesABatchUnderAnyRequestCode(t *testing.T) {
-	assert.True(t, isBatch(&frame{Code: protocol.RequestSend, Fields: fields{"batch": "true"}}))
-	assert.True(t, isBatch(&frame{Code: protocol.RequestSendCompact, Fields: fields{"m": "true"}}))
-	assert.False(t, isBatch(&frame{Code: protocol.RequestSendCompact, Fields: fields{"m": "false"}}))
 }

@@ -1,147 +1,81 @@
 package devbroker
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"sync"
-	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
-const (
-	outboxFrames = 64
-	writeTimeout = 30 * time.Second
+type (
+	frame  = protocol.Frame
+	fields = protocol.Fields
 )
 
-// Serve answers clients on the listener until ctx ends, and then returns nil.
-// Either way it has closed the listener and every connection, and its
-// goroutines have ended. Serving again is a restart that keeps messages and offsets.
+// Serve answers clients on the listener until ctx ends, as [server.Server.Serve] does. Serving again
+// is like a broker's restart: messages and offsets are kept.
 func (b *Broker) Serve(ctx context.Context, listener net.Listener) error {
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
+	var releasing sync.WaitGroup
+	defer releasing.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-
-	tasks.Go(func() {
-		<-ctx.Done()
-		_ = listener.Close()
-	})
-	tasks.Go(func() { b.releaseDelayed(ctx) })
-	for {
-		socket, err := listener.Accept()
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return nil
-		case err != nil:
-			return fmt.Errorf("devbroker: %w", err)
-		case !b.connections.tryAcquire():
-			b.options.Logger.Warn("broker refused a connection: too many are open", "limit", maxConnections)
-			_ = socket.Close()
-		default:
-			tasks.Go(func() {
-				defer b.connections.release()
-				b.serveConnection(ctx, socket)
-			})
-		}
-	}
+	releasing.Go(func() { b.releaseDelayed(ctx) })
+	return server.Server{Handle: b.handle, OnClose: b.disconnect, Logger: b.options.Logger}.Serve(ctx, listener)
 }
 
-// A connection is one client's socket, and the work that ends with it.
-type connection struct {
-	socket        net.Conn
-	local, remote netip.AddrPort
-	outbox        chan *frame
-	cut           context.CancelFunc
-	tasks         sync.WaitGroup
-	// The broker asks a client one thing at a time. question is held meanwhile, and numbers it.
-	question chan int32
-	answers  chan *frame
-}
-
-func (b *Broker) serveConnection(ctx context.Context, socket net.Conn) {
-	ctx, cut := context.WithCancel(ctx)
-	c := &connection{socket: socket, outbox: make(chan *frame, outboxFrames), cut: cut, question: make(chan int32, 1), answers: make(chan *frame, 1)}
-	c.question <- 0
-	c.local, _ = netip.ParseAddrPort(socket.LocalAddr().String())
-	c.remote, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
-	defer b.disconnect(c)
-	defer c.tasks.Wait()
-	defer cut()
-
-	c.tasks.Go(func() {
-		<-ctx.Done()
-		_ = socket.Close()
-	})
-	c.tasks.Go(func() { c.write(ctx) })
-	for reader := bufio.NewReader(socket); ; {
-		_ = socket.SetReadDeadline(time.Now().Add(idleTimeout))
-		request, err := protocol.ReadFrame(reader)
-		if errors.Is(err, protocol.ErrBadFrame) {
-			b.options.Logger.Warn("broker closed a connection", "client", socket.RemoteAddr().String(), "error", err)
-		}
-		if err != nil {
-			return
-		}
-		if request.Flag&protocol.FlagResponse == 0 {
-			b.start(ctx, c, request)
-		} else {
-			c.answered(request)
-		}
-	}
-}
-
-// start answers a request: apart from the connection's others if it may take
-// long, and else at once, so that offsets are saved in the order they were sent.
-func (b *Broker) start(ctx context.Context, c *connection, request *frame) {
-	apart := func(slot slots, handle func(context.Context, *connection, *frame) (*frame, error)) {
-		c.tasks.Go(func() {
-			defer slot.release()
-			response, err := handle(ctx, c, request)
-			c.respond(ctx, request, response, err)
-		})
-	}
-	var intercepted *frame
+// handle answers in the background the requests that may wait. It answers the rest at once, so that
+// offsets are saved in the order they were sent.
+func (b *Broker) handle(ctx context.Context, c *server.Conn, request *frame) *frame {
 	if b.options.Intercept != nil {
-		intercepted = b.options.Intercept(request)
+		if response := b.options.Intercept(request); response != nil {
+			return response
+		}
+	}
+	// later gives back the slot, which its caller has taken, when the handler returns.
+	later := func(slots *semaphore.Weighted, handler func(context.Context, *server.Conn, *frame) (*frame, error)) *frame {
+		c.RespondLater(request, func() *frame {
+			defer slots.Release(1)
+			return toResponse(handler(ctx, c, request))
+		})
+		return nil
 	}
 	switch {
-	case intercepted != nil:
-		c.respond(ctx, request, intercepted, nil)
-	case request.Code == protocol.RequestMemberReport && b.heldPulls.tryAcquire():
-		apart(b.heldPulls, b.askMember)
-	case request.Code == protocol.RequestSend || request.Code == protocol.RequestSendCompact || request.Code == protocol.RequestSendBatch:
-		if b.sends.acquire(ctx) {
-			apart(b.sends, b.send)
+	case request.Code == protocol.RequestMemberReport && b.heldPulls.TryAcquire(1):
+		return later(b.heldPulls, b.askMember)
+	case protocol.IsSend(request.Code):
+		if b.sends.Acquire(ctx, 1) != nil {
+			return nil
 		}
+		return later(b.sends, b.send)
 	case len(request.Body) > protocol.MaxHeaderBytes:
-		c.respond(ctx, request, nil, refuse(protocol.CodeBadParameter, "the request's body is longer than %d bytes", protocol.MaxHeaderBytes))
+		return toResponse(nil, refuse(protocol.CodeBadParameter, "the request's body is longer than %d bytes", protocol.MaxHeaderBytes))
 	case request.Code != protocol.RequestPull:
-		response, err := b.handle(c, request)
-		c.respond(ctx, request, response, err)
-	case b.heldPulls.tryAcquire():
-		apart(b.heldPulls, b.pull)
+		return toResponse(b.handleAtOnce(c, request))
+	case b.heldPulls.TryAcquire(1):
+		return later(b.heldPulls, b.pull)
 	default:
 		// An empty answer would make the client ask again at once; an error makes it pause.
-		c.respond(ctx, request, nil, refuse(protocol.CodeBusy, "%d pulls are waiting already", maxHeldPulls))
+		return toResponse(nil, refuse(protocol.CodeBusy, "%d pulls are waiting already", maxHeldPulls))
 	}
 }
 
-// handle answers the requests that never wait. Their handlers run under the broker's lock.
-func (b *Broker) handle(c *connection, request *frame) (*frame, error) {
+// handleAtOnce answers the requests that never wait. Their handlers run under the broker's lock.
+func (b *Broker) handleAtOnce(c *server.Conn, request *frame) (*frame, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch request.Code {
 	case protocol.RequestRoute:
 		return b.route(c, request.Fields["topic"])
 	case protocol.RequestBrokers:
-		return b.brokerList(c)
+		return jsonResponse(protocol.NewBrokerList(b.listing(c, 0))), nil
 	case protocol.RequestTopicList:
-		return b.topicList()
+		return b.topicList(), nil
 	case protocol.RequestCreateTopic:
 		return &frame{}, b.createTopic(request.Fields["topic"], int(request.Fields.Number("writeQueueNums")))
 	case protocol.RequestHeartbeat:
@@ -151,10 +85,8 @@ func (b *Broker) handle(c *connection, request *frame) (*frame, error) {
 		return &frame{}, nil
 	case protocol.RequestMembers:
 		return b.members(request.Fields["consumerGroup"])
-	case protocol.RequestLock:
-		return b.lock(c, request.Body)
-	case protocol.RequestUnlock:
-		return &frame{}, b.unlock(c, request.Body)
+	case protocol.RequestLock, protocol.RequestUnlock:
+		return b.lockOrUnlock(c, request)
 	case protocol.RequestSavedOffset:
 		return b.savedOffset(request.Fields)
 	case protocol.RequestSaveOffset:
@@ -168,40 +100,25 @@ func (b *Broker) handle(c *connection, request *frame) (*frame, error) {
 	}
 }
 
-// respond queues a handler's result. With neither a response nor an error, it says nothing.
-func (c *connection) respond(ctx context.Context, request, response *frame, err error) {
-	if err != nil {
-		response = errorResponse(err)
-	}
-	if response == nil || request.Flag&protocol.FlagOneWay != 0 {
-		return
-	}
-	response.Opaque, response.Flag = request.Opaque, protocol.FlagResponse
-	select {
-	case c.outbox <- response:
-	case <-ctx.Done():
-	}
+// A refusal is an error that has its own response code. Any other error gets CodeSystemError.
+type refusal struct {
+	error
+	code int
 }
 
-// notify queues a request that needs no answer, unless the client is too far behind to take it.
-func (c *connection) notify(code int, arguments fields) {
-	select {
-	case c.outbox <- &frame{Code: code, Flag: protocol.FlagOneWay, Fields: arguments}:
-	default:
-	}
+func refuse(code int, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), code}
 }
 
-func (c *connection) write(ctx context.Context) {
-	defer c.cut()
-	for {
-		select {
-		case f := <-c.outbox:
-			_ = c.socket.SetWriteDeadline(time.Now().Add(writeTimeout))
-			if f.Write(c.socket) != nil {
-				return
-			}
-		case <-ctx.Done():
-			return
-		}
+func toResponse(response *frame, err error) *frame {
+	if err == nil {
+		return response
 	}
+	code := protocol.CodeSystemError
+	if r, ok := errors.AsType[refusal](err); ok {
+		code = r.code
+	}
+	return &frame{Code: code, Remark: err.Error()}
 }
+
+func jsonResponse[T any](body T) *frame { return &frame{Body: protocol.EncodeJSON(body)} }

@@ -7,11 +7,7 @@ import (
 	"strings"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
-)
-
-const (
-	retryPrefix = "%RETRY%"
-	deadPrefix  = "%DLQ%"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 // CreateTopic creates a topic with 1 to 64 queues, or gives one that exists more of them.
@@ -25,7 +21,7 @@ func (b *Broker) createTopic(name string, count int) error {
 	queues, exists := b.topics[name]
 	switch {
 	case !validTopic(name):
-		return refuse(protocol.CodeBadParameter, "a topic's name is 1 to %d letters, digits and characters of %%|_-", maxTopicBytes)
+		return refuse(protocol.CodeBadParameter, "a topic's name is 1 to %d letters, digits and characters of %%|_-", protocol.MaxTopicBytes)
 	case count < max(len(queues), 1) || count > maxQueues:
 		return refuse(protocol.CodeBadParameter, "topic %s can have %d to %d queues, not %d", name, max(len(queues), 1), maxQueues, count)
 	case !exists && len(b.topics) >= maxTopics:
@@ -40,17 +36,17 @@ func (b *Broker) createTopic(name string, count int) error {
 
 func validTopic(name string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%|_-"
-	return name != "" && len(name) <= maxTopicBytes && strings.Trim(name, allowed) == ""
+	return name != "" && len(name) <= protocol.MaxTopicBytes && strings.Trim(name, allowed) == ""
 }
 
-// useTopic returns a topic's queues, and creates them if this use may.
+// useTopic returns a topic's queues, and creates the topic if the options allow that.
 func (b *Broker) useTopic(name string) ([]*queue, error) {
 	if queues, ok := b.topics[name]; ok {
 		return queues, nil
 	}
 	count := b.options.Queues
 	switch {
-	case strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadPrefix):
+	case strings.HasPrefix(name, protocol.RetryPrefix) || strings.HasPrefix(name, protocol.DeadLetterPrefix):
 		count = 1
 	case b.options.NoAutoCreate || name == protocol.TemplateTopic:
 		return nil, refuse(protocol.CodeNoTopic, "topic %.127q does not exist", name)
@@ -59,12 +55,12 @@ func (b *Broker) useTopic(name string) ([]*queue, error) {
 	return b.topics[name], err
 }
 
-func (b *Broker) findQueue(topic string, id int64) (*queue, error) {
+func (b *Broker) findQueue(topic string, id int) (*queue, error) {
 	queues, err := b.useTopic(topic)
 	if err != nil {
 		return nil, err
 	}
-	if id < 0 || id >= int64(len(queues)) {
+	if id < 0 || id >= len(queues) {
 		return nil, refuse(protocol.CodeBadParameter, "topic %s has no queue %d", topic, id)
 	}
 	return queues[id], nil
@@ -72,54 +68,26 @@ func (b *Broker) findQueue(topic string, id int64) (*queue, error) {
 
 // requestedQueue is the queue that a consumer's request names.
 func (b *Broker) requestedQueue(request fields) (*queue, error) {
-	return b.findQueue(request["topic"], request.Number("queueId"))
+	return b.findQueue(request["topic"], int(request.Number("queueId")))
 }
 
 // route is the name server's answer. Asking for it counts as a topic's first
 // use, so a consumer can start before there is any message.
-func (b *Broker) route(c *connection, topic string) (*frame, error) {
-	type queueData struct {
-		Broker     string `json:"brokerName"`
-		Readable   int    `json:"readQueueNums"`
-		Writable   int    `json:"writeQueueNums"`
-		Permission int    `json:"perm"`
-	}
-	const readAndWrite = 6
-
+func (b *Broker) route(c *server.Conn, topic string) (*frame, error) {
 	queues, err := b.useTopic(topic)
-	if err != nil {
-		return nil, err
-	}
-	return jsonResponse(struct {
-		Queues  []queueData  `json:"queueDatas"`
-		Brokers []brokerData `json:"brokerDatas"`
-	}{
-		Queues:  []queueData{{b.options.Name, len(queues), len(queues), readAndWrite}},
-		Brokers: []brokerData{b.registration(c)},
-	})
+	return &frame{Body: protocol.EncodeRoute(b.listing(c, len(queues)))}, err
 }
 
-// brokerData is a broker as its name server describes it.
-type brokerData struct {
-	Cluster   string         `json:"cluster"`
-	Broker    string         `json:"brokerName"`
-	Addresses map[int]string `json:"brokerAddrs"`
-}
-
-func (b *Broker) registration(c *connection) brokerData {
-	address := cmp.Or(b.options.Advertise, c.socket.LocalAddr().String())
-	return brokerData{"DefaultCluster", b.options.Name, map[int]string{protocol.MasterID: address}}
-}
-
-func (b *Broker) brokerList(c *connection) (*frame, error) {
-	return jsonResponse(map[string]map[string]brokerData{"brokerAddrTable": {b.options.Name: b.registration(c)}})
+// listing is this broker as its name server describes it to a client.
+func (b *Broker) listing(c *server.Conn, queues int) protocol.Broker {
+	return protocol.Broker{Name: b.options.Name, Master: cmp.Or(b.options.Advertise, c.Local.String()), ReadQueues: queues, WriteQueues: queues}
 }
 
 // topicList has the template topic if topics are created on first use, as a real broker's does.
-func (b *Broker) topicList() (*frame, error) {
+func (b *Broker) topicList() *frame {
 	topics := slices.Sorted(maps.Keys(b.topics))
 	if !b.options.NoAutoCreate {
 		topics = append(topics, protocol.TemplateTopic)
 	}
-	return jsonResponse(map[string][]string{"topicList": topics})
+	return jsonResponse(protocol.TopicList{Topics: topics})
 }

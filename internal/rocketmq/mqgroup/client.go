@@ -18,8 +18,9 @@ import (
 
 // The protocol's types that this package's callers handle.
 type (
-	Queue  = protocol.Queue
-	Record = protocol.Record
+	Queue        = protocol.Queue
+	Record       = protocol.Record
+	Subscription = protocol.Subscription
 )
 
 // Timeout bounds each request.

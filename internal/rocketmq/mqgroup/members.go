@@ -1,12 +1,12 @@
 package mqgroup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,37 +14,18 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
-// Subscription is a topic and its filter, as brokers hold them.
-type Subscription struct {
-	Topic      string `json:"topic"`
-	Expression string `json:"subString"`
-	Type       string `json:"expressionType"`
-	// Tags are those of a tag filter. With none, every tag passes.
-	Tags []string `json:"tagsSet,omitempty"`
-	// Hashes are how a broker filters for members that send no filter with their
-	// pulls. Wrong ones would make such a member of the same group skip messages.
-	Hashes  []int32 `json:"codeSet,omitempty"`
-	Version int64   `json:"subVersion"`
-}
-
-const (
-	tagFilter = "TAG"
-	everyTag  = "*"
-)
-
 // NewSubscription takes a filter of the type TAG, which is the default, or SQL92.
 func NewSubscription(topic, filterType, expression string) Subscription {
-	s := Subscription{Topic: topic, Type: filterType, Expression: expression, Version: time.Now().UnixMilli()}
-	if filterType != "" && filterType != tagFilter {
+	s := Subscription{Topic: topic, Type: cmp.Or(filterType, "TAG"), Expression: expression, Version: time.Now().UnixMilli()}
+	if s.Type != "TAG" {
 		return s
 	}
-	for tag := range strings.SplitSeq(expression, "||") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			s.Tags, s.Hashes = append(s.Tags, tag), append(s.Hashes, javatext.Hash(tag))
-		}
+	s.Tags = protocol.ParseTags(expression)
+	for _, tag := range s.Tags {
+		s.Hashes = append(s.Hashes, json.Number(protocol.Decimal(javatext.Hash(tag))))
 	}
-	if s.Type = tagFilter; len(s.Tags) == 0 || strings.TrimSpace(expression) == everyTag {
-		s.Expression, s.Tags, s.Hashes = everyTag, nil, nil
+	if len(s.Tags) == 0 {
+		s.Expression = "*"
 	}
 	return s
 }
@@ -53,17 +34,9 @@ func NewSubscription(topic, filterType, expression string) Subscription {
 // member whose connection ends, or that has not joined for two minutes. Join fails
 // only if no node took it.
 func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
-	type consumer struct {
-		Group         string         `json:"groupName"`
-		Type          string         `json:"consumeType"`
-		Model         string         `json:"messageModel"`
-		From          string         `json:"consumeFromWhere"`
-		Subscriptions []Subscription `json:"subscriptionDataSet"`
-	}
-	request := withJSON(protocol.RequestHeartbeat, struct {
-		ID        string     `json:"clientID"`
-		Consumers []consumer `json:"consumerDataSet"`
-	}{c.id, []consumer{{c.group, pushConsumer, "CLUSTERING", "CONSUME_FROM_LAST_OFFSET", subscriptions}}})
+	request := withJSON(protocol.RequestHeartbeat, protocol.Heartbeat{ClientID: c.id, Consumers: []protocol.Consumer{
+		{Group: c.group, Type: pushConsumer, Model: "CLUSTERING", From: "CONSUME_FROM_LAST_OFFSET", Subscriptions: subscriptions},
+	}})
 	errs := onEach(c.nodes(), func(n *node) error {
 		response, err := n.ask(ctx, request)
 		if response != nil && n.id == protocol.MasterID {
@@ -80,12 +53,7 @@ func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
 const pushConsumer = "CONSUME_PASSIVELY"
 
 func withJSON[T any](code int, body T) *protocol.Frame {
-	return &protocol.Frame{Code: code, Body: toJSON(body)}
-}
-
-func toJSON[T any](value T) []byte {
-	data, _ := json.Marshal(value) // This package's own types always encode.
-	return data
+	return &protocol.Frame{Code: code, Body: protocol.EncodeJSON(body)}
 }
 
 // Leave tells every node that the member has gone. One that misses it sees the connection end.
@@ -149,11 +117,9 @@ func (n *node) members(ctx context.Context, group string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var list struct {
-		IDs []string `json:"consumerIdList"`
-	}
+	var list protocol.MemberList
 	err = json.Unmarshal(response.Body, &list)
-	return list.IDs, err
+	return list.ClientIDs, err
 }
 
 // Link stays the same while the client keeps its connection to the node that
@@ -172,29 +138,26 @@ func (c *Client) Link(broker string) Link {
 	return Link{n, n.cuts.Load()}
 }
 
-type lockRequest struct {
-	Group  string  `json:"consumerGroup"`
-	Holder string  `json:"clientId"`
-	Queues []Queue `json:"mqSet"`
+func (c *Client) askAboutLock(ctx context.Context, code int, q Queue, holder string) (*protocol.Frame, error) {
+	request := protocol.LockRequest{Group: c.group, ClientID: holder, Queues: []Queue{q}}
+	return c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, withJSON(code, request))
 }
 
 // Lock takes or renews the group's lock on a queue, unless another member has it.
 // A lock lasts a minute, even if its holder dies. Like every call that changes
 // something, it runs on when ctx ends, so that a later call can't overtake it.
 func (c *Client) Lock(ctx context.Context, q Queue) (bool, error) {
-	response, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, withJSON(protocol.RequestLock, lockRequest{c.group, c.id, []Queue{q}}))
+	response, err := c.askAboutLock(ctx, protocol.RequestLock, q, c.id)
 	if err != nil {
 		return false, err
 	}
-	var granted struct {
-		Queues []Queue `json:"lockOKMQSet"`
-	}
+	var granted protocol.LockResult
 	err = json.Unmarshal(response.Body, &granted)
 	return slices.Contains(granted.Queues, q), err
 }
 
 // Unlock frees a queue's lock, if the member with that id has it.
 func (c *Client) Unlock(ctx context.Context, q Queue, holder string) error {
-	_, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, withJSON(protocol.RequestUnlock, lockRequest{c.group, holder, []Queue{q}}))
+	_, err := c.askAboutLock(ctx, protocol.RequestUnlock, q, holder)
 	return err
 }

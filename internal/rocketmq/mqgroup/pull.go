@@ -49,11 +49,10 @@ func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.id == pull.Node }); i > 0 {
 		nodes = slices.Concat(nodes[i:i+1], nodes[:i], nodes[i+1:])
 	}
-	const filterIncluded = "4"
 	request := c.about(protocol.RequestPull, pull.Queue)
 	maps.Copy(request.Fields, protocol.Fields{
 		"consumerGroup": cmp.Or(pull.group, c.group), "queueOffset": protocol.Decimal(pull.Offset), "maxMsgNums": protocol.Decimal(pull.Count),
-		"sysFlag": filterIncluded, "commitOffset": "0", "suspendTimeoutMillis": "0",
+		"sysFlag": protocol.Decimal(protocol.PullHasFilter), "commitOffset": "0", "suspendTimeoutMillis": "0",
 		"subscription": pull.Filter.Expression, "expressionType": pull.Filter.Type, "subVersion": protocol.Decimal(pull.Filter.Version),
 	})
 	var first error
@@ -115,22 +114,4 @@ func (c *Client) Peek(ctx context.Context, q Queue, offset int64, count int) (Pu
 		c.lacksToolsGroup.Store(true)
 	}
 	return c.Pull(ctx, pull)
-}
-
-// DeadLetter is the level of [Client.SendBack] for the group's dead-letter topic. The
-// broker's delays count from 1, and 0 waits longer with each try: 10 s, 30 s, 1 minute, and so on.
-const DeadLetter = -1
-
-// SendBack has the master store a message again, in the group's retry topic after
-// the level's delay. One that has had maxRetries goes to the dead-letter topic.
-// It runs on when ctx ends.
-func (c *Client) SendBack(ctx context.Context, q Queue, record Record, level int, maxRetries int32) error {
-	if !c.HasMaster(q.BrokerName) {
-		return fmt.Errorf("the master of the broker %s is down, and only it takes a message back", q.BrokerName)
-	}
-	_, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
-		"group": c.group, "originTopic": q.Topic, "bname": q.BrokerName, "offset": protocol.Decimal(record.Position()),
-		"delayLevel": protocol.Decimal(level), "maxReconsumeTimes": protocol.Decimal(maxRetries), "unitMode": "false",
-	}})
-	return err
 }

@@ -32,10 +32,10 @@ func (r Report) Frame() *protocol.Frame {
 	}
 	var table [][]byte
 	for q, offset := range r.Offsets {
-		table = append(table, fmt.Appendf(toJSON(q), `:{"commitOffset":%d}`, offset))
+		table = append(table, fmt.Appendf(protocol.EncodeJSON(q), `:{"commitOffset":%d}`, offset))
 	}
 	return &protocol.Frame{Body: fmt.Appendf(nil, `{"properties":%s,"subscriptionSet":%s,"statusTable":{},"mqTable":{%s}}`,
-		toJSON(properties), toJSON(r.Subscriptions), bytes.Join(table, []byte(",")))}
+		protocol.EncodeJSON(properties), protocol.EncodeJSON(r.Subscriptions), bytes.Join(table, []byte(",")))}
 }
 
 func (n *node) report(ctx context.Context, group, member string) (Report, error) {

@@ -161,8 +161,8 @@ func (m *StoredMessage) ID() string { return offsetID(appendHost(nil, m.StoreHos
 // appendHost writes an IPv4 address and a port. Any other address is written as zeros.
 func appendHost(buf []byte, host netip.AddrPort) []byte {
 	var address [4]byte
-	if host.Addr().Is4() {
-		address = host.Addr().As4()
+	if addr := host.Addr().Unmap(); addr.Is4() {
+		address = addr.As4()
 	}
 	return append32(append(buf, address[:]...), int(host.Port()))
 }

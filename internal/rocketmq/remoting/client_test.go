@@ -19,41 +19,41 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// server is driven by its test, a frame at a time.
-type server struct {
+// scriptedServer is driven by its test, a frame at a time.
+type scriptedServer struct {
 	*testing.T
 	listener net.Listener
 	addr     string
 }
 
-func listen(t *testing.T) *server {
+func listen(t *testing.T) *scriptedServer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	return &server{t, listener, listener.Addr().String()}
+	return &scriptedServer{t, listener, listener.Addr().String()}
 }
 
-func (s *server) client() *remoting.Client {
+func (s *scriptedServer) client() *remoting.Client {
 	client := remoting.Dialer{}.NewClient(s.addr)
 	s.Cleanup(client.Close)
 	return client
 }
 
-func (s *server) accept() net.Conn {
+func (s *scriptedServer) accept() net.Conn {
 	conn, err := s.listener.Accept()
 	require.NoError(s, err)
 	s.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
-func (s *server) read(conn net.Conn) *protocol.Frame {
+func (s *scriptedServer) read(conn net.Conn) *protocol.Frame {
 	request, err := protocol.ReadFrame(conn)
 	require.NoError(s, err)
 	return request
 }
 
 // echo answers a request with its own code.
-func (s *server) echo(conn net.Conn, request *protocol.Frame) {
+func (s *scriptedServer) echo(conn net.Conn, request *protocol.Frame) {
 	require.NoError(s, (&protocol.Frame{Code: request.Code, Opaque: request.Opaque, Flag: protocol.FlagResponse}).Write(conn))
 }
 

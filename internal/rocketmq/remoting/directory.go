@@ -11,24 +11,22 @@ import (
 // Masters asks a name server for the brokers that are registered with it. It returns
 // the address of each one's master by its name, or "" if only slaves are running.
 func (c *Client) Masters(ctx context.Context) (map[string]string, error) {
-	var answer struct {
-		BrokerAddrTable map[string]struct{ BrokerAddrs map[int64]string }
-	}
+	var answer protocol.BrokerList
 	if err := c.askList(ctx, protocol.RequestBrokers, &answer); err != nil {
 		return nil, err
 	}
-	masters := make(map[string]string, len(answer.BrokerAddrTable))
-	for name, broker := range answer.BrokerAddrTable {
-		masters[name] = broker.BrokerAddrs[protocol.MasterID]
+	masters := make(map[string]string, len(answer.Brokers))
+	for name, broker := range answer.Brokers {
+		masters[name] = broker.Addrs[protocol.MasterID]
 	}
 	return masters, nil
 }
 
 // Topics asks a name server for the topics of its brokers. RocketMQ 5 can be set to refuse.
 func (c *Client) Topics(ctx context.Context) ([]string, error) {
-	var answer struct{ TopicList []string }
+	var answer protocol.TopicList
 	err := c.askList(ctx, protocol.RequestTopicList, &answer)
-	return answer.TopicList, err
+	return answer.Topics, err
 }
 
 func (c *Client) askList(ctx context.Context, code int, answer any) error {

@@ -1,6 +1,7 @@
 package remoting_test
 
 import (
+	"context"
 	"sync"
 	"testing"
 
@@ -9,25 +10,18 @@ import (
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
-// nameServer gives one client the same answer to everything.
+// nameServer gives the same answer to everything.
 func nameServer(t *testing.T, code int, body string) string {
 	s := listen(t)
+	answer := func(context.Context, *server.Conn, *protocol.Frame) *protocol.Frame {
+		return &protocol.Frame{Code: code, Body: []byte(body)}
+	}
 	var serving sync.WaitGroup
-	serving.Go(func() {
-		conn, err := s.listener.Accept()
-		for err == nil {
-			var request *protocol.Frame
-			if request, err = protocol.ReadFrame(conn); err == nil {
-				err = (&protocol.Frame{Code: code, Opaque: request.Opaque, Flag: protocol.FlagResponse, Body: []byte(body)}).Write(conn)
-			}
-		}
-	})
-	t.Cleanup(func() {
-		_ = s.listener.Close()
-		serving.Wait()
-	})
+	serving.Go(func() { assert.NoError(t, server.Server{Handle: answer}.Serve(t.Context(), s.listener)) })
+	t.Cleanup(serving.Wait)
 	return s.addr
 }
 

@@ -1,8 +1,26 @@
 package devbroker
 
-import "time"
+import (
+	"time"
 
-// A queue is the kept end of a sequence of messages.
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+)
+
+// A record is a message in the commit log. It never changes once it is stored.
+type record struct {
+	protocol.StoredMessage
+	queue *queue
+	// A consumer is sent head, Body and tail, one after another.
+	head, tail []byte
+}
+
+// size is about what the record costs in memory.
+func (r *record) size() int {
+	const overheadBytes = 384
+	return overheadBytes + len(r.Body) + len(r.Properties) + len(r.tail)
+}
+
+// A queue holds its newest messages. The older ones have been dropped.
 type queue struct {
 	first   int64 // the offset of records[0]
 	records []*record
@@ -23,22 +41,22 @@ func (q *queue) growth() <-chan struct{} {
 	return q.grown
 }
 
-// A commitLog holds the messages of every queue, oldest first.
+// A commitLog holds the messages of every queue, oldest first. A position is an offset in it.
 type commitLog struct {
 	queue
 	bytes, maxBytes int
 }
 
-// store adds a copy of the message to the queue, and makes room for it.
+// store adds a copy of the message to the queue, and drops the oldest of any queue to stay in maxBytes.
 func (l *commitLog) store(q *queue, r record) *record {
-	r.home, r.offset, r.position, r.storedAt = q, q.end(), l.end(), time.Now()
-	r.encode()
+	r.queue, r.Offset, r.Position, r.StoredAt = q, q.end(), l.end(), time.Now()
+	r.head, r.tail = r.Encode()
 	q.records = append(q.records, &r)
 	l.records = append(l.records, &r)
 	l.bytes += r.size()
 	for l.bytes > l.maxBytes && len(l.records) > 1 {
 		oldest := l.dropFirst()
-		oldest.home.dropFirst()
+		oldest.queue.dropFirst()
 		l.bytes -= oldest.size()
 	}
 	if q.grown != nil {
