@@ -35,7 +35,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a takeover leaves claims where they are", breaks: faults.NeverStalled, needs: faults.KillNode,
-		file: "scheduler/poller.go", correct: "err == nil && outlook.NeedsRecover", bad: "false",
+		file: "scheduler/poller.go", correct: "err == nil && status.NeedsRecover", bad: "false",
 	},
 	{
 		name: "a replacement of a live message is answered but not stored", breaks: faults.TrueReplace,
