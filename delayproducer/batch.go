@@ -35,11 +35,11 @@ func (p *Producer) split(messages []*primitive.Message) (*batch, error) {
 		if m == nil {
 			return nil, mqerrors.ErrMessageEmpty
 		}
-		due, delayed, err := p.dueOf(m)
+		due, err := convert.Due(m, p.levels)
 		if err != nil {
 			return nil, locate(err, i, len(messages))
 		}
-		if !delayed {
+		if due == (message.Due{}) {
 			continue
 		}
 		if m.Topic == "" {
@@ -101,7 +101,7 @@ func (p *Producer) submitSettled(ctx context.Context, messages []message.Message
 	for try := 1; ; try++ {
 		results, unsettled := p.delayd.SubmitBatch(ctx, messages), false
 		for i, result := range results {
-			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[convert.Resends] != ""
+			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[convert.PropertyResends] != ""
 		}
 		if !unsettled || try == tries || ctx.Err() != nil {
 			return results

@@ -3,7 +3,6 @@ package delayproducer
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"strconv"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -20,23 +19,15 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 	if err := checkSupported(m); err != nil {
 		return message.Message{}, err
 	}
-	properties := m.GetProperties()
-	if properties[propertyChosenID] != "" && properties[message.PropertyDueMs] != "" {
-		convert.CountResend(properties)
+	d := convert.Read(m)
+	d.ID, d.Topic, d.Body, d.Due = d.Properties[propertyChosenID], p.topicPrefix+d.Topic, bytes.Clone(d.Body), due
+	if d.ID != "" {
+		convert.CountResend(&d)
 	}
-	maps.DeleteFunc(properties, func(name, value string) bool { return name == "" || value == "" || bookkeeping(name) })
-	converted := message.Message{
-		ID:         m.GetProperty(propertyChosenID),
-		Topic:      p.topicPrefix + m.Topic,
-		Body:       bytes.Clone(m.Body),
-		Due:        due,
-		OrderKey:   cmp.Or(m.GetShardingKey(), m.GetProperty(convert.JavaShardingKey)),
-		Tag:        m.GetTags(),
-		Keys:       convert.Keys(m.GetKeys()),
-		Properties: properties,
-		Flag:       m.Flag,
-	}
-	return converted, converted.Validate()
+	// Validation refuses any other name that starts with DELAYD_, since a user may have meant it.
+	delete(d.Properties, propertyChosenID)
+	delete(d.Properties, propertyRetryNote)
+	return d.Message, cmp.Or(convert.CheckTopic(d.Topic), d.Validate(), convert.CheckLabels(&d.Message))
 }
 
 // checkSupported refuses what a broker would honour, and delayd would silently drop.
@@ -54,13 +45,6 @@ func checkSupported(m *primitive.Message) error {
 			"cancel that by its id, or use the wrapped producer for one in the broker"}
 	}
 	return nil
-}
-
-// bookkeeping reports whether a property has become a field of the message, or
-// is what brokers and clients note on one that was sent or consumed before.
-// Validation refuses any other name that starts with DELAYD_, since a user may have meant it.
-func bookkeeping(name string) bool {
-	return name == convert.JavaShardingKey || name == propertyChosenID || name == propertyRetryNote || convert.StaysBehind(name)
 }
 
 // clone copies what a producer reads of a message.

@@ -80,7 +80,7 @@ type broker = rocketmq.Producer
 type Producer struct {
 	broker
 	delayd      Submitter
-	levels      []time.Duration
+	levels      convert.Levels
 	topicPrefix string
 	// slots bounds the calls of SendAsync that wait for delayd.
 	slots *semaphore.Weighted

@@ -14,6 +14,8 @@ type attempt struct {
 	topic  *topic
 	batch  []message.Delivery
 	report message.Report
+	// refusals has the errors of the messages that must not be sent, by index. It is usually nil.
+	refusals map[int]error
 
 	mu sync.Mutex
 	// doubts has the failure of each message that is being sent again although a broker may have it.

@@ -33,6 +33,12 @@ type lane struct {
 
 func (l *lane) run(ctx context.Context, indexes []int) {
 	for len(indexes) > 0 && ctx.Err() == nil && len(l.stranded) == 0 {
+		if err := l.refusals[indexes[0]]; err != nil {
+			// It is refused in its turn, so that the messages of its key end in order.
+			l.settle(message.Outcome{Verdict: message.Refused, Err: err}, indexes[:1])
+			indexes = indexes[1:]
+			continue
+		}
 		endTrial, err := l.route.admit(ctx, l.broker)
 		if err != nil {
 			l.strandedBy = unavailable(l.route.cluster.qualify(l.Broker), err)
@@ -63,7 +69,8 @@ func (l *lane) cutRequest(indexes []int) (request, rest []int) {
 	total := 0
 	for n, i := range indexes {
 		size := encodedSize(&l.batch[i])
-		if total += size; total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&l.batch[i], size) {
+		total += size
+		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&l.batch[i], size) || l.refusals[i] != nil {
 			n = max(n, 1)
 			return indexes[:n:n], indexes[n:]
 		}

@@ -25,6 +25,7 @@ import (
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/topology"
 )
@@ -69,6 +70,10 @@ type Options struct {
 	// Memory shares the brokers of each topic among nodes. With none, a node that starts
 	// while a broker is away doesn't know of it, and moves most keys.
 	Memory Memory
+
+	// Unchecked makes Send leave out [Destination.Check]. It is for messages that were read from a
+	// RocketMQ topic and are republished as they are, since a broker has already stored them.
+	Unchecked bool
 }
 
 func (o *Options) validate() error {
@@ -114,13 +119,19 @@ func New(options Options) (*Destination, error) {
 	return &Destination{options: options, topics: map[string]*topic{}}, nil
 }
 
-// Check refuses an empty body, on which a RocketMQ 5 broker fails for ever with
-// an error that looks temporary.
+// Check refuses a valid message that RocketMQ can't carry as it is: a topic with a dot or one of
+// the broker's own, a tag with | or a space at either end, a key with a space, an empty body, and a
+// property that is empty, holds the byte 0x01 or 0x02, or has a name that RocketMQ acts on.
 func (d *Destination) Check(m *message.Message) error {
-	if len(m.Body) == 0 {
+	return cmp.Or(convert.CheckTopic(m.Topic), checkContent(m))
+}
+
+func checkContent(m *message.Message) error {
+	err := convert.CheckLabels(m)
+	if err == nil && len(m.Body) == 0 { // A RocketMQ 5 broker fails on it for ever, with an error that looks temporary.
 		return &message.InvalidError{Field: "body", Detail: "RocketMQ takes no empty body; send at least one byte"}
 	}
-	return nil
+	return err
 }
 
 // Capacity is unlimited: requests share a broker's connection without waiting
@@ -130,8 +141,14 @@ func (d *Destination) Capacity(string) int { return math.MaxInt }
 // Send tries a batch of one topic, on all its queues at once, and reports each
 // index exactly once before it returns. When ctx ends, what has not started is
 // skipped; a request that has started runs on, to its cluster's timeout.
+//
+// A message that [Destination.Check] refuses is reported as refused, and the rest go on.
 func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report message.Report) {
 	if len(batch) == 0 {
+		return
+	}
+	if err := convert.CheckTopic(batch[0].Topic); err != nil && !d.options.Unchecked {
+		report(message.Outcome{Verdict: message.Refused, Err: err}, keyorder.All(batch)...)
 		return
 	}
 	topic := d.topic(batch[0].Topic)
@@ -140,7 +157,24 @@ func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report
 		keyorder.New(batch, report).Skip(keyorder.All(batch))
 		return
 	}
-	(&attempt{topic: topic, batch: batch, report: report}).place(ctx, keyorder.All(batch), nil)
+	(&attempt{topic: topic, batch: batch, report: report, refusals: d.refusals(batch)}).place(ctx, keyorder.All(batch), nil)
+}
+
+// refusals returns the error of each message that RocketMQ can't carry, by index. Such a message
+// was imported, or was accepted while its topic had another route.
+func (d *Destination) refusals(batch []message.Delivery) (errs map[int]error) {
+	if d.options.Unchecked {
+		return nil
+	}
+	for i := range batch {
+		if err := checkContent(&batch[i].Message); err != nil {
+			if errs == nil {
+				errs = map[int]error{}
+			}
+			errs[i] = err
+		}
+	}
+	return errs
 }
 
 func (d *Destination) topic(name string) *topic {

@@ -18,14 +18,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-func TestCheckRefusesAnEmptyBody(t *testing.T) {
-	destination := connect(t, never, startBroker(t, devbroker.Options{}).addr)
-	var invalid *message.InvalidError
-	require.ErrorAs(t, destination.Check(&message.Message{Topic: topic}), &invalid)
-	assert.Equal(t, "body", invalid.Field)
-	assert.NoError(t, destination.Check(&message.Message{Topic: topic, Body: []byte{0}}))
-}
-
 func TestABatchTakesAsFewRequestsAsItsQueuesAndSizeAllow(t *testing.T) {
 	t.Parallel()
 	var manyKeys []string
@@ -289,8 +281,8 @@ func TestCloseWaitsForWhatIsInFlight(t *testing.T) {
 	var closing sync.WaitGroup
 	closing.Go(func() { assert.NoError(t, cluster.Close()) })
 	require.EventuallyWithT(t, func(collect *assert.CollectT) {
-		// A topic that the broker would refuse can't get stuck at the gate.
-		late := sendtest.Send(t, newDestination(t, rocketmq.Options{}, cluster), sendtest.Unkeyed("no such topic", 1))[0]
+		// The topic has no queue to write to, so a send that is too early can't get stuck at the gate.
+		late := sendtest.Send(t, newDestination(t, rocketmq.Options{}, cluster), sendtest.Unkeyed("late", 1))[0]
 		assert.ErrorContains(collect, late.Err, "closed")
 	}, sendtest.Patience, time.Millisecond)
 

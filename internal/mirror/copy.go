@@ -12,8 +12,8 @@ import (
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
-	"github.com/delayd/delayd/internal/rocketmq/orderly"
 	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
@@ -78,7 +78,7 @@ func (c *copier) takeSent(m *primitive.MessageExt) bool {
 }
 
 func (c *copier) delivery(m *primitive.MessageExt) message.Delivery {
-	d := orderly.Copy(m, c.settings.To)
+	d := convert.Copy(m, c.settings.To)
 	d.OrderKey, d.DueAt = mqgroup.QueueName(m.Queue), d.DueAt.Add(c.settings.Delay)
 	return d
 }

@@ -32,7 +32,7 @@ type Mirror struct {
 
 // New connects to nothing. The cluster, which has those name servers, stays the caller's to close.
 func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rocketmq.Cluster, logger *slog.Logger) (*Mirror, error) {
-	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}, Keyed: sameQueue})
+	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}, Keyed: sameQueue, Unchecked: true})
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
-	"github.com/delayd/delayd/internal/rocketmq/orderly"
 	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
@@ -65,7 +65,7 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error 
 // copyOf makes a reject. If the properties leave no room for the reason, the longest stay behind
 // in the inbox. The dead-letter topic would refuse such a message too, and the relay would stop at it.
 func (r *Relay) copyOf(req *request) message.Delivery {
-	d := orderly.Copy(req.source, r.settings.Rejects)
+	d := convert.Copy(req.source, r.settings.Rejects)
 	reason := fmt.Sprintf("%.400s", req.reason())
 	properties := req.source.GetProperties()
 	size, leftOut := 0, 0

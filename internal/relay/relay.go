@@ -92,7 +92,7 @@ type Relay struct {
 
 // New connects to nothing.
 func New(s Settings, o Options) (*Relay, error) {
-	rejects, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{o.Cluster}})
+	rejects, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{o.Cluster}, Unchecked: true})
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +12,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/intake/timetext"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
@@ -25,6 +24,10 @@ const (
 	propertyTopic    = prefix + "TOPIC"
 	propertyOrderKey = prefix + "ORDER_KEY"
 	propertyRoom     = prefix + "ROOM"
+	propertyDelay    = prefix + "DELAY"
+	propertyDelayMs  = prefix + "DELAY_MS"
+	propertyAt       = prefix + "AT"
+	propertyAtMs     = prefix + "AT_MS"
 	propertyTTL      = prefix + "TTL"
 	propertyCancel   = prefix + "CANCEL"
 	// propertyRejected holds the reason, on a reject.
@@ -32,7 +35,7 @@ const (
 )
 
 var (
-	timeProperties   = []string{prefix + "DELAY", prefix + "DELAY_MS", prefix + "AT", prefix + "AT_MS"}
+	timeProperties   = []string{propertyDelay, propertyDelayMs, propertyAt, propertyAtMs}
 	submitProperties = append([]string{propertyTopic, message.PropertyID, propertyOrderKey, propertyRoom, propertyTTL}, timeProperties...)
 	cancelProperties = []string{propertyCancel, propertyTopic, propertyOrderKey}
 	knownProperties  = append([]string{propertyCancel}, submitProperties...)
@@ -64,16 +67,16 @@ func (req *request) isSame(other *request) bool {
 	return req.source.QueueOffset == other.source.QueueOffset && req.position() == other.position()
 }
 
+// read parses a message of the inbox. A malformed one gets the outcome Invalid.
 func (r *Relay) read(source *primitive.MessageExt) *request {
 	req := &request{source: source}
-	properties := source.GetProperties()
-	maps.DeleteFunc(properties, func(name, value string) bool { return name == "" || value == "" }) // as most clients do
-
+	d := convert.Read(&source.Message)
 	var err error
-	if properties[propertyCancel] != "" {
-		req.cancel, err = r.readCancel(properties)
+	if d.Properties[propertyCancel] != "" {
+		req.cancel, err = r.readCancel(&d)
 	} else {
-		req.submit, err = r.readSubmit(req, properties)
+		req.deliveredDueAt = d.DueAt
+		req.submit, err = r.readSubmit(&d, source)
 	}
 	if err != nil {
 		req.submit, req.cancel = nil, nil
@@ -82,46 +85,42 @@ func (r *Relay) read(source *primitive.MessageExt) *request {
 	return req
 }
 
-func (r *Relay) readCancel(properties map[string]string) (*message.Ref, error) {
+func (r *Relay) readCancel(d *message.Delivery) (*message.Ref, error) {
+	properties := d.Properties
+	if d.ID != "" {
+		properties[message.PropertyID] = d.ID // for checkNames to refuse
+	}
 	key := properties[propertyOrderKey]
 	ref := message.Ref{ID: properties[propertyCancel], Topic: properties[propertyTopic], OrderKey: key, AnyKey: key == ""}
 	err := cmp.Or(checkNames(properties, cancelProperties), ref.Validate())
 	if err == nil && ref.Topic != "" {
 		err = r.checkTopic(ref.Topic)
 	}
-	if invalid, ok := errors.AsType[*message.InvalidError](err); ok && invalid.Field == "id" {
-		invalid.Field = propertyCancel
+	if bad, ok := errors.AsType[*message.InvalidError](err); ok && bad.Field == "id" {
+		bad.Field = propertyCancel
 	}
 	return &ref, err
 }
 
-func (r *Relay) readSubmit(req *request, properties map[string]string) (*redisstore.Request, error) {
-	if err := cmp.Or(checkNames(properties, submitProperties), r.checkTopic(properties[propertyTopic])); err != nil {
-		return nil, err
-	}
-	source := req.source
-	m, err := readTimes(properties)
-	if err != nil {
+// readSubmit applies the relay's properties to the converted message, and removes them from it.
+func (r *Relay) readSubmit(d *message.Delivery, source *primitive.MessageExt) (*redisstore.Request, error) {
+	m, properties := &d.Message, d.Properties
+	m.Topic = properties[propertyTopic]
+	if err := cmp.Or(checkNames(properties, submitProperties), r.checkTopic(m.Topic), readDue(m), readTTL(m)); err != nil {
 		return nil, err
 	}
 	if delay, relative := m.Due.Delay(); relative && r.isBackdated(source) {
 		m.Due = message.At(r.store.Now().Add(delay))
 	}
-	// The message id is the producer's UNIQ_KEY, which its own retries keep.
-	m.ID, m.Topic, m.Body = cmp.Or(properties[message.PropertyID], source.MsgId), properties[propertyTopic], source.Body
-	m.OrderKey = cmp.Or(properties[propertyOrderKey], properties[convert.JavaShardingKey], properties[primitive.PropertyShardingKey])
+	m.ID = cmp.Or(m.ID, source.MsgId) // the producer's UNIQ_KEY, which its own retries keep
+	m.OrderKey = cmp.Or(properties[propertyOrderKey], m.OrderKey)
 	m.Room = cmp.Or(properties[propertyRoom], r.options.Room)
-	m.Tag, m.Keys, m.Flag = source.GetTags(), convert.Keys(source.GetKeys()), source.Flag
+	convert.CountResend(d)
 
 	isReject := properties[propertyRejected] != ""
-	if dueMs, err := strconv.ParseInt(properties[message.PropertyDueMs], 10, 64); err == nil {
-		req.deliveredDueAt = time.UnixMilli(dueMs)
-		convert.CountResend(properties)
-	}
-	maps.DeleteFunc(properties, func(name, _ string) bool { return message.IsReservedProperty(name) })
+	maps.DeleteFunc(properties, func(name, _ string) bool { return strings.HasPrefix(name, prefix) })
 	properties[redisstore.PropertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)
-	m.Properties = properties
-	return &redisstore.Request{Message: m, CreatedAt: askedAt(source), Source: source.MsgId, Anew: isReject}, nil
+	return &redisstore.Request{Message: *m, CreatedAt: askedAt(source), Source: source.MsgId, Anew: isReject}, nil
 }
 
 // checkNames refuses a misspelt property, which would otherwise be dropped unseen.
@@ -129,10 +128,9 @@ func checkNames(properties map[string]string, allowed []string) error {
 	for name := range properties {
 		switch {
 		case !strings.HasPrefix(strings.ToUpper(name), prefix), slices.Contains(allowed, name):
-		case name == propertyRejected, name == message.PropertyDueMs:
-			// A reject, or a message that delayd has delivered, can be sent again as it is.
+		case name == propertyRejected: // A reject can be sent again as it is.
 		case slices.Contains(knownProperties, name):
-			return wire.Invalid(name, "a cancel doesn't take it; send %s with at most %s and %s", propertyCancel, propertyTopic, propertyOrderKey)
+			return invalid(name, "a cancel doesn't take it; send %s with at most %s and %s", propertyCancel, propertyTopic, propertyOrderKey)
 		default:
 			return fmt.Errorf("%.64q is no property of the relay; those are %s", name, strings.Join(knownProperties, ", "))
 		}
@@ -145,41 +143,63 @@ func (r *Relay) checkTopic(topic string) error {
 		return err
 	}
 	if topic == r.settings.Inbox || topic == r.settings.Rejects {
-		return wire.Invalid("topic", "%q is the relay's own; name the topic that consumers read", topic)
+		return invalid("topic", "%q is the relay's own; name the topic that consumers read", topic)
 	}
-	return wire.Invalid("topic", "the relay doesn't serve %q; use another, or have it added to relay-topics", topic)
+	return invalid("topic", "the relay doesn't serve %q; use another, or have it added to relay-topics", topic)
 }
 
-// readTimes gives the due time and the TTL to the HTTP API's own decoder, so that both take and refuse the same.
-func readTimes(properties map[string]string) (message.Message, error) {
-	given := slices.DeleteFunc(slices.Clone(timeProperties), func(name string) bool { return properties[name] == "" })
+// readDue sets the due time from whichever of its four properties the message has.
+func readDue(m *message.Message) error {
+	given := slices.DeleteFunc(slices.Clone(timeProperties), func(name string) bool { return m.Properties[name] == "" })
 	if len(given) != 1 {
-		return message.Message{}, fmt.Errorf("it has %d due times; give exactly one of %s", len(given), strings.Join(timeProperties, ", "))
+		return fmt.Errorf("it has %d due times; give exactly one of %s", len(given), strings.Join(timeProperties, ", "))
 	}
-	fields := map[string]json.RawMessage{}
-	for _, name := range append(given, propertyTTL) {
-		text, field := properties[name], strings.ToLower(strings.TrimPrefix(name, prefix))
-		var err error
-		switch {
-		case text == "":
-		case strings.HasSuffix(name, "_MS"):
-			fields[field], err = json.Marshal(json.Number(text))
-		default:
-			fields[field], err = json.Marshal(text)
-		}
-		if err != nil {
-			return message.Message{}, wire.Invalid(name, "%.40q is not a number of milliseconds; write it as 1500", text)
-		}
+	name := given[0]
+	due, err := parseDue(name, m.Properties[name])
+	if err != nil {
+		return invalid(name, "%v", err)
 	}
-	object, _ := json.Marshal(fields) // Its values have just been encoded.
-	return wire.DecodeMessage(object)
+	if outOfRange, ok := errors.AsType[*message.InvalidError](due.Validate()); ok {
+		return invalid(name, "%s", outOfRange.Detail)
+	}
+	m.Due = due
+	return nil
+}
+
+func parseDue(property, text string) (message.Due, error) {
+	switch property {
+	case propertyDelay:
+		delay, err := message.ParseDuration(text)
+		return message.After(delay), err
+	case propertyDelayMs:
+		return timetext.DelayMs(text)
+	case propertyAt:
+		at, err := message.ParseTime(text)
+		return message.At(at), err
+	default:
+		return timetext.AtMs(text)
+	}
+}
+
+func readTTL(m *message.Message) (err error) {
+	if text := m.Properties[propertyTTL]; text != "" {
+		m.TTL, err = timetext.TTL(text)
+	}
+	if err != nil {
+		return invalid(propertyTTL, "%v", err)
+	}
+	return nil
+}
+
+func invalid(field, format string, args ...any) error {
+	return &message.InvalidError{Field: field, Detail: fmt.Sprintf(format, args...)}
 }
 
 // reason is the request's error, with the API's field under the name that the producer knows.
 func (req *request) reason() string {
-	if invalid, ok := errors.AsType[*message.InvalidError](req.err); ok {
-		if name := prefix + strings.ToUpper(invalid.Field); slices.Contains(knownProperties, name) {
-			return name + ": " + invalid.Detail
+	if bad, ok := errors.AsType[*message.InvalidError](req.err); ok {
+		if name := prefix + strings.ToUpper(bad.Field); slices.Contains(knownProperties, name) {
+			return name + ": " + bad.Detail
 		}
 	}
 	return req.err.Error()

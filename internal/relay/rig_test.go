@@ -76,7 +76,15 @@ func newRig(t *testing.T) *rig {
 		serving.Wait()
 	})
 
-	messages, err := whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 2, Quota: func(topic string) redisstore.Quota {
+	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{r.cluster}})
+	require.NoError(t, err)
+	check := func(m *message.Message) error {
+		if len(m.Body) == 0 { // a message that a test has put in the store itself
+			return nil
+		}
+		return destination.Check(m)
+	}
+	messages, err := whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 2, Check: check, Quota: func(topic string) redisstore.Quota {
 		if topic == "order-quota" {
 			return redisstore.Quota{MaxWaiting: 1, MaxDelay: time.Hour}
 		}

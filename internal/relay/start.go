@@ -19,8 +19,7 @@ func askedAt(source *primitive.MessageExt) time.Time {
 	storedMs, sentMs := source.StoreTimestamp, source.StoreTimestamp
 	if source.GetProperty(primitive.PropertyRealTopic) == source.Topic {
 		if level, _ := strconv.Atoi(source.GetProperty(primitive.PropertyDelayTimeLevel)); level > 0 {
-			levels := convert.DefaultLevels()
-			sentMs = storedMs - levels[min(level, len(levels))-1].Milliseconds()
+			sentMs = storedMs - convert.DefaultLevels().Delay(level).Milliseconds()
 		} else if enqueuedMs, err := strconv.ParseInt(source.GetProperty("TIMER_ENQUEUE_MS"), 10, 64); err == nil {
 			sentMs = enqueuedMs
 		}

@@ -1,42 +1,73 @@
-// Package convert knows the properties of a RocketMQ message that is read in order to be sent on.
+// Package convert translates between RocketMQ's messages and delayd's, and checks that RocketMQ
+// can carry one of delayd's. RocketMQ has only a topic, a body, a flag and properties, so the
+// other fields travel as properties.
 package convert
 
 import (
+	"cmp"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
 	"github.com/delayd/delayd/message"
 )
 
-// JavaShardingKey is Java's and the gRPC clients' name for the Go client's SHARDING_KEY.
-const JavaShardingKey = "__SHARDINGKEY"
+const (
+	// PropertyResends counts the times that a consumer has sent a delivered message back to delayd.
+	PropertyResends = "DELAY_RESENDS"
+	// propertyJavaShardingKey is the Java and gRPC clients' name for the Go client's SHARDING_KEY.
+	propertyJavaShardingKey = "__SHARDINGKEY"
+)
 
-// StaysBehind reports whether a property must be left out of a message's next copy: a delivery
-// has it as a field, it describes the first copy, or a broker would act on it a second time.
-func StaysBehind(name string) bool {
-	if strings.HasPrefix(name, "DELAYD_") {
-		return name == message.PropertyID || name == message.PropertyDueMs
+// Read converts a RocketMQ message, and shares its body. ID and DueAt are set only if delayd
+// delivered it, or its producer set their properties. Due is not set: see [Due].
+//
+// Properties keeps the user's own, and any other DELAYD_ names for the caller to act on or refuse.
+// It lacks those that became fields, those that a broker would act on again, and empty ones.
+func Read(m *primitive.Message) message.Delivery {
+	properties := m.GetProperties() // a copy
+	d := message.Delivery{DeliveryID: properties[primitive.PropertyUniqueClientMessageIdKeyIndex]}
+	d.Message = message.Message{
+		ID: properties[message.PropertyID], Topic: m.Topic, Body: m.Body, Flag: m.Flag, Properties: properties,
+		// Java's comes first. Only Go's survives a delivery, so only it can be left from an earlier send.
+		OrderKey: cmp.Or(properties[propertyJavaShardingKey], properties[primitive.PropertyShardingKey]),
+		Tag:      properties[primitive.PropertyTags],
+		Keys:     strings.FieldsFunc(properties[primitive.PropertyKeys], func(r rune) bool { return r == ' ' }),
 	}
-	return name != JavaShardingKey && message.IsReservedProperty(name)
+	if dueMs, err := strconv.ParseInt(properties[message.PropertyDueMs], 10, 64); err == nil {
+		d.DueAt = time.UnixMilli(dueMs)
+	}
+	maps.DeleteFunc(properties, func(name, value string) bool {
+		return name == "" || value == "" || name == message.PropertyID || name == message.PropertyDueMs || isReserved(name)
+	})
+	return d
+}
+
+// Copy converts a stored message in order to republish it on another topic, due at its store time.
+// The copy keeps the message id, by which consumers can tell a repeat. Its sharding key stays a
+// property, and is not an order key: the caller chooses the queue.
+func Copy(m *primitive.MessageExt, topic string) message.Delivery {
+	d := Read(&m.Message)
+	if m.GetProperty(propertyJavaShardingKey) != "" {
+		d.Properties[propertyJavaShardingKey] = d.OrderKey
+	}
+	d.Topic, d.OrderKey, d.DeliveryID, d.DueAt = topic, "", m.MsgId, time.UnixMilli(m.StoreTimestamp)
+	return d
+}
+
+// CountResend adds one to [PropertyResends] if delayd has delivered the message before. Call it on a
+// message that keeps its id: with the same id, body and delay, it would otherwise pass for a retry.
+func CountResend(d *message.Delivery) {
+	if !d.DueAt.IsZero() {
+		count, _ := strconv.Atoi(d.Properties[PropertyResends]) // It is absent the first time.
+		d.Properties[PropertyResends] = strconv.Itoa(count + 1)
+	}
 }
 
 // Keys splits the property KEYS, in which only a space is a separator.
 func Keys(keys string) []string {
 	return strings.FieldsFunc(keys, func(r rune) bool { return r == ' ' })
-}
-
-// Resends counts the times that a message came back to delayd after delayd had sent it out.
-const Resends = "DELAY_RESENDS"
-
-// CountResend marks a message that has come back. With its old id, body and delay, it would otherwise pass for a retry.
-func CountResend(properties map[string]string) {
-	count, _ := strconv.Atoi(properties[Resends]) // It is absent the first time.
-	properties[Resends] = strconv.Itoa(count + 1)
-}
-
-// DefaultLevels are the delays of the levels from 1 on, unless a broker has its own messageDelayLevel.
-func DefaultLevels() []time.Duration {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	return []time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
 }

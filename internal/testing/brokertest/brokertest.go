@@ -44,7 +44,7 @@ func Run(t *testing.T, broker Broker) {
 		"ANameServerMayBeAHostName":             aNameServerMayBeAHostName,
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &fixture{T: t, broker: broker, topic: newTopicName(), destination: connect(t, broker.NameServer)}
+			f := &fixture{T: t, broker: broker, topic: newTopicName(), destination: connect(t, broker.NameServer, rocketmq.Options{})}
 			broker.CreateTopic(t, f.topic, queueCount)
 			test(f)
 		})
@@ -65,12 +65,13 @@ func newTopicName() string {
 	return "suite-" + rand.Text()
 }
 
-func connect(t *testing.T, nameServer string) *rocketmq.Destination {
+func connect(t *testing.T, nameServer string, options rocketmq.Options) *rocketmq.Destination {
 	t.Helper()
 	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{nameServer}, Timeout: sendtest.Patience})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, cluster.Close()) })
-	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}})
+	options.Clusters = []*rocketmq.Cluster{cluster}
+	destination, err := rocketmq.New(options)
 	require.NoError(t, err)
 	return destination
 }

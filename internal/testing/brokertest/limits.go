@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
@@ -63,6 +64,7 @@ func manySmallMessagesAreAccepted(f *fixture) {
 
 // anEmptyBodyArrives is for the mirror, since a broker can hold one. A submit of one is refused.
 func anEmptyBodyArrives(f *fixture) {
+	f.destination = connect(f.T, f.broker.NameServer, rocketmq.Options{Unchecked: true})
 	batch := sendtest.Unkeyed(f.topic, 1)
 	batch[0].Body = nil
 	f.deliver(batch)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
@@ -89,7 +90,7 @@ func aMissingTopicWaitsBesideAHealthyOne(f *fixture) {
 func aNameServerMayBeAHostName(f *fixture) {
 	_, port, err := net.SplitHostPort(f.broker.NameServer)
 	require.NoError(f, err)
-	f.destination = connect(f.T, "localhost:"+port)
+	f.destination = connect(f.T, "localhost:"+port, rocketmq.Options{})
 	batch := sendtest.Unkeyed(f.topic, 1)
 	f.deliver(batch)
 	f.assertArrived(batch)
