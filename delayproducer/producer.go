@@ -38,6 +38,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -108,7 +109,7 @@ func New(wrapped rocketmq.Producer, delayd Submitter, options Options) (*Produce
 		sends:  newInFlight(),
 	}
 	if len(p.levels) == 0 {
-		p.levels = convert.DefaultLevels()
+		p.levels = protocol.DefaultDelayLevels()
 	}
 	own := namespaceOf(wrapped)
 	if own != "" && options.Namespace != "" && own != options.Namespace {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/testing/sendtest"
 )
 
@@ -18,26 +19,16 @@ func TestAMemberOfABatchIsEncodedAsTheLibraryWould(t *testing.T) {
 	single.WithProperties(map[string]string{
 		"名": "值", "x": "y", "TAGS": "paid", "KEYS": "a b", "UNIQ_KEY": d.DeliveryID, "DELAYD_ID": "0", "DELAYD_DUE_MS": "1800000000000",
 	})
-	want, got := single.Marshal(), appendMember(nil, d)
+	want, got := single.Marshal(), newRequest(&queue{}, batch, []int{0, 0}).Body
+	got = got[:len(got)/2]
 
 	// The properties come last, in any order.
-	propertiesAt := memberFramingBytes + len(d.Body)
+	propertiesAt := protocol.BatchFramingBytes + len(d.Body)
 	assert.Equal(t, want[:propertiesAt], got[:propertiesAt])
 	var decoded primitive.Message
 	decoded.UnmarshalProperties(got[propertiesAt:])
 	assert.Equal(t, single.GetProperties(), decoded.GetProperties())
 	assert.LessOrEqual(t, len(got), encodedSize(d))
-}
-
-func TestOnlyALargeBodyThatShrinksIsCompressed(t *testing.T) {
-	for _, plain := range [][]byte{make([]byte, compressFromBytes-1), sendtest.RandomBytes(compressFromBytes)} {
-		body, flag := compress(plain)
-		assert.Equal(t, plain, body)
-		assert.Zero(t, flag)
-	}
-	body, flag := compress(make([]byte, compressFromBytes))
-	assert.Less(t, len(body), 100)
-	assert.Equal(t, primitive.FlagCompressed, flag)
 }
 
 func BenchmarkEncode256Messages(b *testing.B) {

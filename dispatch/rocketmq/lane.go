@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/message"
 )
 
@@ -86,7 +87,7 @@ func (l *lane) request(indexes []int) message.Outcome {
 		return outcome
 	}
 	// A mirrored message can have filled its properties on its own, before delayd added the due time.
-	properties := appendProperties(nil, d)
+	properties := convert.AppendPropertiesWithoutDue(nil, d)
 	switch outcome = l.route.send(l.broker, newSingle(l.queue, d, properties)); outcome.Verdict {
 	case message.Accepted:
 		l.route.cluster.log.Warn("a message went without DELAYD_DUE_MS, for which its properties leave no room",

@@ -281,8 +281,8 @@ func TestCloseWaitsForWhatIsInFlight(t *testing.T) {
 	var closing sync.WaitGroup
 	closing.Go(func() { assert.NoError(t, cluster.Close()) })
 	require.EventuallyWithT(t, func(collect *assert.CollectT) {
-		// The topic has no queue to write to, so a send that is too early can't get stuck at the gate.
-		late := sendtest.Send(t, newDestination(t, rocketmq.Options{}, cluster), sendtest.Unkeyed("late", 1))[0]
+		// A topic that the broker would refuse can't get stuck at the gate.
+		late := sendtest.Send(t, newDestination(t, rocketmq.Options{Unchecked: true}, cluster), sendtest.Unkeyed("no such topic", 1))[0]
 		assert.ErrorContains(collect, late.Err, "closed")
 	}, sendtest.Patience, time.Millisecond)
 

@@ -89,7 +89,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 		return err
 	}
 	in := intake.New(messages, intake.Options{Room: n.Settings.Room, Tracer: tracer})
-	inbox, err := n.openRelay(tracing.Store{Store: messages, Tracer: tracer}, destinations)
+	inbox, err := n.openRelay(in, messages, destinations)
 	if err != nil {
 		return err
 	}

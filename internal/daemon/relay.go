@@ -1,19 +1,17 @@
 package daemon
 
 import (
-	"context"
 	"slices"
 
 	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/observe/tracing"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/relay"
-	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 )
 
 // openRelay returns nil for a node that has no inbox.
-func (n Node) openRelay(messages tracing.Store, d *destinations) (*relay.Relay, error) {
+func (n Node) openRelay(in *intake.Intake, messages *redisstore.Store, d *destinations) (*relay.Relay, error) {
 	settings := d.routing.Relay
 	if settings.Inbox == "" {
 		return nil, nil
@@ -24,7 +22,7 @@ func (n Node) openRelay(messages tracing.Store, d *destinations) (*relay.Relay, 
 		return nil, err
 	}
 	return relay.New(settings.Settings, relay.Options{
-		Store: relayStore{messages.Within(settings.Scope()), messages}, Room: n.Settings.Room, Logger: n.Logger,
+		Intake: in, Redis: messages, Logger: n.Logger,
 		Cluster: d.clusters[entry.Name], ClusterName: entry.Name, NameServers: entry.NameServers, Dialer: dialer,
 	})
 }
@@ -47,14 +45,4 @@ func (h held) Capacity(topic string) int {
 		return 0
 	}
 	return h.Sender.Capacity(topic)
-}
-
-// relayStore is the relay's view of the store, with its submits traced.
-type relayStore struct {
-	redisstore.View
-	traced tracing.Store
-}
-
-func (s relayStore) SubmitRequests(ctx context.Context, requests ...redisstore.Request) []message.Result {
-	return s.traced.SubmitRequests(ctx, requests...)
 }

@@ -39,7 +39,7 @@ func (r *Relay) cancelAll(ctx context.Context, requests []*request, remember tim
 
 func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration) error {
 	var options message.CancelOptions
-	known, err := r.store.Get(ctx, *req.cancel)
+	known, err := r.intake.Get(ctx, *req.cancel)
 	switch {
 	case errors.Is(err, message.ErrNotFound), err == nil && known.Topic == "":
 		if options.Remember = remember; remember == 0 {
@@ -53,7 +53,7 @@ func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration
 	case req.isOlderThan(known):
 		return fmt.Errorf("%w that now has the id %q, which is left alone; send a new cancel if it is meant", errOutdated, known.ID)
 	}
-	status, err := r.store.Cancel(ctx, *req.cancel, options)
+	status, err := r.intake.Cancel(ctx, *req.cancel, options)
 	switch {
 	case err != nil:
 		return err

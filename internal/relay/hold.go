@@ -77,7 +77,7 @@ func (h *hold) setRouted() {
 func (r *Relay) Holding() bool { return r.settings.Hold > 0 && r.hold.isOn(time.Now()) }
 
 // Holds reports whether the topic's due messages should.
-func (r *Relay) Holds(topic string) bool { return r.Holding() && r.settings.allows(topic) }
+func (r *Relay) Holds(topic string) bool { return r.Holding() && r.scope.Contains(topic) }
 
 // AwaitHeadStart gives a running relay a moment to catch up. A scheduler that
 // started sooner would take shards from other nodes, only to hold their messages.

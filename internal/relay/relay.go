@@ -16,12 +16,11 @@ import (
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
-	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/orderly"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
-	"github.com/delayd/delayd/message"
 )
 
 // The defaults of [Settings].
@@ -41,28 +40,21 @@ type Settings struct {
 	Hold time.Duration
 }
 
-// allows never lets a message into the relay's own topics, whatever the patterns.
-func (s *Settings) allows(topic string) bool { return s.Scope().Contains(topic) }
-
-// Scope is the topics that the inbox's requests may touch.
+// Scope is the topics that the inbox's requests may touch. It never has the relay's own.
 func (s *Settings) Scope() topicset.Set {
 	return topicset.Of(s.Topics...).Without(s.Inbox, s.Rejects)
 }
 
-// Store is what the relay needs of a store.Store.
-type Store interface {
-	SubmitRequests(ctx context.Context, requests ...redisstore.Request) []message.Result
-	Get(ctx context.Context, target message.Ref) (message.Status, error)
-	Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error)
+// Redis tells the relay whether the store can be written to, and the time by its clock.
+type Redis interface {
 	Ping(ctx context.Context) error
 	Now() time.Time
 }
 
 // Options are what the relay works with.
 type Options struct {
-	Store Store
-	// Room is the node's, for messages that name none.
-	Room   string
+	Intake *intake.Intake
+	Redis  Redis
 	Logger *slog.Logger
 
 	// Cluster has the inbox and the rejects, and these name servers. It stays the caller's to close.
@@ -76,7 +68,8 @@ type Options struct {
 type Relay struct {
 	settings Settings
 	options  Options
-	store    Store
+	scope    topicset.Set
+	intake   *intake.Scoped
 	log      *slog.Logger
 	member   *consumerdelay.Consumer
 	rejects  *rocketmq.Destination
@@ -106,7 +99,8 @@ func New(s Settings, o Options) (*Relay, error) {
 		return nil, err
 	}
 	r := &Relay{
-		settings: s, options: o, store: o.Store, log: o.Logger.With("inbox", s.Inbox), member: member, rejects: rejects,
+		settings: s, options: o, scope: s.Scope(), intake: o.Intake.Within(s.Scope()),
+		log: o.Logger.With("inbox", s.Inbox), member: member, rejects: rejects,
 		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{unrouted: true, queues: map[mqgroup.Queue]queueHold{}},
 	}
 	r.merger = newMerger(s.Inbox, brokers, r.apply)

@@ -110,11 +110,11 @@ func (r *Relay) readSubmit(d *message.Delivery, source *primitive.MessageExt) (*
 		return nil, err
 	}
 	if delay, relative := m.Due.Delay(); relative && r.isBackdated(source) {
-		m.Due = message.At(r.store.Now().Add(delay))
+		m.Due = message.At(r.options.Redis.Now().Add(delay))
 	}
 	m.ID = cmp.Or(m.ID, source.MsgId) // the producer's UNIQ_KEY, which its own retries keep
 	m.OrderKey = cmp.Or(properties[propertyOrderKey], m.OrderKey)
-	m.Room = cmp.Or(properties[propertyRoom], r.options.Room)
+	m.Room = properties[propertyRoom]
 	convert.CountResend(d)
 
 	isReject := properties[propertyRejected] != ""
@@ -139,7 +139,7 @@ func checkNames(properties map[string]string, allowed []string) error {
 }
 
 func (r *Relay) checkTopic(topic string) error {
-	if err := message.ValidateTopic(topic); err != nil || r.settings.allows(topic) {
+	if err := message.ValidateTopic(topic); err != nil || r.scope.Contains(topic) {
 		return err
 	}
 	if topic == r.settings.Inbox || topic == r.settings.Rejects {

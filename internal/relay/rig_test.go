@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
@@ -91,7 +92,7 @@ func newRig(t *testing.T) *rig {
 		return redisstore.Quota{}
 	}})
 	require.NoError(t, err)
-	r.store = &faultyStore{View: messages.Within(topicset.Of("order*").Without(inbox, rejects))}
+	r.store = &faultyStore{View: messages}
 	r.renew()
 	return r
 }
@@ -107,7 +108,10 @@ func (r *rig) renew() {
 	var err error
 	r.relay, err = New(
 		Settings{Inbox: inbox, Rejects: rejects, Group: "relay", Topics: []string{"order*"}, Remember: time.Hour, Hold: time.Hour},
-		Options{Store: r.store, Room: "hz", Logger: slog.New(slog.NewTextHandler(&r.log, nil)), Cluster: r.cluster, NameServers: []string{r.producer.Addr()}})
+		Options{
+			Intake: intake.New(r.store, intake.Options{Room: "hz"}), Redis: r.store,
+			Logger: slog.New(slog.NewTextHandler(&r.log, nil)), Cluster: r.cluster, NameServers: []string{r.producer.Addr()},
+		})
 	require.NoError(r, err)
 	r.Cleanup(r.relay.brokers.Close)
 }
@@ -233,11 +237,22 @@ func (s *faultyStore) err() error {
 	return nil
 }
 
-func (s *faultyStore) SubmitRequests(ctx context.Context, messages ...redisstore.Request) []message.Result {
+// faultyView is what an intake gets of a faultyStore.
+type faultyView struct {
+	redisstore.View
+	store *faultyStore
+}
+
+func (s *faultyStore) Within(scope topicset.Set) faultyView {
+	return faultyView{s.View.Within(scope), s}
+}
+
+func (v faultyView) SubmitRequests(ctx context.Context, messages ...redisstore.Request) []message.Result {
 	if len(messages) == 0 {
 		return nil
 	}
 	results, ids := make([]message.Result, len(messages)), make([]string, len(messages))
+	s := v.store
 	err := s.err()
 	for i, m := range messages {
 		results[i].Err, ids[i] = err, m.ID
@@ -248,14 +263,14 @@ func (s *faultyStore) SubmitRequests(ctx context.Context, messages ...redisstore
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.batches = append(s.batches, ids)
-	return s.View.SubmitRequests(ctx, messages...)
+	return v.View.SubmitRequests(ctx, messages...)
 }
 
-func (s *faultyStore) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
-	if err := s.err(); err != nil && (!errors.Is(err, redisstore.ErrFull) || options.Remember > 0) {
+func (v faultyView) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
+	if err := v.store.err(); err != nil && (!errors.Is(err, redisstore.ErrFull) || options.Remember > 0) {
 		return message.Status{}, err
 	}
-	return s.View.Cancel(ctx, target, options)
+	return v.View.Cancel(ctx, target, options)
 }
 
 func (s *faultyStore) Ping(context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
 // askedAt is when the broker had a request at the latest, by its own clock, which cuts off the
@@ -19,7 +20,7 @@ func askedAt(source *primitive.MessageExt) time.Time {
 	storedMs, sentMs := source.StoreTimestamp, source.StoreTimestamp
 	if source.GetProperty(primitive.PropertyRealTopic) == source.Topic {
 		if level, _ := strconv.Atoi(source.GetProperty(primitive.PropertyDelayTimeLevel)); level > 0 {
-			sentMs = storedMs - convert.DefaultLevels().Delay(level).Milliseconds()
+			sentMs = storedMs - convert.Levels(protocol.DefaultDelayLevels()).Delay(level).Milliseconds()
 		} else if enqueuedMs, err := strconv.ParseInt(source.GetProperty("TIMER_ENQUEUE_MS"), 10, 64); err == nil {
 			sentMs = enqueuedMs
 		}
@@ -34,6 +35,6 @@ func (r *Relay) isBackdated(source *primitive.MessageExt) bool {
 	if q.passed.at.IsZero() || source.QueueOffset < q.passed.end {
 		return false
 	}
-	absentAt := r.store.Now().Add(-time.Since(q.passed.at))
+	absentAt := r.options.Redis.Now().Add(-time.Since(q.passed.at))
 	return absentAt.Sub(time.UnixMilli(source.StoreTimestamp)) > mqgroup.ClockTolerance
 }

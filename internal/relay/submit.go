@@ -22,7 +22,7 @@ func (r *Relay) submitAll(ctx context.Context, requests []*request) {
 			submits[i] = *req.submit
 		}
 		var unsettled []*request
-		for i, result := range r.store.SubmitRequests(ctx, submits...) {
+		for i, result := range r.intake.SubmitRequests(ctx, submits...) {
 			if req := requests[i]; try <= settleTries && req.isBlockedByItsDelivery(result) {
 				unsettled = append(unsettled, req)
 			} else {
@@ -45,7 +45,7 @@ func (req *request) isBlockedByItsDelivery(result message.Result) bool {
 
 // endDelivery frees the id of a message that is sent back. No further attempt is needed, since a consumer has had it.
 func (r *Relay) endDelivery(ctx context.Context, req *request) bool {
-	_, err := r.store.Cancel(ctx, req.submit.Ref(), message.CancelOptions{Force: true})
+	_, err := r.intake.Cancel(ctx, req.submit.Ref(), message.CancelOptions{Force: true})
 	if err != nil && !errors.Is(err, message.ErrTooLate) && !errors.Is(err, message.ErrNotFound) {
 		req.fail(err)
 		return false

@@ -127,6 +127,7 @@ func TestARequestThatIsReadAgainHasTheSameDeliveryID(t *testing.T) {
 	var err error // In a new store, as when the receipt has expired.
 	r.store.View, err = whole.Open(t.Context(), redistest.Memory(t), redisstore.Options{})
 	require.NoError(t, err)
+	r.renew()
 	r.handle(m)
 	assert.Equal(t, first, r.get(m.MsgId).DeliveryID)
 }

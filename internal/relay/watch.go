@@ -105,7 +105,7 @@ func (w *watcher) look(ctx context.Context) error {
 		return nil
 	}
 
-	redisErr := w.relay.store.Ping(ctx)
+	redisErr := w.relay.options.Redis.Ping(ctx)
 	if errors.Is(redisErr, redisstore.ErrUnavailable) {
 		// Nothing is delivered anyway, and the whole wait is needed once Redis is back.
 		w.pace = pace{at: now, saved: w.saved, end: w.end}

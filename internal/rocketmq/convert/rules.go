@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -36,7 +37,7 @@ func CheckLabels(m *message.Message) error {
 		switch {
 		case value == "":
 			return invalid("properties", "%.64q has an empty value, which RocketMQ drops; leave it out", name)
-		case hasSeparator(name) || hasSeparator(value):
+		case !protocol.ValidPropertyText(name) || !protocol.ValidPropertyText(value):
 			return invalid("properties", "%.64q must be UTF-8 without the bytes 0x01 and 0x02, "+
 				"which RocketMQ uses as separators; encode it, in base64 say", name)
 		case isReserved(name):
@@ -44,10 +45,6 @@ func CheckLabels(m *message.Message) error {
 		}
 	}
 	return nil
-}
-
-func hasSeparator(text string) bool {
-	return strings.Contains(text, "\x01") || strings.Contains(text, "\x02")
 }
 
 // isReserved reports whether a broker or a consumer's client would act on the property, or overwrite
@@ -80,7 +77,7 @@ func isSystemTopic(topic string) bool {
 		"TRANS_CHECK_MAX_TIME_TOPIC", "CHECKPOINT_TOPIC":
 		return true
 	}
-	return strings.HasPrefix(topic, "%RETRY%") || strings.HasPrefix(topic, "%DLQ%") || strings.HasPrefix(topic, "rmq_sys_")
+	return strings.HasPrefix(topic, protocol.RetryPrefix) || strings.HasPrefix(topic, protocol.DeadLetterPrefix) || strings.HasPrefix(topic, "rmq_sys_")
 }
 
 func invalid(field, format string, args ...any) error {

@@ -12,12 +12,6 @@ import (
 // Levels is a broker's messageDelayLevel: the delay of level 1, of level 2, and so on.
 type Levels []time.Duration
 
-// DefaultLevels returns those of a broker that doesn't set its own.
-func DefaultLevels() Levels {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	return Levels{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
-}
-
 // Delay returns that of a level above zero. As in a broker, a level past the last is the last.
 func (l Levels) Delay(level int) time.Duration { return l[min(level, len(l))-1] }
 
