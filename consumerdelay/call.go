@@ -1,6 +1,7 @@
 package consumerdelay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
-// call is one that is running.
+// call is one running invocation of a handler, as the status shows it.
 type call struct {
 	offset    int64
 	began     time.Time
@@ -30,21 +31,21 @@ type call struct {
 type result struct {
 	failed []*item
 	// later are left for another call, untried.
-	later    []*item
-	err      error
-	hopeless bool
-	// located says that the first of failed is the one at fault.
-	located bool
-	// level and pause are the handler's wishes for the retry.
+	later []*item
+	err   error
+	// hopeless says that no retry can help, and culpritKnown that failed[0] is the message at fault.
+	hopeless     bool
+	culpritKnown bool
+	// level and pause are what the handler asked for the retry, in the concurrent and the orderly mode.
 	level int
 	pause time.Duration
 }
 
-// startCall runs users' code for a batch: hooks, interceptors and the handler.
-// It does so on a new goroutine, and then calls settle there, however that code ended.
-func (q *queue) startCall(ctx context.Context, batch []*item, tries int32, settle func(result)) {
+// startCall runs the user's code for a batch (hooks, interceptors and the handler) on a new goroutine.
+// However that code ends, even by a panic, the same goroutine passes the result to then.
+func (q *queue) startCall(ctx context.Context, batch []*item, tries int32, then func(result)) {
 	running := &call{offset: batch[0].Position, began: time.Now(), label: newLabel()}
-	q.noteCall(running)
+	q.note(func() { q.calls[running] = struct{}{} })
 	q.handlers.Go(func() {
 		// Whatever stops that code short, such as runtime.Goexit, leaves a failure.
 		r := result{failed: batch, err: errGoexit}
@@ -53,20 +54,23 @@ func (q *queue) startCall(ctx context.Context, batch []*item, tries int32, settl
 				r.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
 			q.endCall(ctx, running, batch, r)
-			settle(r)
+			then(r)
 		}()
 		ctx := pprof.WithLabels(ctx, pprof.Labels(callLabel, running.label))
 		pprof.SetGoroutineLabels(ctx)
-		if messages := q.admit(&r, running, tries); len(messages) > 0 {
+		if messages := q.decodeAndFilter(&r, running, tries); len(messages) > 0 {
 			q.invoke(ctx, &r, messages)
 		}
 	})
 }
 
-var errGoexit = errors.New("the handler ended its goroutine")
+var (
+	errGoexit     = errors.New("the handler ended its goroutine")
+	errRetryAsked = errors.New("the handler asked for a retry")
+)
 
 func (q *queue) endCall(ctx context.Context, running *call, batch []*item, r result) {
-	defer q.noteReturn(running)
+	defer q.note(func() { delete(q.calls, running) })
 	if len(r.failed)+len(r.later) > 0 {
 		batch = slices.DeleteFunc(slices.Clone(batch), func(i *item) bool { return slices.Contains(r.failed, i) || slices.Contains(r.later, i) })
 	}
@@ -77,15 +81,16 @@ func (q *queue) endCall(ctx context.Context, running *call, batch []*item, r res
 	}
 }
 
-// callBytes ends a batch early. Its bodies may be a thousand times their stored size.
-const callBytes = 4 << 20
+// maxCallBytes ends a batch early. Inflated, its bodies may be a thousand times their stored size.
+const maxCallBytes = 4 << 20
 
-// admit decodes the messages, and returns those that pass the filters. It narrows r.failed to them.
-func (q *queue) admit(r *result, running *call, tries int32) (messages []*primitive.MessageExt) {
+// decodeAndFilter returns the messages for the handler. r.failed starts as the whole batch, and is
+// narrowed to those messages, so that the ones that are filtered out count as done.
+func (q *queue) decodeAndFilter(r *result, running *call, tries int32) (messages []*primitive.MessageExt) {
 	var passed []*item
 	size := 0
 	for i, each := range r.failed {
-		if size >= callBytes {
+		if size >= maxCallBytes {
 			r.later = r.failed[i:]
 			break
 		}
@@ -104,39 +109,41 @@ func (q *queue) admit(r *result, running *call, tries int32) (messages []*primit
 			passed, messages, size = append(passed, each), append(messages, m), size+len(m.Body)
 		}
 	}
-	if r.failed = passed; len(messages) == 0 {
+	r.failed = passed
+	if len(messages) == 0 {
 		return nil
 	}
-	q.describe(running, messages)
+	q.addClientProperties(running, messages)
 
 	s := &q.consumer.settings
+	if len(s.hooks) == 0 {
+		return messages
+	}
 	for _, hook := range s.hooks {
 		var err error
-		if messages, err = hook(&hooks.FilterMessageContext{ConsumerGroup: s.group, Msg: messages, MQ: new(q.Queue)}); err != nil {
+		messages, err = hook(&hooks.FilterMessageContext{ConsumerGroup: s.group, Msg: messages, MQ: new(q.Queue)})
+		if err != nil {
 			r.err = fmt.Errorf("a filter hook failed: %w", err)
 			return nil
 		}
 	}
-	if len(s.hooks) == 0 {
-		return messages
-	}
 	kept := slices.DeleteFunc(slices.Clone(passed), func(i *item) bool {
 		return !slices.ContainsFunc(messages, func(m *primitive.MessageExt) bool { return m.QueueOffset == i.Position })
 	})
-	if len(kept) == len(messages) { // If a hook has made messages of its own, any of the batch may be behind them.
+	if len(kept) == len(messages) { // Otherwise a hook made its own messages, which may stand for any of the batch.
 		r.failed = kept
 	}
 	return messages
 }
 
-// describe gives the messages what rocketmq-client-go adds to them.
-func (q *queue) describe(running *call, messages []*primitive.MessageExt) {
+// addClientProperties gives the messages what rocketmq-client-go adds to them.
+func (q *queue) addClientProperties(running *call, messages []*primitive.MessageExt) {
 	q.mu.Lock()
 	running.messageID = messages[0].MsgId
 	first, end := q.first, q.end
 	q.mu.Unlock()
 	for _, m := range messages {
-		if origin := m.GetProperty(primitive.PropertyRetryTopic); origin != "" && q.subscription.isRetries() {
+		if origin := m.GetProperty(primitive.PropertyRetryTopic); origin != "" && q.subscription.isRetryTopic() {
 			m.Topic = origin
 		}
 		m.WithProperty(primitive.PropertyMinOffset, strconv.FormatInt(first, 10))
@@ -148,8 +155,9 @@ func (q *queue) describe(running *call, messages []*primitive.MessageExt) {
 // invoke calls the handler, with the values that the library's push consumer puts in its context.
 func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.MessageExt) {
 	s, handle := &q.consumer.settings, q.subscription.handle
-	if q.subscription.isRetries() {
-		if handle = q.consumer.handlerOf(messages[0].Topic); handle == nil {
+	if q.subscription.isRetryTopic() {
+		handle = q.consumer.handlerOf(messages[0].Topic)
+		if handle == nil {
 			r.err = fmt.Errorf("this member has no handler for the topic %s", messages[0].Topic)
 			return
 		}
@@ -163,7 +171,8 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 		ConsumerGroup: s.group, Msgs: messages, MQ: new(q.Queue), Properties: map[string]string{},
 	}), primitive.ConsumerPush)
 	concurrent, orderly := primitive.NewConsumeConcurrentlyContext(), primitive.NewConsumeOrderlyContext()
-	if concurrent.MQ, orderly.MQ = q.Queue, q.Queue; s.orderly {
+	concurrent.MQ, orderly.MQ = q.Queue, q.Queue
+	if s.orderly {
 		ctx = primitive.WithOrderlyCtx(ctx, orderly)
 	} else {
 		ctx = primitive.WithConcurrentlyCtx(ctx, concurrent)
@@ -176,15 +185,14 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 		return
 	}
 	r.level, r.pause = concurrent.DelayLevelWhenNextConsume, time.Duration(orderly.SuspendCurrentQueueTimeMillis)*time.Millisecond
-	if r.err = err; err == nil {
-		r.err = errors.New("the handler asked for a retry")
-	}
+	r.err = cmp.Or(err, errRetryAsked)
 	if stopped, ok := errors.AsType[*mqgroup.PartialError](err); ok {
 		q.consumer.handled.Add(uint64(stopped.Done))
-		r.failed, r.hopeless, r.located = r.failed[stopped.Done:], stopped.Hopeless, true
+		r.failed, r.hopeless, r.culpritKnown = r.failed[stopped.Done:], stopped.Hopeless, true
 	}
 }
 
+// intercept calls the handler through the user's interceptors, if there are any.
 func intercept(ctx context.Context, interceptor primitive.Interceptor, handle handler, messages []*primitive.MessageExt) (consumer.ConsumeResult, error) {
 	if interceptor == nil {
 		return handle(ctx, messages...)
@@ -197,10 +205,10 @@ func intercept(ctx context.Context, interceptor primitive.Interceptor, handle ha
 		if err == nil {
 			holder.ConsumeResult = verdict
 		}
-		if about, ok := primitive.GetConsumerCtx(ctx); ok {
-			about.Success, about.Properties[primitive.PropCtxType] = true, string(primitive.SuccessReturn)
+		if trace, ok := primitive.GetConsumerCtx(ctx); ok {
+			trace.Success, trace.Properties[primitive.PropCtxType] = true, string(primitive.SuccessReturn)
 			if holder.ConsumeResult != consumer.ConsumeSuccess {
-				about.Success, about.Properties[primitive.PropCtxType] = false, string(primitive.FailedReturn)
+				trace.Success, trace.Properties[primitive.PropCtxType] = false, string(primitive.FailedReturn)
 			}
 		}
 		return err

@@ -29,9 +29,9 @@ type Config struct {
 	// MaxMessages bounds the messages in memory, of all topics together: those
 	// that wait, those in handlers, and those that have been asked of a broker.
 	MaxMessages int
-	// MaxBytes bounds their size as stored, but for one due message that finds no
-	// room. Beside them, up to 8 pulls from each broker can be on their way, each
-	// of at most 256 KiB or one message; what doesn't fit is dropped, and read again later.
+	// MaxBytes bounds their size as stored. One due message may exceed it, so that a large one can't get
+	// stuck. Beside them, up to 8 pulls from each broker can be on their way, each of at most 256 KiB or
+	// one message; what doesn't fit is dropped, and read again later.
 	MaxBytes int
 	// StuckAfter is how long a handler may run before [Status] calls it stuck.
 	StuckAfter time.Duration

@@ -34,17 +34,17 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
-// Consumer is one member of a delayed group. It is a rocketmq.PushConsumer, and
-// is safe for concurrent use.
+// Consumer is one member of a delayed group. It is a rocketmq.PushConsumer, and is safe for concurrent
+// use.
 //
-// It speaks to the brokers itself, and not through one of rocketmq-client-go's
-// consumers. Those hold messages beyond any budget, save offsets without waiting
-// for an answer, and keep their locks when they hand a queue over.
+// It speaks to the brokers itself, and not through one of rocketmq-client-go's consumers. Those hold
+// messages beyond any budget, save offsets without waiting for an answer, and keep their locks when
+// they hand a queue over.
 type Consumer struct {
 	settings settings
 	log      *slog.Logger
 	buffer   *hold.Buffer[mqgroup.Record]
-	// rejoin and rebalance wake the two loops of a started consumer.
+	// rejoin wakes heartbeatLoop, and rebalance wakes rebalanceLoop.
 	rejoin, rebalance chan struct{}
 	// confirmedAt is when a broker last listed this member in its group.
 	confirmedAt                  atomic.Pointer[time.Time]
@@ -54,8 +54,8 @@ type Consumer struct {
 	lifecycle sync.Mutex
 	brokers   *mqgroup.Client
 	stop      context.CancelFunc
-	// loops run the membership, and each queue's own goroutine is among owners.
-	loops, owners sync.WaitGroup
+	// loops waits for those two loops, and queueTasks for each [queue.run].
+	loops, queueTasks sync.WaitGroup
 
 	mu            sync.Mutex
 	state         state
@@ -119,8 +119,8 @@ func (c *Consumer) Unsubscribe(topic string) error {
 	return nil
 }
 
-// Start joins the group. It fails if a topic has no route, or no broker takes
-// the member, and can then be called again. Later outages are waited out.
+// Start joins the group. It fails if a topic has no route, or no broker accepts the member, and can
+// then be called again. Once it has succeeded, the consumer waits out any outage.
 func (c *Consumer) Start() error {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()
@@ -138,8 +138,8 @@ func (c *Consumer) Start() error {
 	}
 	c.stop = stop
 	c.setState(started)
-	c.loops.Go(func() { c.stayJoined(ctx) })
-	c.loops.Go(func() { c.stayBalanced(ctx) })
+	c.loops.Go(func() { c.heartbeatLoop(ctx) })
+	c.loops.Go(func() { c.rebalanceLoop(ctx) })
 	return nil
 }
 
@@ -159,7 +159,7 @@ func (c *Consumer) Shutdown() error {
 	queues := c.ownQueues()
 	c.stop()
 	c.loops.Wait()
-	c.owners.Wait()
+	c.queueTasks.Wait()
 	c.brokers.Leave(context.Background())
 	c.brokers.Close()
 	var errs []error
@@ -225,6 +225,7 @@ func (c *Consumer) ownQueues() []*queue {
 	return slices.Collect(maps.Values(c.queues))
 }
 
+// whenResumed returns a channel that is closed while the consumer is not suspended.
 func (c *Consumer) whenResumed() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()

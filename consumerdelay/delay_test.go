@@ -90,7 +90,7 @@ func TestNoMoreIsReadFromTheBrokerThanTheBufferHolds(t *testing.T) {
 	}
 }
 
-func TestFreshMessagesStarveNoDueOnesEvenWithMoreQueuesThanRoom(t *testing.T) {
+func TestFreshMessagesStarveNoDueOnesEvenWithMoreQueuesThanSpace(t *testing.T) {
 	inWorld(t, 16, func(w *world) {
 		w.send(15, 50)
 		w.pass(50 * time.Second)

@@ -59,7 +59,8 @@ func (m *membership) warnings(self string) (warnings []string) {
 	return warnings
 }
 
-// blameStuckHandlers finds the queues that stand still because others of their topic hold all its handlers.
+// blameStuckHandlers changes Slow to Stuck for a queue that stands still because stuck handlers of the
+// topic's other queues hold all its slots.
 func (s *Status) blameStuckHandlers() {
 	for i, q := range s.Queues {
 		stuck := slices.IndexFunc(s.Queues, func(other QueueStatus) bool { return other.Topic == q.Topic && len(other.Stuck) > 0 })
@@ -69,8 +70,9 @@ func (s *Status) blameStuckHandlers() {
 	}
 }
 
-// cause needs c.mu.
-func (c *Consumer) cause(queues []QueueStatus, claiming int) (Cause, string) {
+// cause picks the member's overall cause: its own state, or else its worst queue's. The caller holds
+// c.mu.
+func (c *Consumer) cause(queues []QueueStatus, takingOver int) (Cause, string) {
 	switch {
 	case c.state == created:
 		return NotStarted, "Start has not been called, or has failed"
@@ -86,21 +88,21 @@ func (c *Consumer) cause(queues []QueueStatus, claiming int) (Cause, string) {
 		}
 	}
 	reads := slices.ContainsFunc(queues, func(q QueueStatus) bool { return q.Topic != c.settings.retryTopic() })
-	switch trouble := cmp.Or(c.group.balanceErr, c.group.joinErr); {
+	switch groupErr := cmp.Or(c.group.balanceErr, c.group.joinErr); {
 	case reads || worst.Cause == Unreachable:
 		return worst.Cause, worst.Detail
-	case trouble != nil:
-		return Unreachable, trouble.Error()
+	case groupErr != nil:
+		return Unreachable, groupErr.Error()
 	case len(c.subscriptions) == 1:
 		return NoQueue, "it has subscribed to no topic"
-	case claiming > 0 || c.group.members == nil:
+	case takingOver > 0 || c.group.members == nil:
 		return NoQueue, "it is joining the group, or waiting for other members to hand its queues over"
 	default:
 		return NoQueue, fmt.Sprintf("the strategy gives it no queue, among %d members; add queues, or check the strategy with `delayd explain group`", len(c.group.members))
 	}
 }
 
-// status is not begun while the queue waits for its previous owner.
+// status describes the queue. begun is false while it waits for its previous owner to let go.
 func (q *queue) status(profile func() string) (s QueueStatus, begun bool) {
 	s = QueueStatus{Topic: q.Topic, Broker: q.BrokerName, ID: q.QueueId, Cause: OnTime}
 	q.mu.Lock()
@@ -112,10 +114,10 @@ func (q *queue) status(profile func() string) (s QueueStatus, begun bool) {
 	}
 	q.mu.Unlock()
 
-	lane := q.lane.Load()
-	if lane != nil {
-		state := lane.State()
-		s.Offset, s.ReadFrom, s.Late = lane.Floor(), p.readFrom, state.Late
+	window := q.window.Load()
+	if window != nil {
+		state := window.State()
+		s.Offset, s.ReadFrom, s.Late = window.LowWatermark(), p.readFrom, state.Late
 		s.Held, s.Overdue = p.backlog(state)
 		s.RateIn, s.RateOut = p.rates()
 		if s.Late == 0 && s.Overdue > int64(state.Taken) {
@@ -129,18 +131,18 @@ func (q *queue) status(profile func() string) (s QueueStatus, begun bool) {
 	switch {
 	case !isClosed(q.consumer.whenResumed()):
 		s.Cause = Suspended
-	case p.trouble != nil:
-		s.Cause, s.Detail = Unreachable, fmt.Sprintf("%s: %v", q.name(), p.trouble)
+	case p.readErr != nil:
+		s.Cause, s.Detail = Unreachable, fmt.Sprintf("%s: %v", q.name(), p.readErr)
 	case len(s.Stuck) > 0:
 		h := s.Stuck[0]
 		s.Cause, s.Detail = Stuck, fmt.Sprintf("a handler has had the message %s, at offset %d of %s, for %s", h.MessageID, h.Offset, q.name(), h.For.Round(time.Second))
-	case p.retryErr != nil && lane.Holds(p.retrying):
+	case p.retryErr != nil && window.Holds(p.retrying):
 		s.Cause, s.Detail = Failing, fmt.Sprintf("the message at offset %d of %s is being retried: %.500s", p.retrying, q.name(), p.retryErr)
 	case s.Late > slowAfter:
 		s.Cause, s.Detail = Slow, fmt.Sprintf("%s has %d overdue, and is %s late: %.1f a second become due, and handlers finish %.1f",
 			q.name(), s.Overdue, s.Late.Round(time.Second), s.RateIn, s.RateOut)
 	}
-	return s, lane != nil || p.trouble != nil
+	return s, window != nil || p.readErr != nil
 }
 
 func stuckAmong(calls []call, stuckAfter time.Duration, profile func() string) (stuck []StuckHandler) {

@@ -11,28 +11,29 @@ import (
 )
 
 const (
-	// refusedRest is the pause before a message that its broker would not take back is handled again.
-	refusedRest = 5 * time.Second
+	// localRetryPause comes before a retry in this process, when the broker won't take a failed message
+	// back.
+	localRetryPause = 5 * time.Second
 	// An orderly queue pauses after a failure, for twice as long each time.
-	firstOrderlyPause, lastOrderlyPause = time.Second, 30 * time.Second
+	minOrderlyPause, maxOrderlyPause = time.Second, 30 * time.Second
 )
 
 // dispatch gives due messages to handlers, in the queue's order.
-func (q *queue) dispatch(ctx context.Context, lane *lane) {
+func (q *queue) dispatch(ctx context.Context, window *window) {
 	s := &q.consumer.settings
 	size := s.batchSize
-	if q.subscription.isRetries() {
+	if q.subscription.isRetryTopic() {
 		size = 1 // Its messages are of several topics.
 	}
-	for lane.Await(ctx) == nil && q.throttle(ctx) && q.acquire(ctx) {
-		batch := lane.Take(size)
+	for window.Await(ctx) == nil && q.throttle(ctx) && q.acquire(ctx) {
+		batch := window.Take(size)
 		if len(batch) == 0 { // The delay has been raised meanwhile.
 			q.releaseSlot()
 			continue
 		}
 		q.noteTaken(batch[0])
-		if s.pace != nil {
-			s.pace.ReserveN(time.Now(), len(batch)-1)
+		if s.rateLimit != nil {
+			s.rateLimit.ReserveN(time.Now(), len(batch)-1) // throttle has paid for one
 		}
 		if s.orderly {
 			q.handleInOrder(ctx, batch)
@@ -42,15 +43,17 @@ func (q *queue) dispatch(ctx context.Context, lane *lane) {
 	}
 }
 
+// throttle waits for the options Limiter and ConsumeTPS.
 func (q *queue) throttle(ctx context.Context) bool {
 	s := &q.consumer.settings
 	if s.limiter != nil {
 		s.limiter(strings.TrimPrefix(q.Topic, s.inNamespace("")))
 	}
-	return s.pace == nil || s.pace.Wait(ctx) == nil
+	return s.rateLimit == nil || s.rateLimit.Wait(ctx) == nil
 }
 
-// acquire waits until a handler may be called. Orderly queues have one each, and take no slot.
+// acquire waits until a handler may be called, and takes one of the topic's slots. An orderly queue
+// runs one handler at a time, and takes no slot. It reports false if the queue is stopping.
 func (q *queue) acquire(ctx context.Context) bool {
 	c := q.consumer
 	for {
@@ -62,12 +65,13 @@ func (q *queue) acquire(ctx context.Context) bool {
 			return false
 		}
 		if !q.isOurs() {
-			q.stop() // at once, in case the process has been frozen
+			q.stop() // Don't wait for maintain to notice: the process may have been frozen.
 		}
 		if ctx.Err() == nil && isClosed(c.whenResumed()) {
 			return true
 		}
-		if q.releaseSlot(); ctx.Err() != nil {
+		q.releaseSlot()
+		if ctx.Err() != nil {
 			return false
 		}
 	}
@@ -79,7 +83,8 @@ func (q *queue) releaseSlot() {
 	}
 }
 
-// handle sees a batch through in the background, in the concurrent mode. It starts with a slot.
+// handle runs a batch in the background, in the concurrent mode, and sends its failures back to the
+// broker. The caller has acquired a slot, which handle releases.
 func (q *queue) handle(ctx context.Context, batch []*item, tries int32) {
 	q.startCall(ctx, batch, tries, func(r result) {
 		q.releaseSlot()
@@ -92,20 +97,20 @@ func (q *queue) handle(ctx context.Context, batch []*item, tries int32) {
 		case q.acquire(ctx):
 			q.handle(ctx, r.later, tries)
 		default:
-			q.leave(r.later)
+			q.leaveUnfinished(r.later)
 		}
 		switch {
 		case len(left) == 0:
-		case q.rested(ctx, refusedRest, left[0], r.err):
+		case q.awaitRetry(ctx, localRetryPause, left[0], r.err):
 			q.handle(ctx, left, tries+1)
 		default:
-			q.leave(left)
+			q.leaveUnfinished(left)
 		}
 	})
 }
 
-// handleInOrder sees a batch through, and holds the queue up meanwhile. After a
-// failure its messages go one by one, so that only the one at fault is given up.
+// handleInOrder runs a batch in the orderly mode, and blocks the queue until all of it is done. After
+// a failure its messages go one by one, so that only the one at fault can become a dead letter.
 func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 	s := &q.consumer.settings
 	results := make(chan result, 1)
@@ -115,10 +120,10 @@ func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 		r := <-results
 		rest := slices.Concat(r.failed, r.later, batch[size:])
 		if len(r.failed) > 0 {
-			if !r.located {
+			if !r.culpritKnown {
 				most = 1
 			}
-			if ctx.Err() == nil && (r.hopeless || size == 1 && tries >= s.maxRetries) && q.bury(ctx, rest[0], r.err) {
+			if ctx.Err() == nil && (r.hopeless || size == 1 && tries >= s.maxRetries) && q.deadLetter(ctx, rest[0], r.err) {
 				rest, r.failed = rest[1:], nil
 			}
 		}
@@ -129,38 +134,41 @@ func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 			tries = 0
 		}
 		var going bool
-		if batch = rest; len(r.failed) == 0 {
+		batch = rest
+		if len(r.failed) == 0 {
 			going = q.acquire(ctx)
 		} else {
-			going, tries = q.rested(ctx, s.pauseAfter(tries, r.pause), batch[0], r.err), tries+1
+			going, tries = q.awaitRetry(ctx, s.pauseAfter(tries, r.pause), batch[0], r.err), tries+1
 		}
 		if !going {
-			q.leave(batch)
+			q.leaveUnfinished(batch)
 			return
 		}
 	}
 }
 
-func (q *queue) bury(ctx context.Context, failed *item, cause error) bool {
-	buried := len(q.sendBack(ctx, []*item{failed}, mqgroup.DeadLetter)) == 0
-	if buried {
+func (q *queue) deadLetter(ctx context.Context, failed *item, cause error) bool {
+	moved := len(q.sendBack(ctx, []*item{failed}, mqgroup.DeadLetter)) == 0
+	if moved {
 		q.log.Error("a message has gone to the dead-letter topic", "offset", failed.Position, "error", cause)
 	}
-	return buried
+	return moved
 }
 
-// pauseAfter goes by the handler's own wish, or else the option.
+// pauseAfter is the pause before an orderly retry: what the handler asked for, or the option, or a
+// backoff.
 func (s *settings) pauseAfter(tries int32, asked time.Duration) time.Duration {
 	for _, pause := range []time.Duration{asked, s.orderlyPause} {
 		if pause > 0 {
-			return min(max(pause, 10*time.Millisecond), lastOrderlyPause)
+			return min(max(pause, 10*time.Millisecond), maxOrderlyPause)
 		}
 	}
-	return min(firstOrderlyPause<<min(tries, 10), lastOrderlyPause)
+	return min(minOrderlyPause<<min(tries, 10), maxOrderlyPause)
 }
 
-// rested waits to try a failed message again in this process, and reports whether a handler may now be called.
-func (q *queue) rested(ctx context.Context, pause time.Duration, failed *item, cause error) bool {
+// awaitRetry waits to retry a failed message in this process. It reports whether a handler may be
+// called.
+func (q *queue) awaitRetry(ctx context.Context, pause time.Duration, failed *item, cause error) bool {
 	q.noteRetrying(failed, cause)
 	return wait.Sleep(ctx, pause) && q.acquire(ctx)
 }
@@ -170,7 +178,7 @@ func (q *queue) sendBack(ctx context.Context, items []*item, level int) (refused
 	c := q.consumer
 	for i, failed := range items {
 		if err := c.brokers.SendBack(ctx, q.Queue, failed.Value, level, c.settings.maxRetries); err != nil {
-			q.troubleLog.Do(func() {
+			q.brokerLog.Do(func() {
 				q.log.Warn("the broker did not take a failed message back, so it is retried here", "offset", failed.Position, "error", err)
 			})
 			return items[i:]

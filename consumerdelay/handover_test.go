@@ -118,7 +118,7 @@ func TestARestartWhileTheVeryFirstMessageIsHeldLosesNothing(t *testing.T) {
 	})
 }
 
-func TestANewGroupMissesNothingThatIsStoredBeforeItCanClaimAQueue(t *testing.T) {
+func TestANewGroupMissesNothingThatIsStoredBeforeItCanTakeOverAQueue(t *testing.T) {
 	inWorldWith(t, devbroker.Options{Queues: 1, MaxBytes: 2000}, func(w *world) {
 		w.send(0, 20)
 		w.pass(time.Second)

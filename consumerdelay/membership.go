@@ -12,11 +12,11 @@ const (
 	// confirmedFor is how long a member goes on when no broker lists it. After
 	// that it stops, because others may have taken its queues.
 	confirmedFor = 15 * time.Second
-	// lockLifetime is a broker's.
+	// lockLifetime is how long a broker keeps a queue's lock that is not renewed.
 	lockLifetime = time.Minute
-	// warnOfVanishedFor is how long a broker is missed. It may have been removed for good.
+	// warnOfVanishedFor is how long the status warns of a broker that has left. It may be gone for good.
 	warnOfVanishedFor = time.Hour
-	// maxDeparted bounds the former members whose locks a claim frees.
+	// maxDeparted bounds the former members whose locks a take-over frees.
 	maxDeparted = 64
 )
 
@@ -25,21 +25,22 @@ type membership struct {
 	nameServers []string
 	startedAt   time.Time
 	members     []string
-	// departedAt has the members that have left too lately for their locks to have run out.
+	// departedAt has the members that left so recently that they may still hold locks.
 	departedAt map[string]time.Time
 	// vanishedAt has the brokers that left a route while this member read from them.
-	vanishedAt          map[holding]time.Time
+	vanishedAt          map[brokerTopic]time.Time
 	unsaved             map[mqgroup.Queue]unsaved
 	joinErr, balanceErr error
 }
 
-// holding is a broker's part of a topic.
-type holding struct{ topic, broker string }
+// brokerTopic is one broker's queues of one topic.
+type brokerTopic struct{ topic, broker string }
 
-// unsaved is how far this member had got in a queue that it gave up while the broker was away.
-type unsaved struct{ saved, floor int64 }
+// unsaved is progress that couldn't be saved when a queue was released, because its broker was down:
+// the last offset that was saved, and the one that had been reached.
+type unsaved struct{ saved, watermark int64 }
 
-func (c *Consumer) isRouted(h holding) bool {
+func (c *Consumer) isRouted(h brokerTopic) bool {
 	return slices.ContainsFunc(c.brokers.Queues(h.topic), func(q *mqgroup.Queue) bool { return q.BrokerName == h.broker })
 }
 
@@ -55,6 +56,7 @@ func (m *membership) update(members []string) {
 	m.members = members
 }
 
+// isConfirmed reports whether a broker has listed this member in the group recently.
 func (c *Consumer) isConfirmed() bool {
 	at := c.confirmedAt.Load()
 	return at != nil && time.Since(*at) < confirmedFor
@@ -69,17 +71,19 @@ func (c *Consumer) departed() []string {
 func (c *Consumer) noteUnsaved(q mqgroup.Queue, progress unsaved) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.group.unsaved[q] = progress; progress.floor <= progress.saved {
+	if progress.watermark > progress.saved {
+		c.group.unsaved[q] = progress
+	} else {
 		delete(c.group.unsaved, q)
 	}
 }
 
-// resumeFrom goes on from where this member had got, unless anyone has moved the saved offset since.
+// resumeFrom returns where this member had got to, unless anyone has moved the saved offset since.
 func (c *Consumer) resumeFrom(q mqgroup.Queue, saved int64) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if progress, ok := c.group.unsaved[q]; ok && progress.saved == saved {
-		return progress.floor
+		return progress.watermark
 	}
 	return saved
 }

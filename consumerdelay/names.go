@@ -6,8 +6,11 @@ import (
 	"net"
 	"os"
 	"strings"
+
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
+// inNamespace gives a topic's or a group's name on the broker, under consumer.WithNamespace.
 func (s *settings) inNamespace(name string) string {
 	if s.namespace == "" {
 		return name
@@ -15,7 +18,7 @@ func (s *settings) inNamespace(name string) string {
 	return s.namespace + "%" + name
 }
 
-func (s *settings) retryTopic() string { return "%RETRY%" + s.group }
+func (s *settings) retryTopic() string { return protocol.RetryPrefix + s.group }
 
 // clientID has the form that RocketMQ's clients use, so that strategies can tell
 // a member's room from its address. By default no two consumers have the same,
@@ -37,10 +40,12 @@ func localIP() string {
 	return "127.0.0.1"
 }
 
-// nameServers asks the resolver. The library takes a host's name only after http://, and several between semicolons.
+// nameServers asks the resolver, and returns each address as host:port. Users of rocketmq-client-go
+// write a host's name after http://, and may put several addresses between semicolons.
 func (s *settings) nameServers() (addrs []string) {
 	for addr := range strings.SplitSeq(strings.Join(s.resolver.Resolve(), ";"), ";") {
-		if addr = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "https://"); addr != "" {
+		addr = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "https://")
+		if addr != "" {
 			addrs = append(addrs, addr)
 		}
 	}

@@ -27,7 +27,8 @@ const (
 	defaultMaxRetries = 16
 )
 
-// settings are a consumer's, from its options and its [Config]. A zero limit or time means none.
+// settings are what a consumer has read from its options and its [Config]. A zero limit or time means
+// none.
 type settings struct {
 	group, namespace, clientID string
 	resolver                   primitive.NsResolver
@@ -47,21 +48,22 @@ type settings struct {
 	maxRetries                               int32
 	orderlyPause, handlerTimeout, stuckAfter time.Duration
 	limiter                                  consumer.Limiter
-	pace                                     *rate.Limiter
+	rateLimit                                *rate.Limiter
 	hooks                                    []hooks.FilterMessageHook
 	interceptor                              primitive.Interceptor
 	closeTrace                               func()
 }
 
-// targetOf makes what an option works on, whose type has no name outside its package.
-func targetOf[T any, Option ~func(*T)](Option) *T { return new(T) }
+// newOptions allocates the struct that an option changes. rocketmq-client-go doesn't export its type,
+// so it is inferred here, as is that of one of its fields in setToNew.
+func newOptions[T any, Option ~func(*T)](Option) *T { return new(T) }
 
-func allocateAt[T any](pointer **T) { *pointer = new(T) }
+func setToNew[T any](pointer **T) { *pointer = new(T) }
 
 // readOptions applies the options as rocketmq-client-go would, and reads the result.
 func readOptions(options []consumer.Option) (settings, error) {
-	o := targetOf(consumer.Option(nil))
-	allocateAt(&o.RemotingClientConfig) // The library's is shared by the whole process.
+	o := newOptions(consumer.Option(nil))
+	setToNew(&o.RemotingClientConfig) // The library's is shared by the whole process.
 	o.ConsumerModel, o.AutoCommit, o.MaxReconsumeTimes = consumer.Clustering, true, -1
 	for _, option := range options {
 		option(o)
@@ -90,7 +92,7 @@ func readOptions(options []consumer.Option) (settings, error) {
 		s.maxRetries = defaultMaxRetries
 	}
 	if tps := o.ConsumeTPS.Load(); tps > 0 {
-		s.pace = rate.NewLimiter(rate.Limit(tps), s.batchSize)
+		s.rateLimit = rate.NewLimiter(rate.Limit(tps), s.batchSize)
 	}
 	if o.RemotingClientConfig.UseTls {
 		s.dialer.TLS = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // That is what WithTls means: it has no way to name a CA.
@@ -145,17 +147,21 @@ func (s *settings) checkNumbers(tps int64) error {
 	return nil
 }
 
-// readStart reads the time as the library does, in UTC.
+// readStart reads consumer.WithConsumeTimestamp as the library does: in UTC, and 30 minutes ago by
+// default.
 func (s *settings) readStart(timestamp string) (err error) {
-	if s.fromTime = time.Now().Add(-30 * time.Minute); timestamp != "" {
-		if s.fromTime, err = time.Parse("20060102150405", timestamp); err != nil {
-			return fmt.Errorf("consumer.WithConsumeTimestamp is %.40q; write it in UTC, as 20261231235959", timestamp)
-		}
+	if timestamp == "" {
+		s.fromTime = time.Now().Add(-30 * time.Minute)
+		return nil
+	}
+	s.fromTime, err = time.Parse("20060102150405", timestamp)
+	if err != nil {
+		return fmt.Errorf("consumer.WithConsumeTimestamp is %.40q; write it in UTC, as 20261231235959", timestamp)
 	}
 	return nil
 }
 
-// readHooks reads the one option whose field is not exported.
+// readHooks reads consumer.WithFilterMessageHook by reflection, since its field is not exported.
 func (s *settings) readHooks(options reflect.Value) error {
 	field := options.FieldByName("filterMessageHooks")
 	if !field.IsValid() || field.Type() != reflect.TypeOf(s.hooks) {

@@ -12,7 +12,7 @@ import (
 // rateSamples is how many samples of a queue its rates are taken over.
 const rateSamples = 5
 
-// progress is what a queue notes for its status.
+// progress is what a queue records for [Consumer.Status]. The queue's mutex guards it.
 type progress struct {
 	// The broker has the offsets from first to before end, and those before dueEnd are due.
 	first, end, dueEnd int64
@@ -20,12 +20,12 @@ type progress struct {
 	samples            []sample
 
 	calls map[*call]struct{}
-	// takenLate is how long the latest message to be given out had been due.
+	// takenLate is how overdue the latest message was when a handler got it.
 	takenLate time.Duration
-	// stalledAt is the first of the samples since which messages have been due, and none has been done.
+	// stalledAt is since when messages have been due and none has been finished, or zero.
 	stalledAt time.Time
 
-	trouble, saveErr error
+	readErr, saveErr error
 	// retrying is the latest message to be retried in this process, and retryErr its failure.
 	retrying int64
 	retryErr error
@@ -41,19 +41,20 @@ type sample struct {
 // backlog splits the messages that are not done into those that are held and those that are due.
 func (p *progress) backlog(s hold.State) (held, due int64) {
 	var dueOnBroker int64
-	if !s.FreshAhead {
+	if !s.NextIsHeld {
 		dueOnBroker = max(0, min(p.dueEnd, p.end)-s.Next)
 	}
-	return int64(s.Fresh) + max(0, p.end-s.Next) - dueOnBroker, int64(s.Taken+s.Due) + dueOnBroker
+	return int64(s.Held) + max(0, p.end-s.Next) - dueOnBroker, int64(s.Taken+s.Due) + dueOnBroker
 }
 
-// sample asks how much waits on the broker, which a queue that has no room doesn't learn from pulls.
-func (q *queue) sample(ctx context.Context, lane *lane) {
-	end, dueEnd, err := q.askEnds(ctx, lane.State())
+// sample asks the broker for the backlog, since a queue whose window is full makes no pulls to learn
+// it.
+func (q *queue) sample(ctx context.Context, window *window) {
+	end, dueEnd, err := q.askEnds(ctx, window.State())
 	if err != nil {
-		return // The last sample stands, and pulls report the trouble.
+		return // The last sample stands, and pulls report the failure.
 	}
-	state := lane.State()
+	state := window.State()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.end, q.dueEnd = end, dueEnd
@@ -70,7 +71,8 @@ func (q *queue) sample(ctx context.Context, lane *lane) {
 // askEnds returns where the queue ends, and where its due messages do.
 func (q *queue) askEnds(ctx context.Context, state hold.State) (end, dueEnd int64, err error) {
 	c := q.consumer
-	// Without the right to ask, the last pull's answer stands. A further pull could use up a reset of the offset.
+	// If the ACL forbids the query, use the last pull's answer. An extra pull is no substitute: it could
+	// be the one pull that the broker tells of an offset reset.
 	mayAsk := !c.brokers.LacksGet(q.BrokerName)
 	if mayAsk {
 		end, err = c.brokers.EndOffset(ctx, q.Queue)
@@ -78,9 +80,9 @@ func (q *queue) askEnds(ctx context.Context, state hold.State) (end, dueEnd int6
 		q.note(func() { end = q.end })
 	}
 	switch {
-	case state.FreshAhead:
+	case state.NextIsHeld:
 		return end, state.Next, err
-	case mayAsk && err == nil && end > state.Next && !q.subscription.isRetries():
+	case mayAsk && err == nil && end > state.Next && !q.subscription.isRetryTopic():
 		dueEnd, err = c.brokers.OffsetNear(ctx, q.Queue, time.Now().Add(-c.buffer.Delay()+time.Millisecond))
 		return end, dueEnd, err
 	}
@@ -97,6 +99,7 @@ func (p *progress) rates() (in, out float64) {
 	return float64(max(0, last.due-first.due)) / seconds, float64(max(0, last.done-first.done)) / seconds
 }
 
+// note makes a change to the queue's progress under its mutex.
 func (q *queue) note(change func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -107,18 +110,18 @@ func (q *queue) notePull(pulled mqgroup.Pulled) {
 	q.note(func() { q.first, q.end, q.readFrom = pulled.First, pulled.End, pulled.From })
 }
 
-// noteTrouble takes the outcome of a claim or a pull.
-func (q *queue) noteTrouble(err error) {
-	q.note(func() { q.trouble = err })
+// noteRead records how a take-over or a pull ended. A nil error clears the last one.
+func (q *queue) noteRead(err error) {
+	q.note(func() { q.readErr = err })
 	if err != nil {
-		q.troubleLog.Do(func() { q.log.Warn("can't read a queue; still trying", "error", err) })
+		q.brokerLog.Do(func() { q.log.Warn("can't read a queue; still trying", "error", err) })
 	}
 }
 
 func (q *queue) noteSave(err error) {
 	q.note(func() { q.saveErr = err })
 	if err != nil {
-		q.troubleLog.Do(func() { q.log.Warn("can't save an offset; still trying", "error", err) })
+		q.brokerLog.Do(func() { q.log.Warn("can't save an offset; still trying", "error", err) })
 	}
 }
 
@@ -133,14 +136,11 @@ func (q *queue) noteMove(from, to int64, cause string) {
 
 func (q *queue) noteTaken(first *item) {
 	late := time.Since(first.At)
-	if !q.subscription.isRetries() {
+	if !q.subscription.isRetryTopic() {
 		late -= q.consumer.buffer.Delay()
 	}
 	q.note(func() { q.takenLate = late })
 }
-
-func (q *queue) noteCall(running *call)   { q.note(func() { q.calls[running] = struct{}{} }) }
-func (q *queue) noteReturn(running *call) { q.note(func() { delete(q.calls, running) }) }
 
 func (q *queue) noteRetrying(failed *item, cause error) {
 	q.note(func() { q.retrying, q.retryErr = failed.Position, cause })

@@ -9,53 +9,54 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
-// A queue with nothing new is asked again after half of the delay, within these
-// bounds, so its next message is in hand before it is due. A pull that waited on
-// the broker would need room all that time, and idle queues could take it all.
-const shortestRest, longestRest = 50 * time.Millisecond, time.Second
+// A queue with nothing new is pulled again after half of the delay, within these bounds, so its next
+// message is in memory before it is due. Long polling would hold buffer space while it waited, and
+// idle queues could take it all.
+const minPullPause, maxPullPause = 50 * time.Millisecond, time.Second
 
-const troubleRest = time.Second
+const failedPullPause = time.Second
 
-// pull fills the lane, as far as it has room.
-func (q *queue) pull(ctx context.Context, lane *lane) {
+// pull fills the window from the broker, as far as it has space, until ctx ends.
+func (q *queue) pull(ctx context.Context, window *window) {
 	c := q.consumer
 	request := mqgroup.Pull{Queue: q.Queue, Filter: q.subscription.Subscription, Timeout: c.settings.pullTimeout}
-	var clock mqgroup.Clock
-	for q.mayPull(ctx, lane) {
-		room, err := lane.Reserve(ctx, c.settings.pullSize)
+	var skew mqgroup.ClockSkew
+	for q.mayPull(ctx, window) {
+		reserved, err := window.Reserve(ctx, c.settings.pullSize)
 		if err != nil {
 			return
 		}
-		request.Offset, request.Count = room.From, room.Items
+		request.Offset, request.Count = reserved.From, reserved.Items
 		askedAt := time.Now()
 		pulled, err := c.brokers.Pull(ctx, request)
 		if err != nil || pulled.Moved {
-			lane.Fill(room, nil, room.From)
+			window.Fill(reserved, nil, reserved.From)
 		} else {
-			lane.Fill(room, itemsOf(pulled.Records, clock.Note(pulled, askedAt, time.Now())), pulled.Next)
+			window.Fill(reserved, itemsOf(pulled.Records, skew.Observe(pulled, askedAt, time.Now())), pulled.Next)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if q.noteTrouble(err); err != nil {
+		q.noteRead(err)
+		if err != nil {
 			wait.Wake(c.rejoin) // The route may have changed.
-			wait.Sleep(ctx, troubleRest)
+			wait.Sleep(ctx, failedPullPause)
 			continue
 		}
 		q.notePull(pulled)
-		request.Node = pulled.Suggested
+		request.Replica = pulled.Suggested
 		switch {
 		case pulled.Moved:
-			q.followMove(ctx, lane, room.From, pulled)
-		case pulled.Next == room.From && pulled.From != pulled.Suggested && pulled.Suggested == protocol.MasterID && c.brokers.HasMaster(q.BrokerName):
-			lane.Rest(pulled.Next, shortestRest) // The slave may lag.
-		case pulled.Next == room.From || pulled.Next >= pulled.End:
-			lane.Rest(pulled.Next, q.rest())
+			q.followMove(ctx, window, reserved.From, pulled)
+		case pulled.Next == reserved.From && pulled.From != pulled.Suggested && pulled.Suggested == protocol.MasterID && c.brokers.HasMaster(q.BrokerName):
+			window.PauseFetching(pulled.Next, minPullPause) // The slave may lag.
+		case pulled.Next == reserved.From || pulled.Next >= pulled.End:
+			window.PauseFetching(pulled.Next, q.idlePause())
 		}
 	}
 }
 
-// itemsOf gives the records their store times by our clock, which the broker's is so far behind.
+// itemsOf wraps records for the buffer. behind is how far the broker's clock is behind ours.
 func itemsOf(records []mqgroup.Record, behind time.Duration) []*item {
 	items := make([]*item, len(records))
 	for i, record := range records {
@@ -64,29 +65,30 @@ func itemsOf(records []mqgroup.Record, behind time.Duration) []*item {
 	return items
 }
 
-// mayPull waits as the options say.
-func (q *queue) mayPull(ctx context.Context, lane *lane) bool {
+// mayPull waits for the options PullInterval and ConsumeConcurrentlyMaxSpan. It is false once ctx
+// ends.
+func (q *queue) mayPull(ctx context.Context, window *window) bool {
 	s := &q.consumer.settings
 	if s.pullInterval > 0 {
 		wait.Sleep(ctx, s.pullInterval)
 	}
-	for s.maxSpan > 0 && !s.orderly && lane.State().Next-lane.Floor() > s.maxSpan {
-		if !wait.Sleep(ctx, shortestRest) {
+	for s.maxSpan > 0 && !s.orderly && window.State().Next-window.LowWatermark() > s.maxSpan {
+		if !wait.Sleep(ctx, minPullPause) {
 			break
 		}
 	}
 	return ctx.Err() == nil
 }
 
-func (q *queue) rest() time.Duration {
-	if q.subscription.isRetries() {
-		return longestRest
+func (q *queue) idlePause() time.Duration {
+	if q.subscription.isRetryTopic() {
+		return maxPullPause
 	}
-	return min(max(q.consumer.buffer.Delay()/2, shortestRest), longestRest)
+	return min(max(q.consumer.buffer.Delay()/2, minPullPause), maxPullPause)
 }
 
-// followMove goes on where the broker says, when the offset asked for is not in the queue.
-func (q *queue) followMove(ctx context.Context, lane *lane, from int64, pulled mqgroup.Pulled) {
+// followMove goes on from the offset that the broker names, when the one pulled is not in the queue.
+func (q *queue) followMove(ctx context.Context, window *window, from int64, pulled mqgroup.Pulled) {
 	cause := "the group's offset has been reset"
 	switch {
 	case from < pulled.First:
@@ -96,13 +98,13 @@ func (q *queue) followMove(ctx context.Context, lane *lane, from int64, pulled m
 	}
 	q.noteMove(from, pulled.Next, cause)
 	// The messages in hand may be the only copies, and are due before any that follow.
-	for (from < pulled.First || from > pulled.End) && lane.State().Waiting() > 0 {
-		if !wait.Sleep(ctx, shortestRest) {
+	for (from < pulled.First || from > pulled.End) && window.State().Waiting() > 0 {
+		if !wait.Sleep(ctx, minPullPause) {
 			return
 		}
 	}
-	lane.MoveTo(pulled.Next)
+	window.MoveTo(pulled.Next)
 	if pulled.Next == from {
-		lane.Rest(from, longestRest)
+		window.PauseFetching(from, maxPullPause)
 	}
 }

@@ -16,42 +16,44 @@ import (
 )
 
 type (
-	lane = hold.Lane[mqgroup.Record]
-	item = hold.Item[mqgroup.Record]
+	window = hold.Window[mqgroup.Record]
+	item   = hold.Item[mqgroup.Record]
 )
 
 const (
 	saveEvery = time.Second
-	// orderlySaves is how many times an orderly queue saves a changed offset in that time. Its repeats come out of order.
+	// orderlySaves is how many times in saveEvery an orderly queue saves a changed offset. It saves more
+	// often because messages that are repeated after a crash break the order.
 	orderlySaves = 10
-	// savesPerCheck spaces the renewals of the lock, and the samples of the backlog.
+	// savesPerCheck is how many saves pass between renewals of the lock, and samples of the backlog.
 	savesPerCheck = 3
 	// logEvery spaces a queue's warnings of one kind.
 	logEvery = 10 * time.Second
 )
 
-// queue is one that this member owns, from its claim to its release.
+// queue is a RocketMQ queue that is assigned to this member. [queue.run] shows its life: it is taken
+// over, pulled into a window of the buffer, dispatched to handlers when due, and released.
 type queue struct {
 	mqgroup.Queue
 	consumer     *Consumer
 	subscription *subscription
 	log          *slog.Logger
 	stop         context.CancelFunc
-	// lane is nil until the queue has been claimed.
-	lane                  atomic.Pointer[lane]
-	troubleLog, failedLog rate.Sometimes
-	handlers              sync.WaitGroup
-	// link is the one over which it was claimed.
-	link mqgroup.Link
+	// window is nil until the take-over has ended.
+	window               atomic.Pointer[window]
+	brokerLog, failedLog rate.Sometimes
+	handlers             sync.WaitGroup
+	// session is the connection over which its lock was taken.
+	session mqgroup.Session
 
-	// These are for the queue's own goroutine.
+	// Only the goroutine of run uses these.
 	locked     bool
 	saved      int64
 	releaseErr error
 
 	mu sync.Mutex
 	progress
-	// doneUpTo is past the furthest message that is done.
+	// doneUpTo is the offset after the highest that is done. Lower ones may not be.
 	doneUpTo int64
 	// interrupted are the messages whose handlers failed once the release had begun.
 	interrupted []*item
@@ -61,8 +63,8 @@ type queue struct {
 func newQueue(c *Consumer, name mqgroup.Queue, s *subscription, stop context.CancelFunc) *queue {
 	return &queue{
 		Queue: name, consumer: c, subscription: s, stop: stop,
-		log:        c.log.With("topic", name.Topic, "broker", name.BrokerName, "queue", name.QueueId),
-		troubleLog: rate.Sometimes{Interval: logEvery}, failedLog: rate.Sometimes{Interval: logEvery},
+		log:       c.log.With("topic", name.Topic, "broker", name.BrokerName, "queue", name.QueueId),
+		brokerLog: rate.Sometimes{Interval: logEvery}, failedLog: rate.Sometimes{Interval: logEvery},
 		progress: progress{calls: map[*call]struct{}{}},
 	}
 }
@@ -73,44 +75,46 @@ func (q *queue) run(ctx context.Context) {
 	c := q.consumer
 	// A failure only makes the next owner wait.
 	defer c.brokers.Unlock(ctx, q.Queue, c.settings.clientID) //nolint:errcheck // See above.
-	if !q.claim(ctx) {
+	if !q.takeOver(ctx) {
 		return
 	}
-	lane := c.buffer.Open(q.saved, q.subscription.isRetries())
-	q.lane.Store(lane)
+	window := c.buffer.Open(q.saved, q.subscription.isRetryTopic())
+	q.window.Store(window)
 	var pulling sync.WaitGroup
-	pulling.Go(func() { q.pull(ctx, lane) })
-	q.handlers.Go(func() { q.dispatch(ctx, lane) })
+	pulling.Go(func() { q.pull(ctx, window) })
+	q.handlers.Go(func() { q.dispatch(ctx, window) })
 	released := make(chan struct{})
-	go func() { // apart from keep, which a silent broker holds up
+	go func() { // not after maintain, which a silent broker can hold up
 		defer close(released)
 		<-ctx.Done()
 		q.awaitHandlers()
 	}()
 
-	q.keep(ctx, lane)
+	q.maintain(ctx, window)
 	q.stop()
 	pulling.Wait()
-	lane.Close()
+	window.Close()
 	<-released
-	if q.releaseErr = q.release(context.WithoutCancel(ctx), lane); q.releaseErr != nil {
+	q.releaseErr = q.release(context.WithoutCancel(ctx), window)
+	if q.releaseErr != nil {
 		q.log.Warn("a queue was not handed over cleanly, so some messages will be handled again", "error", q.releaseErr)
 	}
 }
 
-// isOurs is false once another member may have taken the queue. That can happen as
-// soon as a connection is cut, which in the concurrent mode only costs repeats.
+// isOurs is false once another member may have taken the queue. That can happen as soon as a
+// connection is cut, but only the orderly mode stops for it: in the concurrent mode it just costs
+// repeats.
 func (q *queue) isOurs() bool {
 	c := q.consumer
-	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Link(q.BrokerName) == q.link)
+	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.BrokerName) == q.session)
 }
 
-// keep saves the offset and holds the lock, until ctx ends or the queue may be another member's.
-func (q *queue) keep(ctx context.Context, lane *lane) {
+// maintain saves the offset and holds the lock, until ctx ends or the queue may be another member's.
+func (q *queue) maintain(ctx context.Context, window *window) {
 	c := q.consumer
 	for round := 0; q.isOurs(); round++ {
 		if round%savesPerCheck == 0 {
-			q.sample(ctx, lane)
+			q.sample(ctx, window)
 			if locked, err := c.brokers.Lock(ctx, q.Queue); err == nil {
 				if q.locked && !locked {
 					q.log.Warn("another member has taken a queue's lock")
@@ -119,18 +123,18 @@ func (q *queue) keep(ctx context.Context, lane *lane) {
 				q.locked = locked
 			}
 		}
-		// Also when nothing has changed, for a broker that has restarted, or a slave that has taken over.
-		if floor := lane.Floor(); ctx.Err() == nil && (floor != q.saved || round%savesPerCheck == 0) {
-			q.noteSave(q.save(ctx, floor))
+		// An unchanged offset is saved too, for a restarted broker or a slave that has taken over.
+		if watermark := window.LowWatermark(); ctx.Err() == nil && (watermark != q.saved || round%savesPerCheck == 0) {
+			q.noteSave(q.save(ctx, watermark))
 		}
-		if !q.awaitNextSave(ctx, lane) {
+		if !q.awaitNextSave(ctx, window) {
 			return
 		}
 	}
 }
 
 // awaitNextSave reports false if ctx ends first. An orderly queue saves its progress meanwhile.
-func (q *queue) awaitNextSave(ctx context.Context, lane *lane) bool {
+func (q *queue) awaitNextSave(ctx context.Context, window *window) bool {
 	if !q.consumer.settings.orderly {
 		return wait.Sleep(ctx, saveEvery)
 	}
@@ -138,8 +142,8 @@ func (q *queue) awaitNextSave(ctx context.Context, lane *lane) bool {
 		if !time.Now().Before(until) {
 			return true
 		}
-		if floor := lane.Floor(); floor != q.saved && q.isOurs() {
-			q.noteSave(q.save(ctx, floor))
+		if watermark := window.LowWatermark(); watermark != q.saved && q.isOurs() {
+			q.noteSave(q.save(ctx, watermark))
 		}
 	}
 	return false
@@ -153,7 +157,7 @@ func (q *queue) save(ctx context.Context, offset int64) error {
 	return nil
 }
 
-// finish gives up messages that need no more handling here.
+// finish marks messages as done: handled, filtered out, or taken back by the broker.
 func (q *queue) finish(items []*item) {
 	if len(items) == 0 {
 		return
@@ -161,5 +165,5 @@ func (q *queue) finish(items []*item) {
 	q.mu.Lock()
 	q.doneUpTo = max(q.doneUpTo, items[len(items)-1].Position+1)
 	q.mu.Unlock()
-	q.lane.Load().Done(items...)
+	q.window.Load().Done(items...)
 }

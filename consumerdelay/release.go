@@ -9,8 +9,8 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
-// handlerPatience is how long a queue's release waits for its handlers.
-const handlerPatience = 10 * time.Second
+// releaseTimeout is how long a queue's release waits for its handlers.
+const releaseTimeout = 10 * time.Second
 
 func (q *queue) awaitHandlers() {
 	returned := make(chan struct{})
@@ -18,24 +18,24 @@ func (q *queue) awaitHandlers() {
 		q.handlers.Wait()
 		close(returned)
 	}()
-	wait.SleepUnless(context.Background(), handlerPatience, returned)
+	wait.SleepUnless(context.Background(), releaseTimeout, returned)
 }
 
-// release saves the offset for the next owner. An offset can't say that later
-// messages are done and an earlier one is not, so such an earlier one goes to the retry topic.
-func (q *queue) release(ctx context.Context, lane *lane) (err error) {
+// release saves the offset for the next owner. One offset can't say that later messages are done while
+// an earlier one is not, so such an earlier one goes to the retry topic first.
+func (q *queue) release(ctx context.Context, window *window) (err error) {
 	brokers := q.consumer.brokers
 	q.mu.Lock()
 	interrupted, doneUpTo := q.interrupted, q.doneUpTo
 	for running := range q.calls {
-		err = fmt.Errorf("a handler of %s has not returned from offset %d, %s after its context ended", q.name(), running.offset, handlerPatience)
+		err = fmt.Errorf("a handler of %s has not returned from offset %d, %s after its context ended", q.name(), running.offset, releaseTimeout)
 	}
 	q.mu.Unlock()
 	defer func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.released = true
-		lane.Done(q.interrupted...)
+		window.Done(q.interrupted...)
 	}()
 
 	for _, left := range interrupted {
@@ -45,25 +45,26 @@ func (q *queue) release(ctx context.Context, lane *lane) (err error) {
 				err = errors.Join(err, fmt.Errorf("can't send offset %d of %s back: %w", left.Position, q.name(), refused))
 				break
 			}
-			lane.Done(left)
+			window.Done(left)
 		}
 	}
-	floor := lane.Floor()
+	watermark := window.LowWatermark()
 	// If the queue was taken from this member, its new owner may be further on.
-	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= floor && (saved == floor || saved != q.saved) {
+	if saved, found, _ := brokers.SavedOffset(ctx, q.Queue, true); found && saved >= watermark && (saved == watermark || saved != q.saved) {
 		return err
 	}
-	err = errors.Join(err, q.save(ctx, floor))
-	q.consumer.noteUnsaved(q.Queue, unsaved{q.saved, floor})
+	err = errors.Join(err, q.save(ctx, watermark))
+	q.consumer.noteUnsaved(q.Queue, unsaved{q.saved, watermark})
 	return err
 }
 
-// leave hands unfinished messages to the release. Once the offset has been saved, it only frees their room.
-func (q *queue) leave(items []*item) {
+// leaveUnfinished hands messages to [queue.release]. If that has already run, it only frees their
+// space.
+func (q *queue) leaveUnfinished(items []*item) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.released {
-		q.lane.Load().Done(items...)
+		q.window.Load().Done(items...)
 	} else {
 		q.interrupted = append(q.interrupted, items...)
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// callLabel is the profiler's label on the goroutine of a call, and on those that it starts.
+// callLabel is a pprof label on each handler's goroutine, and so on those that it starts. It lets
+// [Consumer.Status] find the stack of a handler that is stuck.
 const callLabel = "consumerdelay_call"
 
 const maxStackBytes = 16 << 10
@@ -22,7 +23,8 @@ func goroutines() string {
 	return profile.String()
 }
 
-// stackOf finds a call's goroutines in the profile. Each frame is a line: #, its address, its function and its place.
+// stackOf returns the stacks of the goroutines with the label. In the profile, each frame is a line of
+// four fields: #, its address, its function, and its file and line.
 func stackOf(profile, label string) string {
 	var stack strings.Builder
 	for entry := range strings.SplitSeq(profile, "\n\n") {

@@ -46,7 +46,7 @@ type Status struct {
 	// is missing, an offset that has moved or can't be saved, a shared id.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// Buffered and BufferedBytes are what the two limits bound.
+	// Buffered and BufferedBytes are what is in memory, which MaxMessages and MaxBytes bound.
 	Buffered      int `json:"buffered"`
 	BufferedBytes int `json:"buffered_bytes"`
 	MaxMessages   int `json:"max_messages"`

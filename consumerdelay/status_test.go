@@ -104,9 +104,9 @@ func TestAStuckHandlerIsNamedWithItsMessageItsAgeAndItsStack(t *testing.T) {
 }
 
 func TestSlowHandlersAreNamedWithTheRatesInAndOut(t *testing.T) {
-	for _, room := range []int{2, 1000} {
+	for _, limit := range []int{2, 1000} {
 		inWorld(t, 1, func(w *world) {
-			m := w.start("A", consumerdelay.Config{Delay: 10 * time.Second, MaxMessages: room}, taking(250*time.Millisecond), consumer.WithConsumerOrder(true))
+			m := w.start("A", consumerdelay.Config{Delay: 10 * time.Second, MaxMessages: limit}, taking(250*time.Millisecond), consumer.WithConsumerOrder(true))
 			for range 400 {
 				w.send(0, 1)
 				w.pass(100 * time.Millisecond)
@@ -135,7 +135,7 @@ func TestADelayNearTheBrokersRetentionIsAWarning(t *testing.T) {
 	})
 }
 
-func TestAQueueThatFindsNoRoomIsNotOnTime(t *testing.T) {
+func TestAQueueThatFindsNoSpaceIsNotOnTime(t *testing.T) {
 	inWorld(t, 2, func(w *world) {
 		w.send(0, 1)
 		m := w.start("A", consumerdelay.Config{MaxMessages: 1}, untilCancelled)

@@ -14,15 +14,16 @@ import (
 
 type handler = func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error)
 
-// subscription is one topic. The group's retry topic has one too, with no handler of its own.
+// subscription is one topic, with its filter and handler. The group's retry topic has one too, with no
+// handler: each of its messages goes to the handler of the topic that it came from.
 type subscription struct {
 	mqgroup.Subscription
 	handle handler
-	// slots bound the topic's handlers. Only due messages wait for one, and queues take turns.
+	// slots bound the topic's running handlers. Only due messages wait for one, and queues take turns.
 	slots *semaphore.Weighted
 }
 
-// subscribe needs c.mu.
+// subscribe adds or replaces a subscription. The caller holds c.mu.
 func (c *Consumer) subscribe(topic string, filter consumer.MessageSelector, handle handler) {
 	c.subscriptions[topic] = &subscription{
 		Subscription: mqgroup.NewSubscription(topic, string(filter.Type), filter.Expression),
@@ -31,7 +32,7 @@ func (c *Consumer) subscribe(topic string, filter consumer.MessageSelector, hand
 	}
 }
 
-func (s *subscription) isRetries() bool { return s.handle == nil }
+func (s *subscription) isRetryTopic() bool { return s.handle == nil }
 
 // passes checks a tag again, because a broker compares only its hash.
 func (s *subscription) passes(m *primitive.MessageExt) bool {
@@ -51,7 +52,7 @@ func (c *Consumer) filters() (filters []mqgroup.Subscription) {
 	return filters
 }
 
-// handlerOf returns nil if the topic has none.
+// handlerOf returns the topic's handler, or nil if it is not subscribed to.
 func (c *Consumer) handlerOf(topic string) handler {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -142,11 +141,11 @@ func (w *world) sendBody(queue int, body string, tag ...string) {
 	w.sendFlagged(queue, body, 0, tag...)
 }
 
-func (w *world) sendFlagged(queue int, body string, systemFlag int, tag ...string) {
+func (w *world) sendFlagged(queue int, body string, sysFlag int32, tag ...string) {
 	w.Helper()
-	response, err := w.producer.Call(w.Context(), &frame{Code: protocol.RequestSend, Body: []byte(body), Fields: protocol.Fields{
-		"topic": topic, "queueId": strconv.Itoa(queue), "sysFlag": strconv.Itoa(systemFlag), "properties": "TAGS\x01" + strings.Join(tag, "") + "\x02",
-	}})
+	properties := protocol.Properties(protocol.AppendProperty(nil, protocol.PropertyTags, strings.Join(tag, "")))
+	send := protocol.Send{Topic: topic, QueueID: queue, SysFlag: sysFlag, Properties: properties, Body: []byte(body)}
+	response, err := w.producer.Call(w.Context(), send.Frame())
 	require.NoError(w, err)
 	require.Zero(w, response.Code, response.Remark)
 }
@@ -296,7 +295,7 @@ func (w *world) requireEachOnce(count int) {
 }
 
 func (w *world) deadLetters() (bodies []string) {
-	for _, m := range w.broker.Messages("%DLQ%" + group) {
+	for _, m := range w.broker.Messages(protocol.DeadLetterPrefix + group) {
 		bodies = append(bodies, string(m.Body))
 	}
 	return bodies

@@ -1,5 +1,5 @@
-// Package topology says which machine room a broker or a client is in, which
-// region a room is in, and so how near two of them are. It does no I/O.
+// Package topology says which machine room (a data centre or availability zone) a broker or a client
+// is in, which region a room is in, and so how near two of them are. It does no I/O.
 package topology
 
 import (

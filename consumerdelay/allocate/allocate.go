@@ -4,7 +4,7 @@
 //
 //	rocketmq.NewPushConsumer(consumer.WithStrategy(allocate.ConsistentHash(100)), ...)
 //
-// Each member works out its share alone, so all must use the same strategy with
+// Each member works out its assignment alone, so all must use the same strategy with
 // the same settings. Otherwise some queues are read twice and others by nobody,
 // and RocketMQ reports neither. [Split] and [Check] show that beforehand.
 //
@@ -16,11 +16,9 @@
 // panics: the client would swallow that, and stop rebalancing.
 package allocate
 
-import (
-	"github.com/apache/rocketmq-client-go/v2/primitive"
-)
+import "github.com/apache/rocketmq-client-go/v2/primitive"
 
-// Strategy returns the share of one topic's queues that the member with the
+// Strategy returns those of one topic's queues that the member with the
 // client id self reads. It is assignable to and from consumer.AllocateStrategy.
 //
 // This package's strategies are safe for concurrent use, change neither list,
@@ -28,16 +26,5 @@ import (
 // members gets nothing.
 //
 // An id that is listed twice counts once, so two processes with one id read the
-// same queues. Java counts it twice, and leaves the second share unread.
+// same queues. Java counts it twice, and leaves the second assignment unread.
 type Strategy = func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue
-
-// filter returns a new slice.
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}

@@ -6,17 +6,17 @@ import (
 	"github.com/delayd/delayd/consumerdelay/internal/sorted"
 )
 
-// Split returns each member's share, by client id, if all use the strategy.
+// Split returns each member's assignment, by client id, if all use the strategy.
 // Like a RocketMQ client, it sorts the lists first, so any strategy will do.
 func Split(strategy Strategy, group string, queues []*primitive.MessageQueue, members []string) map[string][]*primitive.MessageQueue {
-	shares := make(map[string][]*primitive.MessageQueue, len(members))
+	assignments := make(map[string][]*primitive.MessageQueue, len(members))
 	for _, member := range members {
-		shares[member] = sorted.Over(strategy)(group, member, queues, members)
+		assignments[member] = sorted.Inputs(strategy)(group, member, queues, members)
 	}
-	return shares
+	return assignments
 }
 
-// Report is what is wrong with a group's shares. Both lists are sorted by
+// Report is what is wrong with a group's assignments. Both lists are sorted by
 // topic, broker and id, and both are empty if every queue has one reader.
 type Report struct {
 	Unread    []*primitive.MessageQueue
@@ -29,13 +29,13 @@ type Overlap struct {
 	Readers []string // sorted
 }
 
-// Check reports which of the queues the shares, by client id, leave unread or
-// read more than once. The queues may be of several topics. Whatever else a
-// share holds is ignored.
-func Check(queues []*primitive.MessageQueue, shares map[string][]*primitive.MessageQueue) Report {
+// Check reports which of the queues the assignments, by client id, leave unread or
+// read more than once. The queues may be of several topics. Whatever else an
+// assignment holds is ignored.
+func Check(queues []*primitive.MessageQueue, assignments map[string][]*primitive.MessageQueue) Report {
 	readersOf := map[primitive.MessageQueue][]string{}
-	for member, share := range shares {
-		for _, queue := range sorted.Queues(share) {
+	for member, assigned := range assignments {
+		for _, queue := range sorted.Queues(assigned) {
 			readersOf[*queue] = append(readersOf[*queue], member)
 		}
 	}

@@ -1,14 +1,13 @@
 package allocate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/consumerdelay/internal/sorted"
 )
-
-const retryTopicPrefix = "%RETRY%"
 
 // ByConfig returns a strategy under which this member reads the listed queues.
 // Each member has a list of its own, and nobody takes over: a dead member's
@@ -22,17 +21,17 @@ const retryTopicPrefix = "%RETRY%"
 //     dies, and when one joins, even with an empty list. A member may therefore
 //     be handed a retry from a queue that it doesn't list.
 //
-// A Java member with a fixed list doesn't read its share of the retry topic.
+// A Java member with a fixed list doesn't read its part of the retry topic.
 func ByConfig(own []primitive.MessageQueue) Strategy {
 	listed := make(map[primitive.MessageQueue]bool, len(own))
 	for _, queue := range own {
 		listed[queue] = true
 	}
 	splitRetries := Averagely()
-	return sorted.Over(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
-		if strings.HasPrefix(queues[0].Topic, retryTopicPrefix) {
+	return sorted.Inputs(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+		if strings.HasPrefix(queues[0].Topic, "%RETRY%") {
 			return splitRetries(group, self, queues, members)
 		}
-		return filter(queues, func(q *primitive.MessageQueue) bool { return listed[*q] })
+		return slices.DeleteFunc(queues, func(q *primitive.MessageQueue) bool { return !listed[*q] })
 	})
 }

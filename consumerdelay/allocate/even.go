@@ -10,25 +10,25 @@ import (
 
 // Averagely returns Java's AllocateMessageQueueAveragely, which is both clients'
 // default. Each member gets a run of neighbouring queues, so it talks to few
-// brokers. Shares differ by at most one queue.
+// brokers. Assignments differ by at most one queue.
 func Averagely() Strategy {
-	return sorted.Over(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
-		place := slices.Index(members, self)
+	return sorted.Inputs(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+		index := slices.Index(members, self)
 		each, spare := len(queues)/len(members), len(queues)%len(members)
-		start := func(place int) int { return place*each + min(place, spare) }
-		return queues[start(place):start(place+1)]
+		start := func(index int) int { return index*each + min(index, spare) }
+		return queues[start(index):start(index+1)]
 	})
 }
 
 // Circle returns Java's AllocateMessageQueueAveragelyByCircle. The queues are
-// dealt like cards, so a busy broker's are spread over the members. Shares
+// handed out in turn, so a busy broker's are spread over the members. Assignments
 // differ by at most one queue.
 func Circle() Strategy {
-	return sorted.Over(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
-		var share []*primitive.MessageQueue
+	return sorted.Inputs(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+		var assigned []*primitive.MessageQueue
 		for i := slices.Index(members, self); i < len(queues); i += len(members) {
-			share = append(share, queues[i])
+			assigned = append(assigned, queues[i])
 		}
-		return share
+		return assigned
 	})
 }

@@ -21,7 +21,7 @@ const (
 
 // ConsistentHash returns Java's AllocateMessageQueueConsistentHash. A queue
 // moves only to a member that joins or from one that leaves. The price is uneven
-// shares: with few queues, a member may get none.
+// assignments: with few queues, a member may get none.
 //
 // Zero virtualNodes means [DefaultVirtualNodes]; in Java it leaves every queue
 // unread. ConsistentHash panics if the count is negative or above [MaxVirtualNodes].
@@ -32,9 +32,9 @@ func ConsistentHash(virtualNodes int) Strategy {
 	if virtualNodes == 0 {
 		virtualNodes = DefaultVirtualNodes
 	}
-	return sorted.Over(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+	return sorted.Inputs(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
 		ring := newRing(members, virtualNodes)
-		return filter(queues, func(q *primitive.MessageQueue) bool { return ring.owner(q) == self })
+		return slices.DeleteFunc(queues, func(q *primitive.MessageQueue) bool { return ring.owner(q) != self })
 	})
 }
 
@@ -43,7 +43,7 @@ type ring struct {
 	owners map[uint32]string
 }
 
-// newRing lets the later member have a point that two hash to, as Java does.
+// newRing places the members. If two hash to the same point, the later one gets it, as in Java.
 func newRing(members []string, virtualNodes int) ring {
 	owners := make(map[uint32]string, len(members)*virtualNodes)
 	for _, member := range members {

@@ -14,8 +14,8 @@ import (
 //
 //   - [topology.RoomFirst]: the members in the broker's room; if there are none,
 //     those in its region; else all.
-//   - [topology.RegionFirst] is the share mode, for when a room's own members
-//     can't keep up: all the members in the broker's region; else all.
+//   - [topology.RegionFirst] is for when a room's own members can't keep up: all the
+//     members in the broker's region; else all.
 //   - [topology.All]: all, which is inner alone.
 //
 // An unknown room is far from every room. So any member may read a broker that t
@@ -27,14 +27,14 @@ func Locality(t topology.Topology, policy topology.Policy, inner Strategy) Strat
 	if inner == nil {
 		inner = Averagely()
 	}
-	return sorted.Over(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
-		var share []*primitive.MessageQueue
+	return sorted.Inputs(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+		var assigned []*primitive.MessageQueue
 		for _, p := range pools(t, policy, queues, members) {
 			if slices.Contains(p.readers, self) {
-				share = append(share, inner(group, self, p.queues, p.readers)...)
+				assigned = append(assigned, inner(group, self, p.queues, p.readers)...)
 			}
 		}
-		return share
+		return assigned
 	})
 }
 
@@ -44,7 +44,7 @@ type pool struct {
 	queues  []*primitive.MessageQueue
 }
 
-// pools keeps the order of both lists.
+// pools groups the queues by their nearest members. It keeps the order of both lists.
 func pools(t topology.Topology, policy topology.Policy, queues []*primitive.MessageQueue, members []string) []pool {
 	var all []pool
 	poolOf := map[string]int{} // by room
@@ -53,7 +53,8 @@ func pools(t topology.Topology, policy topology.Policy, queues []*primitive.Mess
 		at, known := poolOf[room]
 		if !known {
 			readers := nearest(t, policy, room, members)
-			if at = slices.IndexFunc(all, func(p pool) bool { return slices.Equal(p.readers, readers) }); at < 0 {
+			at = slices.IndexFunc(all, func(p pool) bool { return slices.Equal(p.readers, readers) })
+			if at < 0 {
 				at, all = len(all), append(all, pool{readers: readers})
 			}
 			poolOf[room] = at

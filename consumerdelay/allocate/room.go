@@ -13,7 +13,7 @@ import (
 
 // MachineRoom returns Java's AllocateMessageQueueByMachineRoom. The group reads
 // only the brokers that t puts in one of the rooms, and leaves the rest unread.
-// Shares differ by at most one queue. Java knows only names of the form
+// Assignments differ by at most one queue. Java knows only names of the form
 // room@name, so a mixed group passes the zero Topology.
 //
 // As in Java, the retry topic is confined to the same rooms. That is enough,
@@ -26,14 +26,14 @@ func MachineRoom(t topology.Topology, rooms []string) Strategy {
 		panic("allocate: MachineRoom got no room, or an empty one: name the rooms whose brokers the group reads")
 	}
 	rooms = slices.Clone(rooms)
-	return sorted.Over(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
-		queues = filter(queues, func(q *primitive.MessageQueue) bool { return slices.Contains(rooms, t.BrokerRoom(q.BrokerName)) })
-		place, each := slices.Index(members, self), len(queues)/len(members)
-		share := slices.Clone(queues[place*each : (place+1)*each])
-		if spare := queues[each*len(members):]; place < len(spare) {
-			share = append(share, spare[place])
+	return sorted.Inputs(func(_, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+		queues = slices.DeleteFunc(queues, func(q *primitive.MessageQueue) bool { return !slices.Contains(rooms, t.BrokerRoom(q.BrokerName)) })
+		index, each := slices.Index(members, self), len(queues)/len(members)
+		assigned := slices.Clone(queues[index*each : (index+1)*each])
+		if spare := queues[each*len(members):]; index < len(spare) {
+			assigned = append(assigned, spare[index])
 		}
-		return share
+		return assigned
 	})
 }
 
@@ -42,27 +42,27 @@ func MachineRoom(t topology.Topology, rooms []string) Strategy {
 // members if it has none. A nil inner means [Averagely].
 //
 // The brokers whose room is unknown count as one room without members, and a
-// member whose room is unknown shares only in such rooms. Java throws at either,
+// member whose room is unknown reads only from such rooms. Java throws at either,
 // and stops rebalancing the topic, so a mixed group must know every room.
 func Nearby(t topology.Topology, inner Strategy) Strategy {
 	if inner == nil {
 		inner = Averagely()
 	}
-	return sorted.Over(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
+	return sorted.Inputs(func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
 		queuesIn := groupBy(queues, func(q *primitive.MessageQueue) string { return t.BrokerRoom(q.BrokerName) })
 		membersIn := groupBy(members, t.ClientRoom)
 		delete(membersIn, "")
 
-		var share []*primitive.MessageQueue
-		if home := t.ClientRoom(self); home != "" && len(queuesIn[home]) > 0 {
-			share = append(share, inner(group, self, queuesIn[home], membersIn[home])...)
+		var assigned []*primitive.MessageQueue
+		if ownRoom := t.ClientRoom(self); ownRoom != "" && len(queuesIn[ownRoom]) > 0 {
+			assigned = append(assigned, inner(group, self, queuesIn[ownRoom], membersIn[ownRoom])...)
 		}
 		for _, room := range slices.SortedFunc(maps.Keys(queuesIn), javatext.Compare) {
 			if len(membersIn[room]) == 0 {
-				share = append(share, inner(group, self, queuesIn[room], members)...)
+				assigned = append(assigned, inner(group, self, queuesIn[room], members)...)
 			}
 		}
-		return share
+		return assigned
 	})
 }
 

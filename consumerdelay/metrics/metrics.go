@@ -26,7 +26,7 @@ type metric[T any] struct {
 type collector struct {
 	consumer *consumerdelay.Consumer
 	cause    *prometheus.Desc
-	whole    []metric[status]
+	byMember []metric[status]
 	byQueue  []metric[queueStatus]
 }
 
@@ -42,7 +42,7 @@ func NewCollector(c *consumerdelay.Consumer) prometheus.Collector {
 	return &collector{
 		consumer: c,
 		cause:    describe("cause", "1 for the cause of the member's backlog, or for on-time, and 0 for the rest.", "cause"),
-		whole: []metric[status]{
+		byMember: []metric[status]{
 			{describe("delay_seconds", "The group delay."), gauge, func(s status) float64 { return s.Delay.Seconds() }},
 			{describe("warnings", "The warnings in its status."), gauge, func(s status) float64 { return float64(len(s.Warnings)) }},
 			{describe("buffered_messages", "Messages in memory."), gauge, func(s status) float64 { return float64(s.Buffered) }},
@@ -71,7 +71,7 @@ func stuckSeconds(q queueStatus) float64 {
 
 func (c *collector) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- c.cause
-	for _, m := range c.whole {
+	for _, m := range c.byMember {
 		descriptions <- m.description
 	}
 	for _, m := range c.byQueue {
@@ -88,7 +88,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		metrics <- prometheus.MustNewConstMetric(c.cause, prometheus.GaugeValue, applies, string(cause))
 	}
-	for _, m := range c.whole {
+	for _, m := range c.byMember {
 		metrics <- prometheus.MustNewConstMetric(m.description, m.kind, m.value(s))
 	}
 	for _, q := range s.Queues {

@@ -10,8 +10,8 @@ import (
 // SelectMessageQueueByHash does for the same string. Most keys move to another
 // queue when the number of queues changes.
 func Hash() Func {
-	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
-		return queues[place(javatext.Hash(key), len(queues))]
+	return withSortedQueues(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+		return queues[indexOf(javatext.Hash(key), len(queues))]
 	})
 }
 
@@ -19,7 +19,7 @@ func Hash() Func {
 // NewHashQueueSelector does for the same sharding key, on a 64-bit machine.
 // Most keys move to another queue when the number of queues changes.
 func HashFNV() Func {
-	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+	return withSortedQueues(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 		return queues[fnv1a(key)%uint32(len(queues))]
 	})
 }
@@ -34,16 +34,16 @@ func HashFNV() Func {
 // Jenkins's one-at-a-time hash of the key's UTF-16 units, computed in int32
 // with a signed right shift.
 func BrokerHash() Func {
-	return overSorted(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+	return withSortedQueues(func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 		brokers := 0
 		for rest := queues; len(rest) > 0; brokers++ {
 			_, rest = cutBroker(rest)
 		}
 		own, rest := cutBroker(queues)
-		for range place(javatext.Hash(key), brokers) {
+		for range indexOf(javatext.Hash(key), brokers) {
 			own, rest = cutBroker(rest)
 		}
-		return own[place(oneAtATime(key), len(own))]
+		return own[indexOf(oneAtATime(key), len(own))]
 	})
 }
 
@@ -56,13 +56,14 @@ func cutBroker(queues []*primitive.MessageQueue) (own, rest []*primitive.Message
 	return queues[:end], queues[end:]
 }
 
-// place takes the remainder first, because the smallest int32 has no absolute value.
-func place(hash int32, count int) int {
+// indexOf is Java's abs(hash % count). The remainder comes first: the smallest int32 has no absolute
+// value.
+func indexOf(hash int32, count int) int {
 	remainder := int(hash) % count
 	return max(remainder, -remainder)
 }
 
-// fnv1a is hash/fnv's New32a, less its allocations.
+// fnv1a is hash/fnv's New32a, without its allocations.
 func fnv1a(text string) uint32 {
 	hash := uint32(2166136261)
 	for i := range len(text) {
@@ -71,6 +72,7 @@ func fnv1a(text string) uint32 {
 	return hash
 }
 
+// oneAtATime is Jenkins's hash, as [BrokerHash] specifies it.
 func oneAtATime(text string) int32 {
 	var hash int32
 	for unit := range javatext.Units(text) {

@@ -49,8 +49,8 @@ func (f Func) Select(m *primitive.Message, queues []*primitive.MessageQueue, las
 	return f.unkeyed(queues, lastBrokerName)
 }
 
-// hinted returns the hint if it is listed and f allows it. Otherwise the hint
-// serves as a key, so that the messages that share it stay together.
+// hinted returns the queue that the message names, if that is listed and f allows it. Otherwise the
+// queue's name serves as a key, so that the messages that name it stay together.
 func (f Func) hinted(hint primitive.MessageQueue, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 	key := hint.String()
 	at := slices.IndexFunc(queues, func(q *primitive.MessageQueue) bool { return *q == hint })
@@ -60,7 +60,7 @@ func (f Func) hinted(hint primitive.MessageQueue, queues []*primitive.MessageQue
 	return f(key, queues)
 }
 
-// unkeyed makes up a key, since the empty one would always hash to the same queue.
+// unkeyed chooses with a random key, since the empty one would always hash to the same queue.
 func (f Func) unkeyed(queues []*primitive.MessageQueue, failedBroker string) *primitive.MessageQueue {
 	key := strconv.FormatUint(rand.Uint64(), 36)
 	if failedBroker != "" {
@@ -72,8 +72,8 @@ func (f Func) unkeyed(queues []*primitive.MessageQueue, failedBroker string) *pr
 	return f(key, queues)
 }
 
-// overSorted spares choose both an empty list and an unsorted one.
-func overSorted(choose Func) Func {
+// withSortedQueues wraps choose, so that it only ever gets a list that is sorted and not empty.
+func withSortedQueues(choose Func) Func {
 	return func(key string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 		if len(queues) == 0 {
 			return nil

@@ -13,7 +13,7 @@ import (
 func RoundRobin() Func {
 	var mu sync.Mutex
 	turns := map[string]uint64{}
-	return overSorted(func(_ string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+	return withSortedQueues(func(_ string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
 		mu.Lock()
 		defer mu.Unlock()
 		turn := turns[queues[0].Topic]

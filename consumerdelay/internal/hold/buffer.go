@@ -1,18 +1,17 @@
-// Package hold keeps items until a fixed delay after their own time, within a
-// fixed amount of memory.
+// Package hold keeps items until a fixed delay after their own time, within a fixed amount of memory.
+// It knows nothing of RocketMQ.
 //
-// Items come from lanes. A lane is a log, kept elsewhere, that can be read again
-// from any position. So the buffer is only a window on each log: what doesn't
-// fit is let go, and fetched again later. That is why a full buffer loses nothing.
+// Items come from logs, such as a broker's queues, that can be read again from any position. The
+// buffer has only a [Window] on each log: an item that doesn't fit is dropped, and fetched again
+// later. That is why a full buffer loses nothing.
 //
-// Each lane has an equal share of the room. A lane whose share is too small for
-// its next item waits until that is due, and then takes its turn at all the free
-// room. Items that are not yet due make way for it. If that is not enough, it can
-// have the one spare place, so that no large item waits for the whole buffer to empty.
+// Each window has an equal budget. A window whose budget is too small for its next item waits until
+// that item is due, and then queues for any free space, evicting items that are not yet due. If that
+// is not enough, it can use the one overflow slot, whose bytes don't count, so that a large item
+// needn't wait for the whole buffer to empty.
 package hold
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +19,7 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
-// Size is an amount of room.
+// Size is an amount of buffer space.
 type Size struct{ Items, Bytes int }
 
 func (s Size) plus(other Size) Size  { return Size{s.Items + other.Items, s.Bytes + other.Bytes} }
@@ -32,7 +31,7 @@ func (s Size) within(limit Size) bool {
 	return s.Items <= limit.Items && s.Bytes <= limit.Bytes
 }
 
-// Item is one entry of a lane's log.
+// Item is one entry of a log.
 type Item[T any] struct {
 	Position int64
 	// At is when its delay began.
@@ -43,34 +42,34 @@ type Item[T any] struct {
 
 func (i *Item[T]) size() Size { return Size{1, i.Bytes} }
 
-// Buffer is the room that its lanes share. It is safe for concurrent use.
+// Buffer is the space that its windows share. It is safe for concurrent use.
 type Buffer[T any] struct {
-	limit, laneLimit Size
+	limit, windowLimit Size
 
-	mu    sync.Mutex
-	delay time.Duration
-	used  Size
-	lanes []*Lane[T]
-	// spare is the item whose bytes don't count against the limit.
-	spare *Item[T]
-	// starved are the lanes that wait for a place beyond their share, first come first served.
-	starved []*Lane[T]
+	mu      sync.Mutex
+	delay   time.Duration
+	used    Size
+	windows []*Window[T]
+	// overflow is the one item, if any, whose bytes don't count against the limit.
+	overflow *Item[T]
+	// starved are the windows that wait for space beyond their budget, in order of arrival.
+	starved []*Window[T]
 }
 
-// New returns a buffer that shares out at most laneLimit to a lane. It never has
-// more items than limit, nor more bytes than limit and one item.
-func New[T any](limit, laneLimit Size, delay time.Duration) *Buffer[T] {
-	return &Buffer[T]{limit: limit, laneLimit: laneLimit, delay: delay}
+// New returns a buffer in which no window's budget exceeds windowLimit. It never holds more items than
+// limit, nor more bytes than limit and one item.
+func New[T any](limit, windowLimit Size, delay time.Duration) *Buffer[T] {
+	return &Buffer[T]{limit: limit, windowLimit: windowLimit, delay: delay}
 }
 
-// Open adds a lane that starts at a position. The items of an immediate lane have no delay.
-func (b *Buffer[T]) Open(position int64, immediate bool) *Lane[T] {
+// Open adds a window that starts at a position. An undelayed window's items are due at once.
+func (b *Buffer[T]) Open(position int64, undelayed bool) *Window[T] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	lane := &Lane[T]{buffer: b, immediate: immediate, next: position, hasRoom: newSignal(), hasItems: newSignal()}
-	b.lanes = append(b.lanes, lane)
-	b.reshare()
-	return lane
+	window := &Window[T]{buffer: b, undelayed: undelayed, next: position, hasSpace: make(chan struct{}, 1), hasItems: make(chan struct{}, 1)}
+	b.windows = append(b.windows, window)
+	b.rebudget()
+	return window
 }
 
 // SetDelay changes the delay of every item that has not been taken.
@@ -78,7 +77,7 @@ func (b *Buffer[T]) SetDelay(delay time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.delay = delay
-	b.reshare()
+	b.rebudget()
 }
 
 // Delay is the present delay.
@@ -88,54 +87,54 @@ func (b *Buffer[T]) Delay() time.Duration {
 	return b.delay
 }
 
-// Used counts the items that wait, those that have been taken and are not done, and the room that is reserved.
+// Used counts the items that wait, those that have been taken and are not done, and the space that is reserved.
 func (b *Buffer[T]) Used() Size {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.spare != nil {
-		return b.used.plus(Size{Bytes: b.spare.Bytes})
+	if b.overflow != nil {
+		return b.used.plus(Size{Bytes: b.overflow.Bytes})
 	}
 	return b.used
 }
 
-func (b *Buffer[T]) share() Size {
-	lanes := max(1, len(b.lanes))
-	return b.laneLimit.least(Size{b.limit.Items / lanes, b.limit.Bytes / lanes})
+func (b *Buffer[T]) budget() Size {
+	windows := max(1, len(b.windows))
+	return b.windowLimit.least(Size{b.limit.Items / windows, b.limit.Bytes / windows})
 }
 
-// reshare follows a change in the lanes' shares, or in what is due.
-func (b *Buffer[T]) reshare() {
+// rebudget trims and wakes every window, after a change in their number or in the delay.
+func (b *Buffer[T]) rebudget() {
 	now := time.Now()
-	for _, lane := range b.lanes {
-		lane.trim(now)
-		lane.restUntil = time.Time{}
-		lane.hasRoom.raise()
-		lane.hasItems.raise()
+	for _, window := range b.windows {
+		window.trim(now)
+		window.pausedUntil = time.Time{}
+		wait.Wake(window.hasSpace)
+		wait.Wake(window.hasItems)
 	}
 }
 
-// fits reports whether there is free room for one more item.
+// fits reports whether there is free space for one more item.
 func (b *Buffer[T]) fits(item Size) bool {
 	return b.used.plus(item).within(b.limit)
 }
 
-// makeWay lets go of items that are not due, until the item fits or none is left.
-func (b *Buffer[T]) makeWay(item Size, now time.Time) {
-	for _, lane := range b.lanes {
-		for !b.fits(item) && len(lane.waiting) > 0 && lane.until(lane.waiting[len(lane.waiting)-1].At, now) > 0 {
-			lane.dropLast()
+// evictFor drops items that are not due, until the item fits or none is left.
+func (b *Buffer[T]) evictFor(item Size, now time.Time) {
+	for _, window := range b.windows {
+		for !b.fits(item) && len(window.waiting) > 0 && window.untilDue(window.waiting[len(window.waiting)-1].At, now) > 0 {
+			window.dropLast()
 		}
 	}
 }
 
 func (b *Buffer[T]) wakeStarved() {
 	if len(b.starved) > 0 {
-		b.starved[0].hasRoom.raise()
+		wait.Wake(b.starved[0].hasSpace)
 	}
 }
 
-func (b *Buffer[T]) stopStarving(lane *Lane[T]) {
-	if i := slices.Index(b.starved, lane); i >= 0 {
+func (b *Buffer[T]) stopStarving(window *Window[T]) {
+	if i := slices.Index(b.starved, window); i >= 0 {
 		b.starved = slices.Delete(b.starved, i, i+1)
 		b.wakeStarved()
 	}
@@ -143,20 +142,3 @@ func (b *Buffer[T]) stopStarving(lane *Lane[T]) {
 
 // maxSleep bounds how long a wait can miss a step of the wall clock, which timers don't follow.
 const maxSleep = time.Second
-
-// A signal wakes one goroutine, now or when it next waits.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() { wait.Wake(s) }
-
-func (s signal) await(ctx context.Context, longest time.Duration) {
-	timer := time.NewTimer(min(longest, maxSleep))
-	defer timer.Stop()
-	select {
-	case <-s:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}

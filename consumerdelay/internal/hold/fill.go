@@ -5,172 +5,178 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/delayd/delayd/internal/wait"
 )
 
-// Room is reserved for one fetch, of at most Items items from a position.
-type Room struct {
+// Reservation is the space for one fetch, of at most Items items from the position From.
+type Reservation struct {
 	Size
 	From int64
 }
 
-// Reserve waits until the lane should fetch, and returns room for up to most
-// items. Unless it fails, with ctx's error, [Lane.Fill] must follow.
-func (l *Lane[T]) Reserve(ctx context.Context, most int) (Room, error) {
-	b := l.buffer
+// Reserve waits until the window should fetch, and reserves space for up to most items. Unless it
+// fails, which it does only with ctx's error, the caller must then call [Window.Fill].
+func (w *Window[T]) Reserve(ctx context.Context, most int) (Reservation, error) {
+	b := w.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	defer b.stopStarving(l)
-	l.wanted = most
-	defer func() { l.wanted = 0 }()
+	defer b.stopStarving(w)
+	w.wanted = most
+	defer func() { w.wanted = 0 }()
 	for ctx.Err() == nil {
-		size, wait := l.grant(most, time.Now())
+		size, sleep := w.grant(most, time.Now())
 		if size.Items > 0 {
-			l.use(size)
-			return Room{size, l.next}, nil
+			w.use(size)
+			return Reservation{size, w.next}, nil
 		}
 		b.mu.Unlock()
-		l.hasRoom.await(ctx, wait)
+		wait.SleepUnless(ctx, min(sleep, maxSleep), w.hasSpace)
 		b.mu.Lock()
 	}
-	return Room{}, ctx.Err()
+	return Reservation{}, ctx.Err()
 }
 
-// grant returns the room that the lane may have now, or else how long that can't change by itself.
-func (l *Lane[T]) grant(most int, now time.Time) (Size, time.Duration) {
-	b := l.buffer
-	if rest := l.restUntil.Sub(now); rest > 0 {
-		return Size{}, rest
+// grant returns the space that the window may reserve now, or else how long to wait before asking
+// again.
+func (w *Window[T]) grant(most int, now time.Time) (Size, time.Duration) {
+	b := w.buffer
+	if pause := w.pausedUntil.Sub(now); pause > 0 {
+		return Size{}, pause
 	}
-	if count := l.worthFetching(most); count > 0 && len(b.starved) == 0 {
-		return Size{count, count * l.nextBytes}, 0
+	if count := w.worthFetching(most); count > 0 && len(b.starved) == 0 {
+		return Size{count, count * w.nextBytes}, 0
 	}
-	if wait := l.until(l.nextAt, now); wait > 0 || !l.mayExceedShare() {
-		b.stopStarving(l)
-		return Size{}, cmp.Or(max(0, wait), maxSleep)
+	if sleep := w.untilDue(w.nextAt, now); sleep > 0 || !w.mayExceedBudget() {
+		b.stopStarving(w)
+		return Size{}, cmp.Or(max(0, sleep), maxSleep)
 	}
 
-	if !slices.Contains(b.starved, l) {
-		b.starved = append(b.starved, l)
+	if !slices.Contains(b.starved, w) {
+		b.starved = append(b.starved, w)
 	}
-	if b.starved[0] != l {
+	if b.starved[0] != w {
 		return Size{}, maxSleep
 	}
-	place := Size{Items: 1}
-	next := place // An item that has not been seen is only looked at, which is no reason to push others out.
-	if !l.nextAt.IsZero() {
-		next.Bytes = l.nextBytes
-		b.makeWay(next, now)
+	// If the next item's size and time are unknown, the fetch is only to learn them, and evicts nothing.
+	oneItem := Size{Items: 1}
+	next := oneItem
+	if !w.nextAt.IsZero() {
+		next.Bytes = w.nextBytes
+		b.evictFor(next, now)
 	}
 	switch {
 	case b.fits(next):
 		return next, 0
-	case b.fits(place) && l.mayHaveSpare():
-		return place, 0
-	case b.fits(place):
-		b.stopStarving(l) // Others need not wait with it for bytes.
+	case b.fits(oneItem) && w.mayOverflow():
+		return oneItem, 0
+	case b.fits(oneItem):
+		b.stopStarving(w) // It lacks only bytes, so others may go first.
 	}
 	return Size{}, maxSleep
 }
 
-// mayExceedShare lets a lane have one due item that its share has no room for,
-// if that is because the item is large or the share small, and not because the lane is full.
-func (l *Lane[T]) mayExceedShare() bool {
-	share := l.buffer.share()
-	return l.used.Items == 0 || len(l.waiting) == 0 && l.used.Items < share.Items && l.used.Bytes <= share.Bytes/2
+// mayExceedBudget lets a window hold one due item beyond its budget, if the cause is a large item or a
+// small budget, and not that the window is full.
+func (w *Window[T]) mayExceedBudget() bool {
+	budget := w.buffer.budget()
+	return w.used.Items == 0 || len(w.waiting) == 0 && w.used.Items < budget.Items && w.used.Bytes <= budget.Bytes/2
 }
 
-// mayHaveSpare is false for a lane that has other items, since one of those may be holding it up.
-func (l *Lane[T]) mayHaveSpare() bool { return l.buffer.spare == nil && l.used.Items == 0 }
+// mayOverflow is false for a window with other items, since finishing those may make space.
+func (w *Window[T]) mayOverflow() bool { return w.buffer.overflow == nil && w.used.Items == 0 }
 
-// worthFetching is how many items fit in the lane's share. While others wait, it
-// is zero until half of the share is free, so that fetches are few and large.
-func (l *Lane[T]) worthFetching(most int) int {
-	b := l.buffer
-	count := func(room Size) int { return min(room.Items, room.Bytes/max(1, l.nextBytes)) }
-	fit := min(most, count(b.share().minus(l.used)), count(b.limit.minus(b.used)))
-	if len(l.waiting) > 0 && fit < min(most, count(b.share())/2) {
+// worthFetching is how many items fit in the window's budget. While it still has items waiting, that
+// is zero until half of the budget is free, so that fetches are few and large.
+func (w *Window[T]) worthFetching(most int) int {
+	b := w.buffer
+	count := func(space Size) int { return min(space.Items, space.Bytes/max(1, w.nextBytes)) }
+	fit := min(most, count(b.budget().minus(w.used)), count(b.limit.minus(b.used)))
+	if len(w.waiting) > 0 && fit < min(most, count(b.budget())/2) {
 		return 0
 	}
 	return fit
 }
 
-// Fill ends a fetch, which found the items and should go on from next. One that
-// failed gives no items, and room.From. The lane keeps as many as it can.
-func (l *Lane[T]) Fill(room Room, items []*Item[T], next int64) {
-	b := l.buffer
+// Fill ends a fetch, and keeps as many of its items as fit. next is the position after them. After a
+// fetch that failed, pass no items, and the reservation's From.
+func (w *Window[T]) Fill(space Reservation, items []*Item[T], next int64) {
+	b := w.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l.free(room.Size)
-	if l.closed || l.next != room.From || next == room.From && len(items) == 0 {
-		return // Nothing came, or the lane has let go of earlier items meanwhile.
+	w.free(space.Size)
+	if w.closed || w.next != space.From || next == space.From && len(items) == 0 {
+		return // Nothing came, or the window has dropped earlier items meanwhile.
 	}
-	defer l.hasItems.raise()
-	l.next, l.nextAt = next, time.Time{}
+	defer wait.Wake(w.hasItems)
+	w.next, w.nextAt = next, time.Time{}
 	now := time.Now()
 	for _, item := range items {
-		l.nextBytes = item.Bytes
-		if !l.keep(item, now) {
-			l.next, l.nextAt = item.Position, item.At
+		w.nextBytes = item.Bytes
+		if !w.keep(item, now) {
+			w.next, w.nextAt = item.Position, item.At
 			return
 		}
 	}
 }
 
-func (l *Lane[T]) keep(item *Item[T], now time.Time) bool {
-	b, size := l.buffer, item.size()
-	mayExceed := l.mayExceedShare() && l.until(item.At, now) <= 0
+// keep adds the item to the window, if there is space for it.
+func (w *Window[T]) keep(item *Item[T], now time.Time) bool {
+	b, size := w.buffer, item.size()
+	mayExceed := w.mayExceedBudget() && w.untilDue(item.At, now) <= 0
 	switch {
-	case b.fits(size) && (mayExceed || l.used.plus(size).within(b.share())):
-	case mayExceed && l.mayHaveSpare() && b.fits(Size{Items: 1}):
-		b.spare, size.Bytes = item, 0
+	case b.fits(size) && (mayExceed || w.used.plus(size).within(b.budget())):
+	case mayExceed && w.mayOverflow() && b.fits(Size{Items: 1}):
+		b.overflow, size.Bytes = item, 0
 	default:
 		return false
 	}
-	l.use(size)
-	l.waiting = append(l.waiting, item)
+	w.use(size)
+	w.waiting = append(w.waiting, item)
 	return true
 }
 
-// Rest puts off the next fetch, after one that found the log to end at a
-// position. The rest is over if the lane lets items go, or the delay changes.
-func (l *Lane[T]) Rest(end int64, longest time.Duration) {
-	l.buffer.mu.Lock()
-	defer l.buffer.mu.Unlock()
-	if l.next == end {
-		l.restUntil = time.Now().Add(longest)
+// PauseFetching delays the next fetch, after one that found the log's end. The pause ends early if the
+// window drops items, or the delay changes.
+func (w *Window[T]) PauseFetching(end int64, longest time.Duration) {
+	w.buffer.mu.Lock()
+	defer w.buffer.mu.Unlock()
+	if w.next == end {
+		w.pausedUntil = time.Now().Add(longest)
 	}
 }
 
-// MoveTo lets go of the items that wait, and goes on from another position.
-func (l *Lane[T]) MoveTo(position int64) {
-	l.buffer.mu.Lock()
-	defer l.buffer.mu.Unlock()
-	l.dropAll()
-	l.next, l.nextAt = position, time.Time{}
+// MoveTo drops the items that wait, and goes on from another position.
+func (w *Window[T]) MoveTo(position int64) {
+	w.buffer.mu.Lock()
+	defer w.buffer.mu.Unlock()
+	w.dropAll()
+	w.next, w.nextAt = position, time.Time{}
 }
 
-// trim lets go of what exceeds the lane's share, but for one item that is due.
-func (l *Lane[T]) trim(now time.Time) {
-	for len(l.waiting) > 0 && !l.used.within(l.buffer.share()) {
-		if len(l.waiting) == 1 && l.used.Items <= max(1, l.buffer.share().Items) && l.until(l.waiting[0].At, now) <= 0 {
+// trim drops what exceeds the window's budget, except one item that is due.
+func (w *Window[T]) trim(now time.Time) {
+	for len(w.waiting) > 0 && !w.used.within(w.buffer.budget()) {
+		if len(w.waiting) == 1 && w.used.Items <= max(1, w.buffer.budget().Items) && w.untilDue(w.waiting[0].At, now) <= 0 {
 			return
 		}
-		l.dropLast()
+		w.dropLast()
 	}
 }
 
-func (l *Lane[T]) dropAll() {
-	for len(l.waiting) > 0 {
-		l.dropLast()
+func (w *Window[T]) dropAll() {
+	for len(w.waiting) > 0 {
+		w.dropLast()
 	}
 }
 
-func (l *Lane[T]) dropLast() {
-	last := len(l.waiting) - 1
-	item := l.waiting[last]
-	l.waiting = slices.Delete(l.waiting, last, last+1)
-	l.next, l.nextAt, l.nextBytes = item.Position, item.At, item.Bytes
-	l.restUntil = time.Time{}
-	l.release(item)
-	l.hasRoom.raise()
+// dropLast forgets the newest waiting item, so that it is fetched again.
+func (w *Window[T]) dropLast() {
+	last := len(w.waiting) - 1
+	item := w.waiting[last]
+	w.waiting = slices.Delete(w.waiting, last, last+1)
+	w.next, w.nextAt, w.nextBytes = item.Position, item.At, item.Bytes
+	w.pausedUntil = time.Time{}
+	w.release(item)
+	wait.Wake(w.hasSpace)
 }

@@ -24,7 +24,7 @@ type rig struct {
 	*hold.Buffer[struct{}]
 	t     *testing.T
 	limit hold.Size
-	// largest is the size of an item that may be in the spare place.
+	// largest is the size of an item that may be in the overflow slot.
 	largest int
 	running sync.WaitGroup
 }
@@ -35,9 +35,9 @@ func newRig(t *testing.T, limit hold.Size, delay time.Duration) *rig {
 	return r
 }
 
-// log is a lane's source, and what has come out of the lane.
+// log is a window's source, and what has come out of the window.
 type log struct {
-	*hold.Lane[struct{}]
+	*hold.Window[struct{}]
 	items []item
 
 	mu      sync.Mutex
@@ -54,28 +54,28 @@ func aged(age time.Duration, count, bytes int) []item {
 	return items
 }
 
-// fill opens a lane over the items, which nothing takes.
+// fill opens a window over the items, which nothing takes.
 func (r *rig) fill(items []item) *log {
-	l := &log{Lane: r.Open(0, false), items: items}
+	l := &log{Window: r.Open(0, false), items: items}
 	r.running.Go(func() {
 		for {
-			room, err := l.Reserve(r.t.Context(), 8)
+			space, err := l.Reserve(r.t.Context(), 8)
 			if err != nil {
 				return
 			}
 			var found []*item
-			for _, each := range items[room.From:min(len(items), int(room.From)+room.Items)] {
+			for _, each := range items[space.From:min(len(items), int(space.From)+space.Items)] {
 				found = append(found, &each)
 			}
 			l.mu.Lock()
 			l.fetched += len(found)
 			l.mu.Unlock()
-			l.Fill(room, found, room.From+int64(len(found)))
+			l.Fill(space, found, space.From+int64(len(found)))
 			used := r.Used()
 			assert.LessOrEqual(r.t, used.Items, r.limit.Items)
 			assert.LessOrEqual(r.t, used.Bytes, r.limit.Bytes+r.largest)
 			if found == nil {
-				l.Rest(room.From, time.Hour)
+				l.PauseFetching(space.From, time.Hour)
 			}
 		}
 	})
@@ -92,7 +92,7 @@ func (r *rig) drain(items []item) *log {
 				assert.EqualValues(r.t, len(l.takenAt), taken.Position)
 				l.takenAt = append(l.takenAt, time.Now())
 				l.mu.Unlock()
-				assert.Equal(r.t, taken.Position, l.Floor())
+				assert.Equal(r.t, taken.Position, l.LowWatermark())
 				l.Done(taken)
 			}
 		}
@@ -107,7 +107,7 @@ func (l *log) taken() int {
 	return len(l.takenAt)
 }
 
-func TestEveryItemComesOutOnceAtItsOwnTimeWhateverTheRoom(t *testing.T) {
+func TestEveryItemComesOutOnceAtItsOwnTimeWhateverTheSpace(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -123,7 +123,7 @@ func TestEveryItemComesOutOnceAtItsOwnTimeWhateverTheRoom(t *testing.T) {
 						items[i].At, items[i].Bytes = at, 1+random.IntN(10)*random.IntN(40)
 					}
 					logs = append(logs, r.drain(items))
-					synctest.Wait() // so that it has taken its room before the next lane opens
+					synctest.Wait() // so that it has taken its space before the next window opens
 				}
 				time.Sleep(6 * time.Minute)
 				for _, l := range logs {
@@ -145,14 +145,14 @@ func TestAFullBufferFetchesNothingForHoursAndThenLosesNothing(t *testing.T) {
 		time.Sleep(6*time.Hour - time.Nanosecond)
 		require.Zero(t, l.taken())
 		assert.LessOrEqual(t, l.fetched, 10)
-		assert.Equal(t, hold.State{Fresh: l.fetched, Next: int64(l.fetched), FreshAhead: true}, l.State())
+		assert.Equal(t, hold.State{Held: l.fetched, Next: int64(l.fetched), NextIsHeld: true}, l.State())
 		time.Sleep(time.Nanosecond)
 		assert.Equal(t, 5000, l.taken())
 		assert.Equal(t, 5000, l.fetched, "some were fetched twice")
 	})
 }
 
-func TestNeitherFreshItemsNorALaneThatStallsStarveDueOnes(t *testing.T) {
+func TestNeitherFreshItemsNorAWindowThatStallsStarveDueOnes(t *testing.T) {
 	for name, age := range map[string]time.Duration{"fresh": 0, "stalled": 2 * time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -178,7 +178,7 @@ func TestFreshItemsMakeWayForADueOneThatIsLargerThanTheBuffer(t *testing.T) {
 	})
 }
 
-func TestALargeItemBesideAStalledLaneHoldsUpNoOther(t *testing.T) {
+func TestALargeItemBesideAStalledWindowHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, hold.Size{Items: 20, Bytes: 1000}, time.Hour)
 		r.largest = 5000
@@ -186,7 +186,7 @@ func TestALargeItemBesideAStalledLaneHoldsUpNoOther(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, 3, r.drain(aged(time.Hour, 3, 5000)).taken())
 
-		r.fill(aged(time.Hour, 1, 5000)) // It stalls in the spare place.
+		r.fill(aged(time.Hour, 1, 5000)) // It stalls in the overflow slot.
 		synctest.Wait()
 		assert.Zero(t, r.drain(aged(time.Hour, 1, 5000)).taken())
 		assert.Equal(t, 50, r.drain(aged(time.Hour, 50, 10)).taken())
@@ -220,41 +220,41 @@ func TestANewDelayAppliesToWhatIsHeld(t *testing.T) {
 	})
 }
 
-func TestTheFloorWaitsForTheFirstItemThatIsNotDone(t *testing.T) {
+func TestTheLowWatermarkWaitsForTheFirstItemThatIsNotDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, hold.Size{Items: 8, Bytes: 1000}, time.Hour)
 		l := r.fill(aged(90*time.Minute, 4, 10))
 		synctest.Wait()
 		taken := l.Take(3)
 		l.Done(taken[1:]...)
-		assert.EqualValues(t, 0, l.Floor())
+		assert.EqualValues(t, 0, l.LowWatermark())
 		assert.Equal(t, hold.State{Taken: 1, Due: 1, Next: 4, Late: 30 * time.Minute}, l.State())
 
 		l.Close()
 		assert.Equal(t, 1, r.Used().Items, "what was taken is still in memory")
 		l.Done(taken[0])
-		assert.EqualValues(t, 3, l.Floor())
+		assert.EqualValues(t, 3, l.LowWatermark())
 	})
 }
 
 func TestAFetchIsDiscardedIfEarlierItemsWereLetGoMeanwhile(t *testing.T) {
 	b := hold.New[struct{}](hold.Size{Items: 4, Bytes: 1000}, unlimited, time.Hour)
-	lane, items := b.Open(0, false), aged(0, 4, 10)
-	room, err := lane.Reserve(t.Context(), 2)
+	window, items := b.Open(0, false), aged(0, 4, 10)
+	space, err := window.Reserve(t.Context(), 2)
 	require.NoError(t, err)
-	lane.Fill(room, []*item{&items[0], &items[1]}, 2)
-	room, err = lane.Reserve(t.Context(), 2)
+	window.Fill(space, []*item{&items[0], &items[1]}, 2)
+	space, err = window.Reserve(t.Context(), 2)
 	require.NoError(t, err)
 
 	b.Open(0, false)
-	lane.Fill(room, []*item{&items[2], &items[3]}, 4)
-	assert.EqualValues(t, 0, lane.Floor())
+	window.Fill(space, []*item{&items[2], &items[3]}, 4)
+	assert.EqualValues(t, 0, window.LowWatermark())
 }
 
-func TestAnImmediateLaneHasNoDelayEvenForATimeAhead(t *testing.T) {
-	lane := hold.New[struct{}](unlimited, unlimited, time.Hour).Open(0, true)
-	room, err := lane.Reserve(t.Context(), 1)
+func TestAnImmediateWindowHasNoDelayEvenForATimeAhead(t *testing.T) {
+	window := hold.New[struct{}](unlimited, unlimited, time.Hour).Open(0, true)
+	space, err := window.Reserve(t.Context(), 1)
 	require.NoError(t, err)
-	lane.Fill(room, []*item{&aged(-time.Minute, 1, 10)[0]}, 1)
-	assert.Len(t, lane.Take(1), 1)
+	window.Fill(space, []*item{&aged(-time.Minute, 1, 10)[0]}, 1)
+	assert.Len(t, window.Take(1), 1)
 }

@@ -1,4 +1,5 @@
-// Package sorted puts a group's queues and members in the order of RocketMQ's Java client, so that every member sees the same lists.
+// Package sorted puts a group's queues and members in the order of RocketMQ's Java client, so that
+// every member allocates from the same lists.
 package sorted
 
 import (
@@ -13,15 +14,15 @@ import (
 // Strategy is allocate.Strategy, which this package can't import.
 type Strategy = func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue
 
-// Over gives share its own copies of the lists, sorted and without repeats.
-// Neither is empty, and self is among the members.
-func Over(share Strategy) Strategy {
+// Inputs wraps a strategy so that it gets its own copies of both lists, sorted and without repeats.
+// The strategy is called only if there are queues, and self is among the members.
+func Inputs(strategy Strategy) Strategy {
 	return func(group, self string, queues []*primitive.MessageQueue, members []string) []*primitive.MessageQueue {
 		queues = Queues(queues)
 		if len(queues) == 0 || !slices.Contains(members, self) {
 			return nil
 		}
-		return share(group, self, queues, Strings(members))
+		return strategy(group, self, queues, Strings(members))
 	}
 }
 

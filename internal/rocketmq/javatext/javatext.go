@@ -1,4 +1,5 @@
-// Package javatext hashes and orders text as Java does, where delayd must agree with RocketMQ's Java clients and brokers.
+// Package javatext hashes and orders text as Java does, where delayd must agree with RocketMQ's Java
+// clients and brokers.
 package javatext
 
 import (
@@ -28,17 +29,15 @@ func Compare(a, b string) int {
 	return cmp.Or(slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))), strings.Compare(a, b))
 }
 
-// Units yields the chars that the text has as a Java string.
+// Units yields the text's UTF-16 code units, which are the chars of a Java string.
 func Units(text string) iter.Seq[int32] {
 	return func(yield func(int32) bool) {
 		for _, r := range text {
 			if utf16.RuneLen(r) == 2 {
-				var high rune
-				if high, r = utf16.EncodeRune(r); !yield(high) {
+				if high, low := utf16.EncodeRune(r); !yield(high) || !yield(low) {
 					return
 				}
-			}
-			if !yield(r) {
+			} else if !yield(r) {
 				return
 			}
 		}

@@ -1,5 +1,6 @@
-// Package mqgroup makes a consumer group's requests of RocketMQ: membership,
-// locks, offsets and pulls. It decides only which server gets each.
+// Package mqgroup makes the requests of a RocketMQ consumer group: membership, queue locks, offsets
+// and pulls. It chooses which master or slave gets each request. What to read, and when, is up to its
+// callers, such as consumerdelay and the relay.
 package mqgroup
 
 import (
@@ -33,26 +34,27 @@ type Client struct {
 	dialer    remoting.Dialer
 	// lacksToolsGroup is set once an ACL has refused a read as [ToolsGroup].
 	lacksToolsGroup atomic.Bool
-	// ends has the int64 at which each [Queue] last ended, where only a pull can tell.
+	// ends maps a [Queue] to its last known end offset, an int64. See [Client.pullBounds].
 	ends sync.Map
 
 	mu          sync.Mutex
 	closed      bool
 	nameServers *remoting.NameServers
 	routes      map[string][]protocol.Broker
-	// brokers holds each one's nodes by id, so a master comes first.
-	brokers map[string][]*node
+	// brokers has each broker's replicas by its name. They are sorted by id, so a master comes first.
+	brokers map[string][]*replica
 }
 
-// New dials nothing. An observer has no id.
+// New returns a client that connects on first use. id is the member's client id, or empty for an
+// observer, which reads the group's state without joining it.
 func New(group, id string, nameServers []string, dialer remoting.Dialer) (*Client, error) {
-	c := &Client{group: group, id: id, dialer: dialer, routes: map[string][]protocol.Broker{}, brokers: map[string][]*node{}}
+	c := &Client{group: group, id: id, dialer: dialer, routes: map[string][]protocol.Broker{}, brokers: map[string][]*replica{}}
 	return c, c.SetNameServers(nameServers)
 }
 
-// SetNameServers fails the lookups in progress.
+// SetNameServers replaces the name servers. Lookups in progress fail.
 func (c *Client) SetNameServers(addrs []string) error {
-	// A name server's idle connection ends in the normal run of things.
+	// The callbacks are left out: a name server closes idle connections, and that is no trouble.
 	quiet := remoting.Dialer{Credentials: c.dialer.Credentials, TLS: c.dialer.TLS, Dial: c.dialer.Dial}
 	servers, err := quiet.NewNameServers(addrs)
 	if err != nil {
@@ -67,7 +69,7 @@ func (c *Client) SetNameServers(addrs []string) error {
 	return nil
 }
 
-// Route looks the topic up. If that fails, its last route stands.
+// Route looks the topic up, and learns its brokers. After a failure the last route stays in use.
 func (c *Client) Route(ctx context.Context, topic string) error {
 	c.mu.Lock()
 	servers := c.nameServers
@@ -82,47 +84,50 @@ func (c *Client) Route(ctx context.Context, topic string) error {
 	return nil
 }
 
-// setRoute returns the nodes that are no longer in any route.
-func (c *Client) setRoute(topic string, route []protocol.Broker) (gone []*node) {
+// setRoute records a route, and returns the replicas that are no longer in any, for the caller to
+// close.
+func (c *Client) setRoute(topic string, route []protocol.Broker) (gone []*replica) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil
 	}
-	before := c.nodesLocked()
+	before := c.replicasLocked()
 	c.routes[topic] = route
 	for _, broker := range route {
 		addrs := map[int64]string{protocol.MasterID: broker.Master}
 		maps.Copy(addrs, broker.Slaves)
-		var nodes []*node
+		var replicas []*replica
 		for _, id := range slices.Sorted(maps.Keys(addrs)) {
 			if addrs[id] != "" {
-				nodes = append(nodes, c.nodeAt(broker.Name, id, addrs[id]))
+				replicas = append(replicas, c.replicaAt(broker.Name, id, addrs[id]))
 			}
 		}
-		c.brokers[broker.Name] = nodes
+		c.brokers[broker.Name] = replicas
 	}
 	listed := slices.Concat(slices.Collect(maps.Values(c.routes))...)
-	maps.DeleteFunc(c.brokers, func(name string, _ []*node) bool {
+	maps.DeleteFunc(c.brokers, func(name string, _ []*replica) bool {
 		return !slices.ContainsFunc(listed, func(b protocol.Broker) bool { return b.Name == name })
 	})
-	return slices.DeleteFunc(before, func(n *node) bool { return slices.Contains(c.brokers[n.broker], n) })
+	return slices.DeleteFunc(before, func(r *replica) bool { return slices.Contains(c.brokers[r.broker], r) })
 }
 
-func (c *Client) nodeAt(broker string, id int64, addr string) *node {
+// replicaAt returns the known replica with that id and address, or a new one.
+func (c *Client) replicaAt(broker string, id int64, addr string) *replica {
 	for _, known := range c.brokers[broker] {
 		if known.id == id && known.Addr() == addr {
 			return known
 		}
 	}
-	n, dialer := &node{broker: broker, id: id, pulls: make(chan struct{}, MaxPulls)}, c.dialer
+	r, dialer := &replica{broker: broker, id: id, pulls: make(chan struct{}, maxPulls)}, c.dialer
 	dialer.Lost = func() {
-		if n.cuts.Add(1); c.dialer.Lost != nil {
+		r.disconnects.Add(1)
+		if c.dialer.Lost != nil {
 			c.dialer.Lost()
 		}
 	}
-	n.Client = dialer.NewClient(addr)
-	return n
+	r.Client = dialer.NewClient(addr)
+	return r
 }
 
 // Queues lists the readable queues of the topic's last route, by broker and id.
@@ -137,20 +142,20 @@ func (c *Client) Queues(topic string) (queues []*Queue) {
 	return queues
 }
 
-// nodes lists the masters and then the slaves, each by name.
-func (c *Client) nodes() []*node {
+// replicas lists the masters and then the slaves, each by name.
+func (c *Client) replicas() []*replica {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.nodesLocked()
+	return c.replicasLocked()
 }
 
-func (c *Client) nodesLocked() []*node {
-	nodes := slices.Concat(slices.Collect(maps.Values(c.brokers))...)
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.broker, b.broker)) })
-	return nodes
+func (c *Client) replicasLocked() []*replica {
+	replicas := slices.Concat(slices.Collect(maps.Values(c.brokers))...)
+	slices.SortFunc(replicas, func(a, b *replica) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.broker, b.broker)) })
+	return replicas
 }
 
-func (c *Client) nodesOf(broker string) ([]*node, error) {
+func (c *Client) replicasOf(broker string) ([]*replica, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.brokers[broker]) == 0 {
@@ -159,38 +164,38 @@ func (c *Client) nodesOf(broker string) ([]*node, error) {
 	return c.brokers[broker], nil
 }
 
-// keeper is the node that keeps a broker's offsets and locks. All members must
+// coordinator is the replica that keeps a broker's group offsets and queue locks. All members must
 // pick the same one, so it is a slave only once the master has left the route.
-func (c *Client) keeper(broker string) (*node, error) {
-	nodes, err := c.nodesOf(broker)
+func (c *Client) coordinator(broker string) (*replica, error) {
+	replicas, err := c.replicasOf(broker)
 	if err != nil {
 		return nil, err
 	}
-	return nodes[0], nil
+	return replicas[0], nil
 }
 
-func (c *Client) askKeeper(ctx context.Context, broker string, request *protocol.Frame) (*protocol.Frame, error) {
-	n, err := c.keeper(broker)
+func (c *Client) askCoordinator(ctx context.Context, broker string, request *protocol.Frame) (*protocol.Frame, error) {
+	r, err := c.coordinator(broker)
 	if err != nil {
 		return nil, err
 	}
-	return n.ask(ctx, request)
+	return r.ask(ctx, request)
 }
 
 // HasMaster reports whether the broker's master is in the route.
 func (c *Client) HasMaster(broker string) bool {
-	n, err := c.keeper(broker)
-	return err == nil && n.id == protocol.MasterID
+	r, err := c.coordinator(broker)
+	return err == nil && r.id == protocol.MasterID
 }
 
 // Close fails the calls in progress, and disconnects.
 func (c *Client) Close() {
 	c.mu.Lock()
 	c.closed = true
-	servers, nodes := c.nameServers, c.nodesLocked()
+	servers, replicas := c.nameServers, c.replicasLocked()
 	c.mu.Unlock()
 	servers.Close()
-	for _, n := range nodes {
-		n.Close()
+	for _, r := range replicas {
+		r.Close()
 	}
 }

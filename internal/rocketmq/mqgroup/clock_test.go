@@ -12,13 +12,13 @@ import (
 func TestABrokersClockIsBehindOnlyIfAMessageIsOlderThanAPullThatLackedIt(t *testing.T) {
 	const ms = time.Millisecond
 	start := time.UnixMilli(1798761600000)
-	var c Clock
+	var c ClockSkew
 	offset := int64(0)
 	// pull takes 10 ms, and finds one new message.
 	pull := func(asked, stored time.Duration, from int64) time.Duration {
 		head, tail := (&protocol.StoredMessage{Offset: offset, StoredAt: start.Add(stored)}).Encode()
 		offset++
-		return c.Note(Pulled{Records: []Record{append(head, tail...)}, End: offset, From: from}, start.Add(asked), start.Add(asked+10*ms))
+		return c.Observe(Pulled{Records: []Record{append(head, tail...)}, End: offset, From: from}, start.Add(asked), start.Add(asked+10*ms))
 	}
 	assert.Zero(t, pull(0, -time.Hour, 0), "a backlog")
 	assert.Zero(t, pull(1000*ms, -50*ms, 0), "indexed a little late")

@@ -14,7 +14,7 @@ type View struct {
 	Queues  []QueueView
 }
 
-// Member has a report, or the reason that it gave none.
+// Member is one client of the group, with its report, or the reason that it gave none.
 type Member struct {
 	ID string
 	Report
@@ -31,15 +31,16 @@ type QueueView struct {
 	Saved  bool
 	// Lag counts the unread messages that the broker still has, and Expired those that it has deleted.
 	Lag, Expired int64
-	// OldestUnread is when the first of them was stored.
+	// OldestUnread is when the first unread message was stored.
 	OldestUnread time.Time
 	Err          error
 }
 
 // inspections bounds the requests that Inspect has under way.
-const inspections = 16
+const maxInspectRequests = 16
 
-// Inspect changes nothing, and doesn't join the group.
+// Inspect reports the group's members, and its progress in each of the topic's queues. It changes
+// nothing, and doesn't join the group.
 func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	if err := c.Route(ctx, topic); err != nil {
 		return View{}, err
@@ -51,7 +52,7 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	queues := c.Queues(topic)
 	view := View{Members: make([]Member, len(ids)), Queues: make([]QueueView, len(queues))}
 	var calls errgroup.Group
-	calls.SetLimit(inspections)
+	calls.SetLimit(maxInspectRequests)
 	for i, id := range ids {
 		calls.Go(func() error {
 			report, err := knownTo[id].report(ctx, c.group, id)
@@ -82,7 +83,8 @@ func (c *Client) inspect(ctx context.Context, v *QueueView) error {
 	if err != nil {
 		return err
 	}
-	if v.Offset, v.Saved, err = c.SavedOffset(ctx, v.Queue, true); err != nil {
+	v.Offset, v.Saved, err = c.SavedOffset(ctx, v.Queue, true)
+	if err != nil {
 		return err
 	}
 	if !v.Saved {
@@ -93,7 +95,8 @@ func (c *Client) inspect(ctx context.Context, v *QueueView) error {
 		return err
 	}
 	from := max(first, v.Offset)
-	if v.Lag, v.Expired = max(0, end-from), from-v.Offset; v.Lag == 0 {
+	v.Lag, v.Expired = max(0, end-from), from-v.Offset
+	if v.Lag == 0 {
 		return nil
 	}
 	pulled, err := c.Peek(ctx, v.Queue, from, 1)

@@ -30,17 +30,17 @@ func NewSubscription(topic, filterType, expression string) Subscription {
 	return s
 }
 
-// Join makes the client a member on every node, or keeps it one. A broker drops a
-// member whose connection ends, or that has not joined for two minutes. Join fails
-// only if no node took it.
+// Join sends a heartbeat to every replica, which makes the client a member or keeps it one. A broker
+// drops a member whose connection ends, or that has sent none for two minutes. Join fails only if no
+// replica accepted it.
 func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
 	request := withJSON(protocol.RequestHeartbeat, protocol.Heartbeat{ClientID: c.id, Consumers: []protocol.Consumer{
 		{Group: c.group, Type: pushConsumer, Model: "CLUSTERING", From: "CONSUME_FROM_LAST_OFFSET", Subscriptions: subscriptions},
 	}})
-	errs := onEach(c.nodes(), func(n *node) error {
-		response, err := n.ask(ctx, request)
-		if response != nil && n.id == protocol.MasterID {
-			n.failedAtMs.Store(0) // A slave may answer, and still refuse pulls.
+	errs := onEach(c.replicas(), func(r *replica) error {
+		response, err := r.ask(ctx, request)
+		if response != nil && r.id == protocol.MasterID {
+			r.failedAtMs.Store(0) // Not for a slave, which may answer and still refuse pulls.
 		}
 		return err
 	})
@@ -56,38 +56,38 @@ func withJSON[T any](code int, body T) *protocol.Frame {
 	return &protocol.Frame{Code: code, Body: protocol.EncodeJSON(body)}
 }
 
-// Leave tells every node that the member has gone. One that misses it sees the connection end.
+// Leave tells every replica that the member has gone. One that misses it sees the connection end.
 func (c *Client) Leave(ctx context.Context) {
-	onEach(c.nodes(), func(n *node) error {
-		_, err := n.ask(ctx, &protocol.Frame{Code: protocol.RequestUnregister, Fields: protocol.Fields{"clientID": c.id, "consumerGroup": c.group}})
+	onEach(c.replicas(), func(r *replica) error {
+		_, err := r.ask(ctx, &protocol.Frame{Code: protocol.RequestUnregister, Fields: protocol.Fields{"clientID": c.id, "consumerGroup": c.group}})
 		return err
 	})
 }
 
-// Members lists the client ids that any node has. One node's list won't do: a
-// broker that has just started knows only the members that have been quickest.
-// An id that two processes use is listed twice.
+// Members lists the client ids that any replica has. One list won't do: a broker that has just started
+// knows only the members that reconnected first. An id that two processes use is listed twice.
 func (c *Client) Members(ctx context.Context) ([]string, error) {
 	ids, _, err := c.members(ctx)
 	return ids, err
 }
 
-// members also gives a node that knows each. It fails only if none answers.
-func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]*node, err error) {
-	nodes := c.nodes()
-	if sound := slices.DeleteFunc(slices.Clone(nodes), (*node).failedOfLate); len(sound) > 0 {
-		nodes = sound
+// members is [Client.Members], and also gives a replica that knows each. It fails only if none
+// answers.
+func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]*replica, err error) {
+	replicas := c.replicas()
+	if healthy := slices.DeleteFunc(slices.Clone(replicas), (*replica).failedRecently); len(healthy) > 0 {
+		replicas = healthy
 	}
 	var mu sync.Mutex
-	copies, knownTo := map[string]int{}, map[string]*node{}
-	errs := onEach(nodes, func(n *node) error {
-		listed, err := n.members(ctx, c.group)
+	copies, knownTo := map[string]int{}, map[string]*replica{}
+	errs := onEach(replicas, func(r *replica) error {
+		listed, err := r.members(ctx, c.group)
 		mu.Lock()
 		defer mu.Unlock()
 		here := map[string]int{}
 		for _, id := range listed {
 			here[id]++
-			copies[id], knownTo[id] = max(copies[id], here[id]), n
+			copies[id], knownTo[id] = max(copies[id], here[id]), r
 		}
 		return err
 	})
@@ -100,17 +100,17 @@ func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]
 	return nil, nil, errors.Join(errs...)
 }
 
-// MembersAt lists those that are connected to the node that keeps a broker's locks.
+// MembersAt lists the members that are connected to the replica that keeps a broker's locks.
 func (c *Client) MembersAt(ctx context.Context, broker string) ([]string, error) {
-	n, err := c.keeper(broker)
+	r, err := c.coordinator(broker)
 	if err != nil {
 		return nil, err
 	}
-	return n.members(ctx, c.group)
+	return r.members(ctx, c.group)
 }
 
-func (n *node) members(ctx context.Context, group string) ([]string, error) {
-	response, err := n.ask(ctx, &protocol.Frame{Code: protocol.RequestMembers, Fields: protocol.Fields{"consumerGroup": group, "bname": n.broker}})
+func (r *replica) members(ctx context.Context, group string) ([]string, error) {
+	response, err := r.ask(ctx, &protocol.Frame{Code: protocol.RequestMembers, Fields: protocol.Fields{"consumerGroup": group, "bname": r.broker}})
 	if refusedWith(err, protocol.CodeSystemError) { // how a broker says that there are none
 		return nil, nil
 	}
@@ -122,30 +122,30 @@ func (n *node) members(ctx context.Context, group string) ([]string, error) {
 	return list.ClientIDs, err
 }
 
-// Link stays the same while the client keeps its connection to the node that
-// keeps a broker's locks. Once it has changed, another member may have the locks.
-type Link struct {
-	node *node
-	cuts int64
+// Session identifies one connection to the replica that keeps a broker's locks. Compare two with ==:
+// once the session has changed, another member may have taken this member's locks.
+type Session struct {
+	replica     *replica
+	disconnects int64
 }
 
-// Link is the broker's present one.
-func (c *Client) Link(broker string) Link {
-	n, err := c.keeper(broker)
+// Session returns the broker's present session.
+func (c *Client) Session(broker string) Session {
+	r, err := c.coordinator(broker)
 	if err != nil {
-		return Link{}
+		return Session{}
 	}
-	return Link{n, n.cuts.Load()}
+	return Session{r, r.disconnects.Load()}
 }
 
 func (c *Client) askAboutLock(ctx context.Context, code int, q Queue, holder string) (*protocol.Frame, error) {
 	request := protocol.LockRequest{Group: c.group, ClientID: holder, Queues: []Queue{q}}
-	return c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, withJSON(code, request))
+	return c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, withJSON(code, request))
 }
 
-// Lock takes or renews the group's lock on a queue, unless another member has it.
-// A lock lasts a minute, even if its holder dies. Like every call that changes
-// something, it runs on when ctx ends, so that a later call can't overtake it.
+// Lock takes or renews the group's lock on a queue, unless another member has it. A lock lasts a
+// minute, even if its holder dies. Like every call that changes something, it ignores the end of ctx:
+// if it were abandoned, a later call could overtake it.
 func (c *Client) Lock(ctx context.Context, q Queue) (bool, error) {
 	response, err := c.askAboutLock(ctx, protocol.RequestLock, q, c.id)
 	if err != nil {

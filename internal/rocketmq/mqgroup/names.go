@@ -27,5 +27,5 @@ func CheckGroup(group string) error {
 	return nil
 }
 
-// QueueName tells a queue from the others of its topic, as broker-a:3.
+// QueueName names a queue within its topic, as broker-a:3.
 func QueueName(q *Queue) string { return q.BrokerName + ":" + strconv.Itoa(q.QueueId) }

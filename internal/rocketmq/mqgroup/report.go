@@ -24,7 +24,7 @@ type Report struct {
 
 const delayProperty = "DELAYD_DELAY_MS"
 
-// Frame encodes it. Its table of queues has objects as its keys, and so is not JSON.
+// Frame encodes the report as a response. Its table of queues has objects as keys, so it is not JSON.
 func (r Report) Frame() *protocol.Frame {
 	properties := map[string]string{"PROP_CONSUME_TYPE": pushConsumer, "PROP_CONSUMER_START_TIMESTAMP": protocol.Decimal(r.StartedAt.UnixMilli())}
 	if r.Delay != nil {
@@ -38,8 +38,8 @@ func (r Report) Frame() *protocol.Frame {
 		protocol.EncodeJSON(properties), protocol.EncodeJSON(r.Subscriptions), bytes.Join(table, []byte(",")))}
 }
 
-func (n *node) report(ctx context.Context, group, member string) (Report, error) {
-	response, err := n.ask(ctx, &protocol.Frame{Code: protocol.RequestMemberReport, Fields: protocol.Fields{
+func (r *replica) report(ctx context.Context, group, member string) (Report, error) {
+	response, err := r.ask(ctx, &protocol.Frame{Code: protocol.RequestMemberReport, Fields: protocol.Fields{
 		"consumerGroup": group, "clientId": member, "jstackEnable": "false",
 	}})
 	if err != nil {

@@ -19,18 +19,17 @@ type PartialError struct {
 func (e *PartialError) Error() string { return e.Err.Error() }
 func (e *PartialError) Unwrap() error { return e.Err }
 
-// DeadLetter is the level of [Client.SendBack] for the group's dead-letter topic. The
-// broker's delays count from 1, and 0 waits longer with each try: 10 s, 30 s, 1 minute, and so on.
+// DeadLetter is the level that makes [Client.SendBack] use the group's dead-letter topic. Delay levels
+// count from 1, and level 0 waits longer with each try: 10 s, 30 s, 1 minute, and so on.
 const DeadLetter = -1
 
-// SendBack has the master store a message again, in the group's retry topic after
-// the level's delay. One that has had maxRetries goes to the dead-letter topic.
-// It runs on when ctx ends.
+// SendBack has the master store a failed message again, in the group's retry topic, after the level's
+// delay. One that has had maxRetries goes to the dead-letter topic. ctx can't cancel it.
 func (c *Client) SendBack(ctx context.Context, q Queue, record Record, level int, maxRetries int32) error {
 	if !c.HasMaster(q.BrokerName) {
 		return fmt.Errorf("the master of the broker %s is down, and only it takes a message back", q.BrokerName)
 	}
-	_, err := c.askKeeper(context.WithoutCancel(ctx), q.BrokerName, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
+	_, err := c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
 		"group": c.group, "originTopic": q.Topic, "bname": q.BrokerName, "offset": protocol.Decimal(record.Position()),
 		"delayLevel": protocol.Decimal(level), "maxReconsumeTimes": protocol.Decimal(maxRetries), "unitMode": "false",
 	}})

@@ -1,6 +1,6 @@
 package protocol
 
-// Request codes.
+// Request codes. RocketMQ lists them, under other names, in RequestCode.java.
 const (
 	RequestSend           = 10
 	RequestPull           = 11
@@ -13,7 +13,7 @@ const (
 	RequestMinOffset      = 31
 	RequestHeartbeat      = 34
 	RequestUnregister     = 35
-	RequestSendBack       = 36
+	RequestSendBack       = 36 // a consumer hands back a message that it failed on
 	RequestMembers        = 38
 	RequestMembersChanged = 40 // from the broker to a client
 	RequestLock           = 41
@@ -25,11 +25,11 @@ const (
 	RequestTopicList      = 206
 	RequestResetOffsets   = 220 // from the broker to a client
 	RequestMemberReport   = 307 // to the broker, which asks the member
-	RequestSendCompact    = 310
+	RequestSendCompact    = 310 // RequestSend with one-letter field names
 	RequestSendBatch      = 320
 )
 
-// Response codes.
+// Response codes, from its ResponseCode.java.
 const (
 	CodeSuccess        = 0
 	CodeSystemError    = 1
@@ -52,7 +52,7 @@ const (
 	CodeGoAway         = 1500
 )
 
-// Advice returns what to add to a refusal's remark, if the fix is known.
+// Advice returns what to append to a broker's error text, for the codes whose fix is known.
 func Advice(code int) string {
 	if code == CodeNoPermission {
 		return "; check the access key and the secret key, what the broker's ACL allows them, and the topic's permissions"
@@ -60,8 +60,8 @@ func Advice(code int) string {
 	return ""
 }
 
-// Probe returns a heartbeat that joins no group, and so changes nothing. A broker
-// would cut the connection of a producer that joined and then sent no more of them.
+// Probe returns a request that tests a connection and a login, and changes nothing: a heartbeat that
+// joins no group. A broker would disconnect a client that joined one and then fell silent.
 func Probe() *Frame {
 	return &Frame{Code: RequestHeartbeat, Body: []byte(`{"clientID":"delayd","producerDataSet":[],"consumerDataSet":[]}`)}
 }

@@ -28,14 +28,14 @@ const (
 	MaxHeaderBytes = 256 << 10
 )
 
-// The codecs of a header. JSON is always understood, but a 5.x server that is
-// set to the binary one answers in that, whatever it was asked in.
+// The encodings of a header. Frames are written in JSON, which every server understands, but a 5.x
+// server can be set to answer in binary.
 const (
 	codecJSON   = 0
 	codecBinary = 1
 )
 
-// version is the release of the Java client whose requests these are, 4.5.1, by RocketMQ's numbering.
+// version goes in every frame. It is RocketMQ's number for release 4.5.1, whose requests these are.
 const version = 317
 
 // ErrBadFrame is the cause of every failure to read a frame that is the sender's fault.
@@ -52,7 +52,7 @@ type Frame struct {
 	Fields Fields `json:"extFields,omitempty"`
 
 	Body []byte `json:"-"`
-	// Tail is written as more of the body, so that frames can share its pieces.
+	// Tail is written after Body, as more of it, so that pieces needn't be copied into one slice.
 	Tail net.Buffers `json:"-"`
 }
 
@@ -85,7 +85,7 @@ func ReadFrame(r io.Reader) (*Frame, error) {
 		return nil, fmt.Errorf("%w: its header is longer than itself or than %d bytes", ErrBadFrame, MaxHeaderBytes)
 	}
 
-	// Past the size of a full pull, the buffer grows as bytes arrive, so that a length alone costs little.
+	// Past a full pull's size, the buffer grows as bytes arrive, so a false length costs little.
 	buffer := bytes.NewBuffer(make([]byte, 0, min(size, 256<<10)+bytes.MinRead))
 	_, err := buffer.ReadFrom(io.LimitReader(r, size))
 	if err != nil {
@@ -139,7 +139,7 @@ func (f *Frame) Write(w io.Writer) error {
 func (f *Frame) decodeBinaryHeader(header []byte) error {
 	c := cursor{rest: header}
 	f.Code = int(c.number(2))
-	c.take(3)
+	c.take(3) // the language and the version
 	f.Opaque, f.Flag, f.Remark = int32(c.number(4)), int(c.number(4)), string(c.sized(4))
 	c.rest, f.Fields = c.sized(4), Fields{}
 	for len(c.rest) > 0 {

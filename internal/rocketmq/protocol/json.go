@@ -9,8 +9,8 @@ import (
 // stringOrBareKey matches strings only so as to step over them.
 var stringOrBareKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d+\s*:|\{[^{}]*\}\s*:`)
 
-// QuoteKeys makes JSON of what RocketMQ writes, in which an object's key can be
-// a number or a flat object. Each becomes a string that holds its JSON.
+// QuoteKeys turns RocketMQ's near-JSON into JSON. RocketMQ writes a map's key as a bare number, or as
+// a flat object; each becomes a string that holds that text.
 func QuoteKeys(body []byte) []byte {
 	return stringOrBareKey.ReplaceAllFunc(body, func(match []byte) []byte {
 		if match[0] == '"' {

@@ -1,3 +1,9 @@
+// Package remoting is a client for RocketMQ's remoting protocol: a connection that carries many
+// calls at once, a login to the ACL, and lookups on name servers. Its callers build the requests.
+//
+// delayd uses this and not rocketmq-client-go's clients, which can't fail over. They hide brokers'
+// addresses, refresh a route only every 30 seconds, dial every broker under one lock, and let the
+// requests on a cut connection wait out their timeouts.
 package remoting
 
 import (
@@ -30,16 +36,16 @@ func (e *UnsentError) Unwrap() error { return e.Err }
 type Client struct {
 	addr   string
 	dialer Dialer
-	// turn is held to dial and to write. It is a channel so that a wait for it can end.
-	turn    chan struct{}
-	current *connection
-	usedAt  time.Time
+	// sendLock guards the next four fields. It is a channel so that a context can end a wait for it.
+	sendLock chan struct{}
+	current  *connection
+	usedAt   time.Time
 	// dialedAt is when the last dial ended, and dialErr how.
 	dialedAt time.Time
 	dialErr  error
 
-	life    context.Context
-	end     context.CancelFunc
+	open    context.Context // ends at Close
+	cancel  context.CancelFunc
 	readers sync.WaitGroup
 
 	mu         sync.Mutex
@@ -49,31 +55,31 @@ type Client struct {
 
 // NewClient returns a client of the server at host:port.
 func (d Dialer) NewClient(addr string) *Client {
-	life, end := context.WithCancel(context.Background())
-	return &Client{addr: addr, dialer: d, turn: make(chan struct{}, 1), life: life, end: end}
+	open, cancel := context.WithCancel(context.Background())
+	return &Client{addr: addr, dialer: d, sendLock: make(chan struct{}, 1), open: open, cancel: cancel}
 }
 
 // Addr is the server's address.
 func (c *Client) Addr() string { return c.addr }
 
-// Call makes a request. A response is no error, whatever its code.
+// Call sends a request and waits for the response. It returns any response, whatever its code.
 func (c *Client) Call(ctx context.Context, request *protocol.Frame) (response *protocol.Frame, err error) {
 	request = c.dialer.Credentials.sign(request)
 	c.began()
 	defer func() { c.ended(err == nil) }()
 
 	select {
-	case c.turn <- struct{}{}:
+	case c.sendLock <- struct{}{}:
 	case <-ctx.Done():
 		return nil, &UnsentError{ctx.Err()}
 	}
 	call, err := c.send(ctx, request)
-	<-c.turn
+	<-c.sendLock
 	if err != nil {
 		return nil, &UnsentError{err}
 	}
 	response, err = call.await(ctx)
-	// RocketMQ 4 gives its ACL's refusals the code that also means "no members", or a message's own fault.
+	// RocketMQ 4 reports an ACL's refusal as a system error, which callers would misread.
 	if err == nil && response.Code == protocol.CodeSystemError && strings.HasPrefix(response.Remark, aclException) {
 		response.Code, response.Remark = protocol.CodeNoPermission, strings.TrimPrefix(response.Remark, aclException)
 	}
@@ -103,8 +109,9 @@ func (c *Client) send(ctx context.Context, request *protocol.Frame) (*call, erro
 	return c.current.send(ctx, request)
 }
 
+// dial replaces the connection, unless [Dialer.RedialAfter] says that it is too soon.
 func (c *Client) dial(ctx context.Context) error {
-	if c.life.Err() != nil {
+	if c.open.Err() != nil {
 		return net.ErrClosed
 	}
 	if time.Since(c.dialedAt) < c.dialer.RedialAfter && (c.dialErr != nil || !c.current.answered()) {
@@ -112,7 +119,7 @@ func (c *Client) dial(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+	defer context.AfterFunc(c.open, cancel)()
 	socket, err := c.dialer.dial(ctx, c.addr)
 	c.dialedAt, c.dialErr = time.Now(), err
 	if err != nil {
@@ -120,7 +127,7 @@ func (c *Client) dial(ctx context.Context) error {
 	}
 	conn := newConnection(socket)
 	c.readers.Go(func() {
-		defer context.AfterFunc(c.life, func() { _ = socket.Close() })()
+		defer context.AfterFunc(c.open, func() { _ = socket.Close() })()
 		conn.read(c.dialer.Answer)
 		if c.dialer.Lost != nil {
 			c.dialer.Lost()
@@ -130,7 +137,8 @@ func (c *Client) dial(ctx context.Context) error {
 	return nil
 }
 
-// Silence is how long the server has had calls to answer, and answered none.
+// Silence is how long calls have been waiting with no response to any of them. It is zero if none
+// waits.
 func (c *Client) Silence() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -143,7 +151,8 @@ func (c *Client) Silence() time.Duration {
 func (c *Client) began() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.calls++; c.calls == 1 {
+	c.calls++
+	if c.calls == 1 {
 		c.quietSince = time.Now()
 	}
 }
@@ -151,7 +160,8 @@ func (c *Client) began() {
 func (c *Client) ended(answered bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.calls--; answered {
+	c.calls--
+	if answered {
 		c.quietSince = time.Now()
 	}
 }
@@ -159,9 +169,9 @@ func (c *Client) ended(answered bool) {
 // Close fails the calls in progress and all later ones, and returns once the
 // client's goroutines have ended.
 func (c *Client) Close() {
-	c.end()
-	// Whoever has the turn may be about to start a reader.
-	c.turn <- struct{}{}
+	c.cancel()
+	// Whoever holds sendLock may be about to start a reader.
+	c.sendLock <- struct{}{}
 	c.readers.Wait()
-	<-c.turn
+	<-c.sendLock
 }

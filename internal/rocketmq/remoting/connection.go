@@ -17,8 +17,8 @@ var errRetired = errors.New("the server closed the connection")
 // connection pairs the responses on one socket with their requests.
 type connection struct {
 	socket net.Conn
-	// writing is held for each frame.
-	writing chan struct{}
+	// writeLock is held to write a frame.
+	writeLock chan struct{}
 	// broken is closed, after cause is set, once no more responses can come.
 	broken chan struct{}
 	cause  error
@@ -36,12 +36,12 @@ type call struct {
 	conn     *connection
 	opaque   int32
 	response chan *protocol.Frame
-	// responsesBefore shows later whether anything has come since.
+	// responsesBefore is the connection's count of responses when the request was sent.
 	responsesBefore uint64
 }
 
 func newConnection(socket net.Conn) *connection {
-	return &connection{socket: socket, writing: make(chan struct{}, 1), broken: make(chan struct{}), waiting: map[int32]*call{}}
+	return &connection{socket: socket, writeLock: make(chan struct{}, 1), broken: make(chan struct{}), waiting: map[int32]*call{}}
 }
 
 // send writes a request. It must not be called concurrently.
@@ -60,19 +60,19 @@ func (c *connection) send(ctx context.Context, request *protocol.Frame) (*call, 
 	numbered.Opaque = sent.opaque
 	deadline, _ := ctx.Deadline()
 	if err := c.write(&numbered, deadline); err != nil {
-		sent.forget(false)
+		sent.finish(false)
 		return nil, err
 	}
 	return sent, nil
 }
 
 func (c *connection) write(frame *protocol.Frame, deadline time.Time) error {
-	c.writing <- struct{}{}
-	defer func() { <-c.writing }()
+	c.writeLock <- struct{}{}
+	defer func() { <-c.writeLock }()
 	_ = c.socket.SetWriteDeadline(deadline) // If it fails, so does the write.
 	err := frame.Write(c.socket)
 	if err != nil {
-		c.retire() // The next frame's bytes would complete this one.
+		c.retire() // Part of a frame may have gone, so no other can follow.
 	}
 	return err
 }
@@ -80,13 +80,14 @@ func (c *connection) write(frame *protocol.Frame, deadline time.Time) error {
 // answerTimeout bounds the writing of an answer to the server's own request.
 const answerTimeout = 3 * time.Second
 
+// serve answers a request that the server has sent to the client.
 func (c *connection) serve(request *protocol.Frame, answer func(*protocol.Frame) *protocol.Frame) {
 	if answer == nil {
 		return
 	}
 	if response := answer(request); response != nil && request.Flag&protocol.FlagOneWay == 0 {
 		response.Opaque, response.Flag = request.Opaque, protocol.FlagResponse
-		_ = c.write(response, time.Now().Add(answerTimeout)) // The server's wait for it runs out.
+		_ = c.write(response, time.Now().Add(answerTimeout)) // If it fails, the server times out.
 	}
 }
 
@@ -139,14 +140,14 @@ func (s *call) await(ctx context.Context) (*protocol.Frame, error) {
 	var err error
 	select {
 	case response := <-s.response:
-		s.forget(false)
+		s.finish(false)
 		return response, nil
 	case <-s.conn.broken:
 		err = s.conn.cause
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	s.forget(errors.Is(err, context.DeadlineExceeded))
+	s.finish(errors.Is(err, context.DeadlineExceeded))
 	select {
 	case response := <-s.response:
 		return response, nil
@@ -155,9 +156,9 @@ func (s *call) await(ctx context.Context) (*protocol.Frame, error) {
 	}
 }
 
-// forget stops waiting for the response. If it timed out, and nothing at all has
-// come since the request, the connection is retired: its peer may be gone without a word.
-func (s *call) forget(timedOut bool) {
+// finish stops waiting for the response. If the call timed out, and no response at all has come since
+// its request, the connection is retired, since the server may have died without closing it.
+func (s *call) finish(timedOut bool) {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()

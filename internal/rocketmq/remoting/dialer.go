@@ -19,7 +19,7 @@ import (
 type Dialer struct {
 	Credentials Credentials
 	TLS         *tls.Config
-	// Dial stands in for TCP.
+	// Dial, if set, replaces TCP and TLS, as in tests.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// RedialAfter is how long calls fail at once after a dial that failed, or whose
 	// connection ended before any response. With zero, every call dials.
@@ -46,7 +46,8 @@ func (d Dialer) dial(ctx context.Context, addr string) (net.Conn, error) {
 // Credentials are a login to RocketMQ's ACL. The token is optional.
 type Credentials struct{ AccessKey, SecretKey, SecurityToken string }
 
-// sign returns a copy of the request, with a signature of its fields' values, in their names' order, and its body.
+// sign returns a copy of the request with the ACL's signature: an HMAC of the fields' values, in the
+// order of their names, and then of the body.
 func (c Credentials) sign(request *protocol.Frame) *protocol.Frame {
 	if c.AccessKey == "" {
 		return request

@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +20,7 @@ const lookupTimeout = 3 * time.Second
 // ErrNoTopic says that no running broker has the topic.
 var ErrNoTopic = errors.New("does not exist on any running RocketMQ broker; create it, or start its broker")
 
-// ErrNoNameServer says that none could be reached.
+// ErrNoNameServer says that no name server could be reached.
 var ErrNoNameServer = errors.New("no RocketMQ name server answers")
 
 // CheckAddress accepts the address of one name server.
@@ -39,7 +40,7 @@ func CheckAddress(addr string) error {
 	return nil
 }
 
-// CheckAddresses accepts a cluster's name servers, of which there must be one.
+// CheckAddresses accepts a cluster's name servers, of which there must be at least one.
 func CheckAddresses(addrs []string) error {
 	if len(addrs) == 0 {
 		return errors.New("no RocketMQ name server is set; give one as host:port, such as 127.0.0.1:9876")
@@ -55,11 +56,12 @@ func CheckAddresses(addrs []string) error {
 // NameServers asks one cluster's name servers. It is safe for concurrent use.
 type NameServers struct {
 	clients []*Client
-	// first is the one that last gave a route. Staying with it skips those that are down.
+	// first is the index of the one that last gave a route. Lookups start there, to skip any that are
+	// down.
 	first atomic.Int32
 }
 
-// NewNameServers dials nothing.
+// NewNameServers checks the addresses. It connects only at the first lookup.
 func (d Dialer) NewNameServers(addrs []string) (*NameServers, error) {
 	if err := CheckAddresses(addrs); err != nil {
 		return nil, err
@@ -71,8 +73,8 @@ func (d Dialer) NewNameServers(addrs []string) (*NameServers, error) {
 	return n, nil
 }
 
-// Route returns the topic's brokers, by name. It believes that there is no such
-// topic only if no name server knows it, since one that has just started knows none.
+// Route returns the topic's brokers, sorted by name. It gives [ErrNoTopic] only after asking every
+// name server, since one that has just started knows no topics.
 func (n *NameServers) Route(ctx context.Context, topic string) ([]protocol.Broker, error) {
 	var failure error
 	first := int(n.first.Load())
@@ -115,4 +117,38 @@ func (n *NameServers) Close() {
 	for _, client := range n.clients {
 		client.Close()
 	}
+}
+
+// Masters asks a name server for the brokers that are registered with it. It returns
+// the address of each one's master by its name, or "" if only slaves are running.
+func (c *Client) Masters(ctx context.Context) (map[string]string, error) {
+	var answer protocol.BrokerList
+	if err := c.askList(ctx, protocol.RequestBrokers, &answer); err != nil {
+		return nil, err
+	}
+	masters := make(map[string]string, len(answer.Brokers))
+	for name, broker := range answer.Brokers {
+		masters[name] = broker.Addrs[protocol.MasterID]
+	}
+	return masters, nil
+}
+
+// Topics asks a name server for the topics of its brokers. RocketMQ 5 can be set to refuse.
+func (c *Client) Topics(ctx context.Context) ([]string, error) {
+	var answer protocol.TopicList
+	err := c.askList(ctx, protocol.RequestTopicList, &answer)
+	return answer.Topics, err
+}
+
+func (c *Client) askList(ctx context.Context, code int, answer any) error {
+	response, err := c.Call(ctx, &protocol.Frame{Code: code})
+	switch {
+	case err != nil:
+		return err
+	case response.Code != protocol.CodeSuccess:
+		return fmt.Errorf("it answers a name server's request with code %d", response.Code)
+	case json.Unmarshal(protocol.QuoteKeys(response.Body), answer) != nil:
+		return fmt.Errorf("its answer to request %d is not a name server's", code)
+	}
+	return nil
 }

@@ -1,4 +1,5 @@
-// Package tail follows a RocketMQ topic without being a consumer of it: it joins no group, and saves no offset.
+// Package tail follows a RocketMQ topic without consuming it: it joins no group, and saves no offset.
+// `delayd tail` and the load test use it.
 package tail
 
 import (
@@ -36,7 +37,7 @@ type Reader struct {
 	// Poll is the wait after a queue had nothing new. Zero means 100 ms.
 	Poll   time.Duration
 	Logger *slog.Logger
-	// Listening is called once no message that is stored later can be missed.
+	// Listening is called once the start is fixed, so that no message stored afterwards can be missed.
 	Listening func(topicExists bool)
 }
 
@@ -70,12 +71,12 @@ func (r Reader) Run(ctx context.Context, handle func(*primitive.MessageExt) erro
 				})
 			})
 		}
-		_ = client.Route(ctx, r.Topic) // The last route stands, and pulls report an outage.
+		_ = client.Route(ctx, r.Topic) // The last route stays in use, and pulls report an outage.
 	}
 	return followers.Wait()
 }
 
-// starts has only the queues that are there now. Later ones have no past to skip.
+// starts returns the offset to begin at in each present queue. A queue that appears later begins at 0.
 func (r Reader) starts(ctx context.Context, client *mqgroup.Client) (map[mqgroup.Queue]int64, error) {
 	if err := client.Route(ctx, r.Topic); err != nil && !errors.Is(err, remoting.ErrNoTopic) {
 		return nil, err
@@ -118,7 +119,8 @@ func (r Reader) follow(ctx context.Context, client *mqgroup.Client, queue mqgrou
 				return err
 			}
 		}
-		switch failing = false; {
+		failing = false
+		switch {
 		case pulled.Moved && pull.Offset > pulled.End:
 			pull.Offset = pulled.First // The queue has started over, as after a restart of `delayd dev`.
 		case pull.Offset == pulled.Next:

@@ -118,7 +118,7 @@ func (b *Broker) Start(tb testing.TB) {
 
 func (b *Broker) start() error {
 	settings := fmt.Sprintf(brokerSettings, b.Name, b.port, b.cluster.NameServer) + strings.Join(b.settings, "\n")
-	process, err := role{"broker", "BrokerStartup", "1g", settings}.start(b.cluster.jars, b.home, b.cluster.javaOptions...)
+	process, err := javaServer{"broker", "BrokerStartup", "1g", settings}.start(b.cluster.jars, b.home, b.cluster.javaOptions...)
 	if err == nil {
 		b.Process = process
 	}
@@ -135,7 +135,7 @@ func (b *Broker) Set(tb testing.TB, setting string) {
 // Call makes a request that must succeed.
 func (b *Broker) Call(tb testing.TB, request *protocol.Frame) *protocol.Frame {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), readyTimeout)
 	defer cancel()
 	client := b.cluster.dialer.NewClient(b.Addr())
 	defer client.Close()

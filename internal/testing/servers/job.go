@@ -30,17 +30,18 @@ func Watch(tb testing.TB, cmd *exec.Cmd) *Job {
 		_ = cmd.Wait() // Its ProcessState says it all.
 	}()
 	tb.Cleanup(func() {
-		if j.Wait(); tb.Failed() {
+		j.Wait()
+		if tb.Failed() {
 			tb.Logf("%q ended with %s, and printed:\n%s", cmd.Args, cmd.ProcessState, j.Printed())
 		}
 	})
 	return j
 }
 
-// Wait returns once it has ended.
+// Wait returns once the command has ended.
 func (j *Job) Wait() { <-j.ended }
 
-// Prints waits until it has printed the text, or has ended without.
+// Prints waits until the command has printed the text or has ended, and reports whether it printed it.
 func (j *Job) Prints(tb testing.TB, text string) bool {
 	tb.Helper()
 	WaitFor(tb, text, func() bool {

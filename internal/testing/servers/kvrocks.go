@@ -27,16 +27,17 @@ type KvrocksServer struct {
 	// Admin is a client with every permission.
 	Admin *redis.Client
 
-	// shell has the port, the folder and the client, and kills the process at the end.
-	shell *RedisServer
+	// base is never started itself. It has the port, the folder and the client, and cleans up at the
+	// end.
+	base *RedisServer
 }
 
 // Kvrocks starts an empty Kvrocks with [KvrocksSettings] and then the arguments,
 // and stops it when the test ends. Its data is in the test's temporary folder.
 func Kvrocks(tb testing.TB, args ...string) *KvrocksServer {
 	tb.Helper()
-	shell := RedisSetup{Release: kvrocks, Args: args}.newServer(tb, "Ready to accept connections")
-	k := &KvrocksServer{Addr: shell.Addr, URL: shell.URL, Admin: shell.Admin, shell: shell}
+	base := RedisSetup{Release: kvrocks, Args: args}.newServer(tb, "Ready to accept connections")
+	k := &KvrocksServer{Addr: base.Addr, URL: base.URL, Admin: base.Admin, base: base}
 	k.Start(tb)
 	return k
 }
@@ -46,8 +47,8 @@ func (k *KvrocksServer) Start(tb testing.TB) {
 	tb.Helper()
 	program, err := kvrocks.tool()
 	must(tb, err)
-	place := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(k.shell.port), "--dir", k.shell.dataDir(), "--log-dir", "stdout"}
-	process, err := program.start(k.shell.dir, k.shell.ready, slices.Concat(place, KvrocksSettings(), k.shell.setup.Args)...)
+	place := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(k.base.port), "--dir", k.base.dataDir(), "--log-dir", "stdout"}
+	process, err := program.start(k.base.dir, k.base.ready, slices.Concat(place, KvrocksSettings(), k.base.setup.Args)...)
 	must(tb, err)
-	k.Process, k.shell.Process = process, process
+	k.Process, k.base.Process = process, process
 }

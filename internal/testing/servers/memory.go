@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// PeakMiB returns the most memory that it has had resident at once.
+// PeakMiB returns the most memory that the process has had resident at once.
 func (p *Process) PeakMiB(tb testing.TB) float64 {
 	tb.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.process.Pid))

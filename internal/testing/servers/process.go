@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// patience is how long a server may take to be ready on a machine under load.
-	patience     = 2 * time.Minute
+	// readyTimeout is how long a server may take to be ready on a machine under load.
+	readyTimeout = 2 * time.Minute
 	pollInterval = 10 * time.Millisecond
 
 	outputFile = "output"
@@ -37,13 +37,13 @@ type Process struct {
 	exit    error // set before exited is closed
 }
 
-// Kill ends it without warning, and returns once it has gone.
+// Kill ends the process with SIGKILL, and returns once it has gone.
 func (p *Process) Kill() {
 	_ = p.process.Kill() // It may have ended already.
 	<-p.exited
 }
 
-// Stop asks it to end, and returns an error unless it ended cleanly.
+// Stop sends SIGTERM and waits. It returns an error unless the process ended cleanly.
 func (p *Process) Stop() error {
 	_ = p.process.Signal(syscall.SIGTERM) // It may have ended already.
 	<-p.exited
@@ -60,7 +60,7 @@ func (p *Process) Running() bool {
 	}
 }
 
-// Signal sends it a signal.
+// Signal sends the process a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.process.Signal(signal) }
 
 // CPU returns the processor time that its present threads have used.
@@ -124,13 +124,13 @@ func (t tool) start(dir, ready string, args ...string) (*Process, error) {
 	}()
 
 	printed := func() []byte { return outputIn(dir)[earlier:] }
-	for timeout := time.After(patience); !bytes.Contains(printed(), []byte(ready)); {
+	for timeout := time.After(readyTimeout); !bytes.Contains(printed(), []byte(ready)); {
 		select {
 		case <-p.exited:
 			return nil, fmt.Errorf("%s ended before it was ready (%s):\n%s", t.program, cmd.ProcessState, printed())
 		case <-timeout:
 			p.Kill()
-			return nil, fmt.Errorf("%s was not ready after %s:\n%s", t.program, patience, printed())
+			return nil, fmt.Errorf("%s was not ready after %s:\n%s", t.program, readyTimeout, printed())
 		case <-time.After(pollInterval):
 		}
 	}
@@ -145,9 +145,9 @@ func outputIn(dir string) []byte {
 // WaitFor waits until the condition holds, for as long as a machine under load may need.
 func WaitFor(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
-	for giveUp := time.Now().Add(patience); !condition(); time.Sleep(2 * pollInterval) {
+	for giveUp := time.Now().Add(readyTimeout); !condition(); time.Sleep(2 * pollInterval) {
 		if time.Now().After(giveUp) {
-			tb.Fatalf("gave up waiting for %s after %s", what, patience)
+			tb.Fatalf("gave up waiting for %s after %s", what, readyTimeout)
 		}
 	}
 }

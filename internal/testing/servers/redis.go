@@ -72,7 +72,7 @@ func (s RedisSetup) newServer(tb testing.TB, ready string) *RedisServer {
 	r := &RedisServer{Addr: loopback(port), URL: s.scheme() + "://" + loopback(port), setup: s, port: port, dir: tb.TempDir(), ready: ready}
 	options := &redis.Options{
 		Addr: r.Addr, Password: s.Password,
-		DialerRetries: 1, DialTimeout: patience, ReadTimeout: patience, DisableIdentity: true,
+		DialerRetries: 1, DialTimeout: readyTimeout, ReadTimeout: readyTimeout, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 	if s.TLS != nil {

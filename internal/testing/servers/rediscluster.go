@@ -13,7 +13,7 @@ const (
 )
 
 // RedisCluster is a Redis Cluster of three masters, which replaces one after two
-// seconds of silence. The others go on serving while it is away.
+// seconds of silence. The others go on serving while it is down.
 type RedisCluster struct {
 	URL string // redis+cluster://, with no login and no certificates
 	// Masters and Replicas have the roles that they started with. Replicas[i] follows Masters[i%3].
@@ -90,7 +90,7 @@ func (c *RedisCluster) MigrateSlot(tb testing.TB, slot int, from, to *RedisServe
 		if len(keys) == 0 {
 			break
 		}
-		must(tb, from.Admin.Migrate(ctx, "127.0.0.1", strconv.Itoa(to.port), keys[0], 0, patience).Err())
+		must(tb, from.Admin.Migrate(ctx, "127.0.0.1", strconv.Itoa(to.port), keys[0], 0, readyTimeout).Err())
 		midway()
 	}
 	for _, r := range []*RedisServer{to, from} {

@@ -93,16 +93,16 @@ func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster
 	}
 	port := s.ports(1)
 	cluster := &Cluster{NameServer: loopback(port), sandbox: s, version: version, jars: jars, javaOptions: javaOptions}
-	nameServer := role{"namesrv", "NamesrvStartup", "128m", fmt.Sprintf("bindAddress=127.0.0.1\nlistenPort=%d", port)}
+	nameServer := javaServer{"namesrv", "NamesrvStartup", "128m", fmt.Sprintf("bindAddress=127.0.0.1\nlistenPort=%d", port)}
 	cluster.process, err = nameServer.start(jars, filepath.Join(s.memoryDir(), fmt.Sprint("namesrv-", port)), javaOptions...)
 	return cluster, err
 }
 
-// A role is one of RocketMQ's two servers.
-type role struct{ name, class, heap, settings string }
+// A javaServer is one of RocketMQ's two servers.
+type javaServer struct{ name, class, heap, settings string }
 
 // start runs the server with all its files under home.
-func (r role) start(jars, home string, javaOptions ...string) (*Process, error) {
+func (r javaServer) start(jars, home string, javaOptions ...string) (*Process, error) {
 	conf := filepath.Join(home, "conf")
 	if err := os.MkdirAll(conf, 0o750); err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ func (c *Cluster) AwaitRoute(tb testing.TB, name string, queues int) {
 		tb.Fatal(err)
 	}
 	defer nameServer.Close()
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), readyTimeout)
 	defer cancel()
 	for _, broker := range c.Brokers {
 		for ; ; time.Sleep(pollInterval) {
@@ -158,7 +158,7 @@ func (c *Cluster) AwaitRoute(tb testing.TB, name string, queues int) {
 				break
 			}
 			if ctx.Err() != nil {
-				tb.Fatalf("topic %s has no route to %s after %s: %v", name, broker.Name, patience, err)
+				tb.Fatalf("topic %s has no route to %s after %s: %v", name, broker.Name, readyTimeout, err)
 			}
 		}
 	}

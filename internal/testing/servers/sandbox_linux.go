@@ -66,8 +66,8 @@ func namespaces() *syscall.SysProcAttr {
 	return attributes
 }
 
-// furnish makes the new namespaces fit to run servers in, from inside them.
-func furnish(memoryDir string) error {
+// setUpSandbox makes the new namespaces fit to run servers in, from inside them.
+func setUpSandbox(memoryDir string) error {
 	// First, or the mounts below would show outside too.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w; %s", err, namespaceAdvice)
@@ -77,7 +77,7 @@ func furnish(memoryDir string) error {
 		os.Mkdir(memoryDir, 0o700),
 		unix.Mount("tmpfs", memoryDir, "tmpfs", 0, "size=4g"),
 		unix.Sethostname([]byte("localhost")), // RocketMQ looks its host's name up, and there is no DNS here
-		raiseLoopback(),
+		enableLoopback(),
 	)
 	if err != nil {
 		return fmt.Errorf("set up the sandbox: %w; %s", err, namespaceAdvice)
@@ -85,7 +85,7 @@ func furnish(memoryDir string) error {
 	return nil
 }
 
-func raiseLoopback() error {
+func enableLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -14,4 +14,4 @@ var errNotLinux = errors.New("the sandbox needs Linux namespaces: run these test
 
 func rerunInSandbox(string) (int, error) { return 0, errNotLinux }
 
-func furnish(string) error { return errNotLinux }
+func setUpSandbox(string) error { return errNotLinux }

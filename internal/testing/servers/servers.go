@@ -46,7 +46,7 @@ func Main(m *testing.M) int {
 func run(m *testing.M) (int, error) {
 	if dir := os.Getenv(sandboxVariable); dir != "" && os.Getpid() == 1 {
 		current = newSandbox(dir)
-		if err := furnish(current.memoryDir()); err != nil {
+		if err := setUpSandbox(current.memoryDir()); err != nil {
 			return 0, err
 		}
 		return m.Run(), nil

@@ -75,7 +75,7 @@ func TestNoServerOutlivesTheTests(t *testing.T) {
 		require.NoError(t, tests.Process.Signal(signal))
 
 		require.Error(t, tests.Wait(), signal)
-		require.Eventually(t, func() bool { return len(processesWith(t, marker)) == 0 }, patience, pollInterval, signal)
+		require.Eventually(t, func() bool { return len(processesWith(t, marker)) == 0 }, readyTimeout, pollInterval, signal)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestAMissingToolIsNamedWithItsPackage(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 
 	require.ErrorContains(t, V5.fetch(), "apt-get install maven")
-	_, err := role{}.start("", t.TempDir())
+	_, err := javaServer{}.start("", t.TempDir())
 	require.ErrorContains(t, err, "apt-get install openjdk-17-jre-headless")
 }
 

@@ -14,21 +14,21 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
-// A node is a master or one of its slaves.
-type node struct {
+// A replica is one process of a broker: its master, or one of its slaves.
+type replica struct {
 	*remoting.Client
 	broker string
 	id     int64
-	// failedAtMs is when it last failed to serve.
+	// failedAtMs is when a request to it last failed.
 	failedAtMs atomic.Int64
-	pulls      chan struct{}
+	pulls      chan struct{} // a semaphore of maxPulls
 	// cuts counts the connections to it that have ended.
-	cuts atomic.Int64
+	disconnects atomic.Int64
 	// lacksGet is set once its ACL has refused to tell a queue's offsets.
 	lacksGet atomic.Bool
 }
 
-// RefusedError is an answer other than success.
+// RefusedError is a broker's response with a code other than success.
 type RefusedError struct {
 	Broker, Remark string
 	Code           int
@@ -63,47 +63,49 @@ func refusedWith(err error, code int) bool {
 	return ok && refused.Code == code
 }
 
-// ask returns the response even beside a [RefusedError].
-func (n *node) ask(ctx context.Context, request *protocol.Frame) (*protocol.Frame, error) {
-	return n.askWithin(ctx, Timeout, request)
+// ask makes a request. With a [RefusedError] it returns the response too.
+func (r *replica) ask(ctx context.Context, request *protocol.Frame) (*protocol.Frame, error) {
+	return r.askWithin(ctx, Timeout, request)
 }
 
-func (n *node) askWithin(ctx context.Context, timeout time.Duration, request *protocol.Frame) (*protocol.Frame, error) {
+func (r *replica) askWithin(ctx context.Context, timeout time.Duration, request *protocol.Frame) (*protocol.Frame, error) {
 	timed, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	response, err := n.Call(timed, request)
+	response, err := r.Call(timed, request)
 	if err != nil {
 		if ctx.Err() == nil {
-			n.failedAtMs.Store(time.Now().UnixMilli())
+			r.failedAtMs.Store(time.Now().UnixMilli())
 		}
-		return nil, fmt.Errorf("no answer from the broker %s at %s: %w", n.broker, n.Addr(), err)
+		return nil, fmt.Errorf("no answer from the broker %s at %s: %w", r.broker, r.Addr(), err)
 	}
 	if response.Code != protocol.CodeSuccess {
-		return response, &RefusedError{Broker: n.broker, Code: response.Code, Remark: response.Remark, request: request}
+		return response, &RefusedError{Broker: r.broker, Code: response.Code, Remark: response.Remark, request: request}
 	}
 	return response, nil
 }
 
-// avoidFor is how long a node that failed is passed over, where another can serve.
-const avoidFor = 10 * time.Second
+// failureBackoff is how long a replica that failed is avoided, if another can serve.
+const failureBackoff = 10 * time.Second
 
-func (n *node) failedOfLate() bool { return time.Since(time.UnixMilli(n.failedAtMs.Load())) < avoidFor }
+func (r *replica) failedRecently() bool {
+	return time.Since(time.UnixMilli(r.failedAtMs.Load())) < failureBackoff
+}
 
-// inTurn orders nodes for a request that any can serve: those that have not
-// failed of late as they are, and then the rest, from the oldest failure.
-func inTurn(nodes []*node) []*node {
-	since := time.Now().Add(-avoidFor).UnixMilli()
-	return slices.SortedStableFunc(slices.Values(nodes), func(a, b *node) int {
+// healthyFirst orders replicas for a request that any of them can serve. Those that have failed
+// recently go last, the oldest failure first. The rest keep their order.
+func healthyFirst(replicas []*replica) []*replica {
+	since := time.Now().Add(-failureBackoff).UnixMilli()
+	return slices.SortedStableFunc(slices.Values(replicas), func(a, b *replica) int {
 		return cmp.Compare(max(a.failedAtMs.Load(), since), max(b.failedAtMs.Load(), since))
 	})
 }
 
-// onEach calls every node at once, and returns their errors in the nodes' order.
-func onEach(nodes []*node, call func(*node) error) []error {
-	errs := make([]error, len(nodes))
+// onEach calls every replica at once, and returns their errors in the replicas' order.
+func onEach(replicas []*replica, call func(*replica) error) []error {
+	errs := make([]error, len(replicas))
 	var calls sync.WaitGroup
-	for i, n := range nodes {
-		calls.Go(func() { errs[i] = call(n) })
+	for i, r := range replicas {
+		calls.Go(func() { errs[i] = call(r) })
 	}
 	calls.Wait()
 	return errs

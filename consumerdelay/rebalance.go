@@ -12,10 +12,10 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
-// balanceEvery stands behind the brokers' notices that the members have changed.
+// balanceEvery is a fallback. Normally a broker's notice that the members have changed comes first.
 const balanceEvery = 3 * time.Second
 
-func (c *Consumer) stayBalanced(ctx context.Context) {
+func (c *Consumer) rebalanceLoop(ctx context.Context) {
 	for going := true; going; going = wait.SleepUnless(ctx, balanceEvery, c.rebalance) {
 		err := c.balance(ctx)
 		c.mu.Lock()
@@ -27,7 +27,8 @@ func (c *Consumer) stayBalanced(ctx context.Context) {
 	}
 }
 
-// balance starts and stops queues to match the strategy. If the members can't be learnt, nothing changes.
+// balance starts and stops queues to match this member's assignment. If the members can't be listed,
+// nothing changes.
 func (c *Consumer) balance(ctx context.Context) error {
 	askedAt := time.Now()
 	members, err := c.brokers.Members(ctx)
@@ -36,13 +37,13 @@ func (c *Consumer) balance(ctx context.Context) error {
 		return err
 	}
 	if !c.isConfirmed() {
-		// Its place in each queue may be out of date.
+		// It has been out of the group, so others may have moved on in its queues.
 		for _, q := range c.ownQueues() {
 			q.stop()
 		}
 	}
 	c.confirmedAt.Store(&askedAt)
-	share, err := c.share(members)
+	assignment, err := c.assign(members)
 	if err != nil {
 		return err
 	}
@@ -50,14 +51,14 @@ func (c *Consumer) balance(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.group.update(members)
-	maps.DeleteFunc(c.group.vanishedAt, func(h holding, at time.Time) bool { return c.isRouted(h) || time.Since(at) > warnOfVanishedFor })
+	maps.DeleteFunc(c.group.vanishedAt, func(h brokerTopic, at time.Time) bool { return c.isRouted(h) || time.Since(at) > warnOfVanishedFor })
 	for name, q := range c.queues {
-		if share[name] != q.subscription {
+		if assignment[name] != q.subscription {
 			q.stop()
 		}
 	}
-	for name, s := range share {
-		// One that is being released is started by the balance that follows its end.
+	for name, s := range assignment {
+		// A queue that is still being released is started by the next balance, which its end asks for.
 		if c.queues[name] == nil && c.state == started {
 			c.startQueue(ctx, name, s)
 		}
@@ -65,35 +66,36 @@ func (c *Consumer) balance(ctx context.Context) error {
 	return nil
 }
 
-func (c *Consumer) share(members []string) (share map[mqgroup.Queue]*subscription, err error) {
+// assign asks the allocation strategy which queues this member reads.
+func (c *Consumer) assign(members []string) (assignment map[mqgroup.Queue]*subscription, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the allocation strategy panicked: %v", cause)
 		}
 	}()
-	share = map[mqgroup.Queue]*subscription{}
+	assignment = map[mqgroup.Queue]*subscription{}
 	for _, s := range c.subscribed() {
-		for _, q := range sorted.Over(c.settings.strategy)(c.settings.group, c.settings.clientID, c.brokers.Queues(s.Topic), members) {
+		for _, q := range sorted.Inputs(c.settings.strategy)(c.settings.group, c.settings.clientID, c.brokers.Queues(s.Topic), members) {
 			// The library's AllocateByConfig gives its whole list for every topic.
 			if q.Topic == s.Topic {
-				share[*q] = s
+				assignment[*q] = s
 			}
 		}
 	}
-	return share, nil
+	return assignment, nil
 }
 
-// startQueue needs c.mu.
+// startQueue runs a queue in the background. The caller holds c.mu.
 func (c *Consumer) startQueue(ctx context.Context, name mqgroup.Queue, s *subscription) {
 	ctx, stop := context.WithCancel(ctx)
 	q := newQueue(c, name, s, stop)
 	c.queues[name] = q
-	c.owners.Go(func() {
+	c.queueTasks.Go(func() {
 		q.run(ctx)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.queues, name)
-		if h := (holding{name.Topic, name.BrokerName}); !s.isRetries() && !c.isRouted(h) {
+		if h := (brokerTopic{name.Topic, name.BrokerName}); !s.isRetryTopic() && !c.isRouted(h) {
 			c.group.vanishedAt[h] = time.Now()
 		}
 		wait.Wake(c.rebalance)

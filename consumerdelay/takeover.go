@@ -13,20 +13,21 @@ import (
 )
 
 const (
-	// lockPatience is how long a claim waits for a lock. A live owner lets go sooner,
-	// so the holder is dead, and its lock would last for up to a minute.
-	lockPatience = 15 * time.Second
-	// lonePatience applies to a member that is alone, in case it has yet to hear of a new one.
-	lonePatience = time.Second
-	// Tries of a claim start often, since a hand-over mostly takes milliseconds.
-	firstClaimGap, lastClaimGap = 10 * time.Millisecond, 500 * time.Millisecond
+	// lockTimeout is how long a take-over waits for the queue's lock, before it goes on without it. A
+	// live owner lets go sooner, so the holder is dead, and its lock would last for up to a minute.
+	lockTimeout = 15 * time.Second
+	// soleMemberLockTimeout replaces it for a group's only member. It allows for one that is just
+	// joining.
+	soleMemberLockTimeout = time.Second
+	// The pause between tries doubles. It starts short, since a hand-over mostly takes milliseconds.
+	minTakeOverGap, maxTakeOverGap = 10 * time.Millisecond, 500 * time.Millisecond
 )
 
-// claim waits for the previous owner to let go, and then learns where to start.
-// The group's lock on the queue says when: an owner frees it only after saving its offset.
-func (q *queue) claim(ctx context.Context) bool {
+// takeOver waits for the previous owner to let go, and then learns where to start. An owner frees the
+// queue's lock only after saving its offset. takeOver reports false if ctx ends first.
+func (q *queue) takeOver(ctx context.Context) bool {
 	began := time.Now()
-	for gap := firstClaimGap; ; gap = min(2*gap, lastClaimGap) {
+	for gap := minTakeOverGap; ; gap = min(2*gap, maxTakeOverGap) {
 		free, err := q.lock(ctx, time.Since(began))
 		if free {
 			err = q.saveStart(ctx)
@@ -34,7 +35,8 @@ func (q *queue) claim(ctx context.Context) bool {
 		if ctx.Err() != nil {
 			return false
 		}
-		if q.noteTrouble(err); free && err == nil {
+		q.noteRead(err)
+		if free && err == nil {
 			q.consumer.noteUnsaved(q.Queue, unsaved{})
 			return true
 		}
@@ -44,11 +46,13 @@ func (q *queue) claim(ctx context.Context) bool {
 	}
 }
 
-// lock reports whether the queue has no other reader.
+// lock tries for the queue's lock, and frees any that a departed member left behind. It reports
+// whether reading may begin, which it may without the lock after a timeout.
 func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err error) {
 	c := q.consumer
-	q.link = c.brokers.Link(q.BrokerName)
-	if q.locked, err = c.brokers.Lock(ctx, q.Queue); q.locked || err != nil {
+	q.session = c.brokers.Session(q.BrokerName)
+	q.locked, err = c.brokers.Lock(ctx, q.Queue)
+	if q.locked || err != nil {
 		return q.locked, err
 	}
 	connected, err := c.brokers.MembersAt(ctx, q.BrokerName)
@@ -61,7 +65,7 @@ func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err 
 		}
 	}
 	alone := slices.Equal(connected, []string{c.settings.clientID})
-	return waited >= lockPatience || alone && waited >= lonePatience, err
+	return waited >= lockTimeout || alone && waited >= soleMemberLockTimeout, err
 }
 
 // saveStart saves the start before anything is read. Otherwise a new group that
@@ -74,6 +78,7 @@ func (q *queue) saveStart(ctx context.Context) error {
 	return q.save(ctx, start)
 }
 
+// start returns the group's saved offset, or for a new group, the one that its options ask for.
 func (q *queue) start(ctx context.Context) (int64, error) {
 	c := q.consumer
 	from := c.settings.from
@@ -81,7 +86,7 @@ func (q *queue) start(ctx context.Context) (int64, error) {
 	switch {
 	case err != nil || found:
 		return c.resumeFrom(q.Queue, saved), err
-	case from == consumer.ConsumeFromFirstOffset || q.subscription.isRetries():
+	case from == consumer.ConsumeFromFirstOffset || q.subscription.isRetryTopic():
 		return c.brokers.FirstOffset(ctx, q.Queue)
 	case !c.brokers.HasMaster(q.BrokerName):
 		return 0, fmt.Errorf("the master of %s is down, and its slave has no offset for the group; a guess could skip messages", q.BrokerName)

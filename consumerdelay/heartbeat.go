@@ -14,7 +14,7 @@ import (
 
 const (
 	joinEvery = 5 * time.Second
-	// joinGap spaces the rounds that trouble asks for.
+	// joinGap is the least time between two heartbeats, however often rejoin is signalled.
 	joinGap = 500 * time.Millisecond
 	// resolveEvery is how often the resolver is asked for the name servers again.
 	resolveEvery = 2 * time.Minute
@@ -34,7 +34,7 @@ func (c *Consumer) connect(ctx context.Context) error {
 	}
 	c.brokers = brokers
 	c.mu.Lock()
-	c.group = membership{nameServers: nameServers, startedAt: time.Now(), departedAt: map[string]time.Time{}, vanishedAt: map[holding]time.Time{}, unsaved: map[mqgroup.Queue]unsaved{}}
+	c.group = membership{nameServers: nameServers, startedAt: time.Now(), departedAt: map[string]time.Time{}, vanishedAt: map[brokerTopic]time.Time{}, unsaved: map[mqgroup.Queue]unsaved{}}
 	c.mu.Unlock()
 	if err := c.join(ctx); err != nil {
 		brokers.Close()
@@ -48,7 +48,7 @@ func (c *Consumer) join(ctx context.Context) error {
 	var routeErr error
 	for _, s := range c.subscribed() {
 		// The retry topic has no route until a broker has taken the first member.
-		if err := c.brokers.Route(ctx, s.Topic); err != nil && !s.isRetries() {
+		if err := c.brokers.Route(ctx, s.Topic); err != nil && !s.isRetryTopic() {
 			routeErr = err
 		}
 	}
@@ -58,8 +58,9 @@ func (c *Consumer) join(ctx context.Context) error {
 	return errors.Join(routeErr, c.brokers.Join(ctx, c.filters()))
 }
 
-func (c *Consumer) stayJoined(ctx context.Context) {
-	every := joinGap // for the retry topic of a new group
+// heartbeatLoop renews the routes and the membership until ctx ends.
+func (c *Consumer) heartbeatLoop(ctx context.Context) {
+	every := joinGap // Short at first, to find a new group's retry topic soon.
 	for resolvedAt := time.Now(); wait.Sleep(ctx, joinGap) && wait.SleepUnless(ctx, every-joinGap, c.rejoin); every = min(2*every, joinEvery) {
 		if time.Since(resolvedAt) > resolveEvery {
 			c.resolve()
@@ -80,6 +81,7 @@ func (c *Consumer) stayJoined(ctx context.Context) {
 	}
 }
 
+// resolve switches to the resolver's name servers, if they have changed.
 func (c *Consumer) resolve() {
 	addrs := c.settings.nameServers()
 	if len(addrs) == 0 || slices.Equal(addrs, c.group.nameServers) {
@@ -92,7 +94,7 @@ func (c *Consumer) resolve() {
 	c.group.nameServers = addrs
 }
 
-// answer serves a broker's own requests.
+// answer serves the requests that a broker sends to its clients.
 func (c *Consumer) answer(request *protocol.Frame) *protocol.Frame {
 	switch request.Code {
 	case protocol.RequestMembersChanged:
@@ -101,8 +103,8 @@ func (c *Consumer) answer(request *protocol.Frame) *protocol.Frame {
 	case protocol.RequestMemberReport:
 		report := mqgroup.Report{Offsets: map[mqgroup.Queue]int64{}, Subscriptions: c.filters(), StartedAt: c.group.startedAt, Delay: new(c.buffer.Delay())}
 		for _, q := range c.ownQueues() {
-			if lane := q.lane.Load(); lane != nil {
-				report.Offsets[q.Queue] = lane.Floor()
+			if window := q.window.Load(); window != nil {
+				report.Offsets[q.Queue] = window.LowWatermark()
 			}
 		}
 		return report.Frame()

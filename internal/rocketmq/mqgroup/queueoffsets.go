@@ -8,31 +8,32 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
-// ACL 2.0 tells a queue's offsets only to a user with the right Get, which an ordinary
-// consumer lacks. A pull's answer has them too, so each query here falls back on pulls.
+// RocketMQ's ACL 2.0 tells a queue's offsets only to a user with the right named Get, which an
+// ordinary consumer lacks. A pull's response has them too, so each query here falls back on pulls.
 var errLacksGet = errors.New("the user lacks the right Get")
 
-// LacksGet reports whether a broker has refused a query, so that it now costs pulls.
+// LacksGet reports whether the broker's ACL has refused an offset query, so that each now costs pulls.
 func (c *Client) LacksGet(broker string) bool {
-	n, err := c.keeper(broker)
-	return err == nil && n.lacksGet.Load()
+	r, err := c.coordinator(broker)
+	return err == nil && r.lacksGet.Load()
 }
 
-func (c *Client) query(ctx context.Context, q Queue, request *protocol.Frame) (int64, error) {
-	n, err := c.keeper(q.BrokerName)
+func (c *Client) askUnlessDenied(ctx context.Context, q Queue, request *protocol.Frame) (int64, error) {
+	r, err := c.coordinator(q.BrokerName)
 	if err != nil {
 		return 0, err
 	}
-	if !n.lacksGet.Load() {
+	if !r.lacksGet.Load() {
 		if offset, err := c.askOffset(ctx, q, request); !refusedWith(err, protocol.CodeNoPermission) {
 			return max(0, offset), err // A queue that has never had a message gives -1.
 		}
-		n.lacksGet.Store(true)
+		r.lacksGet.Store(true)
 	}
 	return 0, errLacksGet
 }
 
-// pullBounds pulls from where the queue last ended, so that the answer seldom has a message.
+// pullBounds learns a queue's first and end offsets from a pull. It pulls at the last known end, so
+// that the response seldom carries a message.
 func (c *Client) pullBounds(ctx context.Context, q Queue) (first, end int64, err error) {
 	last, _ := c.ends.Load(q)
 	from, _ := last.(int64)
@@ -44,30 +45,30 @@ func (c *Client) pullBounds(ctx context.Context, q Queue) (first, end int64, err
 	return max(0, pulled.First), pulled.End, nil
 }
 
-// FirstOffset is that of the oldest message that the broker still has.
+// FirstOffset is the offset of the oldest message that the broker still has.
 func (c *Client) FirstOffset(ctx context.Context, q Queue) (int64, error) {
-	first, err := c.query(ctx, q, c.about(protocol.RequestMinOffset, q))
+	first, err := c.askUnlessDenied(ctx, q, c.queueRequest(protocol.RequestMinOffset, q))
 	if errors.Is(err, errLacksGet) {
 		first, _, err = c.pullBounds(ctx, q)
 	}
 	return first, err
 }
 
-// EndOffset is the one that the next message will get.
+// EndOffset is the offset that the next message will get.
 func (c *Client) EndOffset(ctx context.Context, q Queue) (int64, error) {
-	end, err := c.query(ctx, q, c.about(protocol.RequestMaxOffset, q))
+	end, err := c.askUnlessDenied(ctx, q, c.queueRequest(protocol.RequestMaxOffset, q))
 	if errors.Is(err, errLacksGet) {
 		_, end, err = c.pullBounds(ctx, q)
 	}
 	return end, err
 }
 
-// OffsetNear is that of the first message stored at or after a time. A 4.x broker
-// gives the nearest, which may be the one before, or any of the same millisecond.
+// OffsetNear is about the offset of the first message stored at or after a time. A 4.x broker gives
+// the nearest message, which may be the one before, or any of the same millisecond.
 func (c *Client) OffsetNear(ctx context.Context, q Queue, at time.Time) (int64, error) {
-	request := c.about(protocol.RequestOffsetAtTime, q)
+	request := c.queueRequest(protocol.RequestOffsetAtTime, q)
 	request.Fields["timestamp"] = protocol.Decimal(at.UnixMilli())
-	offset, err := c.query(ctx, q, request)
+	offset, err := c.askUnlessDenied(ctx, q, request)
 	if errors.Is(err, errLacksGet) {
 		return c.bisect(ctx, q, at)
 	}
@@ -90,14 +91,15 @@ func (c *Client) bisect(ctx context.Context, q Queue, at time.Time) (int64, erro
 	return low, err
 }
 
-// OffsetAt is that of the first message stored at or after a time, on any broker.
-// It reads from just before the time, to be sure.
+// OffsetAt is [Client.OffsetNear], but exact on every broker: it reads forward from just before the
+// time.
 func (c *Client) OffsetAt(ctx context.Context, q Queue, at time.Time) (int64, error) {
 	at = at.Truncate(time.Millisecond)
 	offset, err := c.OffsetNear(ctx, q, at.Add(-time.Millisecond))
 	for err == nil {
 		var pulled Pulled
-		if pulled, err = c.Peek(ctx, q, offset, 32); len(pulled.Records) == 0 {
+		pulled, err = c.Peek(ctx, q, offset, 32)
+		if len(pulled.Records) == 0 {
 			break
 		}
 		for _, record := range pulled.Records {
