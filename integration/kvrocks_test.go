@@ -29,7 +29,7 @@ func TestStoreSuiteOnKvrocks(t *testing.T) {
 }
 
 func TestKvrocksRunsWithTheDocumentedSettings(t *testing.T) {
-	page, err := os.ReadFile("../docs/kvrocks.md")
+	page, err := os.ReadFile("../docs/guides/redis.md")
 	require.NoError(t, err)
 	for setting := range slices.Chunk(servers.KvrocksSettings(), 2) {
 		require.Contains(t, string(page), "\n"+strings.TrimPrefix(setting[0], "--")+" "+setting[1]+"\n")

@@ -61,8 +61,9 @@ func run(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
 
-	// The store and the router need each other: one to refuse at submit what could
-	// never be sent, and the other to keep each order key on its queue.
+	// The router is declared first because the two need each other. The store asks the router
+	// whether a submitted message could ever be sent. The router's RocketMQ destination keeps
+	// each topic's list of brokers in the store, so that all nodes send a key to the same queue.
 	var router *dispatch.Router
 	messages, err := store.Open(ctx, redis, store.Options{
 		Namespace: "embedded",

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 func TestItDeliversAndAStopSettlesTheSendInFlight(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	// The signal comes once both kinds have been sent, while the broker has yet to answer.
+	// Stop the program once the reminder and a tick have reached the broker, before it answers.
 	var mu sync.Mutex
 	firstSent := map[string]time.Time{}
 	broker := devbroker.New(devbroker.Options{OnSend: func(_ context.Context, batch []devbroker.Message) devbroker.Fault {

@@ -5,7 +5,8 @@ import org.apache.rocketmq.common.message.Message;
 
 /**
  * Closes unpaid orders through delayd's relay, with only RocketMQ's own client.
- * It places two orders and pays the second, so only the first is closed. See docs/relay.md.
+ * It places two orders and pays the second, so only the first is closed.
+ * See docs/guides/rocketmq-producers.md.
  */
 public final class Orders {
     private final DefaultMQProducer producer;
@@ -16,7 +17,7 @@ public final class Orders {
         this.inbox = inbox;
     }
 
-    /** Has the order sent to the topic after a delay, such as "30m" or a Duration's toString(). */
+    /** Asks delayd to send the order to the topic after a delay, such as "30m" or a Duration's toString(). */
     void closeLater(String orderId, String order, String topic, String delay) throws Exception {
         Message message = new Message(inbox, "unpaid", orderId, order.getBytes(StandardCharsets.UTF_8));
         message.putUserProperty("DELAYD_TOPIC", topic);

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 )
 
-// startConsumer closes the orders that the topic names. It is an ordinary
-// RocketMQ consumer, and knows nothing of delayd.
+// startConsumer reads the timeouts, each of which has an order's id as its body, and closes those
+// orders. It is an ordinary RocketMQ consumer, and knows nothing of delayd.
 func startConsumer(s *shop, nameServer, topic string, logger *slog.Logger) (rocketmq.PushConsumer, error) {
 	c, err := rocketmq.NewPushConsumer(
 		consumer.WithNameServer([]string{nameServer}),

@@ -2,5 +2,5 @@
 
 package main
 
-// The driver is SQLite translated to Go. The tag spares the linter from reading all of that.
+// The driver is SQLite translated to Go. The build tag hides it from the linter, which it slows down.
 import _ "modernc.org/sqlite"

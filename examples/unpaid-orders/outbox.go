@@ -17,18 +17,18 @@ const (
 
 	flushInterval = 200 * time.Millisecond
 	flushRows     = 1000
-	// cancelMemory is how long a cancel holds against a submit that comes after it.
+	// cancelMemory is how long delayd remembers a cancel, to drop a submit that arrives after it.
 	cancelMemory = time.Hour
 )
 
-// enqueue has delayd told of an action if, and only if, the transaction commits.
+// enqueue adds a row to the outbox, so that delayd is called only if the transaction commits.
 func enqueue(ctx context.Context, tx *sql.Tx, orderID, action string) error {
 	_, err := tx.ExecContext(ctx, `INSERT INTO outbox VALUES (?, ?)`, orderID, action)
 	return err
 }
 
-// timers is the part of *client.Client that the outbox needs.
-type timers interface {
+// delaydClient is the part of *client.Client that the outbox needs.
+type delaydClient interface {
 	Submit(context.Context, message.Message) (message.Result, error)
 	Cancel(context.Context, message.Ref, message.CancelOptions) (message.Status, error)
 }
@@ -39,7 +39,7 @@ type timers interface {
 // then be sent twice, but with the same id, so delayd keeps one message.
 type outbox struct {
 	db     *sql.DB
-	delayd timers
+	delayd delaydClient
 	topic  string
 }
 
@@ -61,7 +61,7 @@ func (o *outbox) run(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-// flush sends the oldest rows, up to the first that fails.
+// flush sends and deletes the oldest rows, and stops at the first that fails.
 func (o *outbox) flush(ctx context.Context) error {
 	rows, err := o.oldest(ctx)
 	if err != nil {
@@ -97,17 +97,16 @@ func (o *outbox) oldest(ctx context.Context) ([]outboxRow, error) {
 	return oldest, rows.Err()
 }
 
-// send is safe to repeat, and in any order.
+// send makes a row's call to delayd. It is safe to call late, twice or out of order. The fixed id
+// makes a second submit a duplicate, and the absolute due time doesn't move if the row has waited.
+// The remembered cancel stops a submit that is still on its way, and succeeds for an unknown id.
 func (o *outbox) send(ctx context.Context, row outboxRow) error {
 	id := "close-" + row.orderID
 	if row.action == actionSchedule {
-		// A time, since a delay would count from however late the row is sent.
 		due := message.At(time.UnixMilli(row.closeAtMs))
 		_, err := o.delayd.Submit(ctx, message.Message{ID: id, Topic: o.topic, Body: []byte(row.orderID), Due: due})
 		return err
 	}
-	// Remember covers a submit that is still on its way, from another instance of
-	// the shop say. It also makes an id that delayd has forgotten no error.
 	_, err := o.delayd.Cancel(ctx, message.ByID(id), message.CancelOptions{Remember: cancelMemory})
 	if errors.Is(err, message.ErrTooLate) {
 		return nil // The consumer will find the order paid.

@@ -10,8 +10,8 @@ CREATE TABLE IF NOT EXISTS orders (
     close_at_ms INTEGER NOT NULL
 );
 
--- What delayd has yet to be told. A row is written in the transaction that
--- calls for it, and deleted once delayd has answered.
+-- The calls to delayd that are still to be made. A row is written in the transaction
+-- that places or pays for an order, and deleted once delayd has answered.
 CREATE TABLE IF NOT EXISTS outbox (
     order_id TEXT NOT NULL REFERENCES orders,
     action   TEXT NOT NULL CHECK (action IN ('schedule', 'cancel')),

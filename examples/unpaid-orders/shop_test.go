@@ -66,19 +66,19 @@ func TestACancelHoldsAgainstASubmitThatItOvertook(t *testing.T) {
 	assert.Zero(t, w.waiting())
 }
 
-// dying is delayd as a shop sees it that dies during a submit: before the request leaves, or after.
-type dying struct {
-	timers
+// crashingClient simulates a crash of the shop during a submit, before or after the request is sent.
+type crashingClient struct {
+	delaydClient
 	afterSubmit bool
 	die         context.CancelFunc
 }
 
-func (d dying) Submit(ctx context.Context, m message.Message) (message.Result, error) {
+func (d crashingClient) Submit(ctx context.Context, m message.Message) (message.Result, error) {
 	defer d.die()
 	if !d.afterSubmit {
 		d.die()
 	}
-	return d.timers.Submit(ctx, m)
+	return d.delaydClient.Submit(ctx, m)
 }
 
 func TestACrashLosesAndDoublesNothing(t *testing.T) {
@@ -88,7 +88,7 @@ func TestACrashLosesAndDoublesNothing(t *testing.T) {
 			order := w.place()
 			life, die := context.WithCancel(t.Context())
 			defer die()
-			w.outbox.delayd = dying{w.delayd, submitted == 1, die}
+			w.outbox.delayd = crashingClient{w.delayd, submitted == 1, die}
 			require.ErrorIs(t, w.outbox.flush(life), context.Canceled)
 			require.Equal(t, submitted, w.waiting())
 

@@ -115,7 +115,7 @@ func (w *world) waiting() int {
 	return stats.Topics[w.outbox.topic].Scheduled
 }
 
-// timeIsUp stands for the half hour passing.
+// timeIsUp makes the order's timeout due now, so that the test needn't wait half an hour.
 func (w *world) timeIsUp(order string) {
 	_, err := w.delayd.Reschedule(w.t.Context(), message.ByID("close-"+order), message.After(0))
 	require.NoError(w.t, err)

@@ -15,8 +15,9 @@ import (
 var (
 	// shellToken matches a comment, a redirection, a word, or what ends a command.
 	shellToken = regexp.MustCompile(`#.*|\d?[<>]+ *&?[^\s(]+|(?:'[^']*'|"[^"]*"|\$\([^)]*\)|[^\s'"|&;<>()])+|[\n|&;()]`)
-	noWord     = regexp.MustCompile(`^(#|\d?[<>])`)
-	quoted     = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+	// notAnArgument matches the tokens that are comments and redirections.
+	notAnArgument = regexp.MustCompile(`^(#|\d?[<>])`)
+	quoted        = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
 	// beforeArguments matches the start of a command that runs delayd, up to its arguments.
 	beforeArguments = regexp.MustCompile(`^(\$ |do |\w+=\S* )*(delayd|go run \./cmd/delayd|docker compose exec (-T )?delayd delayd|docker run .* delayd)$`)
 )
@@ -24,7 +25,7 @@ var (
 // delaydCommands returns the arguments of each command in a script that runs delayd.
 func delaydCommands(script string) (commands [][]string) {
 	var words []string
-	start := 0 // of the arguments, if it is delayd
+	start := 0 // the index of delayd's first argument in words, or 0 in another command
 	for _, token := range shellToken.FindAllString(strings.ReplaceAll(script, "\\\n", " ")+"\n", -1) {
 		switch {
 		case strings.ContainsAny(token[:1], "\n|&;()"):
@@ -32,7 +33,7 @@ func delaydCommands(script string) (commands [][]string) {
 				commands = append(commands, words[start:])
 			}
 			words, start = nil, 0
-		case !noWord.MatchString(token):
+		case !notAnArgument.MatchString(token):
 			words = append(words, quoted.ReplaceAllString(token, "$1$2"))
 			if start == 0 && beforeArguments.MatchString(strings.Join(words, " ")) {
 				start = len(words)
@@ -53,36 +54,38 @@ docker compose exec delayd delayd stats > out
 docker build --tag delayd .`))
 }
 
-// refusal returns what delayd says of a command line that it stops short of running, or "" if the line is sound.
-// Variables are read after the command, its flags and its arguments have been accepted, so a bad one stops it there.
-func refusal(ctx context.Context, args []string) string {
+// usageError returns what delayd finds wrong with a command line, or "" if nothing, without running
+// the command. delayd reads its variables after it has accepted the command, its flags and its
+// arguments, so an invalid variable stops it at that point.
+func usageError(ctx context.Context, args []string) string {
 	var stderr strings.Builder
 	cli.Run(ctx, cli.Process{Args: append([]string{"delayd"}, args...), Environ: []string{"DELAYD_HELP=stop"}, Stdout: io.Discard, Stderr: &stderr})
-	if soundSoFar.MatchString(stderr.String()) {
+	if acceptedUpToVariables.MatchString(stderr.String()) {
 		return ""
 	}
 	return stderr.String()
 }
 
-// soundSoFar also matches a secret that isn't where a page's file:PATH or env:NAME says, which is found out at the same point.
-var soundSoFar = regexp.MustCompile(`DELAYD_HELP: |can't read the secret|holds nothing`)
+// acceptedUpToVariables matches the error for the invalid variable. It also matches the errors for a
+// page's file:PATH or env:NAME that doesn't exist here, which delayd finds at the same point.
+var acceptedUpToVariables = regexp.MustCompile(`DELAYD_HELP: |can't read the secret|holds nothing`)
 
 func TestEveryCommandLineInAScriptIsOneThatDelaydTakes(t *testing.T) {
 	for _, wrong := range []string{"sned t", "dead revive", "get", "send t --dealy 1s", "send t --delay 90"} {
-		assert.NotEmpty(t, refusal(t.Context(), strings.Fields(wrong)), wrong)
+		assert.NotEmpty(t, usageError(t.Context(), strings.Fields(wrong)), wrong)
 	}
 	count := 0
 	for name, page := range pages(t) {
 		for _, args := range delaydCommands(strings.Join(page.Scripts(), "\n")) {
 			count++
-			assert.Empty(t, refusal(t.Context(), args), "%s: delayd %q", name, args)
+			assert.Empty(t, usageError(t.Context(), args), "%s: delayd %q", name, args)
 		}
 	}
 	assert.Greater(t, count, 40)
 }
 
 var (
-	// mention matches a command in a sentence, where its arguments may be left out or stood in for.
+	// mention matches a command in a sentence, where arguments may be missing or be placeholders.
 	mention  = regexp.MustCompile(`^delayd((?: [a-z]+)+)([^|]*)`)
 	flagName = regexp.MustCompile(`--[a-z-]+`)
 )

@@ -21,14 +21,14 @@ const root = "../.."
 func pages(t *testing.T) map[string]manual.Page {
 	t.Helper()
 	all := map[string]manual.Page{}
-	for _, folder := range []string{".", "docs", "bench", "deploy", "examples/*"} {
+	for _, folder := range []string{".", "docs", "docs/*", "bench", "deploy", "examples/*"} {
 		files, err := filepath.Glob(path.Join(root, folder, "*.md"))
 		require.NoError(t, err)
 		for _, file := range files {
 			all[strings.TrimPrefix(filepath.ToSlash(file), root+"/")] = manual.Read(t, file)
 		}
 	}
-	require.Contains(t, all, "docs/cli.md")
+	require.Contains(t, all, "docs/guides/timeouts.md")
 	return all
 }
 

@@ -5,9 +5,9 @@ package manual_test
 
 import (
 	"os"
-	"regexp"
-	"strings"
+	"path"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,16 +31,34 @@ func TestTheReadmesFirstMessageArrives(t *testing.T) {
 	dev.Await(t, " late: hello")
 }
 
-func TestTheShopRunsAsItsReadmeSays(t *testing.T) {
-	scripts := manual.Read(t, root+"/examples/unpaid-orders/README.md").Scripts()
-	require.Len(t, scripts, 3)
-	terminal.Start(t, scripts[0]).Await(t, "delayd dev is running")
-	terminal.Start(t, scripts[1]).Await(t, "the shop is open")
-
-	var promised []string
-	for _, comment := range regexp.MustCompile(`# (\w+)`).FindAllStringSubmatch(scripts[2], -1) {
-		promised = append(promised, comment[1])
+func TestEveryGuideWorksAsWritten(t *testing.T) {
+	for name, page := range guides(t) {
+		t.Run(path.Base(name), func(t *testing.T) {
+			require.NoError(t, manual.NewReader(t, root).Follow(page), name)
+		})
 	}
-	require.Contains(t, promised, "closed")
-	assert.Equal(t, promised, strings.Fields(terminal.Run(t, scripts[2])))
+}
+
+func TestAWrongGuideIsCaught(t *testing.T) {
+	block := func(opening, text string) string { return "```" + opening + "\n" + text + "\n```\n" }
+	dev := block("sh serves=7480", "delayd dev")
+	send := block("sh", "delayd send orders hello --delay 1ms")
+	for name, wrong := range map[string]struct{ page, complaint string }{
+		"a command fails":          {block("sh", "delayd sned\ntrue"), "exit status 2"},
+		"a failure is missing":     {block("sh fails", "delayd version"), "it should fail"},
+		"the output differs":       {dev + send + block("text", "...\nstate  cancelled\n..."), "but the output is"},
+		"a retry never matches":    {block("sh retry", "echo a") + block("text", "b"), "but the output is"},
+		"a delivery differs":       {dev + send + block("text from=7480", "...\n... late: goodbye"), "but the output is"},
+		"a background job differs": {block("sh background", "echo a") + block("text", "b"), "but the output is"},
+		"a server doesn't start":   {block("sh serves=7480", "delayd serve"), "it ended before"},
+		"a server was stopped":     {dev + block("sh stops=7480", "delayd health"), "exit status 1"},
+		"output has no command":    {block("text", "hello"), "follows no sh block"},
+		"a config has a bad key":   {block("yaml", "reddis: redis://127.0.0.1"), "exit status 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			reader := manual.NewReader(t, root)
+			reader.Patience = 100 * time.Millisecond
+			assert.ErrorContains(t, reader.Follow(manual.Page(wrong.page)), wrong.complaint)
+		})
+	}
 }

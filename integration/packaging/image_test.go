@@ -49,7 +49,7 @@ func buildImage(t *testing.T) image {
 	}
 
 	build := line(`RUN (.*go build.*)`)[0]
-	require.Equal(t, script(t, inClone, "A static binary"), build+"\n")
+	require.Equal(t, script(t, inClone, "Build a static binary"), build+"\n")
 	inClone.Env = append(inClone.Env, "CGO_ENABLED=1") // The command itself must turn it off.
 	inClone.Run(t, build)
 

@@ -1,6 +1,6 @@
 //go:build integration
 
-// These tests take delayd as a user gets it: they follow docs/install.md and the
+// These tests take delayd as a user gets it: they follow docs/guides/install.md and the
 // Dockerfile in a clone of this repository. So they see only what is committed.
 package packaging_test
 
@@ -43,10 +43,10 @@ func clone(t *testing.T) manual.Terminal {
 	return terminal
 }
 
-// script returns the commands under a heading of the clone's docs/install.md.
+// script returns the commands under a heading of the clone's docs/guides/install.md.
 func script(t *testing.T, clone manual.Terminal, heading string) string {
 	t.Helper()
-	scripts := manual.Read(t, filepath.Join(clone.Dir, "docs/install.md")).Section(t, "## "+heading).Scripts()
+	scripts := manual.Read(t, filepath.Join(clone.Dir, "docs/guides/install.md")).Section(t, "## "+heading).Scripts()
 	require.Len(t, scripts, 1)
 	return scripts[0]
 }
@@ -64,13 +64,13 @@ func assertStatic(t *testing.T, binary string) {
 func TestTheInstalledCommandServesAModuleThatImportsTheClientAndConsumerdelay(t *testing.T) {
 	inClone, bin := clone(t), t.TempDir()
 	inClone.Env = append(inClone.Env, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"))
-	assert.Contains(t, inClone.Run(t, script(t, inClone, "The command")), "delayd "+release+" ")
+	assert.Contains(t, inClone.Run(t, script(t, inClone, "Install the command")), "delayd "+release+" ")
 	manual.Terminal{Dir: t.TempDir(), Env: inClone.Env}.Start(t, "delayd dev").Await(t, "delayd dev is running")
 
 	inShop := manual.Terminal{Dir: filepath.Join(inClone.Dir, "../shop"), Env: inClone.Env}
 	require.NoError(t, os.CopyFS(inShop.Dir, os.DirFS("testdata/shop")))
 	inShop.Run(t, "go mod init example.com/shop")
-	assert.Contains(t, inShop.Run(t, script(t, inClone, "The Go packages")), "order 4711 arrived, after both delays: true")
+	assert.Contains(t, inShop.Run(t, script(t, inClone, "Use the Go packages")), "order 4711 arrived, after both delays: true")
 
 	dependencies := inShop.Run(t, "go list -deps .")
 	for _, serverOnly := range []string{"redis", "prometheus", "opentelemetry", "cobra"} {
@@ -81,17 +81,17 @@ func TestTheInstalledCommandServesAModuleThatImportsTheClientAndConsumerdelay(t 
 // The other platforms would each take a minute to compile.
 func TestAnArchiveMatchesItsChecksumAndHasTheVersionAndTheLicences(t *testing.T) {
 	inClone := clone(t)
-	output := inClone.Run(t, strings.ReplaceAll(script(t, inClone, "Archives"), "amd64", runtime.GOARCH))
+	output := inClone.Run(t, strings.ReplaceAll(script(t, inClone, "Build release archives"), "amd64", runtime.GOARCH))
 	name := "delayd_" + release + "_linux_" + runtime.GOARCH
 	assert.Contains(t, output, name+".tar.gz: OK")
 	assert.Contains(t, output, "delayd "+release+" ")
 
 	unpacked := filepath.Join(inClone.Dir, "dist", name)
 	for file, text := range map[string]string{
-		"LICENSE":              "Apache License",
-		"README.md":            "# delayd",
-		"docs/install.md":      "# Install",
-		"THIRD_PARTY_LICENSES": "The github.com/redis/go-redis Authors",
+		"LICENSE":                "Apache License",
+		"README.md":              "# delayd",
+		"docs/guides/install.md": "# Install",
+		"THIRD_PARTY_LICENSES":   "The github.com/redis/go-redis Authors",
 	} {
 		content, err := os.ReadFile(filepath.Join(unpacked, file))
 		require.NoError(t, err)

@@ -28,16 +28,16 @@ const (
 	userPassword = "p/a?s#s%w@o:r+d&"
 )
 
-// exportRules are what docs/redis.md adds for an export.
+// exportRules are what docs/guides/redis.md adds for an export.
 var exportRules = []string{"+zscan", "+scan"}
 
-// documentedRules returns the rules of the code block in docs/redis.md that starts with ACL SETUSER and the name.
+// documentedRules returns the rules of the code block in docs/guides/redis.md that starts with ACL SETUSER and the name.
 func documentedRules(t *testing.T, name string) []string {
 	t.Helper()
-	doc, err := os.ReadFile("../../docs/redis.md")
+	doc, err := os.ReadFile("../../docs/guides/redis.md")
 	require.NoError(t, err)
 	match := regexp.MustCompile("ACL SETUSER " + name + " ([^`]*)```").FindSubmatch(doc)
-	require.NotNil(t, match, "docs/redis.md has no rule for %s", name)
+	require.NotNil(t, match, "docs/guides/redis.md has no rule for %s", name)
 	return strings.Fields(strings.NewReplacer(`\`, "", "'", "", ">PASSWORD", ">"+userPassword).Replace(string(match[1])))
 }
 

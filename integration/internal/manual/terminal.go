@@ -20,7 +20,7 @@ const scriptTimeout = 10 * time.Minute
 // A Terminal is where a reader types a page's commands.
 type Terminal struct {
 	Dir string
-	Env []string // beside this process's variables
+	Env []string // added to this process's variables
 }
 
 func (t Terminal) command(ctx context.Context, script string) *exec.Cmd {
@@ -33,14 +33,19 @@ func (t Terminal) command(ctx context.Context, script string) *exec.Cmd {
 	return cmd
 }
 
+func (t Terminal) output(ctx context.Context, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	output, err := t.command(ctx, script).CombinedOutput()
+	return string(output), err
+}
+
 // Run runs a script that must succeed, and returns what it printed.
 func (t Terminal) Run(tb testing.TB, script string) string {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), scriptTimeout)
-	defer cancel()
-	output, err := t.command(ctx, script).CombinedOutput()
+	output, err := t.output(tb.Context(), script)
 	require.NoError(tb, err, "%s\nprinted:\n%s", script, output)
-	return string(output)
+	return output
 }
 
 // Start leaves a script running until the test ends.
