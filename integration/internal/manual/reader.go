@@ -40,12 +40,11 @@ type server struct {
 func NewReader(tb testing.TB, repository string) *Reader {
 	tb.Helper()
 	path := filepath.Dir(servers.Delayd(tb)) + ":" + os.Getenv("PATH")
-	folder := tb.TempDir()
 	return &Reader{
 		Patience:   time.Minute,
 		tb:         tb,
 		repository: repository,
-		terminal:   Terminal{Dir: folder, Env: []string{"PATH=" + path, "TMPDIR=" + folder}},
+		terminal:   Terminal{Dir: tb.TempDir(), Env: []string{"PATH=" + path}},
 		serving:    map[string]*server{},
 	}
 }
