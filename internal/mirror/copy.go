@@ -14,7 +14,6 @@ import (
 	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
-	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
 
@@ -62,7 +61,7 @@ func (c *copier) copy(ctx context.Context, messages ...*primitive.MessageExt) (c
 			c.sent[source{*messages[i].Queue, messages[i].QueueOffset}] = true
 		}
 	}
-	failure := &partial.Error{Done: done, Hopeless: outcomes[done].Verdict == message.Refused, Err: outcomes[done].Err}
+	failure := &mqgroup.PartialError{Done: done, Hopeless: outcomes[done].Verdict == message.Refused, Err: outcomes[done].Err}
 	if failure.Err == nil {
 		failure.Err = errors.New("it was not sent")
 	}

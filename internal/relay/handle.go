@@ -8,7 +8,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/delayd/delayd/internal/rocketmq/partial"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // handle relays a batch of one queue, as far as the first request that must wait.
@@ -16,10 +16,10 @@ func (r *Relay) handle(ctx context.Context, batch ...*primitive.MessageExt) (con
 	requests := r.readAll(batch)
 	r.merger.run(ctx, requests)
 
-	var failure *partial.Error
+	var failure *mqgroup.PartialError
 	done := countDone(requests)
 	if done < len(requests) {
-		failure = &partial.Error{Done: done, Err: fmt.Errorf("the relay waits: %w", requests[done].err)}
+		failure = &mqgroup.PartialError{Done: done, Err: fmt.Errorf("the relay waits: %w", requests[done].err)}
 	}
 	if unkept := r.reject(ctx, requests[:done]); unkept != nil {
 		failure, done = unkept, unkept.Done

@@ -13,7 +13,6 @@ import (
 
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
-	"github.com/delayd/delayd/internal/rocketmq/partial"
 	"github.com/delayd/delayd/message"
 )
 
@@ -25,7 +24,7 @@ var errUnsent = errors.New("it was not sent")
 // reject copies the rejected requests to the rejects topic, each with its reason.
 // It stops at the first that can't go there. Its error then has the broker move
 // that one to the group's dead-letter topic, which needs no setting up and takes any body.
-func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error {
+func (r *Relay) reject(ctx context.Context, requests []*request) *mqgroup.PartialError {
 	faults := make([]error, len(requests))
 	var copies []message.Delivery
 	var places []int // of the copies, among the requests
@@ -53,10 +52,10 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *partial.Error 
 		case faults[i] == nil:
 			r.noteReject(req, r.settings.Rejects)
 		case ctx.Err() != nil:
-			return &partial.Error{Done: i, Err: ctx.Err()}
+			return &mqgroup.PartialError{Done: i, Err: ctx.Err()}
 		default:
 			r.noteReject(req, "%DLQ%"+r.settings.Group)
-			return &partial.Error{Done: i, Hopeless: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, faults[i])}
+			return &mqgroup.PartialError{Done: i, Hopeless: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, faults[i])}
 		}
 	}
 	return nil
