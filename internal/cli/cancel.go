@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -44,14 +44,14 @@ a few first, and asks before it acts.
   delayd cancel --topic orders --created-after 40m --created-before 10m`,
 	}
 	f, flags := &cancelFlags{}, command.Flags()
-	flags.Var(config.Text(&f.topic, checkNotEmpty), "topic", "the `TOPIC` of the ids; with no id, cancel all its messages that pass the filters")
-	flags.Var(config.Text(&f.state, checkState), "state", stateUsage)
+	flags.Var(setting.Text(&f.topic, checkNotEmpty), "topic", "the `TOPIC` of the ids; with no id, cancel all its messages that pass the filters")
+	flags.Var(setting.Text(&f.state, checkState), "state", stateUsage)
 	f.filterFlags = addFilterFlags(flags, "cancel")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "only count, and cancel nothing")
 	flags.BoolVar(&f.yes, "yes", false, "don't ask before a cancel by filter")
 	flags.BoolVar(&f.Force, "force", false, "also stop the retries of a message that may have been sent")
-	flags.Var(config.Duration(&f.remember, time.Millisecond), "remember", "also cancel a submit of this id that comes within this `DURATION`")
-	config.Scope(flags, "cancel", "topic", "state", "dry-run", "yes", "force", "remember")
+	flags.Var(setting.Duration(&f.remember, time.Millisecond), "remember", "also cancel a submit of this id that comes within this `DURATION`")
+	setting.Scope(flags, "cancel", "topic", "state", "dry-run", "yes", "force", "remember")
 
 	return withRemote(command, func(ctx context.Context, node *remote, ids []string) error {
 		switch err := cmp.Or(f.checkForm(len(ids)), a.refuseEmptyVariables(flags, "topic")); {
@@ -77,9 +77,9 @@ func (f *cancelFlags) checkForm(ids int) error {
 		switch flag := f.flags.Lookup(name); {
 		case !flag.Changed, name == "topic":
 		case isForOneID && (ids != 1 || f.DryRun):
-			return usagef("%s goes with exactly one ID, and no --dry-run", config.Source(flag))
+			return usagef("%s goes with exactly one ID, and no --dry-run", setting.Source(flag))
 		case !isForOneID && ids > 0:
-			return usagef("%s is a filter, so it can't go with an ID; keep one", config.Source(flag))
+			return usagef("%s is a filter, so it can't go with an ID; keep one", setting.Source(flag))
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 )
 
@@ -68,7 +69,7 @@ func Run(ctx context.Context, process Process) int {
 // app is what the commands share.
 type app struct {
 	Process
-	env config.Env
+	env setting.Env
 	// parsed is set once the command line and the variables have been accepted.
 	parsed bool
 	// logsJSON is set if every line of standard error must be JSON.
@@ -76,7 +77,7 @@ type app struct {
 }
 
 func newApp(process Process) *app {
-	return &app{Process: process, env: config.ParseEnv(process.Environ)}
+	return &app{Process: process, env: setting.ParseEnv(process.Environ)}
 }
 
 func (a *app) run(ctx context.Context) int {

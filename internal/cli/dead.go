@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -97,8 +97,8 @@ type sweep func(node *client.Client, ctx context.Context, topic string, only ...
 func (a *app) withSweep(command *cobra.Command, call sweep, done string) *cobra.Command {
 	var reason string
 	flags, topicOf := command.Flags(), addDeadTopicFlag(command)
-	flags.Var(config.Text(&reason, checkReason), "reason", "only those with this `REASON`: "+reasonChoices)
-	config.Scope(flags, "dead "+command.Name(), "topic", "reason")
+	flags.Var(setting.Text(&reason, checkReason), "reason", "only those with this `REASON`: "+reasonChoices)
+	setting.Scope(flags, "dead "+command.Name(), "topic", "reason")
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		topic, err := topicOf(args)
 		if err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/observe/tracing"
 )
@@ -54,14 +55,14 @@ server. With --webhook, messages go there instead.`,
 			return dev.Run(command.Context())
 		},
 	}
-	command.Flags().Var(config.Text(&dev.BrokerListen, config.CheckListen), "broker-listen",
+	command.Flags().Var(setting.Text(&dev.BrokerListen, config.CheckListen), "broker-listen",
 		"`ADDR` of the broker, which RocketMQ clients take as their name server")
 	dev.Settings.AddDevFlags(command.Flags())
 	return command
 }
 
 // welcome says how to send a first message, with only the flags that this node makes necessary.
-func welcome(program, api, broker string, settings config.Server, env config.Env) string {
+func welcome(program, api, broker string, settings config.Server, env setting.Env) string {
 	var serverFlag, brokerFlag, curlFlag string
 	if api != config.DefaultListen || env["DELAYD_SERVER"] != "" {
 		serverFlag = " --server " + shellWord("http://"+api)
@@ -75,10 +76,10 @@ func welcome(program, api, broker string, settings config.Server, env config.Env
 	var hook string
 	read := fmt.Sprintf("Read the topic as a RocketMQ consumer would:\n\n  %s tail orders --from-start%s\n\n", program, brokerFlag)
 	switch {
-	case len(settings.WebhookTopics) > 0:
-		hook = fmt.Sprintf("  Webhook    %s takes %s\n", config.Host(settings.Webhook), strings.Join(settings.WebhookTopics, ", "))
-	case settings.Webhook != "":
-		hook, read = fmt.Sprintf("  Webhook    %s takes every topic\n", config.Host(settings.Webhook)), ""
+	case len(settings.Webhook.Topics) > 0:
+		hook = fmt.Sprintf("  Webhook    %s takes %s\n", setting.Host(settings.Webhook.URL), strings.Join(settings.Webhook.Topics, ", "))
+	case settings.Webhook.URL != "":
+		hook, read = fmt.Sprintf("  Webhook    %s takes every topic\n", setting.Host(settings.Webhook.URL)), ""
 	}
 	var inbox string
 	if relay := settings.Routing().Relay; relay.Inbox != "" {

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -43,11 +44,11 @@ func TestTheCommandsThatDevPrintsWork(t *testing.T) {
 
 func TestDevPrintsShortCommandsOnTheDefaultPorts(t *testing.T) {
 	t.Parallel()
-	text := func(env config.Env) string {
+	text := func(env setting.Env) string {
 		return welcome("delayd", config.DefaultListen, config.DefaultBrokerListen, config.Defaults(), env)
 	}
 	assert.Contains(t, text(nil), "delayd send orders hello --delay 5s\n")
-	assert.Contains(t, text(config.Env{"DELAYD_SERVER": "http://production"}), "--delay 5s --server http://127.0.0.1:7480\n")
+	assert.Contains(t, text(setting.Env{"DELAYD_SERVER": "http://production"}), "--delay 5s --server http://127.0.0.1:7480\n")
 }
 
 func TestDevNamesItselfAsItWasStarted(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/delayd/delayd/internal/cli/doctor"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/observe/health"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -35,7 +37,7 @@ The exit status is 1 if there is a problem. Warnings leave it 0.`,
 	flags.StringVar(&deployment.File, "config", "", "the YAML `FILE` of delayd serve")
 	withRemote(command, func(ctx context.Context, node *remote, _ []string) error {
 		if flags.Changed("server") || deployment.File == "" && deployment.Settings.Redis == "" {
-			trust, _ := config.Trusting(flags.Lookup("ca").Value.String()) // It is nil without --ca, which has been checked.
+			trust, _ := setting.Trusting(flags.Lookup("ca").Value.String()) // It is nil without --ca, which has been checked.
 			deployment.Node = doctor.NewNode(node.server, flags.Lookup("token").Value.String(), trust)
 		}
 		if deployment.File != "" {
@@ -60,24 +62,24 @@ The exit status is 1 if there is a problem. Warnings leave it 0.`,
 }
 
 // printFindings fails if any is a problem.
-func (a *app) printFindings(findings []doctor.Finding, asJSON bool) error {
-	counts := map[doctor.Status]int{}
+func (a *app) printFindings(findings []health.Finding, asJSON bool) error {
+	counts := map[health.Status]int{}
 	for i := range findings {
 		finding := &findings[i]
 		finding.Detail, finding.Fix = safe(hideLogins(finding.Detail)), safe(hideLogins(finding.Fix))
 		counts[finding.Status]++
 	}
-	summary := fmt.Sprintf("%s, %s", plural(counts[doctor.Problem], "problem"), plural(counts[doctor.Warning], "warning"))
+	summary := fmt.Sprintf("%s, %s", plural(counts[health.Problem], "problem"), plural(counts[health.Warning], "warning"))
 	var verdict error
-	if counts[doctor.Problem] > 0 {
+	if counts[health.Problem] > 0 {
 		verdict = fmt.Errorf("found %s", summary)
 	}
 	if asJSON {
 		report, err := json.Marshal(struct {
 			Problems int              `json:"problems"`
 			Warnings int              `json:"warnings"`
-			Findings []doctor.Finding `json:"findings"`
-		}{counts[doctor.Problem], counts[doctor.Warning], findings})
+			Findings []health.Finding `json:"findings"`
+		}{counts[health.Problem], counts[health.Warning], findings})
 		return cmp.Or(err, a.printJSON(report), verdict)
 	}
 

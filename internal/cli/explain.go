@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
@@ -31,7 +32,7 @@ func (a *app) explainCommand() *cobra.Command {
 
 // explainFlags are those that both commands have.
 type explainFlags struct {
-	login                        config.Login
+	login                        destination.Login
 	set                          *pflag.FlagSet
 	nameServers, route, newRoute []string
 	topic                        string
@@ -42,19 +43,19 @@ type explainFlags struct {
 func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	f.set = flags
 	// Both are checked only once they are used, so that a stray variable for one can't stop the other.
-	flags.Var(config.List(&f.nameServers, anyItem), "rocketmq", "ask these name servers for the route, as `ADDR[,ADDR]`")
-	flags.Var(config.List(&f.route, anyItem), "route", "a what-if `ROUTE`, such as broker-a:4,broker-b:8")
+	flags.Var(setting.List(&f.nameServers, anyItem), "rocketmq", "ask these name servers for the route, as `ADDR[,ADDR]`")
+	flags.Var(setting.List(&f.route, anyItem), "route", "a what-if `ROUTE`, such as broker-a:4,broker-b:8")
 	flags.StringVar(&f.topic, "topic", "", "the `TOPIC`")
-	flags.Var(config.List(&f.newRoute, anyItem), "new-route", "show what moves if the route becomes this `ROUTE`")
-	flags.Var(config.List(&f.rooms, anyItem), "rooms", "the rooms for machine-room, as `ROOM[,ROOM]`")
-	flags.Var(config.List(&f.brokerRooms, anyItem), "broker-rooms", "the rooms of brokers not named room@name, as `BROKER=ROOM[,...]`")
+	flags.Var(setting.List(&f.newRoute, anyItem), "new-route", "show what moves if the route becomes this `ROUTE`")
+	flags.Var(setting.List(&f.rooms, anyItem), "rooms", "the rooms for machine-room, as `ROOM[,ROOM]`")
+	flags.Var(setting.List(&f.brokerRooms, anyItem), "broker-rooms", "the rooms of brokers not named room@name, as `BROKER=ROOM[,...]`")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	f.login.AddFlags(flags)
 }
 
 func anyItem(string) error { return nil }
 
-func (f *explainFlags) source(name string) string { return config.Source(f.set.Lookup(name)) }
+func (f *explainFlags) source(name string) string { return setting.Source(f.set.Lookup(name)) }
 
 // queues returns the route's queues, and those of --new-route, which are the same
 // if it is not given. Of a live broker's queues it takes as many as count says.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/consumerdelay/allocate"
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
@@ -47,16 +47,16 @@ func (a *app) explainGroupCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.Var(config.Text(&f.strategy, oneOf(strategyNames)), "strategy", "the group's `STRATEGY`: "+strings.Join(strategyNames, ", "))
-	flags.Var(config.List(&f.members, anyItem), "members", "the members' client ids, as `ID[,ID]`")
-	flags.Var(config.List(&f.newMembers, anyItem), "new-members", "show what moves if the members become `ID[,ID]`")
+	flags.Var(setting.Text(&f.strategy, oneOf(strategyNames)), "strategy", "the group's `STRATEGY`: "+strings.Join(strategyNames, ", "))
+	flags.Var(setting.List(&f.members, anyItem), "members", "the members' client ids, as `ID[,ID]`")
+	flags.Var(setting.List(&f.newMembers, anyItem), "new-members", "show what moves if the members become `ID[,ID]`")
 	f.addTo(flags)
-	flags.Var(config.List(&f.memberRooms, anyItem), "member-rooms", "members' rooms, as `ID=ROOM[,...]`; an IP address or a network can stand for ID")
-	flags.Var(config.List(&f.regions, anyItem), "regions", "for locality, the rooms' regions, as `ROOM=REGION[,...]`")
+	flags.Var(setting.List(&f.memberRooms, anyItem), "member-rooms", "members' rooms, as `ID=ROOM[,...]`; an IP address or a network can stand for ID")
+	flags.Var(setting.List(&f.regions, anyItem), "regions", "for locality, the rooms' regions, as `ROOM=REGION[,...]`")
 	flags.BoolVar(&f.share, "share", false, "for locality, let a whole region share its queues")
-	flags.Var(config.Text(&f.inner, oneOf(innerStrategyNames)), "inner", "the `STRATEGY` within nearby or locality: "+strings.Join(innerStrategyNames, ", "))
-	flags.Var(config.Int(&f.virtualNodes, 1, allocate.MaxVirtualNodes), "virtual-nodes", "for consistent-hash, `N` points on the ring for each member")
-	flags.Var(config.List(&f.assign, anyItem), "assign", "for config, each queue that a member lists, as `ID=BROKER:QUEUE[,...]`")
+	flags.Var(setting.Text(&f.inner, oneOf(innerStrategyNames)), "inner", "the `STRATEGY` within nearby or locality: "+strings.Join(innerStrategyNames, ", "))
+	flags.Var(setting.Int(&f.virtualNodes, 1, allocate.MaxVirtualNodes), "virtual-nodes", "for consistent-hash, `N` points on the ring for each member")
+	flags.Var(setting.List(&f.assign, anyItem), "assign", "for config, each queue that a member lists, as `ID=BROKER:QUEUE[,...]`")
 	return command
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/dispatch/selector"
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/topology"
@@ -44,8 +45,8 @@ func (a *app) explainKeyCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.Var(config.List(&f.selectors, anyItem), "selector", "the route's selectors, as `NAME[,NAME]`: "+strings.Join(config.SelectorNames(), ", "))
-	flags.Var(config.List(&f.newSelectors, anyItem), "new-selector", "show what moves if the selectors become `NAME[,NAME]`")
+	flags.Var(setting.List(&f.selectors, anyItem), "selector", "the route's selectors, as `NAME[,NAME]`: "+strings.Join(destination.SelectorNames(), ", "))
+	flags.Var(setting.List(&f.newSelectors, anyItem), "new-selector", "show what moves if the selectors become `NAME[,NAME]`")
 	f.addTo(flags)
 	return command
 }
@@ -83,7 +84,7 @@ func (a *app) explainKeys(ctx context.Context, f *keyFlags, keys []string) (*key
 
 // keySelector returns what a route with these selectors uses for a message with an order key.
 func (a *app) keySelector(f *keyFlags, flag string, names []string) (selector.Func, error) {
-	s, err := config.ParseSelectors(names)
+	s, err := destination.ParseSelectors(names)
 	if err != nil {
 		return nil, usagef("%s: %w", f.source(flag), err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/redisstore"
 )
@@ -67,7 +68,7 @@ func (a *app) export(ctx context.Context, storage *config.Storage, path string) 
 	st, err := redisstore.OpenExisting(ctx, client, storage.StoreOptions())
 	if errors.Is(err, redisstore.ErrNoNamespace) {
 		return fmt.Errorf("the Redis at %s has no namespace %q; give the --namespace and --redis that the nodes have",
-			config.Host(storage.Redis), storage.Namespace)
+			setting.Host(storage.Redis), storage.Namespace)
 	}
 	if err != nil {
 		return err

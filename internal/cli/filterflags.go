@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -33,17 +33,17 @@ func addFilterFlags(flags *pflag.FlagSet, command string) *filterFlags {
 		f.names = append(f.names, name)
 	}
 	q := &f.query
-	add(config.Text(&q.Search, checkNotEmpty), "search", "only with this `TEXT` in the id, the order key or a key")
-	add(config.Text(&q.IDPrefix, checkNotEmpty), "id-prefix", "only ids that start with this `TEXT`")
-	add(config.Text(&f.orderKey, func(string) error { return nil }), "order-key", "only with this order `KEY`; '' means none")
-	add(config.Text(&q.Key, checkNotEmpty), "key", "only with this search `KEY`")
-	add(config.Text(&q.Tag, checkNotEmpty), "tag", "only with this `TAG`")
-	add(config.Text((*string)(&q.Reason), checkReason), "reason", "only dead letters with this `REASON`: "+reasonChoices)
+	add(setting.Text(&q.Search, checkNotEmpty), "search", "only with this `TEXT` in the id, the order key or a key")
+	add(setting.Text(&q.IDPrefix, checkNotEmpty), "id-prefix", "only ids that start with this `TEXT`")
+	add(setting.Text(&f.orderKey, func(string) error { return nil }), "order-key", "only with this order `KEY`; '' means none")
+	add(setting.Text(&q.Key, checkNotEmpty), "key", "only with this search `KEY`")
+	add(setting.Text(&q.Tag, checkNotEmpty), "tag", "only with this `TAG`")
+	add(setting.Text((*string)(&q.Reason), checkReason), "reason", "only dead letters with this `REASON`: "+reasonChoices)
 	add(bound{&q.DueAfter, false}, "due-after", "only those due after this `TIME`")
 	add(bound{&q.DueBefore, false}, "due-before", "only those due before this `TIME`")
 	add(bound{&q.CreatedAfter, true}, "created-after", "only those accepted after this `TIME`; 2h means two hours ago")
 	add(bound{&q.CreatedBefore, true}, "created-before", "only those accepted before this `TIME`")
-	config.Scope(flags, command, f.names...)
+	setting.Scope(flags, command, f.names...)
 	return f
 }
 
@@ -72,7 +72,7 @@ func checkNotEmpty(text string) error {
 // refuseEmptyVariables guards the filters of a command that destroys. Elsewhere an empty variable counts as not set.
 func (a *app) refuseEmptyVariables(flags *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
-		if variable := config.Variable(flags.Lookup(name)); !flags.Changed(name) && slices.Contains(a.Environ, variable+"=") {
+		if variable := setting.Variable(flags.Lookup(name)); !flags.Changed(name) && slices.Contains(a.Environ, variable+"=") {
 			return usagef("%s is empty; give it a value, or unset it", variable)
 		}
 	}

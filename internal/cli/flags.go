@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
@@ -24,8 +26,8 @@ type dueFlags struct {
 
 func addDueFlags(flags *pflag.FlagSet) *dueFlags {
 	f := &dueFlags{}
-	f.delayFlag = flags.VarPF(config.Duration(&f.delay, 0), "delay", "", "due after this `DURATION`: 90s, 1h30m, 7d, PT15M")
-	f.atFlag = flags.VarPF(config.Time(&f.at), "at", "", "due at this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
+	f.delayFlag = flags.VarPF(setting.Duration(&f.delay, 0), "delay", "", "due after this `DURATION`: 90s, 1h30m, 7d, PT15M")
+	f.atFlag = flags.VarPF(setting.Time(&f.at), "at", "", "due at this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
 	return f
 }
 
@@ -33,7 +35,7 @@ func addDueFlags(flags *pflag.FlagSet) *dueFlags {
 func (f *dueFlags) due() (message.Due, error) {
 	hasDelay, hasAt := f.delayFlag.Changed, f.atFlag.Changed
 	if hasDelay && hasAt {
-		delaySource, atSource := config.Source(f.delayFlag), config.Source(f.atFlag)
+		delaySource, atSource := setting.Source(f.delayFlag), setting.Source(f.atFlag)
 		if hasDelay, hasAt = delaySource == "--delay", atSource == "--at"; hasDelay == hasAt {
 			return message.Due{}, usagef("%s and %s are both given; keep one", delaySource, atSource)
 		}
@@ -59,9 +61,9 @@ func (f *dueFlags) requiredDue() (message.Due, error) {
 func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	var topic string
 	flags := command.Flags()
-	flags.Var(config.Text(&topic, checkNotEmpty), "topic", "look only on this `TOPIC`")
+	flags.Var(setting.Text(&topic, checkNotEmpty), "topic", "look only on this `TOPIC`")
 	orderKey := flags.String("order-key", "", "look only under this order `KEY`; '' means none")
-	config.Scope(flags, command.Name(), "topic", "order-key")
+	setting.Scope(flags, command.Name(), "topic", "order-key")
 	return func(id string) message.Ref {
 		return message.Ref{ID: id, Topic: topic, OrderKey: *orderKey, AnyKey: !flags.Changed("order-key")}
 	}
@@ -75,7 +77,7 @@ func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 		if len(args) == 0 {
 			return *topic, nil
 		}
-		if config.Source(flags.Lookup("topic")) == "--topic" {
+		if setting.Source(flags.Lookup("topic")) == "--topic" {
 			return "", usagef("the topic is given twice; keep the argument or --topic")
 		}
 		// An empty argument is most likely a script's unset variable, so it doesn't mean every topic.
@@ -84,13 +86,13 @@ func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 }
 
 // addBrokerFlags adds --rocketmq and its login, for a command that talks to RocketMQ and not to a node.
-func addBrokerFlags(flags *pflag.FlagSet, addrs *[]string, login *config.Login) {
+func addBrokerFlags(flags *pflag.FlagSet, addrs *[]string, login *destination.Login) {
 	*addrs = []string{config.DefaultBrokerListen}
-	flags.Var(config.List(addrs, config.CheckNameServer), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
+	flags.Var(setting.List(addrs, remoting.CheckAddress), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
 	login.AddFlags(flags)
 }
 
-func dialerOf(login *config.Login) (remoting.Dialer, error) {
+func dialerOf(login *destination.Login) (remoting.Dialer, error) {
 	dialer, err := login.Dialer()
 	if err != nil {
 		return dialer, usageError{err}

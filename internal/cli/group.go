@@ -10,14 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 func (a *app) groupCommand() *cobra.Command {
 	var (
 		nameServers []string
-		login       config.Login
+		login       destination.Login
 		topic       string
 		pin         int
 		asJSON      bool
@@ -62,10 +63,10 @@ It works for any group, in Go or Java, and doesn't join it.`,
 	}
 	flags := command.Flags()
 	addBrokerFlags(flags, &nameServers, &login)
-	flags.Var(config.Text(&topic, mqgroup.CheckTopic), "topic", "the `TOPIC`")
-	flags.Var(config.Int(&pin, 0, math.MaxInt32), "pin", "first have the brokers send the group's reads to this broker `ID`; 0 is the master")
+	flags.Var(setting.Text(&topic, mqgroup.CheckTopic), "topic", "the `TOPIC`")
+	flags.Var(setting.Int(&pin, 0, math.MaxInt32), "pin", "first have the brokers send the group's reads to this broker `ID`; 0 is the master")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	config.Scope(flags, "group", "pin")
+	setting.Scope(flags, "group", "pin")
 	return command
 }
 

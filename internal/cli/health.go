@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 )
 
@@ -45,7 +46,7 @@ and takes any certificate. To look into a whole deployment, use delayd doctor.`,
 			return a.printf("%s\n", state)
 		},
 	}
-	command.Flags().Var(config.Text(&listen, config.CheckListen), "listen", "`ADDR` on which the node listens")
+	command.Flags().Var(setting.Text(&listen, config.CheckListen), "listen", "`ADDR` on which the node listens")
 	command.Flags().BoolVar(&ready, "ready", false, "also fail if it would refuse a message, as when Redis is away or full")
 	return command
 }

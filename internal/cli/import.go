@@ -15,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
@@ -70,7 +71,7 @@ where it stopped, and brings back nothing that it has stored before.`,
 	flags.BoolVar(&i.storage.AllowEviction, "allow-eviction", false, "import even if Redis has an eviction policy that deletes messages")
 	flags.BoolVar(&i.check, "check", false, "only check the file; it needs no Redis")
 	flags.BoolVar(&i.json, "json", false, "print the counts as JSON")
-	config.Scope(flags, "import", "check")
+	setting.Scope(flags, "import", "check")
 	return command
 }
 

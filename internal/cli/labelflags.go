@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -20,8 +20,8 @@ func addLabelFlags(flags *pflag.FlagSet, m *message.Message) (read func() error)
 	flags.StringVar(&m.Tag, "tag", "", "RocketMQ's `TAG`")
 	flags.StringArrayVar(&m.Keys, "key", nil, "a RocketMQ search `KEY`; can be repeated")
 	flags.StringArrayVar(&properties, "property", nil, "a property, as `NAME=VALUE`; can be repeated")
-	flags.Var(config.Int(&flag, math.MinInt32, math.MaxInt32), "flag", "RocketMQ's integer flag, a `NUMBER` that belongs to the application")
-	flags.Var(config.Duration(&m.TTL, time.Millisecond), "ttl", "make a message a dead letter if it can't be sent within this `DURATION` of its due time")
+	flags.Var(setting.Int(&flag, math.MinInt32, math.MaxInt32), "flag", "RocketMQ's integer flag, a `NUMBER` that belongs to the application")
+	flags.Var(setting.Duration(&m.TTL, time.Millisecond), "ttl", "make a message a dead letter if it can't be sent within this `DURATION` of its due time")
 	flags.StringVar(&m.Room, "room", "", "`NAME` of the producer's machine room")
 	return func() (err error) {
 		m.Flag = int32(flag)

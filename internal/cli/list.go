@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -38,7 +38,7 @@ a retry or behind their order key may come first.
   delayd list orders --state scheduled --limit 1000 --json`,
 	}
 	var state string
-	command.Flags().Var(config.Text(&state, checkState), "state", stateUsage)
+	command.Flags().Var(setting.Text(&state, checkState), "state", stateUsage)
 	return a.withListing(command, "list", &state)
 }
 
@@ -47,7 +47,7 @@ func (a *app) withListing(command *cobra.Command, name string, state *string) *c
 	limit, cursor := message.DefaultPageSize, ""
 	topicOf := addTopicFlag(command)
 	filters := addFilterFlags(command.Flags(), name)
-	command.Flags().Var(config.Int(&limit, 1, maxListed), "limit", "at most `N` messages")
+	command.Flags().Var(setting.Int(&limit, 1, maxListed), "limit", "at most `N` messages")
 	command.Flags().StringVar(&cursor, "cursor", "", "go on from the `CURSOR` that an earlier listing gave")
 	command.Args = arguments("[TOPIC]")
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {

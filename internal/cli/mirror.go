@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 )
 
@@ -37,9 +38,9 @@ no Redis: what is not yet due waits on the broker.`,
 	flags := command.Flags()
 	addBrokerFlags(flags, &mirror.NameServers, &mirror.Login)
 	settings.AddFlags(flags)
-	flags.Var(config.Text(&mirror.Listen, config.CheckListen), "listen", "serve /status and /metrics at this `ADDR`")
+	flags.Var(setting.Text(&mirror.Listen, config.CheckListen), "listen", "serve /status and /metrics at this `ADDR`")
 	exposure.AddExposureFlags(flags)
 	logging.AddLogFlags(flags)
-	config.Scope(flags, "mirror", "listen")
+	setting.Scope(flags, "mirror", "listen")
 	return command
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/delayd/delayd/client"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -30,7 +31,7 @@ func withRemote(command *cobra.Command, run func(ctx context.Context, node *remo
 	flags := command.Flags()
 	flags.StringVar(&node.server, "server", "http://"+config.DefaultListen, "`URL` of a node")
 	flags.StringVar(&token, "token", "", "bearer `TOKEN` to send")
-	config.MarkSecret(flags, "token")
+	setting.MarkSecret(flags, "token")
 	flags.StringVar(&ca, "ca", "", "PEM `FILE` of the authorities that verify an https node, in the place of the system's")
 	flags.BoolVar(&node.json, "json", false, "print the API's JSON")
 
@@ -48,7 +49,7 @@ func (r *remote) connect(token, ca string) (err error) {
 	var trust *tls.Config
 	scheme := "http://"
 	if ca != "" {
-		if trust, err = config.Trusting(ca); err != nil {
+		if trust, err = setting.Trusting(ca); err != nil {
 			return fmt.Errorf("--ca: %w", err)
 		}
 		scheme = "https://"
@@ -71,7 +72,7 @@ func (r *remote) explain(err error) error {
 		return fmt.Errorf("%w\nName the certificate's authority with --ca FILE", err)
 	case errors.Is(err, client.ErrUnreachable):
 		return fmt.Errorf("nothing answers at %s (%w); start a node with `delayd dev`, or name one with --server",
-			config.Host(r.server), rootCause(err))
+			setting.Host(r.server), rootCause(err))
 	case errors.Is(err, message.ErrAmbiguous):
 		return fmt.Errorf("%w\nChoose one with --topic TOPIC or --order-key KEY; `delayd list --id-prefix ID` shows them", err)
 	}

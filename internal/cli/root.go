@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -98,7 +98,7 @@ func walk(command *cobra.Command, visit func(*cobra.Command)) {
 func (a *app) unknownVariables(root *cobra.Command) []string {
 	var known []string
 	walk(root, func(command *cobra.Command) {
-		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, config.Variable(flag)) })
+		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, setting.Variable(flag)) })
 	})
 	return a.env.Unknown(known)
 }
@@ -110,10 +110,10 @@ func documentFlags(command *cobra.Command) {
 	var example string
 	var scoped []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if config.IsScoped(flag) {
-			scoped = append(scoped, config.Variable(flag))
+		if setting.IsScoped(flag) {
+			scoped = append(scoped, setting.Variable(flag))
 		} else if example == "" {
-			example = fmt.Sprintf("\nEach flag has a variable, such as %s for --%s. The flag wins.\n", config.Variable(flag), flag.Name)
+			example = fmt.Sprintf("\nEach flag has a variable, such as %s for --%s. The flag wins.\n", setting.Variable(flag), flag.Name)
 		}
 	})
 	if len(scoped) > 0 {
@@ -143,7 +143,7 @@ func arguments(names ...string) cobra.PositionalArgs {
 // flagError rewords pflag's errors, which quote whole arguments and so could show a secret.
 func flagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, config.ValueError(invalid.GetFlag(), invalid.Unwrap()))
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, setting.ValueError(invalid.GetFlag(), invalid.Unwrap()))
 	}
 	if _, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
 		return errors.New("a flag is malformed; write it as --name VALUE")
@@ -157,7 +157,7 @@ func flagError(command *cobra.Command, err error) error {
 		name, dashes = short, "-"
 	}
 	name = name[:strings.IndexAny(name+"=", "= ")]
-	switch closest := config.Closest(name, command.Flags()); {
+	switch closest := setting.Closest(name, command.Flags()); {
 	case closest != "":
 		return fmt.Errorf("unknown flag %s%s; did you mean --%s?", dashes, name, closest)
 	case command.HasSubCommands():

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -27,7 +27,7 @@ func (a *app) scheduleListCommand() *cobra.Command {
 		Args:    arguments(),
 	}
 	listing := &scheduleListing{limit: message.DefaultPageSize}
-	command.Flags().Var(config.Int(&listing.limit, 1, maxListed), "limit", "at most `N` schedules")
+	command.Flags().Var(setting.Int(&listing.limit, 1, maxListed), "limit", "at most `N` schedules")
 	command.Flags().StringVar(&listing.cursor, "cursor", "", "go on from the `CURSOR` that an earlier listing gave")
 	return withRemote(command, func(ctx context.Context, node *remote, _ []string) error {
 		if node.json {

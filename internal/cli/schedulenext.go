@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
@@ -33,9 +33,9 @@ is a spec if it starts with @, or with two fields of digits and * ? / , -.`,
 	flags := command.Flags()
 	flags.StringVar(&query.Cron, "cron", "", cronUsage)
 	flags.StringVar(&query.Timezone, "timezone", "", timezoneUsage)
-	flags.Var(config.Int(&query.Count, 1, wire.MaxPreviewRuns), "count", "print `N` runs")
-	flags.Var(config.Time(&query.After), "after", "only runs after this `TIME`, with its offset (default now)")
-	config.Scope(flags, "schedule next", "cron", "timezone")
+	flags.Var(setting.Int(&query.Count, 1, wire.MaxPreviewRuns), "count", "print `N` runs")
+	flags.Var(setting.Time(&query.After), "after", "only runs after this `TIME`, with its offset (default now)")
+	setting.Scope(flags, "schedule next", "cron", "timezone")
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) (err error) {
 		var runs []time.Time

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -35,11 +35,11 @@ goes back to its default. The same definition again changes nothing.`,
 	flags.StringVar(&m.Topic, "topic", "", "the `TOPIC` of each tick's message")
 	flags.StringVar(&body, "body", "", "its `BODY`, which is sent as its exact bytes")
 	flags.StringVar((*string)(&s.Missed), "missed", "", "`WHAT` becomes of ticks that fall into downtime: skip, once or all (default once)")
-	flags.Var(config.Time(&s.StartAt), "start", "no tick is before this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
-	flags.Var(config.Time(&s.EndAt), "end", "no tick is after this `TIME`")
-	flags.Var(config.Int(&s.MaxRuns, 1, math.MaxInt32), "max-runs", "finish after `N` ticks")
+	flags.Var(setting.Time(&s.StartAt), "start", "no tick is before this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
+	flags.Var(setting.Time(&s.EndAt), "end", "no tick is after this `TIME`")
+	flags.Var(setting.Int(&s.MaxRuns, 1, math.MaxInt32), "max-runs", "finish after `N` ticks")
 	readLabels := addLabelFlags(flags, m)
-	flags.VisitAll(func(flag *pflag.Flag) { config.Scope(flags, "schedule put", flag.Name) })
+	flags.VisitAll(func(flag *pflag.Flag) { setting.Scope(flags, "schedule put", flag.Name) })
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -35,7 +35,7 @@ reported with its number, and the others go on.`,
 	flags.StringVar(&m.ID, "id", "", "the message's `ID` on its topic; the same send again is no second message")
 	readLabels := addLabelFlags(flags, &m)
 	flags.StringVar(&file, "file", "", "a JSON Lines `FILE` of messages, or - for standard input")
-	config.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")
+	setting.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) (err error) {
 		if err := readLabels(); err != nil {

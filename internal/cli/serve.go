@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/observe/tracing"
 )
@@ -89,6 +90,6 @@ SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`
 	settings.AddServeFlags(flags)
 	flags.StringVar(&configFile, "config", "", "YAML `FILE` with these flags' names as its keys, and the routes")
 	flags.BoolVar(&printConfig, "print-config", false, "print each setting with its source, and exit")
-	config.Scope(flags, "serve", "print-config")
+	setting.Scope(flags, "serve", "print-config")
 	return command
 }

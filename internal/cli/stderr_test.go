@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
@@ -53,7 +53,7 @@ func TestAFatalErrorIsJSONHoweverEarlyItComes(t *testing.T) {
 		"--group is missing":         {asJSON, "mirror"},
 		"no RocketMQ name server":    {asJSON, "tail orders --log-level=error"},
 		"can't go with":              {asJSON, "bench --burst 1 --rate 1"},
-		"no Redis answers at redis:": {asJSON, "serve --listen=127.0.0.1:0 --redis=redis://" + config.ParseEnv(away.environ)["DELAYD_ROCKETMQ"]},
+		"no Redis answers at redis:": {asJSON, "serve --listen=127.0.0.1:0 --redis=redis://" + setting.ParseEnv(away.environ)["DELAYD_ROCKETMQ"]},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/tail"
@@ -25,7 +26,7 @@ func (a *app) tailCommand() *cobra.Command {
 	var reader tail.Reader
 	logging := config.Logging{LogLevel: slog.LevelWarn}
 	var asJSON bool
-	var login config.Login
+	var login destination.Login
 	command := &cobra.Command{
 		Use:   "tail TOPIC",
 		Short: "Read a RocketMQ topic, and print a line a message",

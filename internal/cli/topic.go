@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
 )
@@ -61,11 +61,11 @@ func (a *app) limitCommand() *cobra.Command {
 		Args: arguments("TOPIC", "[N]"),
 	}
 	flag := command.Flags().String("per-second", "", "the `N`, in place of the argument")
-	config.Scope(command.Flags(), "topic limit", "per-second")
+	setting.Scope(command.Flags(), "topic limit", "per-second")
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		text := *flag
 		if len(args) > 1 {
-			if text = args[1]; config.Source(command.Flags().Lookup("per-second")) == "--per-second" {
+			if text = args[1]; setting.Source(command.Flags().Lookup("per-second")) == "--per-second" {
 				return usagef("the limit is given twice; keep the argument or --per-second")
 			}
 		}

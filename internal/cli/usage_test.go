@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 )
 
 func TestWrongUsageExitsWith2AndSaysTheFixWithoutASecret(t *testing.T) {
@@ -112,7 +113,7 @@ func TestNoVariableIsOneThatKubernetesInjects(t *testing.T) {
 	t.Parallel()
 	eachCommand(func(command *cobra.Command) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			assert.NotEmpty(t, config.Env{config.Variable(flag): "x"}.Unknown(nil), config.Variable(flag))
+			assert.NotEmpty(t, setting.Env{setting.Variable(flag): "x"}.Unknown(nil), setting.Variable(flag))
 		})
 	})
 }
@@ -130,7 +131,7 @@ func TestTheConfigurationDocHasEverySettingOnceWithItsDefault(t *testing.T) {
 	settings, flags := config.Defaults(), pflag.NewFlagSet("", pflag.ContinueOnError)
 	settings.AddServeFlags(flags)
 	flags.VisitAll(func(flag *pflag.Flag) {
-		want = append(want, flag.Name+" "+config.Variable(flag)+" "+flag.DefValue)
+		want = append(want, flag.Name+" "+setting.Variable(flag)+" "+flag.DefValue)
 	})
 	for row := range strings.Lines(strings.ReplaceAll(readDoc(t, "configuration.md"), "`", "")) {
 		if cells := strings.Split(row, "|"); len(cells) > 4 && strings.HasPrefix(cells[2], " DELAYD_") {
@@ -161,8 +162,8 @@ func TestTheCommandDocHasEveryCommandAndFlag(t *testing.T) {
 			if settings.Lookup(flag.Name) == nil {
 				assert.Contains(t, doc, "`--"+flag.Name)
 			}
-			if config.IsScoped(flag) {
-				assert.Contains(t, doc, "`"+config.Variable(flag)+"`")
+			if setting.IsScoped(flag) {
+				assert.Contains(t, doc, "`"+setting.Variable(flag)+"`")
 			}
 		})
 	})

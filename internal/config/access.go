@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
@@ -23,7 +25,7 @@ type Exposure struct {
 // AddExposureFlags declares its settings.
 func (e *Exposure) AddExposureFlags(flags *pflag.FlagSet) {
 	e.AddUnauthenticatedFlag(flags)
-	flags.Var(List(&e.Hosts, checkHost), "hosts",
+	flags.Var(setting.List(&e.Hosts, checkHost), "hosts",
 		"host names to answer to without tokens, beside localhost and IP addresses, as `NAME[,NAME]`")
 }
 
@@ -69,15 +71,15 @@ type Access struct {
 
 // token is an entry of the file's section.
 type token struct {
-	origin
+	setting.Origin
 	name, secret  string
 	roles, topics []string
 }
 
 func (a *Access) addTokenFlags(flags *pflag.FlagSet) {
-	flags.Var(Text(&a.AdminToken, access.CheckSecret), "admin-token",
+	flags.Var(setting.Text(&a.AdminToken, access.CheckSecret), "admin-token",
 		"bearer `TOKEN` that may do anything; once there is one, calls need a token")
-	MarkSecret(flags, "admin-token")
+	setting.MarkSecret(flags, "admin-token")
 	a.AddExposureFlags(flags)
 }
 
@@ -86,16 +88,16 @@ func (a *Access) addTLSFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.TLSKey, "tls-key", a.TLSKey, "PEM `FILE` with that certificate's private key")
 }
 
-func (t *token) keys() []key {
-	return []key{
-		{name: "token", value: Text(&t.secret, access.CheckSecret), required: true, secret: true},
-		{name: "roles", value: distinct(&t.roles, checkRole), required: true},
-		{name: "topics", value: distinct(&t.topics, checkTopicPattern)},
+func (t *token) keys() []setting.Key {
+	return []setting.Key{
+		{Name: "token", Value: setting.Text(&t.secret, access.CheckSecret), Required: true, Secret: true},
+		{Name: "roles", Value: setting.Distinct(&t.roles, checkRole), Required: true},
+		{Name: "topics", Value: setting.Distinct(&t.topics, setting.CheckTopicPattern)},
 	}
 }
 
 func checkRole(role string) error {
-	if !slices.Contains([]access.Role{access.Submit, access.Read, access.Admin}, access.Role(plain(role))) {
+	if !slices.Contains([]access.Role{access.Submit, access.Read, access.Admin}, access.Role(setting.Normalize(role))) {
 		return errors.New("a role is submit, read or admin; put a comma between several")
 	}
 	return nil
@@ -110,15 +112,11 @@ func checkTokenName(name string) error {
 }
 
 func (a *Access) readTokens(section *yaml.Node) error {
-	return readNamed(section, maxTokens, checkTokenName, func(name string, line int, node *yaml.Node) error {
+	return setting.ReadNamed(section, maxTokens, checkTokenName, func(name string, line int, node *yaml.Node) (err error) {
 		t := token{name: name, topics: []string{"*"}}
-		given, err := readKeys(node, t.keys())
-		t.origin = origin{line, given}
+		t.Origin, err = setting.ReadKeys(node, line, t.keys())
 		a.tokens = append(a.tokens, t)
-		if err != nil {
-			return under(line, "this token", err) // Its name may be the token itself.
-		}
-		return nil
+		return setting.Blame(line, "this token", err) // Its name may be the token itself.
 	})
 }
 
@@ -128,7 +126,7 @@ func (a *Access) Tokens() []access.Token {
 	for _, t := range a.tokens {
 		grant := access.Grant{Topics: t.topics}
 		for _, role := range t.roles {
-			grant.Roles = append(grant.Roles, access.Role(plain(role)))
+			grant.Roles = append(grant.Roles, access.Role(setting.Normalize(role)))
 		}
 		tokens = append(tokens, access.Token{Secret: t.secret, Grant: grant})
 	}
@@ -145,7 +143,7 @@ func (a *Access) validateAccess(listen string) error {
 	owners := map[string]string{a.AdminToken: "--admin-token"}
 	for _, t := range a.tokens {
 		if owner, taken := owners[t.secret]; taken {
-			return errorAt(t.lineOf("token"), "%s has the same token as %s, so its rights are unclear; give each its own", t.name, owner)
+			return setting.ErrorAt(t.LineOf("token"), "%s has the same token as %s, so its rights are unclear; give each its own", t.name, owner)
 		}
 		owners[t.secret] = t.name
 	}
@@ -153,4 +151,21 @@ func (a *Access) validateAccess(listen string) error {
 		return nil
 	}
 	return a.CheckExposed("--listen", listen, "set --admin-token")
+}
+
+// Certificate reads the files of --tls-cert and --tls-key as they are now.
+func (a *Access) Certificate() (*tls.Certificate, error) {
+	chain, err := setting.ReadText(a.TLSCert)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert: %w", err)
+	}
+	key, err := setting.ReadText(a.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-key: %w", err)
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key are not a certificate and its key (%w); give both as PEM, with no passphrase", err)
+	}
+	return &certificate, nil
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
@@ -93,12 +94,13 @@ routes: [{topics: a, to: hook}, {topics: "*", to: [own, inheriting]}]
 `, []string{"SECRET=" + secret, "URL=" + url, "DELAYD_ADMIN_TOKEN=" + secretFile(t, secret)}, "--redis=env:URL")
 	require.NoError(t, err)
 	routing := settings.Routing()
-	own, err := routing.Clusters[0].Login.Dialer()
+	hook := routing.Destinations[2].Settings.(*destination.Webhook)
+	own, err := routing.Destinations[0].Settings.(*destination.RocketMQ).Login.Dialer()
 	require.NoError(t, err)
-	inheriting, err := routing.Clusters[1].Login.Dialer()
+	inheriting, err := routing.Destinations[1].Settings.(*destination.RocketMQ).Login.Dialer()
 	require.NoError(t, err)
-	assert.Equal(t, []string{url, url, "http://h/hunter2"}, []string{settings.Redis, own.Credentials.SecretKey, routing.Webhooks[0].URL})
-	for _, got := range []string{settings.AdminToken, routing.Webhooks[0].Secret, inheriting.Credentials.AccessKey, inheriting.Credentials.SecretKey} {
+	assert.Equal(t, []string{url, url, "http://h/hunter2"}, []string{settings.Redis, own.Credentials.SecretKey, hook.URL})
+	for _, got := range []string{settings.AdminToken, hook.Secret, inheriting.Credentials.AccessKey, inheriting.Credentials.SecretKey} {
 		assert.Equal(t, secret, got)
 	}
 	assert.Nil(t, own.TLS)

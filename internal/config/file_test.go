@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 )
 
 // load gathers settings as `delayd serve` does.
@@ -24,9 +25,9 @@ func load(t *testing.T, file string, environ []string, args ...string) (config.S
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	settings.AddServeFlags(flags)
 	require.NoError(t, flags.Parse(args))
-	err := config.ParseEnv(environ).Apply(flags)
+	err := setting.ParseEnv(environ).Apply(flags)
 	if err == nil {
-		err = settings.ApplyFile(flags, path, config.ParseEnv(environ))
+		err = settings.ApplyFile(flags, path, setting.ParseEnv(environ))
 	}
 	return settings, flags, err
 }
@@ -40,7 +41,7 @@ room: 杭州
 
 func TestAFileAsPeopleSaveItGivesTheSameSettings(t *testing.T) {
 	want := config.Defaults()
-	want.Redis, want.RocketMQ = "redis://127.0.0.1:6379/2", []string{"a:9876", "b:9876"}
+	want.Redis, want.RocketMQ.NameServers = "redis://127.0.0.1:6379/2", []string{"a:9876", "b:9876"}
 	want.MaxAttempts, want.Receipts, want.Room = 3, 7*24*time.Hour, "杭州"
 
 	replace := func(old, with string) string { return strings.ReplaceAll(cleanFile, old, with) }

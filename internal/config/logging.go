@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/delayd/delayd/internal/config/setting"
 )
 
 const flagLogFormat = "log-format"
@@ -20,13 +22,13 @@ type Logging struct {
 func (l *Logging) AddLogFlags(flags *pflag.FlagSet) {
 	flags.Var(level(&l.LogLevel), "log-level",
 		"least `LEVEL` to log: debug, info, warn or error")
-	flags.Var(choice(&l.LogJSON, map[string]bool{"text": false, "json": true}), flagLogFormat,
+	flags.Var(setting.Choice(&l.LogJSON, map[string]bool{"text": false, "json": true}), flagLogFormat,
 		"`FORMAT` of standard error: text, or json for one object a line")
 }
 
 // WantsJSONLog reports whether a command was asked for JSON. It reads the arguments and
 // the variable again, since a mistake in another setting may have stopped that halfway.
-func WantsJSONLog(flags *pflag.FlagSet, args []string, env Env) bool {
+func WantsJSONLog(flags *pflag.FlagSet, args []string, env setting.Env) bool {
 	format := flags.Lookup(flagLogFormat)
 	if format == nil {
 		return false
@@ -47,5 +49,5 @@ func level(target *slog.Level) pflag.Value {
 		}
 		return level, nil
 	}
-	return value[slog.Level]{target, "level", parse, func(l slog.Level) string { return strings.ToLower(l.String()) }}
+	return setting.New(target, "level", parse, func(l slog.Level) string { return strings.ToLower(l.String()) })
 }

@@ -11,7 +11,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/delayd/delayd/consumerdelay"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/message"
 )
@@ -23,7 +25,7 @@ const (
 
 // Mirror republishes a topic with a delay. It is an entry of the file, or the flags of `delayd mirror`.
 type Mirror struct {
-	origin
+	setting.Origin
 	mirror.Settings
 	// Cluster names the one that has both topics.
 	Cluster string
@@ -34,15 +36,15 @@ func NewMirror() Mirror {
 	return Mirror{Settings: mirror.Settings{Buffer: consumerdelay.DefaultMaxMessages}}
 }
 
-func (m *Mirror) keys() []key {
-	return []key{
-		{name: "group", value: Text(&m.Group, mqgroup.CheckGroup), required: true},
-		{name: "from", value: Text(&m.From, mqgroup.CheckTopic), required: true},
-		{name: "to", value: Text(&m.To, checkWritable), required: true},
-		{name: "delay", value: Duration(&m.Delay, 0), required: true},
-		{name: "buffer", value: Int(&m.Buffer, 1, maxMirrorBuffer)},
-		{name: "from-start", value: choice(&m.FromStart, map[string]bool{"true": true, "false": false})},
-		{name: "cluster", value: Text(&m.Cluster, checkName)},
+func (m *Mirror) keys() []setting.Key {
+	return []setting.Key{
+		{Name: "group", Value: setting.Text(&m.Group, mqgroup.CheckGroup), Required: true},
+		{Name: "from", Value: setting.Text(&m.From, mqgroup.CheckTopic), Required: true},
+		{Name: "to", Value: setting.Text(&m.To, checkWritable), Required: true},
+		{Name: "delay", Value: setting.Duration(&m.Delay, 0), Required: true},
+		{Name: "buffer", Value: setting.Int(&m.Buffer, 1, maxMirrorBuffer)},
+		{Name: "from-start", Value: setting.Choice(&m.FromStart, map[string]bool{"true": true, "false": false})},
+		{Name: "cluster", Value: setting.Text(&m.Cluster, checkName)},
 	}
 }
 
@@ -56,8 +58,8 @@ func (m *Mirror) AddFlags(flags *pflag.FlagSet) {
 		"buffer": "at most `N` messages in memory",
 	}
 	for _, k := range m.keys() {
-		if usages[k.name] != "" {
-			flags.Var(k.value, k.name, usages[k.name])
+		if usages[k.Name] != "" {
+			flags.Var(k.Value, k.Name, usages[k.Name])
 		}
 	}
 	flags.BoolVar(&m.FromStart, "from-start", false, "begin a new group with the oldest message, and not with the next")
@@ -66,8 +68,8 @@ func (m *Mirror) AddFlags(flags *pflag.FlagSet) {
 // ValidateFlags checks what [Mirror.AddFlags] declared.
 func (m *Mirror) ValidateFlags(flags *pflag.FlagSet) error {
 	for _, k := range m.keys() {
-		if k.required && !flags.Changed(k.name) {
-			return fmt.Errorf("--%s is missing; the form is: delayd mirror --group G --from TOPIC --to TOPIC2 --delay 30s", k.name)
+		if k.Required && !flags.Changed(k.Name) {
+			return fmt.Errorf("--%s is missing; the form is: delayd mirror --group G --from TOPIC --to TOPIC2 --delay 30s", k.Name)
 		}
 	}
 	if m.From == m.To {
@@ -77,35 +79,34 @@ func (m *Mirror) ValidateFlags(flags *pflag.FlagSet) error {
 }
 
 func checkWritable(topic string) error {
-	if invalid, ok := errors.AsType[*message.InvalidError](message.ValidateTopic(topic)); ok {
+	if invalid, ok := errors.AsType[*message.InvalidError](convert.CheckTopic(topic)); ok {
 		return errors.New(invalid.Detail)
 	}
 	return nil
 }
 
 func (r *Routing) readMirrors(section *yaml.Node) error {
-	return readList(section, maxMirrors, "mirror", "group", func(node *yaml.Node) error {
+	return setting.ReadList(section, maxMirrors, "mirror", "group", func(node *yaml.Node) (err error) {
 		m := NewMirror()
-		given, err := readKeys(node, m.keys())
-		m.origin = origin{node.Line, given}
+		m.Origin, err = setting.ReadKeys(node, node.Line, m.keys())
 		r.Mirrors = append(r.Mirrors, m)
 		return err
 	})
 }
 
 func (r *Routing) validateMirrors() error {
-	clusters := slices.DeleteFunc(r.names(), r.isWebhook)
+	clusters := r.clusters()
 	for i, m := range r.Mirrors {
 		earlier := slices.IndexFunc(r.Mirrors[:i], func(other Mirror) bool { return other.Cluster == m.Cluster && other.Group == m.Group })
 		switch {
 		case m.Cluster == "":
-			return errorAt(m.line, "this mirror has no `cluster`; name one of: %s", cmp.Or(strings.Join(clusters, ", "), "(none: add rocketmq, or clusters)"))
+			return setting.ErrorAt(m.Line, "this mirror has no `cluster`; name one of: %s", cmp.Or(strings.Join(clusters, ", "), "(none: add rocketmq, or clusters)"))
 		case !slices.Contains(clusters, m.Cluster):
-			return under(m.lineOf("cluster"), "cluster", unknownName("cluster", m.Cluster, clusters))
+			return setting.Blame(m.LineOf("cluster"), "cluster", unknownName("cluster", m.Cluster, clusters))
 		case earlier >= 0:
-			return errorAt(m.lineOf("group"), "the mirror on line %d has the group %s too; give each its own", r.Mirrors[earlier].line, m.Group)
+			return setting.ErrorAt(m.LineOf("group"), "the mirror on line %d has the group %s too; give each its own", r.Mirrors[earlier].Line, m.Group)
 		case r.feeds(m.Cluster, m.To, m.From):
-			return errorAt(m.lineOf("to"), "what goes to %s comes back to %s, so each message would be copied for ever; write to another topic", m.To, m.From)
+			return setting.ErrorAt(m.LineOf("to"), "what goes to %s comes back to %s, so each message would be copied for ever; write to another topic", m.To, m.From)
 		}
 	}
 	return nil

@@ -4,24 +4,24 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/topology"
 )
 
 // Print writes the server's settings as YAML, each with its source, and with secrets left out.
 func (s *Server) Print(w io.Writer, flags *pflag.FlagSet) error {
-	root := &yaml.Node{Kind: yaml.MappingNode}
-	for _, k := range s.keys() {
-		flag, given := flags.Lookup(k.name), ""
-		if secret, ok := flag.Value.(*secretValue); ok {
-			given = secret.reference
-		}
+	root := mapping()
+	for _, k := range s.flagKeys() {
+		flag := flags.Lookup(k.Name)
 		// A setting that is unset, and can't be set to nothing, is left out so that the output can be read again.
-		if k.value.String() != "" || k.value.Set("") == nil {
-			add(root, k.name, k.print(given, Source(flag)))
+		if k.Value.String() != "" || k.Value.Set("") == nil {
+			add(root, k.Name, scalar(k.Printed(setting.Reference(flag)), setting.Source(flag)))
 		}
 	}
 	s.printSections(root)
@@ -33,103 +33,83 @@ func (s *Server) Print(w io.Writer, flags *pflag.FlagSet) error {
 // printSections leaves out what the flags add to them, so that the output can be read again.
 func (s *Server) printSections(root *yaml.Node) {
 	routing := s.Routing()
-	clusters, webhooks := &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{Kind: yaml.MappingNode}
-	for _, cluster := range routing.Clusters[:len(s.sections.Clusters)] {
-		add(clusters, cluster.Name, s.printEntry(cluster.origin, cluster.keys()))
-	}
-	for _, hook := range routing.Webhooks[:len(s.sections.Webhooks)] {
-		add(webhooks, hook.Name, s.printEntry(hook.origin, hook.keys()))
-	}
-	routes := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, route := range routing.Routes[:len(s.sections.Routes)] {
-		keys := route.commonKeys()
-		if !slices.ContainsFunc(route.To, routing.isWebhook) {
-			keys = append(keys, route.clusterKeys()...)
+	for _, kind := range destination.Kinds() {
+		section := mapping()
+		for _, entry := range routing.Destinations {
+			if entry.Kind.Name == kind.Name && entry.Line > 0 {
+				add(section, entry.Name, s.printEntry(entry.Origin, entry.Keys()))
+			}
 		}
-		routes.Content = append(routes.Content, s.printEntry(route.origin, keys))
+		add(root, kind.Section, section)
 	}
-	add(root, "clusters", clusters)
-	add(root, "webhooks", webhooks)
+	routes, mirrors, tokens, quotas := sequence(), sequence(), mapping(), sequence()
+	for _, route := range routing.Routes[:len(s.sections.Routes)] {
+		routes.Content = append(routes.Content, s.printEntry(route.Origin, routeKeys(&route, routing.kindOf(route.To...))))
+	}
+	for _, m := range routing.Mirrors {
+		mirrors.Content = append(mirrors.Content, s.printEntry(m.Origin, m.keys()))
+	}
+	for _, t := range s.tokens {
+		add(tokens, t.name, s.printEntry(t.Origin, t.keys()))
+	}
+	for _, q := range s.Quotas.completed() {
+		quotas.Content = append(quotas.Content, s.printEntry(q.Origin, q.keys()))
+	}
 	add(root, "topology", printTopology(routing.Topology))
 	add(root, "routes", routes)
-	mirrors := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, m := range routing.Mirrors {
-		mirrors.Content = append(mirrors.Content, s.printEntry(m.origin, m.keys()))
-	}
 	add(root, "mirrors", mirrors)
-	tokens := &yaml.Node{Kind: yaml.MappingNode}
-	for _, t := range s.tokens {
-		add(tokens, t.name, s.printEntry(t.origin, t.keys()))
-	}
 	add(root, "tokens", tokens)
-	quotas := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, q := range s.Quotas.completed() {
-		quotas.Content = append(quotas.Content, s.printEntry(q.origin, q.keys()))
-	}
 	add(root, "quotas", quotas)
 }
 
-func (s *Server) printEntry(entry origin, keys []key) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.MappingNode}
+func (s *Server) printEntry(entry setting.Origin, keys []setting.Key) *yaml.Node {
+	node := mapping()
 	for _, k := range keys {
 		source := "default"
-		if given, ok := entry.given[k.name]; ok {
-			source = s.source(given.line)
-		} else if k.flat != "" {
-			source = "as " + k.flat
+		if entry.Has(k.Name) {
+			source = entry.Source(s.file, k.Name)
+		} else if k.Flag != "" {
+			source = "as " + k.Flag
 		}
-		if k.value.String() != "" {
-			add(node, k.name, k.print(entry.given[k.name].text, source))
+		if k.Value.String() != "" {
+			add(node, k.Name, scalar(k.Printed(entry.Text(k.Name)), source))
 		}
 	}
 	return node
 }
 
 func printTopology(t topology.Topology) *yaml.Node {
-	node, brokers, regions := &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{Kind: yaml.MappingNode}
+	node, brokers, regions := mapping(), mapping(), mapping()
 	for _, broker := range slices.Sorted(maps.Keys(t.Brokers)) {
-		add(brokers, broker, scalar(t.Brokers[broker]))
+		add(brokers, broker, scalar(t.Brokers[broker], ""))
 	}
 	rooms := map[string][]string{}
 	for _, room := range slices.Sorted(maps.Keys(t.Regions)) {
 		rooms[t.Regions[room]] = append(rooms[t.Regions[room]], room)
 	}
 	for _, region := range slices.Sorted(maps.Keys(rooms)) {
-		add(regions, region, scalar(joinList(rooms[region])))
+		add(regions, region, scalar(strings.Join(rooms[region], ","), ""))
 	}
 	add(node, "brokers", brokers)
 	add(node, "regions", regions)
 	return node
 }
 
-// print shows a secret only if it was given as a reference, and then as that.
-func (k key) print(given, source string) *yaml.Node {
-	text := k.value.String()
-	switch {
-	case text == "0" && k.value.Type() == "duration":
-		text = "0s"
-	case k.secret && isReference(given):
-		text = given
-	case text != "" && k.secret:
-		text = Redact(text)
-	}
-	node := scalar(text)
-	node.LineComment = source
-	return node
-}
+func mapping() *yaml.Node  { return &yaml.Node{Kind: yaml.MappingNode} }
+func sequence() *yaml.Node { return &yaml.Node{Kind: yaml.SequenceNode} }
 
 // scalar quotes the texts that YAML would read as no value, such as "" and "null".
-func scalar(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
+func scalar(text, comment string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text, LineComment: comment}
 	if node.ShortTag() == "!!null" {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
 }
 
-// add leaves out a section that is empty.
-func add(mapping *yaml.Node, name string, node *yaml.Node) {
+// add puts a key in a mapping, unless its value is an empty section.
+func add(parent *yaml.Node, name string, node *yaml.Node) {
 	if node.Kind == yaml.ScalarNode || len(node.Content) > 0 {
-		mapping.Content = append(mapping.Content, scalar(name), node)
+		parent.Content = append(parent.Content, scalar(name, ""), node)
 	}
 }

@@ -2,12 +2,13 @@ package config
 
 import (
 	"math"
-	"path"
 	"slices"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
@@ -16,7 +17,7 @@ const (
 	maxTopics = 100_000
 )
 
-// Quotas bound what topics may park.
+// Quotas limit how many messages a topic may have waiting, and for how long.
 type Quotas struct {
 	// Default is for the topics that no entry covers, and for what an entry leaves out.
 	Default   redisstore.Quota
@@ -27,37 +28,38 @@ type Quotas struct {
 
 // quota is an entry of the file's section.
 type quota struct {
-	origin
+	setting.Origin
 	topics []string
+	set    topicset.Set // of topics
 	redisstore.Quota
 }
 
 func (q *Quotas) addFlags(flags *pflag.FlagSet) {
-	flags.Var(Int(&q.Default.MaxWaiting, 0, math.MaxInt32), "max-waiting",
+	flags.Var(setting.Int(&q.Default.MaxWaiting, 0, math.MaxInt32), "max-waiting",
 		"at most about `N` scheduled messages on each topic; 0 is no limit")
-	flags.Var(Duration(&q.Default.MaxDelay, 0), "max-delay",
+	flags.Var(setting.Duration(&q.Default.MaxDelay, 0), "max-delay",
 		"longest `DURATION` until a message is due; 0s is no limit")
-	flags.Var(Int(&q.MaxTopics, 1, maxTopics), "max-topics",
+	flags.Var(setting.Int(&q.MaxTopics, 1, maxTopics), "max-topics",
 		"at most about `N` topics with messages")
 }
 
-func (q *quota) keys() []key {
-	return []key{
-		{name: "topics", value: distinct(&q.topics, checkTopicPattern), required: true},
-		{name: "max-waiting", value: Int(&q.MaxWaiting, 0, math.MaxInt32), flat: "max-waiting"},
-		{name: "max-delay", value: Duration(&q.MaxDelay, 0), flat: "max-delay"},
+func (q *quota) keys() []setting.Key {
+	return []setting.Key{
+		{Name: "topics", Value: setting.Distinct(&q.topics, setting.CheckTopicPattern), Required: true},
+		{Name: "max-waiting", Value: setting.Int(&q.MaxWaiting, 0, math.MaxInt32), Flag: "max-waiting"},
+		{Name: "max-delay", Value: setting.Duration(&q.MaxDelay, 0), Flag: "max-delay"},
 	}
 }
 
 func (q *Quotas) readSection(section *yaml.Node) error {
-	return readList(section, maxQuotas, "quota", "topics", func(node *yaml.Node) error {
+	return setting.ReadList(section, maxQuotas, "quota", "topics", func(node *yaml.Node) (err error) {
 		var entry quota
-		given, err := readKeys(node, entry.keys())
-		entry.origin = origin{node.Line, given}
+		entry.Origin, err = setting.ReadKeys(node, node.Line, entry.keys())
+		entry.set = topicset.Of(entry.topics...)
 		for _, pattern := range entry.topics {
 			if earlier := coveringQuota(q.entries, pattern); err == nil && earlier != nil {
-				err = errorAt(entry.lineOf("topics"), "the quota on line %d covers %s already, and a topic takes its first; "+
-					"put the narrower one first", earlier.line, pattern)
+				err = setting.ErrorAt(entry.LineOf("topics"), "the quota on line %d covers %s already, and a topic takes its first; "+
+					"put the narrower one first", earlier.Line, pattern)
 			}
 		}
 		q.entries = append(q.entries, entry)
@@ -67,10 +69,7 @@ func (q *Quotas) readSection(section *yaml.Node) error {
 
 func coveringQuota(entries []quota, topic string) *quota {
 	for i := range entries {
-		if slices.ContainsFunc(entries[i].topics, func(pattern string) bool {
-			matched, _ := path.Match(pattern, topic) // Patterns were checked.
-			return matched
-		}) {
+		if entries[i].set.Contains(topic) {
 			return &entries[i]
 		}
 	}
@@ -82,17 +81,17 @@ func (q *Quotas) completed() []quota {
 	entries := slices.Clone(q.entries)
 	for i := range entries {
 		entry := &entries[i]
-		if _, ok := entry.given["max-waiting"]; !ok {
+		if !entry.Has("max-waiting") {
 			entry.MaxWaiting = q.Default.MaxWaiting
 		}
-		if _, ok := entry.given["max-delay"]; !ok {
+		if !entry.Has("max-delay") {
 			entry.MaxDelay = q.Default.MaxDelay
 		}
 	}
 	return entries
 }
 
-// lookup returns what gives a topic's quota.
+// lookup returns a function that gives a topic's quota.
 func (q *Quotas) lookup() func(topic string) redisstore.Quota {
 	entries, fallback := q.completed(), q.Default
 	return func(topic string) redisstore.Quota {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
@@ -26,22 +27,18 @@ func defaultRelay() Relay {
 }
 
 func (r *Relay) addFlags(flags *pflag.FlagSet) {
-	flags.Var(Text(&r.Inbox, checkWritable), "relay-inbox",
+	flags.Var(setting.Text(&r.Inbox, checkWritable), "relay-inbox",
 		"RocketMQ `TOPIC` through which producers schedule and cancel messages")
-	flags.Var(List(&r.Topics, checkTopicPattern), "relay-topics",
+	flags.Var(setting.List(&r.Topics, setting.CheckTopicPattern), "relay-topics",
 		"topics that the inbox's messages may name, as `PATTERN[,PATTERN]` with *")
-	flags.Var(Text(&r.Rejects, checkWritable), "relay-rejects",
+	flags.Var(setting.Text(&r.Rejects, checkWritable), "relay-rejects",
 		"`TOPIC` that keeps what the relay refuses; by default INBOX-rejects")
-	flags.Var(Text(&r.Group, mqgroup.CheckGroup), "relay-group",
+	flags.Var(setting.Text(&r.Group, mqgroup.CheckGroup), "relay-group",
 		"consumer `GROUP` that reads the inbox; by default INBOX-relay")
-	flags.Var(Duration(&r.Remember, time.Second), "relay-remember",
+	flags.Var(setting.Duration(&r.Remember, time.Second), "relay-remember",
 		"`DURATION` for which a cancel waits for a message that it has overtaken")
-	flags.Var(Duration(&r.Hold, 0), "relay-hold",
+	flags.Var(setting.Duration(&r.Hold, 0), "relay-hold",
 		"longest `DURATION` that due messages wait for cancels in an inbox backlog that doesn't shrink; 0s never waits")
-}
-
-func (r *Relay) addClusterFlag(flags *pflag.FlagSet) {
-	flags.Var(Text(&r.Cluster, checkName), "relay-cluster", "`NAME` of the cluster that has the inbox, if there are several")
 }
 
 // completed fills in the names that come from the inbox's.
@@ -69,14 +66,14 @@ func (r *Relay) validate() error {
 	case checkWritable(r.Rejects) != nil || mqgroup.CheckGroup(r.Group) != nil:
 		return errors.New("--relay-inbox is too long to make other names from; give --relay-rejects and --relay-group")
 	}
-	if err := checkCount(len(r.Topics), maxItems); err != nil {
+	if err := setting.CheckCount(len(r.Topics), setting.MaxItems); err != nil {
 		return fmt.Errorf("--relay-topics: %w", err)
 	}
 	return nil
 }
 
 func (r *Routing) validateRelay() error {
-	clusters := slices.DeleteFunc(r.names(), r.isWebhook)
+	clusters := r.clusters()
 	switch {
 	case r.Relay.Inbox == "":
 		return nil
@@ -92,7 +89,7 @@ func (r *Routing) validateRelay() error {
 	}
 	for _, m := range r.Mirrors {
 		if m.Cluster == r.Relay.Cluster && m.Group == r.Relay.Group {
-			return errorAt(m.lineOf("group"), "the relay has the group %s too; give each its own", m.Group)
+			return setting.ErrorAt(m.LineOf("group"), "the relay has the group %s too; give each its own", m.Group)
 		}
 	}
 	return nil

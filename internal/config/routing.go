@@ -2,94 +2,170 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
+	"github.com/delayd/delayd/topology"
 )
 
-// The destinations of --rocketmq and --webhook are named after their flags.
+// The limits of the file's sections.
 const (
-	flagCluster = "rocketmq"
-	flagWebhook = "webhook"
+	maxDestinations = 64 // of each kind
+	maxRoutes       = 256
 )
 
-// Routing returns the file's sections with their defaults filled in, followed
-// by the destinations of the flags, and the routes that give them what is left.
-func (s *Server) Routing() Routing {
-	r := s.sections
-	r.Clusters, r.Webhooks, r.Routes = slices.Clone(r.Clusters), slices.Clone(r.Webhooks), slices.Clone(r.Routes)
-	r.Mirrors = slices.Clone(r.Mirrors)
-	everyTopic := []string{"*"}
-	if s.Webhook != "" {
-		r.Webhooks = append(r.Webhooks, Webhook{Name: flagWebhook, URL: s.Webhook})
-		if len(s.WebhookTopics) > 0 {
-			r.Routes = append(r.Routes, newRoute(s.WebhookTopics, flagWebhook))
-		} else if len(s.RocketMQ) == 0 || !s.sections.routesTo(flagWebhook) {
-			r.Routes = append(r.Routes, newRoute(everyTopic, flagWebhook))
+// Routing says where each topic goes.
+type Routing struct {
+	// Destinations are those of the flags, and then those of the file. They share one set of names.
+	Destinations []destination.Entry
+	// Routes are in the order in which a topic tries them.
+	Routes   []destination.Route
+	Topology topology.Topology
+	Mirrors  []Mirror
+	// Relay is zero if there is no inbox.
+	Relay Relay
+
+	// The lines of the topology's entries, for errors.
+	brokerLines, regionLines map[string]int
+}
+
+// keys are the sections of the file that a Routing is read from.
+func (r *Routing) keys() (keys []setting.Key) {
+	for _, kind := range destination.Kinds() {
+		keys = append(keys, setting.Key{Name: kind.Section, Section: func(section *yaml.Node) error { return r.readDestinations(kind, section) }})
+	}
+	return append(keys, []setting.Key{
+		{Name: "topology", Section: r.readTopology},
+		{Name: "routes", Section: r.readRoutes},
+		{Name: "mirrors", Section: r.readMirrors},
+	}...)
+}
+
+func (r *Routing) readDestinations(kind destination.Kind, section *yaml.Node) error {
+	return setting.ReadNamed(section, maxDestinations, checkName, func(name string, line int, node *yaml.Node) (err error) {
+		entry := destination.Entry{Name: name, Kind: kind, Settings: kind.New()}
+		entry.Origin, err = setting.ReadKeys(node, line, entry.Keys())
+		r.Destinations = append(r.Destinations, entry)
+		return err
+	})
+}
+
+// routeKeys are those that every route has, and those of the given kinds.
+func routeKeys(route *destination.Route, kinds ...destination.Kind) []setting.Key {
+	keys := []setting.Key{
+		{Name: "topics", Value: setting.Distinct(&route.Topics, setting.CheckTopicPattern), Required: true},
+		{Name: "to", Value: setting.Distinct(&route.To, checkName)},
+	}
+	for _, kind := range kinds {
+		if kind.RouteKeys != nil {
+			keys = append(keys, kind.RouteKeys(route)...)
 		}
 	}
-	if len(s.RocketMQ) > 0 {
-		r.Clusters = append(r.Clusters, Cluster{Name: flagCluster, NameServers: s.RocketMQ})
-		r.Routes = append(r.Routes, newRoute(everyTopic, flagCluster))
-	}
+	return keys
+}
 
-	for i := range r.Clusters {
-		r.Clusters[i].Timeout = cmp.Or(r.Clusters[i].Timeout, s.RocketMQTimeout)
-		r.Clusters[i].Login.inherit(s.RocketMQLogin, r.Clusters[i].origin)
-	}
-	for i := range r.Webhooks {
-		hook := &r.Webhooks[i]
-		hook.Secret = cmp.Or(hook.Secret, s.WebhookSecret)
-		hook.Timeout = cmp.Or(hook.Timeout, s.WebhookTimeout)
-		hook.Concurrency = cmp.Or(hook.Concurrency, s.WebhookConcurrency)
+// readRoutes takes the keys of every kind, since a route's destinations may not have been read yet.
+func (r *Routing) readRoutes(section *yaml.Node) error {
+	patterns := 0
+	return setting.ReadList(section, maxRoutes, "route", "topics", func(node *yaml.Node) (err error) {
+		route := destination.NewRoute(nil)
+		route.Origin, err = setting.ReadKeys(node, node.Line, routeKeys(&route, destination.Kinds()...))
+		patterns += len(route.Topics)
+		if patterns > setting.MaxItems {
+			return fmt.Errorf("the routes list more than the limit of %d topics; cover several with one *", setting.MaxItems)
+		}
+		r.Routes = append(r.Routes, route)
+		return err
+	})
+}
+
+// Routing returns the file's sections together with the destinations of the flags, and with every
+// default filled in. The flags' destinations get the topics that the file's routes leave.
+func (s *Server) Routing() Routing {
+	r := s.sections
+	r.Destinations = slices.Concat(s.Flags.Entries(), r.Destinations)
+	r.Routes, r.Mirrors = slices.Concat(r.Routes, s.flagRoutes()), slices.Clone(r.Mirrors)
+	for i, entry := range r.Destinations {
+		r.Destinations[i].Settings = entry.WithDefaults(&s.Flags, entry.Origin)
 	}
 	for i, route := range r.Routes {
-		if route.To == nil && len(r.Clusters)+len(r.Webhooks) == 1 {
+		r.Routes[i].Topology = r.Topology
+		if route.To == nil && len(r.Destinations) == 1 {
 			r.Routes[i].To = r.names()
 		}
 	}
+	var onlyCluster string
+	if clusters := r.clusters(); len(clusters) == 1 {
+		onlyCluster = clusters[0]
+	}
 	for i, m := range r.Mirrors {
-		if m.Cluster == "" && len(r.Clusters) == 1 {
-			r.Mirrors[i].Cluster = r.Clusters[0].Name
-		}
+		r.Mirrors[i].Cluster = cmp.Or(m.Cluster, onlyCluster)
 	}
 	if s.Relay.Inbox != "" {
-		if r.Relay = *s.Relay.completed(); r.Relay.Cluster == "" && len(r.Clusters) == 1 {
-			r.Relay.Cluster = r.Clusters[0].Name
-		}
+		r.Relay = *s.Relay.completed()
+		r.Relay.Cluster = cmp.Or(r.Relay.Cluster, onlyCluster)
 	}
 	return r
 }
 
-// destination is what clusters and webhooks have in common. They share one set of names.
-type destination struct {
-	name string
-	line int
+// flagKinds returns the kinds whose flags set up a destination: those that list its topics, and
+// those that want the rest. A kind that a route names gives way to an earlier one.
+func (s *Server) flagKinds() (listing, rest []destination.Kind) {
+	for _, kind := range s.Kinds() {
+		switch {
+		case !kind.IsSet:
+		case len(kind.Topics) > 0:
+			listing = append(listing, kind)
+		case len(rest) == 0 || !s.sections.routesTo(kind.Name):
+			rest = append(rest, kind)
+		}
+	}
+	return listing, rest
 }
 
-func (r *Routing) destinations() []destination {
-	var all []destination
-	for _, cluster := range r.Clusters {
-		all = append(all, destination{cluster.Name, cluster.line})
+func (s *Server) flagRoutes() (routes []destination.Route) {
+	listing, rest := s.flagKinds()
+	for _, kind := range listing {
+		routes = append(routes, destination.NewRoute(kind.Topics, kind.Name))
 	}
-	for _, hook := range r.Webhooks {
-		all = append(all, destination{hook.Name, hook.line})
+	// Only `delayd dev` can have two of these, and there the user's own goes before its broker.
+	for _, kind := range slices.Backward(rest) {
+		routes = append(routes, destination.NewRoute([]string{"*"}, kind.Name))
 	}
-	// By line, so that of two with one name, the later is blamed, and never a flag's.
-	slices.SortStableFunc(all, func(a, b destination) int { return a.line - b.line })
-	return all
+	return routes
 }
 
-func (r *Routing) names() []string {
-	var names []string
-	for _, d := range r.destinations() {
-		names = append(names, d.name)
+func (r *Routing) names() (names []string) {
+	for _, entry := range r.Destinations {
+		names = append(names, entry.Name)
 	}
 	return names
 }
 
-func (r *Routing) isWebhook(name string) bool {
-	return slices.ContainsFunc(r.Webhooks, func(hook Webhook) bool { return hook.Name == name })
+// kindOf returns the kind of the first of the named destinations, or the zero Kind if none exists.
+func (r *Routing) kindOf(names ...string) destination.Kind {
+	for _, entry := range r.Destinations {
+		if slices.Contains(names, entry.Name) {
+			return entry.Kind
+		}
+	}
+	return destination.Kind{}
+}
+
+// clusters names the RocketMQ clusters, which alone can have a relay's inbox or a mirror.
+func (r *Routing) clusters() (names []string) {
+	for _, entry := range r.Destinations {
+		if _, ok := entry.Settings.(*destination.RocketMQ); ok {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
 }
 
 func (r *Routing) routesTo(name string) bool {
-	return slices.ContainsFunc(r.Routes, func(route Route) bool { return slices.Contains(route.To, name) })
+	return slices.ContainsFunc(r.Routes, func(route destination.Route) bool { return slices.Contains(route.To, name) })
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch/webhook"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/topology"
 )
@@ -48,7 +50,7 @@ mirrors:
 // describe shows each route's settings, in a line.
 func describe(routing config.Routing) (routes []string) {
 	for _, r := range routing.Routes {
-		routes = append(routes, fmt.Sprintln(r.Topics, r.To, r.Selectors.KeyedName, r.Selectors.UnkeyedName, r.Rooms, r.Locality, r.Listed, r.Move, r.MaxWait))
+		routes = append(routes, fmt.Sprintln(r.Topics, r.To, r.RocketMQ.Selectors.KeyedName, r.RocketMQ.Selectors.UnkeyedName, r.RocketMQ.Rooms, r.RocketMQ.Locality, r.RocketMQ.Listed, r.RocketMQ.Move, r.RocketMQ.MaxWait))
 	}
 	return routes
 }
@@ -69,11 +71,15 @@ func TestTheSectionsAreReadAndTakeTheirDefaultsFromTheSettings(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, settings.ValidateServe())
 	routing := settings.Routing()
-	assert.EqualExportedValues(t, []config.Cluster{
-		{Name: "hz", NameServers: []string{"a:9876", "b:9876"}, Room: "hz", Timeout: 5 * time.Second},
-		{Name: "Sh", NameServers: []string{"c:9876"}, Timeout: 2 * time.Second},
-	}, routing.Clusters)
-	assert.EqualExportedValues(t, []config.Webhook{{Name: "mailer", URL: "http://h/due", Timeout: 7 * time.Second, Concurrency: 3}}, routing.Webhooks)
+	read := map[string]destination.Settings{}
+	for _, entry := range routing.Destinations {
+		read[entry.Name] = entry.Settings
+	}
+	assert.Equal(t, map[string]destination.Settings{
+		"hz":     &destination.RocketMQ{NameServers: []string{"a:9876", "b:9876"}, Room: "hz", Timeout: 5 * time.Second},
+		"Sh":     &destination.RocketMQ{NameServers: []string{"c:9876"}, Timeout: 2 * time.Second},
+		"mailer": &destination.Webhook{Options: webhook.Options{URL: "http://h/due", Timeout: 7 * time.Second, Concurrency: 3}},
+	}, read)
 	assert.Equal(t, topology.Topology{
 		Brokers: map[string]string{"Sh/broker-a": "sh2"}, Regions: map[string]string{"hz": "east", "sh2": "east"},
 	}, routing.Topology)

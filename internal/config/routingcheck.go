@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
+
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
+	"github.com/delayd/delayd/internal/intake/topicset"
 )
 
 // validate checks the rules that span entries, or the file and the flags.
 func (r *Routing) validate() error {
-	if err := cmp.Or(r.validateNames(), r.validateLogins(), r.validateBrokers(), r.validateRegions(), r.validateMirrors(), r.validateRelay()); err != nil {
+	if err := cmp.Or(r.validateDestinations(), r.validateBrokers(), r.validateRegions(), r.validateMirrors(), r.validateRelay()); err != nil {
 		return err
 	}
 	used := map[string]bool{r.Relay.Cluster: true}
@@ -20,28 +22,28 @@ func (r *Routing) validate() error {
 		used[m.Cluster] = true
 	}
 	for i, route := range r.Routes {
-		if err := cmp.Or(r.validateTo(route), route.validateRooms()); err != nil {
+		if err := r.validateRoute(&route); err != nil {
 			return err
 		}
-		switch hider, hidden := route.hiddenBy(r.Routes[:i]); {
-		case !hidden:
+		switch line, isShadowed := shadowed(route, r.Routes[:i]); {
+		case !isShadowed:
 			for _, name := range route.To {
 				used[name] = true
 			}
-		case route.line > 0:
-			return errorAt(route.line, "no topic can reach this route, because the first match wins; "+
-				"move it above the route on line %d, or remove it", hider.line)
-		case hider.line > 0 && !slices.Contains(route.Topics, "*"):
-			return errorAt(hider.line, "the routes leave none of --webhook-topics to the webhook; narrow this one, or remove that setting")
+		case route.Line > 0:
+			return setting.ErrorAt(route.Line, "no topic can reach this route, because the first match wins; "+
+				"move it above the route on line %d, or remove it", line)
+		case line > 0 && !slices.Contains(route.Topics, "*"):
+			return setting.ErrorAt(line, "the routes leave none of --%s-topics to the %[1]s; narrow this one, or remove that setting", route.To[0])
 		}
 	}
-	for _, d := range r.destinations() {
+	for _, entry := range r.Destinations {
 		switch {
-		case used[d.name]:
-		case d.line == 0:
-			return fmt.Errorf("no topic is left for --%s; name it in a route, as `to: %[1]s`, or remove it", d.name)
+		case used[entry.Name]:
+		case entry.Line == 0:
+			return fmt.Errorf("no topic is left for --%s; name it in a route, as `to: %[1]s`, or remove it", entry.Name)
 		default:
-			return errorAt(d.line, "no route uses %s; name it in one, as `to: %[1]s`, or remove it", d.name)
+			return setting.ErrorAt(entry.Line, "no route uses %s; name it in one, as `to: %[1]s`, or remove it", entry.Name)
 		}
 	}
 	if len(r.Routes) == 0 && r.Relay.Inbox != "" {
@@ -53,117 +55,80 @@ func (r *Routing) validate() error {
 	return nil
 }
 
-func (r *Routing) validateNames() error {
-	lines := map[string]int{}
-	for _, d := range r.destinations() {
-		switch first, taken := lines[d.name]; {
-		case taken && first == 0:
-			return errorAt(d.line, "%s is the name of the destination that --%[1]s sets; choose another", d.name)
-		case taken:
-			return errorAt(d.line, "%s is already a name on line %d; a cluster and a webhook can't share one", d.name, first)
+func (r *Routing) validateDestinations() error {
+	names := r.names()
+	for i, entry := range r.Destinations {
+		switch first := slices.Index(names, entry.Name); {
+		case first == i:
+		case r.Destinations[first].Line == 0:
+			return setting.ErrorAt(entry.Line, "%s is the name of the destination that --%[1]s sets; choose another", entry.Name)
+		default:
+			return setting.ErrorAt(entry.Line, "%s is already a name on line %d; a %s and a %s can't share one",
+				entry.Name, r.Destinations[first].Line, r.Destinations[first].Kind.Noun, entry.Kind.Noun)
 		}
-		lines[d.name] = d.line
-	}
-	return nil
-}
-
-func (r *Routing) validateLogins() error {
-	for _, cluster := range r.Clusters {
-		if _, err := cluster.Login.Dialer(); err != nil && cluster.line == 0 {
+		if err := entry.Validate(); err != nil && entry.Line == 0 {
 			return err
 		} else if err != nil {
-			return under(cluster.line, cluster.Name, err)
+			return setting.Blame(entry.Line, entry.Name, err)
 		}
 	}
 	return nil
 }
 
-func (r *Routing) validateBrokers() error {
-	clusters := slices.DeleteFunc(r.names(), r.isWebhook)
-	for _, broker := range slices.Sorted(maps.Keys(r.brokerLines)) {
-		if cluster, _, qualified := strings.Cut(broker, "/"); qualified && !slices.Contains(clusters, cluster) {
-			return under(r.brokerLines[broker], broker, unknownName("cluster", cluster, clusters))
-		}
-	}
-	return nil
-}
-
-// validateRegions finds a table that was written the other way round.
-func (r *Routing) validateRegions() error {
-	rooms := slices.Collect(maps.Values(r.Topology.Brokers))
-	for _, cluster := range r.Clusters {
-		rooms = append(rooms, cluster.Room)
-	}
-	for _, region := range slices.Sorted(maps.Keys(r.regionLines)) {
-		if slices.Contains(rooms, region) && r.Topology.Regions[region] != region {
-			return errorAt(r.regionLines[region], "%s is a room; write each region and then its rooms, as `east: [%[1]s]`", region)
-		}
-	}
-	return nil
-}
-
-func (r *Routing) validateTo(route Route) error {
-	line, names := route.lineOf("to"), r.names()
+// validateRoute checks that the route's destinations exist, and that they and its keys are of one kind.
+func (r *Routing) validateRoute(route *destination.Route) error {
+	line, names := route.LineOf("to"), r.names()
 	if route.To == nil {
-		return errorAt(line, "this route has no `to`, and there are several destinations; name some of: %s", strings.Join(names, ", "))
+		return setting.ErrorAt(line, "this route has no `to`, and there are several destinations; name some of: %s", strings.Join(names, ", "))
 	}
+	kind := r.kindOf(route.To[0])
 	for _, name := range route.To {
-		if !slices.Contains(names, name) {
-			return under(line, "to", unknownName("cluster or webhook", name, names))
+		switch own := r.kindOf(name); {
+		case own.Name == "":
+			return setting.Blame(line, "to", unknownName(anyKind(nounOf), name, names))
+		case !own.SharesRoutes && len(route.To) > 1:
+			return setting.ErrorAt(line, "to: %s is a %s, which can't share a route; list clusters, or one %[2]s", name, own.Noun)
+		case own.Name != kind.Name:
+			return setting.ErrorAt(line, "to: %s and %s are of different kinds; give each a route of its own", route.To[0], name)
 		}
 	}
-	hook := slices.IndexFunc(route.To, r.isWebhook)
-	if hook < 0 {
+	for _, other := range destination.Kinds() {
+		if other.Name == kind.Name || other.RouteKeys == nil {
+			continue
+		}
+		for _, k := range other.RouteKeys(route) {
+			if route.Has(k.Name) {
+				return setting.ErrorAt(route.LineOf(k.Name), "%s is for %s, and this route goes to the %s %s; remove it",
+					k.Name, other.Title, kind.Noun, route.To[0])
+			}
+		}
+	}
+	if kind.CheckRoute == nil {
 		return nil
 	}
-	if len(route.To) > 1 {
-		return errorAt(line, "to: %s is a webhook, which can't share a route; list clusters, or one webhook", route.To[hook])
-	}
-	for _, k := range route.clusterKeys() {
-		if given, ok := route.given[k.name]; ok {
-			return errorAt(given.line, "%s is for RocketMQ, and this route goes to the webhook %s; remove it", k.name, route.To[hook])
-		}
-	}
-	return nil
+	return kind.CheckRoute(route)
 }
 
-func (r *Route) validateRooms() error {
-	switch {
-	case r.Selectors.MachineRoom && r.Rooms == nil:
-		return errorAt(r.lineOf("selector"), "selector: machine-room needs its rooms; add `rooms: [ROOM, ROOM]`")
-	case !r.Selectors.MachineRoom && r.Rooms != nil:
-		return errorAt(r.lineOf("rooms"), "rooms is for the selector machine-room; add that to `selector`, or remove rooms")
-	}
-	return nil
-}
-
-// hiddenBy reports whether the earlier routes take every topic of r, and gives the first that takes some.
-func (r *Route) hiddenBy(earlier []Route) (first Route, hidden bool) {
-	left := slices.Clone(r.Topics)
+// shadowed reports whether the earlier routes take every topic of the route, and returns the line
+// of the first that takes some. It matches each pattern as if it were a topic, which succeeds only
+// where each of its own * falls within a * of the earlier route's.
+func shadowed(route destination.Route, earlier []destination.Route) (line int, isShadowed bool) {
+	left := slices.Clone(route.Topics)
 	for _, other := range earlier {
-		if len(left) == len(r.Topics) {
-			first = other
+		if len(left) == len(route.Topics) {
+			line = other.Line
 		}
-		left = slices.DeleteFunc(left, other.covers)
+		left = slices.DeleteFunc(left, topicset.Of(other.Topics...).Contains)
 	}
-	return first, len(left) == 0
+	return line, len(left) == 0
 }
 
-// covers reports whether r takes every topic that the pattern matches. Read as
-// a name, the pattern matches only where each * of its own falls within one of r's.
-func (r *Route) covers(pattern string) bool {
-	return slices.ContainsFunc(r.Topics, func(own string) bool {
-		matched, _ := path.Match(own, pattern) // a checked pattern is well formed
-		return matched
-	})
-}
-
-func unknownName(kind, name string, known []string) error {
+func unknownName(noun, name string, known []string) error {
 	fix := "use one of: " + strings.Join(known, ", ")
-	if meant := closest(name, known); meant != "" {
+	if meant := setting.ClosestName(name, known); meant != "" {
 		fix = "did you mean " + meant + "?"
 	} else if len(known) == 0 {
 		fix = "add it to the file"
 	}
-	return fmt.Errorf("no %s is named %q; %s", kind, name, fix)
+	return fmt.Errorf("no %s is named %q; %s", noun, name, fix)
 }

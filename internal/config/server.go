@@ -1,7 +1,7 @@
-// Package config gathers settings from flags, DELAYD_* variables and a YAML
-// file, in that order of precedence. A setting is declared once, as a flag: its
-// variable and its key take their names from the flag, and go through its parser.
-// The file also has sections, which say where each topic goes: see [Routing].
+// Package config says which settings a node has, and checks the rules that span several. Most are
+// declared once, as flags, from which their DELAYD_* variables and their keys in the YAML file take
+// their names and parsers. The file also has sections: see [Routing]. Package setting does the
+// reading, and package destination has the settings of each kind of destination.
 package config
 
 import (
@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/dispatch/webhook"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/scheduler"
 )
@@ -24,10 +24,7 @@ const (
 	DefaultBrokerListen = "127.0.0.1:9876"
 )
 
-const (
-	maxAttempts    = 1_000_000
-	maxConcurrency = 10_000
-)
+const maxAttempts = 1_000_000
 
 // Server is the settings of a node. The usage texts of its flags describe them.
 type Server struct {
@@ -37,20 +34,11 @@ type Server struct {
 	Logging
 	Access
 	Storage
+	destination.Flags
 
 	MaxAttempts int
 	RetryMin    time.Duration
 	RetryMax    time.Duration
-
-	RocketMQ        []string
-	RocketMQTimeout time.Duration
-	RocketMQLogin   Login
-
-	Webhook            string
-	WebhookTopics      []string
-	WebhookSecret      string
-	WebhookTimeout     time.Duration
-	WebhookConcurrency int
 
 	Relay Relay
 
@@ -62,89 +50,96 @@ type Server struct {
 // Defaults returns the settings of a node that was given none.
 func Defaults() Server {
 	return Server{
-		Listen:          DefaultListen,
-		Storage:         DefaultStorage(),
-		MaxAttempts:     scheduler.DefaultMaxAttempts,
-		RetryMin:        scheduler.DefaultRetryMin,
-		RetryMax:        scheduler.DefaultRetryMax,
-		RocketMQTimeout: rocketmq.DefaultTimeout,
-		WebhookTimeout:  webhook.DefaultTimeout,
-		Relay:           defaultRelay(),
+		Listen:      DefaultListen,
+		Storage:     DefaultStorage(),
+		MaxAttempts: scheduler.DefaultMaxAttempts,
+		RetryMin:    scheduler.DefaultRetryMin,
+		RetryMax:    scheduler.DefaultRetryMax,
+		Flags:       destination.DefaultFlags(),
+		Relay:       defaultRelay(),
 	}
 }
 
 // AddServeFlags declares every setting. These are also the keys of the file.
 func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
 	s.addRedisFlags(flags)
-	flags.Var(List(&s.RocketMQ, CheckNameServer), "rocketmq",
-		"name servers of RocketMQ, as `ADDR[,ADDR]`")
-	flags.Var(Duration(&s.RocketMQTimeout, time.Millisecond), "rocketmq-timeout",
-		"longest `DURATION` of one send to a broker")
-	s.RocketMQLogin.AddFlags(flags)
+	for _, kind := range s.Kinds() {
+		if kind.DevHasOne {
+			kind.Flags.AddFlags(flags)
+		}
+	}
 	s.AddDevFlags(flags)
-	s.Relay.addClusterFlag(flags)
+	flags.Var(setting.Text(&s.Relay.Cluster, checkName), "relay-cluster",
+		"`NAME` of the cluster that has the inbox, if there are several")
 	s.addTLSFlags(flags)
 }
 
 // AddDevFlags declares the settings that still apply when Redis and RocketMQ are in the process.
 func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
-	flags.Var(Text(&s.Listen, CheckListen), "listen",
+	flags.Var(setting.Text(&s.Listen, CheckListen), "listen",
 		"`ADDR` of the HTTP API; port 0 takes a free one")
 	s.addTokenFlags(flags)
-	flags.Var(Text(&s.Webhook, checkWebhook), "webhook",
-		"`URL` to POST due messages to")
-	flags.Var(List(&s.WebhookTopics, checkTopicPattern), "webhook-topics",
-		"topics for the webhook, as `PATTERN[,PATTERN]` with *; the rest go to RocketMQ")
-	flags.Var(secrets(&s.WebhookSecret, checkWebhookSecret), "webhook-secret",
-		"base64 `SECRET[,SECRET]` that sign each POST by the Standard Webhooks scheme")
-	flags.Var(Duration(&s.WebhookTimeout, time.Millisecond), "webhook-timeout",
-		"longest `DURATION` of one POST")
-	flags.Var(concurrency(&s.WebhookConcurrency), "webhook-concurrency",
-		"at most `N` POSTs at once; auto is 64, not counting those that hang")
-	flags.Var(Int(&s.MaxAttempts, 1, maxAttempts), "max-attempts",
+	for _, kind := range s.Kinds() {
+		if !kind.DevHasOne {
+			kind.Flags.AddFlags(flags)
+		}
+	}
+	flags.Var(setting.Int(&s.MaxAttempts, 1, maxAttempts), "max-attempts",
 		"`N` failures make a dead letter; those of an outage don't count")
-	flags.Var(Duration(&s.RetryMin, time.Millisecond), "retry-min",
+	flags.Var(setting.Duration(&s.RetryMin, time.Millisecond), "retry-min",
 		"`DURATION` before the first retry")
-	flags.Var(Duration(&s.RetryMax, time.Millisecond), "retry-max",
+	flags.Var(setting.Duration(&s.RetryMax, time.Millisecond), "retry-max",
 		"longest `DURATION` between retries")
-	s.addKeepingFlags(flags)
+	s.addRetentionFlags(flags)
 	s.Relay.addFlags(flags)
-	flags.Var(Text(&s.Room, checkRoom), "room",
+	flags.Var(setting.Text(&s.Room, setting.CheckRoom), "room",
 		"`NAME` of this node's machine room, for messages that name none")
 	s.AddLogFlags(flags)
-	MarkSecret(flags, "webhook", "webhook-secret")
 }
 
 // ValidateServe checks the rules that span several settings, for `delayd serve`.
 func (s *Server) ValidateServe() error {
-	hasBroker, hasWebhook, hasTopics := len(s.RocketMQ) > 0, s.Webhook != "", len(s.WebhookTopics) > 0
 	routing := s.Routing()
 	switch {
 	case s.Redis == "":
 		return errors.New("no Redis is set; give --redis redis://HOST:6379, or try delayd without one: delayd dev")
-	case routing.destinations() == nil:
-		return errors.New("no destination is set; give --rocketmq HOST:9876 or --webhook URL, " +
-			"or clusters or webhooks in the config file")
-	case hasBroker && hasWebhook && !hasTopics && !s.sections.routesTo(flagWebhook):
-		return errors.New("--rocketmq and --webhook are both set; " +
-			"name the webhook's topics with --webhook-topics or a route `to: webhook`, and the rest go to RocketMQ")
-	case !hasBroker && hasTopics && s.sections.Routes == nil:
-		return errors.New("--webhook-topics leaves the other topics with no destination; " +
-			"add --rocketmq for them, or leave it out and the webhook takes every topic")
+	case routing.Destinations == nil:
+		flagOf := func(kind destination.Kind) string { return "--" + kind.Name + " " + kind.Example }
+		return fmt.Errorf("no destination is set; give %s, or %s in the config file", anyKind(flagOf), anyKind(sectionOf))
 	}
-	err := cmp.Or(s.ValidateDev(), routing.validate())
-	if _, inFile := errors.AsType[lineError](err); inFile {
+	err := cmp.Or(s.validateFlagRoutes(), s.ValidateDev(), routing.validate())
+	if _, inFile := errors.AsType[setting.LineError](err); inFile {
 		return fmt.Errorf("%s: %w", s.file, err)
 	}
 	return err
 }
 
+// validateFlagRoutes checks that one of the flags' destinations, and no more, takes the other topics.
+func (s *Server) validateFlagRoutes() error {
+	listing, rest := s.flagKinds()
+	switch {
+	case len(rest) > 1:
+		how := fmt.Sprintf("a route `to: %s`", rest[1].Name)
+		if rest[1].HasTopicsFlag {
+			how = fmt.Sprintf("--%s-topics or %s", rest[1].Name, how)
+		}
+		return fmt.Errorf("--%s and --%s are both set; name the %s's topics with %s, and the rest go to %s",
+			rest[0].Name, rest[1].Name, rest[1].Noun, how, rest[0].Title)
+	case len(rest) == 0 && len(listing) > 0 && s.sections.Routes == nil:
+		return fmt.Errorf("--%s-topics leaves the other topics with no destination; "+
+			"add --rocketmq for them, or leave it out and the %s takes every topic", listing[0].Name, listing[0].Noun)
+	}
+	return nil
+}
+
 // ValidateDev checks the rules that span several settings, for `delayd dev`.
 func (s *Server) ValidateDev() error {
-	switch {
-	case len(s.WebhookTopics) > 0 && s.Webhook == "":
-		return errors.New("--webhook-topics is set, but no webhook; add --webhook URL")
-	case s.RetryMin > s.RetryMax:
+	for _, kind := range s.Kinds() {
+		if len(kind.Topics) > 0 && !kind.IsSet {
+			return fmt.Errorf("--%s-topics is set, but no %s; add --%[1]s %[3]s", kind.Name, kind.Noun, kind.Example)
+		}
+	}
+	if s.RetryMin > s.RetryMax {
 		return fmt.Errorf("--retry-min (%s) is above --retry-max (%s); lower the one or raise the other",
 			spelling.Duration(s.RetryMin), spelling.Duration(s.RetryMax))
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/message"
 )
@@ -22,7 +22,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	assert.Equal(t, "flag", got.Room)
 	assert.Equal(t, "env", got.Namespace)
 	assert.Equal(t, 4, got.Shards, "an empty variable is not set")
-	assert.Equal(t, []string{"flag:1", "flag:2"}, got.RocketMQ, "a list is replaced, not added to")
+	assert.Equal(t, []string{"flag:1", "flag:2"}, got.RocketMQ.NameServers, "a list is replaced, not added to")
 }
 
 func TestABadVariableIsNamed(t *testing.T) {
@@ -31,7 +31,7 @@ func TestABadVariableIsNamed(t *testing.T) {
 }
 
 func TestOnlyMisspeltVariablesAreUnknown(t *testing.T) {
-	env := config.ParseEnv([]string{
+	env := setting.ParseEnv([]string{
 		"HOME=/", "DELAYD_REDIS=x", "DELAYD_REDIS_URL=x",
 		"DELAYD_PORT=tcp://10.0.0.1:7480", "DELAYD_SERVICE_HOST=10.0.0.1", "DELAYD_SERVICE_PORT_HTTP=7480",
 		"DELAYD_REDIS_PORT=tcp://10.0.0.2:6379", "DELAYD_REDIS_PORT_6379_TCP_ADDR=10.0.0.2",
@@ -79,9 +79,9 @@ func TestRedactHidesAPasswordWhereverItParses(t *testing.T) {
 	for _, secret := range []string{
 		"redis://:hunter2@h", "redis://h?password=hunter2", "redis://hunter2/x@h", "redis://u:hunter2#@h", "hunter2",
 	} {
-		assert.NotContains(t, config.Redact(secret), "hunter2")
+		assert.NotContains(t, setting.Redact(secret), "hunter2")
 	}
-	assert.Equal(t, "redis://h:6379", config.Redact("redis://h:6379"))
+	assert.Equal(t, "redis://h:6379", setting.Redact("redis://h:6379"))
 }
 
 func TestAFormattedDurationReadsBack(t *testing.T) {

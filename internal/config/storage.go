@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
@@ -32,13 +33,13 @@ func DefaultStorage() Storage {
 
 // AddNamespaceFlags declares the settings that open a namespace.
 func (s *Storage) AddNamespaceFlags(flags *pflag.FlagSet) {
-	flags.Var(Text(&s.Redis, checkRedis), "redis",
+	flags.Var(setting.Text(&s.Redis, checkRedis), "redis",
 		"`URL` of Redis: redis://, rediss://, redis+cluster:// or redis+sentinel://")
-	flags.Var(Text(&s.Namespace, notEmpty), "namespace",
+	flags.Var(setting.Text(&s.Namespace, setting.NotEmpty), "namespace",
 		"`NAME` that prefixes the keys in Redis; nodes with the same one serve the same messages")
-	flags.Var(Int(&s.Shards, 0, redisstore.MaxShards), "shards",
+	flags.Var(setting.Int(&s.Shards, 0, redisstore.MaxShards), "shards",
 		fmt.Sprintf("`N` shards for a new namespace; 0 takes the stored number, or %d", redisstore.DefaultShards))
-	MarkSecret(flags, "redis")
+	setting.MarkSecret(flags, "redis")
 }
 
 // addRedisFlags declares the settings of a node that need a real Redis.
@@ -51,7 +52,7 @@ func (s *Storage) addRedisFlags(flags *pflag.FlagSet) {
 
 // AddDurabilityFlag declares how safe a write must be before it counts.
 func (s *Storage) AddDurabilityFlag(flags *pflag.FlagSet) {
-	flags.Var(value[redisstore.Durability]{&s.Durability, "string", parseDurability, formatDurability}, "durability",
+	flags.Var(setting.New(&s.Durability, "string", parseDurability, formatDurability), "durability",
 		"`LEVEL` that a write must reach before it counts: auto, memory, replicas:N, fsync, or fsync:N with N replicas")
 }
 
@@ -82,11 +83,11 @@ func formatDurability(d redisstore.Durability) string {
 	return "auto"
 }
 
-// addKeepingFlags declares what a node keeps, and for how long.
-func (s *Storage) addKeepingFlags(flags *pflag.FlagSet) {
-	flags.Var(Duration(&s.Receipts, time.Second), "receipts",
+// addRetentionFlags declares what a node keeps, and for how long.
+func (s *Storage) addRetentionFlags(flags *pflag.FlagSet) {
+	flags.Var(setting.Duration(&s.Receipts, time.Second), "receipts",
 		"`DURATION` for which a delivered or cancelled id is remembered")
-	flags.Var(Duration(&s.DeadRetention, 0), "dead-retention",
+	flags.Var(setting.Duration(&s.DeadRetention, 0), "dead-retention",
 		"`DURATION` for which a dead letter is kept; 0s keeps it until someone acts")
 	s.Quotas.addFlags(flags)
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
@@ -73,18 +74,19 @@ func (n Node) Run(ctx context.Context) (err error) {
 	}
 	defer stopInspecting()
 
-	destinations, err := openDestinations(n.Settings.Routing(), n.Logger)
+	routing := n.Settings.Routing()
+	destinations, err := destination.Open(routing.Destinations, n.Logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, destinations.Close()) }()
 
-	meter := telemetry.NewMeter(n.identity(listener.Addr()), destinations.clusters)
+	meter := telemetry.NewMeter(n.identity(listener.Addr()), destinations.Brokers)
 	messages, err := n.openStore(ctx, client, destinations, meter)
 	if err != nil {
 		return err
 	}
-	router, err := destinations.router(messages)
+	router, err := destinations.Router(routing.Routes, messages)
 	if err != nil {
 		return err
 	}
@@ -93,8 +95,8 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	sender := behind(inbox, meter.Sender(observe(tracer.Sender(router), n.delivered), messages.Now))
-	schedule, err := scheduler.New(messages.Within(topicset.All()), grouped{sender, router}, scheduler.Options{
+	send := sender{router, meter.Sender(tracer.Sender(router), messages.Now), inbox, n.delivered}
+	schedule, err := scheduler.New(messages.Within(topicset.All()), send, scheduler.Options{
 		MaxAttempts: n.Settings.MaxAttempts,
 		RetryMin:    n.Settings.RetryMin,
 		RetryMax:    n.Settings.RetryMax,
@@ -103,17 +105,19 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	mirrors, err := destinations.mirrors(n.Logger)
+	mirrors, err := openMirrors(routing.Mirrors, destinations, n.Logger)
 	if err != nil {
 		return err
 	}
 	table := cron.New(messages.Within(topicset.All()), cron.Options{Logger: n.Logger})
+	metrics := slices.Concat(meter.Collectors(messages.Within(topicset.All())),
+		destinations.Collectors(), telemetry.Mirrors(mirrors), telemetry.Relay(inbox))
 	handler := httpapi.New(httpapi.Options{
 		Intake:  in,
 		Store:   messages,
 		Tokens:  n.Settings.Tokens(),
 		Hosts:   n.Settings.Hosts,
-		Metrics: telemetry.Handler(destinations.clusters, mirrors, inbox, meter.Collectors(messages.Within(topicset.All()))...),
+		Metrics: telemetry.Handler(metrics...),
 		Logger:  n.Logger,
 	})
 	return n.serve(ctx, listener, handler, workers{schedule, table, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})

@@ -44,7 +44,7 @@ func settingsOn(t *testing.T, webhook http.HandlerFunc) (config.Server, *minired
 	t.Cleanup(receiver.Close)
 	settings := config.Defaults()
 	settings.Listen, settings.Redis, settings.Shards = "127.0.0.1:0", "redis://"+redis.Addr(), 2
-	settings.Webhook = receiver.URL
+	settings.Webhook.URL = receiver.URL
 	return settings, redis
 }
 
@@ -123,7 +123,7 @@ func closedPort(t *testing.T) string {
 func TestTheTopicsOfAWebhookThatIsDownShareOneProbe(t *testing.T) {
 	settings, _ := settingsOn(t, accept)
 	// No topic is retried, so none fails often enough to show an outage by itself.
-	settings.Webhook, settings.RetryMin, settings.RetryMax = "http://"+closedPort(t), time.Hour, time.Hour
+	settings.Webhook.URL, settings.RetryMin, settings.RetryMax = "http://"+closedPort(t), time.Hour, time.Hour
 	var log sharedLog
 	node := launch(t, func(ctx context.Context, ready func(string)) error {
 		logger := slog.New(slog.NewTextHandler(&log, nil))
@@ -187,7 +187,7 @@ func TestAStoppedNodeLeavesNoGoroutine(t *testing.T) {
 
 func TestANodeServesItsWebhookTopicsWhileRocketMQIsDown(t *testing.T) {
 	settings, _ := settingsOn(t, accept)
-	settings.RocketMQ, settings.WebhookTopics = []string{closedPort(t)}, []string{"hook-*"}
+	settings.RocketMQ.NameServers, settings.Webhook.Topics = []string{closedPort(t)}, []string{"hook-*"}
 	node := start(t, settings)
 
 	node.submit(t, "to-broker", "orders")

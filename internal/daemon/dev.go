@@ -60,7 +60,7 @@ func (d Dev) Run(ctx context.Context) error {
 		delivered: d.Delivered,
 	}
 	node.Settings.Redis = "redis://:" + password + "@" + redis.Addr()
-	node.Settings.RocketMQ = []string{brokerAddr}
+	node.Settings.RocketMQ.NameServers = []string{brokerAddr}
 
 	// The broker outlives the node, whose last sends need it.
 	brokering, stopBroker := context.WithCancel(context.WithoutCancel(ctx))

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/delayd/delayd/internal/mirror"
@@ -20,7 +20,7 @@ import (
 type Mirror struct {
 	Settings    mirror.Settings
 	NameServers []string
-	Login       config.Login
+	Login       destination.Login
 	// Listen, if set, is where its status and metrics are served.
 	Listen string
 	// Hosts are the names that it answers to there: see [access.CheckBrowser].
@@ -31,16 +31,17 @@ type Mirror struct {
 // Run mirrors until ctx ends. RocketMQ must be there at the start.
 func (m Mirror) Run(ctx context.Context) (err error) {
 	const name = "rocketmq"
-	entry := config.Cluster{Name: name, NameServers: m.NameServers, Login: m.Login}
-	cluster, err := openCluster(entry, m.Logger)
+	entry := destination.Entry{Name: name, Settings: &destination.RocketMQ{NameServers: m.NameServers, Login: m.Login}}
+	destinations, err := destination.Open([]destination.Entry{entry}, m.Logger)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, cluster.Close()) }()
-	running, err := newMirror(m.Settings, entry, cluster, m.Logger)
+	defer func() { err = errors.Join(err, destinations.Close()) }()
+	mirrors, err := openMirrors([]config.Mirror{{Settings: m.Settings, Cluster: name}}, destinations, m.Logger)
 	if err != nil {
 		return err
 	}
+	running := mirrors[name][0]
 
 	group, ctx := errgroup.WithContext(ctx)
 	if m.Listen != "" {
@@ -50,7 +51,7 @@ func (m Mirror) Run(ctx context.Context) (err error) {
 		}
 		routes := http.NewServeMux()
 		routes.Handle("GET /status", running.StatusHandler())
-		routes.Handle("GET /metrics", telemetry.Handler(map[string]*rocketmq.Cluster{name: cluster}, map[string][]*mirror.Mirror{name: {running}}, nil))
+		routes.Handle("GET /metrics", telemetry.Handler(append(destinations.Collectors(), telemetry.Mirrors(mirrors)...)...))
 		server := httpapi.NewServer(refuseOtherSites(routes, m.Hosts), m.Logger)
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		m.Logger.Info("listening", "addr", listener.Addr().String())
@@ -70,28 +71,16 @@ func refuseOtherSites(handler http.Handler, hosts []string) http.HandlerFunc {
 	}
 }
 
-func newMirror(settings mirror.Settings, entry config.Cluster, cluster *rocketmq.Cluster, logger *slog.Logger) (*mirror.Mirror, error) {
-	dialer, err := entry.Login.Dialer()
-	if err != nil {
-		return nil, err
-	}
-	return mirror.New(settings, entry.NameServers, dialer, cluster, logger)
-}
-
-// mirrors makes those of the config file, by cluster.
-func (d *destinations) mirrors(logger *slog.Logger) (map[string][]*mirror.Mirror, error) {
+// openMirrors returns the mirrors by their clusters' names.
+func openMirrors(entries []config.Mirror, destinations destination.Set, logger *slog.Logger) (map[string][]*mirror.Mirror, error) {
 	mirrors := map[string][]*mirror.Mirror{}
-	for _, cluster := range d.routing.Clusters {
-		for _, entry := range d.routing.Mirrors {
-			if entry.Cluster != cluster.Name {
-				continue
-			}
-			m, err := newMirror(entry.Settings, cluster, d.clusters[cluster.Name], logger)
-			if err != nil {
-				return nil, err
-			}
-			mirrors[cluster.Name] = append(mirrors[cluster.Name], m)
+	for _, entry := range entries {
+		cluster := destinations.Cluster(entry.Cluster)
+		m, err := mirror.New(entry.Settings, cluster.NameServers, cluster.Dialer, cluster.Cluster, logger)
+		if err != nil {
+			return nil, err
 		}
+		mirrors[cluster.Name] = append(mirrors[cluster.Name], m)
 	}
 	return mirrors, nil
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
 )
@@ -34,7 +35,7 @@ func Connect(ctx context.Context, url string) (redis.UniversalClient, error) {
 }
 
 func redisError(url string, err error) error {
-	host := config.Host(url)
+	host := setting.Host(url)
 	_, isReply := errors.AsType[redis.Error](err)
 	failed, _ := errors.AsType[*net.OpError](err)
 	switch {
@@ -54,9 +55,9 @@ func redisError(url string, err error) error {
 		"or try delayd without one: delayd dev", host, err)
 }
 
-func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations *destinations, observer redisstore.Observer) (*redisstore.Store, error) {
+func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations destination.Set, observer redisstore.Observer) (*redisstore.Store, error) {
 	// The router that sends needs the store, so the store checks with one of its own.
-	checker, err := destinations.router(nil)
+	checker, err := destinations.Router(n.Settings.Routing().Routes, nil)
 	if err != nil {
 		return nil, err
 	}

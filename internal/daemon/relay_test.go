@@ -89,7 +89,7 @@ func TestAfterDowntimeOverdueMessagesWaitForTheCancelsInTheBacklog(t *testing.T)
 		serving.Wait()
 	})
 	settings, _ := settingsOn(t, accept)
-	settings.RocketMQ, settings.WebhookTopics = []string{listener.Addr().String()}, []string{"*"}
+	settings.RocketMQ.NameServers, settings.Webhook.Topics = []string{listener.Addr().String()}, []string{"*"}
 	withRelay(&settings)
 
 	// One message was in Redis before the downtime, and the others are in the inbox.
@@ -100,10 +100,10 @@ func TestAfterDowntimeOverdueMessagesWaitForTheCancelsInTheBacklog(t *testing.T)
 	require.NoError(t, err)
 	require.NoError(t, messages.Submit(t.Context(), message.Message{ID: "stored", Topic: "orders", Due: message.After(0)})[0].Err)
 	for _, id := range []string{"unread", "wanted"} {
-		sendToInbox(t, settings.RocketMQ[0], 0, "DELAYD_TOPIC=orders", "DELAYD_DELAY=0s", "DELAYD_ID="+id)
+		sendToInbox(t, settings.RocketMQ.NameServers[0], 0, "DELAYD_TOPIC=orders", "DELAYD_DELAY=0s", "DELAYD_ID="+id)
 	}
-	sendToInbox(t, settings.RocketMQ[0], 1, "DELAYD_CANCEL=stored")
-	sendToInbox(t, settings.RocketMQ[0], 1, "DELAYD_CANCEL=unread")
+	sendToInbox(t, settings.RocketMQ.NameServers[0], 1, "DELAYD_CANCEL=stored")
+	sendToInbox(t, settings.RocketMQ.NameServers[0], 1, "DELAYD_CANCEL=unread")
 
 	node := start(t, settings)
 	node.await(t, "wanted", func(message.Status) bool { return true })

@@ -97,7 +97,7 @@ routes:
 func TestANodeRunsTheMirrorsOfItsFile(t *testing.T) {
 	broker := serveBroker(t)
 	settings, _ := settingsOn(t, accept)
-	settings.Webhook, settings.RocketMQ = "", []string{broker.addr}
+	settings.Webhook.URL, settings.RocketMQ.NameServers = "", []string{broker.addr}
 	applyFile(t, &settings, "mirrors: [{group: copy, from: orders, to: later, delay: 10ms, from-start: true}]")
 	node := start(t, settings)
 	node.submit(t, "o1", "orders")

@@ -28,7 +28,6 @@ func (i injecting) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestAGoCallersSpanIsTheWebhooksParentWithNoExporter(t *testing.T) {
-	t.Parallel()
 	parents := make(chan string, 2)
 	settings, _ := settingsOn(t, func(_ http.ResponseWriter, r *http.Request) { parents <- r.Header.Get("traceparent") })
 	node := start(t, settings)
@@ -51,7 +50,6 @@ func TestAGoCallersSpanIsTheWebhooksParentWithNoExporter(t *testing.T) {
 }
 
 func TestARelayedMessageHasASpanForItsAcceptanceAndForEachAttempt(t *testing.T) {
-	t.Parallel()
 	const traceID, submitterID = "5c1e0a7d93b24f68a1d2e3f405162738", "1a2b3c4d5e6f7081"
 	parents := make(chan string, 2)
 	settings, _ := settingsOn(t, func(w http.ResponseWriter, r *http.Request) {
@@ -61,10 +59,11 @@ func TestARelayedMessageHasASpanForItsAcceptanceAndForEachAttempt(t *testing.T) 
 	})
 	withRelay(&settings)
 	collector := otlptest.Start(t)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL) // The SDK reads the process's environment.
 	export, err := tracing.ReadSettings(map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": collector.URL})
 	require.NoError(t, err)
 	dev := daemon.Dev{Settings: settings, Tracing: export, BrokerListen: "127.0.0.1:0", MaxHeapBytes: 1 << 40, Logger: quiet}
-	dev.Settings.WebhookTopics = []string{"orders"}
+	dev.Settings.Webhook.Topics = []string{"orders"}
 	var broker string
 	node := launch(t, func(ctx context.Context, ready func(string)) error {
 		dev.Ready = func(api, addr string) { broker = addr; ready(api) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/message"
@@ -76,7 +77,7 @@ func watchBacklog(ctx context.Context, from source) backlogFacts {
 
 func takeLook(ctx context.Context, from source) *look {
 	l := &look{now: time.Now(), asked: time.Now()}
-	brief, cancel := context.WithTimeout(ctx, patience)
+	brief, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
 	if l.cluster, l.clusterErr = from.cluster(brief); l.clusterErr == nil {
 		l.now = time.UnixMilli(l.cluster.NowMs)
@@ -106,11 +107,11 @@ func (l *look) mostOverdue() []string {
 
 // sample leaves out the topics that it fails to read. It lists no dead letters, since that can mend one.
 func sample(ctx context.Context, from source, topics []string) map[string][]message.Status {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
 	topics = topics[:min(len(topics), maxSampledTopics)]
 	read := make([][]message.Status, len(topics))
-	forEach(topics, func(topic string) { read[slices.Index(topics, topic)] = sampleTopic(ctx, from, topic) })
+	health.ForEach(topics, func(topic string) { read[slices.Index(topics, topic)] = sampleTopic(ctx, from, topic) })
 	samples := map[string][]message.Status{}
 	for i, messages := range read {
 		if messages != nil {

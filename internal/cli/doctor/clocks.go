@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 	"github.com/delayd/delayd/internal/spelling"
@@ -17,10 +18,10 @@ const (
 	runNTP = "run NTP on both hosts"
 )
 
-func (f *facts) judgeClocks() (findings []Finding) {
+func (f *facts) judgeClocks() (findings []health.Finding) {
 	masters := f.masterClocks()
 	if len(masters) == 0 && !f.backlog.hasCluster() {
-		return only(NotChecked, "needs Redis's time")
+		return health.NotChecked.Only("needs Redis's time")
 	}
 	compared := []string{"this machine"}
 	if len(masters) == 0 {
@@ -31,9 +32,9 @@ func (f *facts) judgeClocks() (findings []Finding) {
 	// The nearest master, so that one that is wrong doesn't get this machine blamed as well.
 	nearest := slices.MinFunc(masters, func(a, b redischeck.Master) int { return cmp.Compare(a.Clock.Ahead.Abs(), b.Clock.Ahead.Abs()) })
 	if c := nearest.Clock; c.Ahead.Abs()-c.Doubt > maxSkew {
-		findings = append(findings, found(Warning, "the clock of %s is %s this machine's. Redis's decides what is due: "+
+		findings = append(findings, health.Warning.Finding("the clock of %s is %s this machine's. Redis's decides what is due: "+
 			"if it is the wrong one, a message with `at` goes that much early or late, but a `delay` still takes its time", nearest.Name, relative(c.Ahead)).
-			fixedBy("%s, and let it slew Redis's clock: a step moves every waiting message", runNTP))
+			FixedBy("%s, and let it slew Redis's clock: a step moves every waiting message", runNTP))
 	}
 
 	if len(masters) > 1 {
@@ -41,8 +42,8 @@ func (f *facts) judgeClocks() (findings []Finding) {
 		byClock := func(a, b redischeck.Master) int { return cmp.Compare(a.Clock.Ahead, b.Clock.Ahead) }
 		slow, fast := slices.MinFunc(masters, byClock), slices.MaxFunc(masters, byClock)
 		if gap := fast.Clock.Ahead - slow.Clock.Ahead; gap-fast.Clock.Doubt-slow.Clock.Doubt > maxSkew {
-			findings = append(findings, found(Warning, "the clock of %s is %s that of %s. Each decides what is due on its own shards, "+
-				"so messages for one moment go that far apart; one order key's stay in order", fast.Name, relative(gap), slow.Name).fixedBy(runNTP))
+			findings = append(findings, health.Warning.Finding("the clock of %s is %s that of %s. Each decides what is due on its own shards, "+
+				"so messages for one moment go that far apart; one order key's stay in order", fast.Name, relative(gap), slow.Name).FixedBy(runNTP))
 		}
 	}
 
@@ -52,12 +53,12 @@ func (f *facts) judgeClocks() (findings []Finding) {
 		compared = append(compared, count(len(nodes), "node"))
 		for _, node := range nodes {
 			if skew := time.Duration(node.ClockSkewMs) * time.Millisecond; skew.Abs() > maxSkew {
-				findings = append(findings, found(Warning, "the clock of node %s, on %s, is %s Redis's. That makes no message early or late, "+
-					"but it puts off the times in its log, and the webhook-timestamp that receivers check", node.ID, node.Host, relative(skew)).fixedBy(runNTP))
+				findings = append(findings, health.Warning.Finding("the clock of node %s, on %s, is %s Redis's. That makes no message early or late, "+
+					"but it puts off the times in its log, and the webhook-timestamp that receivers check", node.ID, node.Host, relative(skew)).FixedBy(runNTP))
 			}
 		}
 	}
-	return orOK(findings, "in step with Redis: %s", some(compared))
+	return health.OrOK(findings, "in step with Redis: %s", health.Some(compared))
 }
 
 func (f *facts) masterClocks() []redischeck.Master {

@@ -4,12 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
 func TestSkewIsBlamedOnTheRightClockAndOnlyBeyondDoubt(t *testing.T) {
-	judged := func(nodeAheadMs int64, clocks ...redischeck.Clock) []Finding {
+	judged := func(nodeAheadMs int64, clocks ...redischeck.Clock) []health.Finding {
 		seen := &look{cluster: overview.Cluster{Nodes: []overview.Node{{ID: "embedded"}, {ID: "n", Reported: &overview.Reported{ClockSkewMs: nodeAheadMs}}}}}
 		f := facts{redis: &redisFacts{}, backlog: backlogFacts{first: seen, last: seen}}
 		for i := range clocks {
@@ -19,9 +20,9 @@ func TestSkewIsBlamedOnTheRightClockAndOnlyBeyondDoubt(t *testing.T) {
 	}
 	right, fast := redischeck.Clock{}, redischeck.Clock{Ahead: 2 * time.Second}
 
-	expect(t, judged(500, right, redischeck.Clock{Ahead: maxSkew}), said{OK, "", "this machine, 2 masters, 1 node"})
-	expect(t, judged(0, redischeck.Clock{Ahead: 2 * time.Second, Doubt: 2 * time.Second}), said{OK, "", ""})
-	expect(t, judged(0, fast, fast), said{Warning, "", "A is 2s ahead of this machine's"})
-	expect(t, judged(0, right, fast), said{Warning, "", "B is 2s ahead of that of A"})
-	expect(t, judged(-3000, right), said{Warning, "", "3s behind Redis's. That makes no message early or late"})
+	expect(t, judged(500, right, redischeck.Clock{Ahead: maxSkew}), said{health.OK, "", "this machine, 2 masters, 1 node"})
+	expect(t, judged(0, redischeck.Clock{Ahead: 2 * time.Second, Doubt: 2 * time.Second}), said{health.OK, "", ""})
+	expect(t, judged(0, fast, fast), said{health.Warning, "", "A is 2s ahead of this machine's"})
+	expect(t, judged(0, right, fast), said{health.Warning, "", "B is 2s ahead of that of A"})
+	expect(t, judged(-3000, right), said{health.Warning, "", "3s behind Redis's. That makes no message early or late"})
 }

@@ -3,10 +3,14 @@ package doctor
 import (
 	"cmp"
 	"crypto/x509"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/httpapi/access"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/spelling"
 )
 
@@ -26,7 +30,7 @@ type configFacts struct {
 
 func readConfig(d Deployment) configFacts {
 	c := configFacts{Deployment: d, routing: d.Settings.Routing(), now: time.Now()}
-	c.whole = d.File != "" || c.hasDestination() && d.Settings.Redis != ""
+	c.whole = d.File != "" || len(c.routing.Destinations) > 0 && d.Settings.Redis != ""
 	if c.err = d.Settings.ValidateDev(); c.whole {
 		c.err = d.Settings.ValidateServe()
 	}
@@ -39,42 +43,45 @@ func readConfig(d Deployment) configFacts {
 	return c
 }
 
-func (c *configFacts) hasDestination() bool {
-	return len(c.routing.Clusters)+len(c.routing.Webhooks) > 0
+func (c *configFacts) entriesOf(kind destination.Kind) []destination.Entry {
+	return slices.DeleteFunc(slices.Clone(c.routing.Destinations), func(e destination.Entry) bool { return e.Kind.Name != kind.Name })
 }
 
 // knowsRoutes reports whether the routes can be taken for the nodes' own.
 func (c *configFacts) knowsRoutes() bool {
-	return c.hasDestination() && cmp.Or(c.FileErr, c.err) == nil
+	return len(c.routing.Destinations) > 0 && cmp.Or(c.FileErr, c.err) == nil
 }
 
-func (c *configFacts) judge() (findings []Finding) {
+func (c *configFacts) judge() (findings []health.Finding) {
 	for _, name := range c.UnknownVariables {
-		findings = append(findings, found(Warning, "the variable %s is no setting, so it is ignored", name).fixedBy("check its spelling, or unset it"))
+		findings = append(findings, health.Warning.Finding("the variable %s is no setting, so it is ignored", name).FixedBy("check its spelling, or unset it"))
 	}
 	switch {
 	case c.FileErr != nil:
-		broken := fromText(Problem, c.FileErr.Error(), "correct the file, or the path in --config")
-		return append(findings, broken, found(NotChecked, "the other checks go on without the file"))
+		broken := fromText(health.Problem, c.FileErr.Error(), "correct the file, or the path in --config")
+		return append(findings, broken, health.NotChecked.Finding("the other checks go on without the file"))
 	case c.err != nil:
-		return append(findings, fromText(Problem, c.err.Error(), "correct that setting"))
+		return append(findings, fromText(health.Problem, c.err.Error(), "correct that setting"))
 	}
 	findings = append(findings, c.judgeAccess()...)
 	if !c.whole {
-		return append(findings, found(NotChecked, "give all the flags of `delayd serve`, or its --config, to check them"))
+		return append(findings, health.NotChecked.Finding("give all the flags of `delayd serve`, or its --config, to check them"))
 	}
-	return orOK(findings, "a node would accept it: %s, %s and %s",
-		count(len(c.routing.Clusters), "cluster"), count(len(c.routing.Webhooks), "webhook"), count(len(c.routing.Routes), "route"))
+	var counts []string
+	for _, kind := range destination.Kinds() {
+		counts = append(counts, count(len(c.entriesOf(kind)), kind.Noun))
+	}
+	return health.OrOK(findings, "a node would accept it: %s and %s", strings.Join(counts, ", "), count(len(c.routing.Routes), "route"))
 }
 
-func (c *configFacts) judgeAccess() (findings []Finding) {
+func (c *configFacts) judgeAccess() (findings []health.Finding) {
 	switch exposed := !access.IsLoopback(c.Settings.Listen); {
 	case exposed && len(c.Settings.Tokens()) == 0:
-		findings = append(findings, found(Warning, "anyone who can connect to %s may read, send and cancel messages", c.Settings.Listen).
-			fixedBy("set --admin-token"))
+		findings = append(findings, health.Warning.Finding("anyone who can connect to %s may read, send and cancel messages", c.Settings.Listen).
+			FixedBy("set --admin-token"))
 	case exposed && c.Settings.TLSCert == "":
-		findings = append(findings, found(Warning, "tokens and messages reach %s in the clear, unless a proxy adds TLS", c.Settings.Listen).
-			fixedBy("set --tls-cert and --tls-key"))
+		findings = append(findings, health.Warning.Finding("tokens and messages reach %s in the clear, unless a proxy adds TLS", c.Settings.Listen).
+			FixedBy("set --tls-cert and --tls-key"))
 	}
 	if c.certificate == nil {
 		return findings
@@ -82,9 +89,9 @@ func (c *configFacts) judgeAccess() (findings []Finding) {
 	const renew = "renew it; a running node picks the new one up"
 	switch left := c.certificate.NotAfter.Sub(c.now); {
 	case left < 0:
-		findings = append(findings, found(Problem, "the certificate of --tls-cert expired %s ago", spelling.Roughly(-left)).fixedBy(renew))
+		findings = append(findings, health.Problem.Finding("the certificate of --tls-cert expired %s ago", spelling.Roughly(-left)).FixedBy(renew))
 	case left < renewBefore:
-		findings = append(findings, found(Warning, "the certificate of --tls-cert expires in %s", spelling.Roughly(left)).fixedBy(renew))
+		findings = append(findings, health.Warning.Finding("the certificate of --tls-cert expires in %s", spelling.Roughly(left)).FixedBy(renew))
 	}
 	return findings
 }

@@ -1,6 +1,6 @@
 // Package doctor checks a deployment, and says how to fix what it finds. It changes nothing.
 //
-// It first gathers facts, side by side and each within a time limit. The
+// It first gathers facts, concurrently and each within a time limit. The
 // checks are then pure functions of those facts, in which a failure is a fact too.
 package doctor
 
@@ -8,17 +8,11 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/intake/topicset"
-)
-
-const (
-	// patience is how long a server has to show that it is there.
-	patience = 3 * time.Second
-	// maxAsking bounds the requests that one step has under way.
-	maxAsking = 16
+	"github.com/delayd/delayd/internal/observe/health"
 )
 
 // Deployment is what to check. It has settings, a node, or both.
@@ -36,31 +30,25 @@ type Deployment struct {
 
 // facts are all that was learnt. A pointer is nil if there was nothing to ask.
 type facts struct {
-	config   configFacts
-	redis    *redisFacts
-	node     *nodeFacts
-	clusters []*clusterFacts
-	webhooks []*webhookFacts
-	backlog  backlogFacts
+	config  configFacts
+	redis   *redisFacts
+	node    *nodeFacts
+	surveys []destination.Survey // one for each kind, in the order of the table
+	backlog backlogFacts
 }
 
 // Examine runs every check, and returns at least one finding for each.
-func Examine(ctx context.Context, d Deployment) []Finding {
+func Examine(ctx context.Context, d Deployment) []health.Finding {
 	return gather(ctx, d).judge()
 }
 
 func gather(ctx context.Context, d Deployment) *facts {
 	f := &facts{config: readConfig(d)}
 	var destinations, stores sync.WaitGroup
-	for _, entry := range f.config.routing.Clusters {
-		cluster := &clusterFacts{Cluster: entry}
-		f.clusters = append(f.clusters, cluster)
-		destinations.Go(func() { cluster.survey(ctx) })
-	}
-	for _, entry := range f.config.routing.Webhooks {
-		hook := &webhookFacts{Webhook: entry}
-		f.webhooks = append(f.webhooks, hook)
-		destinations.Go(func() { hook.dial(ctx) })
+	kinds := destination.Kinds()
+	f.surveys = make([]destination.Survey, len(kinds))
+	for i, kind := range kinds {
+		destinations.Go(func() { f.surveys[i] = kind.Survey(ctx, f.config.entriesOf(kind)) })
 	}
 	if d.Node != nil {
 		defer d.Node.http.CloseIdleConnections()
@@ -79,37 +67,21 @@ func gather(ctx context.Context, d Deployment) *facts {
 		f.backlog = watchBacklog(ctx, d.Node)
 	}
 	destinations.Wait()
-	topics := f.topicsByCluster()
-	forEach(f.clusters, func(cluster *clusterFacts) { cluster.lookUp(ctx, topics[cluster.Name]) })
+	topics := f.topicsByDestination()
+	health.ForEach(f.surveys, func(survey destination.Survey) { survey.LookUp(ctx, topics) })
 	return f
 }
 
-func (f *facts) judge() []Finding {
+func (f *facts) judge() []health.Finding {
 	return slices.Concat(
 		check("config", f.config.judge()),
 		check("node", f.node.judge()),
 		f.redis.judge(),
 		check("clocks", f.judgeClocks()),
 		check("shards", f.judgeShards()),
-		check("name-servers", f.judgeNameServers()),
-		check("brokers", f.judgeBrokers()),
-		check("webhooks", f.judgeWebhooks()),
+		f.judgeDestinations(),
 		check("routes", f.judgeRoutes()),
 		check("overdue", f.judgeOverdue()),
 		check("dead-letters", f.judgeDead()),
 	)
-}
-
-// forEach visits the items side by side, a bounded number at a time.
-func forEach[T any](items []T, visit func(T)) {
-	var visits sync.WaitGroup
-	slots := make(chan struct{}, maxAsking)
-	for _, item := range items {
-		slots <- struct{}{}
-		visits.Go(func() {
-			defer func() { <-slots }()
-			visit(item)
-		})
-	}
-	visits.Wait()
 }

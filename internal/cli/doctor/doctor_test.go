@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/destination"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
@@ -31,14 +33,14 @@ func TestNothingIsChangedOrSent(t *testing.T) {
 
 	findings := Examine(t.Context(), deployment(t, "", ns.flag, "--rocketmq", broker, "--webhook", hook.URL, "--webhook-topics=hooked"))
 
-	expect(t, of("config", findings), said{OK, "", "1 cluster, 1 webhook and 2 routes"})
-	expect(t, of("namespace", findings), said{OK, "", "2 shards"})
-	expect(t, of("clocks", findings), said{OK, "", "this machine"})
-	expect(t, of("shards", findings), said{Problem, "", "no node is running"})
-	expect(t, of("name-servers", findings), said{OK, "", broker})
-	expect(t, of("brokers", findings), said{OK, "", "rocketmq/devbroker"})
-	expect(t, of("webhooks", findings), said{OK, "", hook.URL})
-	expect(t, of("routes", findings), said{OK, "", "a broker will create new"})
+	expect(t, of("config", findings), said{health.OK, "", "1 cluster, 1 webhook and 2 routes"})
+	expect(t, of("namespace", findings), said{health.OK, "", "2 shards"})
+	expect(t, of("clocks", findings), said{health.OK, "", "this machine"})
+	expect(t, of("shards", findings), said{health.Problem, "", "no node is running"})
+	expect(t, of("name-servers", findings), said{health.OK, "", broker})
+	expect(t, of("brokers", findings), said{health.OK, "", "rocketmq/devbroker"})
+	expect(t, of("webhooks", findings), said{health.OK, "", hook.URL})
+	expect(t, of("routes", findings), said{health.OK, "", "a broker will create new"})
 	assert.Equal(t, before, ns.server.Dump())
 	nameServer := remoting.Dialer{}.NewClient(broker)
 	defer nameServer.Close()
@@ -52,9 +54,9 @@ func TestGivenOnlyRedisItSaysWhatItLeftOutAndCreatesNoNamespace(t *testing.T) {
 	empty := miniredis.RunT(t)
 	findings := Examine(t.Context(), deployment(t, "", "--redis=redis://"+empty.Addr()))
 
-	expect(t, of("namespace", findings), said{Warning, "", `no namespace "delayd"`})
+	expect(t, of("namespace", findings), said{health.Warning, "", `no namespace "delayd"`})
 	for _, check := range []string{"config", "node", "eviction", "shards", "name-servers", "brokers", "webhooks", "routes", "overdue"} {
-		expect(t, of(check, findings), said{NotChecked, "", ""})
+		expect(t, of(check, findings), said{health.NotChecked, "", ""})
 	}
 	assert.Empty(t, empty.Keys())
 }
@@ -62,7 +64,7 @@ func TestGivenOnlyRedisItSaysWhatItLeftOutAndCreatesNoNamespace(t *testing.T) {
 func TestEachOfRedissFaultsGoesToItsCheck(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
-	examine := func(info string, args ...string) []Finding {
+	examine := func(info string, args ...string) []health.Finding {
 		ns.server.Server().SetPreHook(func(peer *server.Peer, command string, _ ...string) bool {
 			if command == "INFO" && info == "" {
 				peer.WriteError("NOPERM no info for you")
@@ -75,20 +77,20 @@ func TestEachOfRedissFaultsGoesToItsCheck(t *testing.T) {
 	}
 	const sound = "redis_version:7.2.4 valkey_version:9.0.3 maxmemory_policy:noeviction aof_enabled:1 connected_slaves:0 used_memory:1048576 maxmemory:4194304"
 	findings := examine(sound)
-	expect(t, of("redis", findings), said{OK, "", "Valkey 9.0.3"})
-	expect(t, of("eviction", findings), said{OK, "", ""})
-	expect(t, of("persistence", findings), said{OK, "", ""})
-	expect(t, of("headroom", findings), said{OK, "", "1.0 MiB of 4.0 MiB"})
+	expect(t, of("redis", findings), said{health.OK, "", "Valkey 9.0.3"})
+	expect(t, of("eviction", findings), said{health.OK, "", ""})
+	expect(t, of("persistence", findings), said{health.OK, "", ""})
+	expect(t, of("headroom", findings), said{health.OK, "", "1.0 MiB of 4.0 MiB"})
 
 	findings = examine("redis_version:6.0.1 maxmemory_policy:allkeys-lru aof_enabled:0 used_memory:9 maxmemory:8", "--shards=3")
-	expect(t, of("redis", findings), said{Problem, "", "| use Redis 6.2"})
-	expect(t, of("eviction", findings), said{Problem, "", "| set maxmemory-policy noeviction"})
-	expect(t, of("persistence", findings), said{Warning, "", "| set appendonly yes"})
-	expect(t, of("headroom", findings), said{Problem, "", "| raise maxmemory"})
-	expect(t, of("namespace", findings), said{Problem, "", "2 shards, not 3"})
+	expect(t, of("redis", findings), said{health.Problem, "", "| use Redis 6.2"})
+	expect(t, of("eviction", findings), said{health.Problem, "", "| set maxmemory-policy noeviction"})
+	expect(t, of("persistence", findings), said{health.Warning, "", "| set appendonly yes"})
+	expect(t, of("headroom", findings), said{health.Problem, "", "| raise maxmemory"})
+	expect(t, of("namespace", findings), said{health.Problem, "", "2 shards, not 3"})
 
-	expect(t, of("persistence", examine(sound, "--durability=replicas:1")), said{Problem, "", "start the replicas"})
-	expect(t, of("redis", examine("")), said{Warning, "", "allow +info"}, said{NotChecked, "", "its version"})
+	expect(t, of("persistence", examine(sound, "--durability=replicas:1")), said{health.Problem, "", "start the replicas"})
+	expect(t, of("redis", examine("")), said{health.Warning, "", "allow +info"}, said{health.NotChecked, "", "its version"})
 }
 
 func TestServersThatHangAreReportedAndStopNoOtherCheck(t *testing.T) {
@@ -104,12 +106,12 @@ routes: [{topics: [x], to: [secure]}, {topics: ["*"], to: [a, b]}]`, hung, broke
 
 	findings := Examine(t.Context(), d)
 
-	expect(t, of("config", findings), said{OK, "", ""})
-	expect(t, of("node", findings), said{Problem, "", "no answer in time"})
-	expect(t, of("redis", findings), said{Problem, "", "no Redis answers"})
-	expect(t, of("name-servers", findings), said{Problem, "", "cluster a (no answer in time)"}, said{Warning, "", "cluster b (connection refused)"})
-	expect(t, of("brokers", findings), said{Problem, "", "b/devbroker doesn't answer"}, said{NotChecked, "", "cluster a"})
-	expect(t, of("webhooks", findings), said{Problem, "", "no answer in time"})
+	expect(t, of("config", findings), said{health.OK, "", ""})
+	expect(t, of("node", findings), said{health.Problem, "", "no answer in time"})
+	expect(t, of("redis", findings), said{health.Problem, "", "no Redis answers"})
+	expect(t, of("name-servers", findings), said{health.Problem, "", "cluster a (no answer in time)"}, said{health.Warning, "", "cluster b (connection refused)"})
+	expect(t, of("brokers", findings), said{health.Problem, "", "b/devbroker doesn't answer"}, said{health.NotChecked, "", "cluster a"})
+	expect(t, of("webhooks", findings), said{health.Problem, "", "no answer in time"})
 }
 
 // answering is a name server's or broker's answer to one kind of request.
@@ -127,18 +129,18 @@ func TestBrokersThatTakeNoMessagesAreFound(t *testing.T) {
 	brokers := func(table string) string {
 		return startBroker(t, devbroker.Options{Intercept: answering(protocol.RequestBrokers, protocol.Frame{Body: []byte(`{"brokerAddrTable":` + table + `}`)})})
 	}
-	examine := func(nameServers string) []Finding {
+	examine := func(nameServers string) []health.Finding {
 		return Examine(t.Context(), deployment(t, "", "--rocketmq", nameServers))
 	}
 	locked := startBroker(t, devbroker.Options{
 		Intercept: answering(protocol.RequestHeartbeat, protocol.Frame{Code: protocol.CodeNoPermission, Remark: "User:hunter2 is not found"}),
 	})
 
-	expect(t, of("brokers", examine(brokers(`{}`))), said{Problem, "", "no running broker"})
-	expect(t, of("brokers", examine(brokers(`{"a":{"brokerAddrs":{1:"slave:1"}}}`))), said{Problem, "", "start its master"})
+	expect(t, of("brokers", examine(brokers(`{}`))), said{health.Problem, "", "no running broker"})
+	expect(t, of("brokers", examine(brokers(`{"a":{"brokerAddrs":{1:"slave:1"}}}`))), said{health.Problem, "", "start its master"})
 	findings := examine(locked + "," + brokers(`{}`))
-	expect(t, of("brokers", findings), said{Problem, "", "refuses the login"})
-	expect(t, of("name-servers", findings), said{Warning, "", "doesn't know of devbroker"})
+	expect(t, of("brokers", findings), said{health.Problem, "", "refuses the login"})
+	expect(t, of("name-servers", findings), said{health.Warning, "", "doesn't know of devbroker"})
 	assert.NotContains(t, fmt.Sprint(findings), "hunter2")
 }
 
@@ -162,12 +164,12 @@ routes:
 	), ns.flag))
 
 	expect(t, of("routes", findings),
-		said{Problem, NoRoute, "far (1 waiting message): no broker for it in cluster a is in the route's rooms"},
-		said{Problem, NoRoute, "frozen (1 waiting message): no queue in cluster ro can be written to"},
-		said{Problem, NoRoute, "missing, missing2 (2 waiting messages): no running broker of cluster a has it"},
-		said{Problem, NoRoute, "stray (1 waiting message): no route in the config"},
-		said{Problem, NoRoute, "unlisted-not (1 waiting message): no running broker of cluster shy"},
-		said{Warning, NoRoute, "half (1 waiting message): no running broker of cluster shy"})
+		said{health.Problem, health.NoRoute, "far (1 waiting message): no broker for it in cluster a is in the route's rooms"},
+		said{health.Problem, health.NoRoute, "frozen (1 waiting message): no queue in cluster ro can be written to"},
+		said{health.Problem, health.NoRoute, "missing, missing2 (2 waiting messages): no running broker of cluster a has it"},
+		said{health.Problem, health.NoRoute, "stray (1 waiting message): no route in the config"},
+		said{health.Problem, health.NoRoute, "unlisted-not (1 waiting message): no running broker of cluster shy"},
+		said{health.Warning, health.NoRoute, "half (1 waiting message): no running broker of cluster shy"})
 }
 
 func TestWorkAndOutputAreBoundedWithTenThousandTopics(t *testing.T) {
@@ -190,16 +192,16 @@ func TestWorkAndOutputAreBoundedWithTenThousandTopics(t *testing.T) {
 
 	findings := Examine(t.Context(), d)
 
-	assert.LessOrEqual(t, lookups.Load(), int64(1+maxLookups))
+	assert.LessOrEqual(t, lookups.Load(), int64(1+destination.MaxLookups))
 	assert.EqualValues(t, maxSampledTopics, listings.Load())
-	expect(t, of("routes", findings), said{NotChecked, "", "only 1000 topics are looked up"})
+	expect(t, of("routes", findings), said{health.NotChecked, "", "only 1000 topics are looked up"})
 	require.Len(t, of("overdue", findings), maxFindings+1)
-	expect(t, of("overdue", findings)[maxFindings:], said{Warning, "", "and 9990 more"})
+	expect(t, of("overdue", findings)[maxFindings:], said{health.Warning, "", "and 9990 more"})
 }
 
 func TestRedissClockIsComparedWithThisMachines(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	ns.server.SetTime(time.Now().Add(-3 * time.Hour))
-	expect(t, of("clocks", Examine(t.Context(), deployment(t, "", ns.flag))), said{Warning, "", "behind this machine's"})
+	expect(t, of("clocks", Examine(t.Context(), deployment(t, "", ns.flag))), said{health.Warning, "", "behind this machine's"})
 }

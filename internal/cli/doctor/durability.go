@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
@@ -14,7 +15,7 @@ import (
 const rollbackNews = 7 * 24 * time.Hour
 
 // judgePersistence says whether Redis keeps what it acknowledges, and whether it has lately failed to.
-func (r *redisFacts) judgePersistence() []Finding {
+func (r *redisFacts) judgePersistence() []health.Finding {
 	findings := r.judgeSubject(redischeck.Persistence, "how it persists", func(*redischeck.Master) string {
 		if r.safety.Replicas > 0 {
 			return "writes are logged to disk, and confirmed by " + count(r.safety.Replicas, "replica")
@@ -22,39 +23,39 @@ func (r *redisFacts) judgePersistence() []Finding {
 		return "writes are logged to disk"
 	})
 	if r.refusal != nil && !errors.Is(r.refusal, redisstore.ErrUnavailable) {
-		refusal := fromText(Problem, r.refusal.Error(), "see docs/redis.md")
+		refusal := fromText(health.Problem, r.refusal.Error(), "see docs/redis.md")
 		cause, _, _ := strings.Cut(refusal.Detail, " and ")
-		findings = append(slices.DeleteFunc(findings, func(f Finding) bool { return strings.HasPrefix(f.Detail, cause) }), refusal)
+		findings = append(slices.DeleteFunc(findings, func(f health.Finding) bool { return strings.HasPrefix(f.Detail, cause) }), refusal)
 	}
 	if r.store != nil {
 		findings = slices.Concat(findings, r.judgeReplicas(), r.judgeRollback(r.store.Now()))
 	}
-	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Status != OK }) {
-		return slices.DeleteFunc(findings, func(f Finding) bool { return f.Status == OK })
+	if slices.ContainsFunc(findings, func(f health.Finding) bool { return f.Status != health.OK }) {
+		return slices.DeleteFunc(findings, func(f health.Finding) bool { return f.Status == health.OK })
 	}
 	return findings
 }
 
-func (r *redisFacts) judgeReplicas() []Finding {
+func (r *redisFacts) judgeReplicas() []health.Finding {
 	switch s := r.safety; {
 	case s.Waiting:
-		return []Finding{found(Problem, "a replica of Redis is missing, and writes are refused until it is certain that it hasn't replaced the master").
-			fixedBy("start the replica; if this lasts over a minute, check that most sentinels, or most of the Cluster's masters, reach the master and the nodes")}
+		return []health.Finding{health.Problem.Finding("a replica of Redis is missing, and writes are refused until it is certain that it hasn't replaced the master").
+			FixedBy("start the replica; if this lasts over a minute, check that most sentinels, or most of the Cluster's masters, reach the master and the nodes")}
 	case s.Missing > 0:
-		return []Finding{found(Warning, "Redis has lost %s, and the nodes go on with %d, so a second failure can lose messages", count(s.Missing, "replica"), s.Replicas).
-			fixedBy("start the replica, which the nodes take back by themselves; after a day it counts as removed on purpose")}
+		return []health.Finding{health.Warning.Finding("Redis has lost %s, and the nodes go on with %d, so a second failure can lose messages", count(s.Missing, "replica"), s.Replicas).
+			FixedBy("start the replica, which the nodes take back by themselves; after a day it counts as removed on purpose")}
 	}
 	return nil
 }
 
-func (r *redisFacts) judgeRollback(now time.Time) []Finding {
+func (r *redisFacts) judgeRollback(now time.Time) []health.Finding {
 	const fix = "submit recent messages and cancels again, and use appendonly yes with --durability auto"
 	switch last := r.safety.Rollback; {
 	case last.Certain && now.Sub(last.NoticedAt) < rollbackNews:
-		return []Finding{found(Warning, "Redis went back to older data, and lost writes that it had acknowledged before %s",
-			last.NoticedAt.UTC().Format(time.RFC3339)).fixedBy(fix)}
+		return []health.Finding{health.Warning.Finding("Redis went back to older data, and lost writes that it had acknowledged before %s",
+			last.NoticedAt.UTC().Format(time.RFC3339)).FixedBy(fix)}
 	case r.restarted || now.Sub(last.NoticedAt) < rollbackNews:
-		return []Finding{found(Warning, "Redis restarted from a snapshot, so it went back to older data, and lost whatever was written after that").fixedBy(fix)}
+		return []health.Finding{health.Warning.Finding("Redis restarted from a snapshot, so it went back to older data, and lost whatever was written after that").FixedBy(fix)}
 	}
 	return nil
 }

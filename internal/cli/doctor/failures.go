@@ -7,7 +7,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/message"
 )
@@ -28,27 +29,27 @@ var (
 )
 
 // judgeFailures speaks of the message that has failed most often.
-func (t overdueTopic) judgeFailures(failing []message.Status) Finding {
+func (t overdueTopic) judgeFailures(failing []message.Status) health.Finding {
 	worst := slices.MaxFunc(failing, func(a, b message.Status) int { return cmp.Compare(a.Attempts, b.Attempts) })
-	lastError := aclRemark.ReplaceAllString(webhookURL.ReplaceAllStringFunc(worst.LastError, config.Host), "$1$2")
+	lastError := aclRemark.ReplaceAllString(webhookURL.ReplaceAllStringFunc(worst.LastError, setting.Host), "$1$2")
 	switch {
 	case saysNoRoute.MatchString(lastError):
-		return fromText(Problem, "the last attempt found no route: "+lastError, "run doctor with the nodes' --config").causedBy(NoRoute)
+		return fromText(health.Problem, "the last attempt found no route: "+lastError, "run doctor with the nodes' --config").CausedBy(health.NoRoute)
 	case saysDown.MatchString(lastError), saysSilent.MatchString(lastError) && (len(failing) >= manyFailing || t.obstacle != nil):
-		return found(Problem, "the last attempt didn't reach the destination: %s", lastError).causedBy(DestinationDown).
-			fixedBy("bring it back, or open the way to it from the nodes; the messages then go at their next retry")
+		return health.Problem.Finding("the last attempt didn't reach the destination: %s", lastError).CausedBy(health.DestinationDown).
+			FixedBy("bring it back, or open the way to it from the nodes; the messages then go at their next retry")
 	}
-	status := Warning
+	status := health.Warning
 	if len(failing) >= manyFailing || t.first.now.Sub(worst.DueAt) >= lastingAfter {
-		status = Problem
+		status = health.Problem
 	}
-	return found(status, "retries are failing for at least %d; %q has had %s, and its last error is: %s",
-		len(failing), worst.ID, count(worst.Attempts, "attempt"), lastError).causedBy(Retrying).
-		fixedBy("correct that at the destination, and the retries go through; `delayd list %s` shows each message's error", spelling.ShellWord(t.name))
+	return status.Finding("retries are failing for at least %d; %q has had %s, and its last error is: %s",
+		len(failing), worst.ID, count(worst.Attempts, "attempt"), lastError).CausedBy(health.Retrying).
+		FixedBy("correct that at the destination, and the retries go through; `delayd list %s` shows each message's error", spelling.ShellWord(t.name))
 }
 
 // judgeHead speaks of the message that holds up the most, among those of so many order keys.
-func judgeHead(topic string, head message.Status, followers, keys int) Finding {
+func judgeHead(topic string, head message.Status, followers, keys int) health.Finding {
 	doing, others := "is being retried", ""
 	if head.LastError == "" {
 		doing = "is being sent"
@@ -56,22 +57,22 @@ func judgeHead(topic string, head message.Status, followers, keys int) Finding {
 	if keys > 1 {
 		others = fmt.Sprintf("; others wait likewise on %s", count(keys-1, "more key"))
 	}
-	return found(Warning, "at least %d waiting behind %q, which is first in the order key %q and %s%s", followers, head.ID, head.OrderKey, doing, others).
-		causedBy(BehindKey).
-		fixedBy("get that message through, or give it up with `delayd cancel --force --topic=%s --order-key=%s -- %s`",
+	return health.Warning.Finding("at least %d waiting behind %q, which is first in the order key %q and %s%s", followers, head.ID, head.OrderKey, doing, others).
+		CausedBy(health.BehindKey).
+		FixedBy("get that message through, or give it up with `delayd cancel --force --topic=%s --order-key=%s -- %s`",
 			spelling.ShellWord(topic), spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))
 }
 
-func (f *facts) judgeDead() []Finding {
+func (f *facts) judgeDead() []health.Finding {
 	if !f.backlog.hasStats() {
-		return only(NotChecked, "needs the counts, from Redis or a node")
+		return health.NotChecked.Only("needs the counts, from Redis or a node")
 	}
 	stats := f.backlog.last.stats
 	topics := slices.DeleteFunc(slices.Sorted(maps.Keys(stats.Topics)), func(topic string) bool { return stats.Topics[topic].Dead == 0 })
 	if len(topics) == 0 {
-		return only(OK, "there are none")
+		return health.OK.Only("there are none")
 	}
 	slices.SortStableFunc(topics, func(a, b string) int { return cmp.Compare(stats.Topics[b].Dead, stats.Topics[a].Dead) })
-	return []Finding{found(Warning, "%s, in %s", count(stats.Dead, "dead letter"), some(topics)).
-		fixedBy("see why with `delayd dead list`, and then `delayd dead redrive TOPIC` or `delayd dead purge TOPIC`")}
+	return []health.Finding{health.Warning.Finding("%s, in %s", count(stats.Dead, "dead letter"), health.Some(topics)).
+		FixedBy("see why with `delayd dead list`, and then `delayd dead redrive TOPIC` or `delayd dead purge TOPIC`")}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/daemon"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/internal/testing/whole"
@@ -101,22 +102,22 @@ func startBroker(t *testing.T, options devbroker.Options, topics ...string) (add
 
 // said is a finding's status, its cause, and a piece of its detail or fix.
 type said struct {
-	status Status
-	cause  Cause
+	status health.Status
+	cause  health.Cause
 	text   string
 }
 
-func expect(t *testing.T, findings []Finding, want ...said) {
+func expect(t *testing.T, findings []health.Finding, want ...said) {
 	t.Helper()
 	require.Len(t, findings, len(want), "%+v", findings)
 	for i, finding := range findings {
 		assert.Equal(t, want[i].status, finding.Status, "%+v", finding)
 		assert.Equal(t, want[i].cause, finding.Cause, "%+v", finding)
 		assert.Contains(t, finding.Detail+" | "+finding.Fix, want[i].text)
-		assert.Equal(t, finding.Status >= Warning, finding.Fix != "", "only warnings and problems have a fix: %+v", finding)
+		assert.Equal(t, finding.Status >= health.Warning, finding.Fix != "", "only warnings and problems have a fix: %+v", finding)
 	}
 }
 
-func of(check string, findings []Finding) []Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Check != check })
+func of(check string, findings []health.Finding) []health.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f health.Finding) bool { return f.Check != check })
 }

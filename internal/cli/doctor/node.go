@@ -13,15 +13,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
 	"github.com/delayd/delayd/message"
 )
 
 const (
 	// readyPatience outlasts the node's own wait for Redis, so that its answer is heard.
-	readyPatience = patience + time.Second
+	readyPatience = health.Patience + time.Second
 	// maxAnswerBytes is above the largest page, even if JSON must escape its every byte.
 	maxAnswerBytes = 64 << 20
 )
@@ -108,23 +109,23 @@ func (n *Node) askReady(ctx context.Context) *nodeFacts {
 		return struct{}{}, nil
 	})
 	_, refused := errors.AsType[*wire.Problem](err)
-	return &nodeFacts{host: config.Host(n.url), answered: err == nil || refused, err: err}
+	return &nodeFacts{host: setting.Host(n.url), answered: err == nil || refused, err: err}
 }
 
-func (n *nodeFacts) judge() []Finding {
+func (n *nodeFacts) judge() []health.Finding {
 	if n == nil {
-		return only(NotChecked, "needs --server")
+		return health.NotChecked.Only("needs --server")
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](n.err)
 	switch {
 	case n.err == nil:
-		return only(OK, "%s is ready for messages", n.host)
+		return health.OK.Only("%s is ready for messages", n.host)
 	case n.answered:
-		return []Finding{fromText(Problem, n.host+" is not ready: "+n.err.Error(), "run doctor with --redis, and see the node's log")}
+		return []health.Finding{fromText(health.Problem, n.host+" is not ready: "+n.err.Error(), "run doctor with --redis, and see the node's log")}
 	case untrusted:
-		return []Finding{found(Problem, "no secure connection to %s (%v)", n.host, n.err).
-			fixedBy("name the certificate's authority with --ca FILE, and use a host name that the certificate has")}
+		return []health.Finding{health.Problem.Finding("no secure connection to %s (%v)", n.host, n.err).
+			FixedBy("name the certificate's authority with --ca FILE, and use a host name that the certificate has")}
 	}
-	return []Finding{found(Problem, "no node answers at %s (%s)", n.host, briefly(n.err)).
-		fixedBy("start one, or correct --server (https:// is for TLS); with --redis or --config, doctor needs no node")}
+	return []health.Finding{health.Problem.Finding("no node answers at %s (%s)", n.host, health.Briefly(n.err)).
+		FixedBy("start one, or correct --server (https:// is for TLS); with --redis or --config, doctor needs no node")}
 }

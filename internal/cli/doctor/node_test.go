@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/message"
 )
 
@@ -38,7 +39,7 @@ func fakeNode(t *testing.T, stats message.Stats, others http.HandlerFunc) *Node 
 	return nodeOf(t, mux)
 }
 
-func examineNode(t *testing.T, node *Node) []Finding {
+func examineNode(t *testing.T, node *Node) []health.Finding {
 	t.Helper()
 	d := deployment(t, "")
 	d.Node = node
@@ -49,38 +50,38 @@ func TestANodeTellsOfClocksShardsBrokersAndDeadLetters(t *testing.T) {
 	t.Parallel()
 	dead := message.Counts{Dead: 2}
 	findings := examineNode(t, fakeNode(t, message.Stats{Counts: dead, Topics: map[string]message.Counts{"mail": dead}}, http.NotFound))
-	expect(t, of("node", findings), said{OK, "", "is ready"})
-	expect(t, of("clocks", findings), said{Warning, "", "ahead of this machine's"})
-	expect(t, of("shards", findings), said{OK, "", "1 node"})
-	expect(t, of("brokers", findings), said{Problem, "", "1 node can't reach the broker c/b"})
-	expect(t, of("overdue", findings), said{OK, "", ""})
-	expect(t, of("dead-letters", findings), said{Warning, "", "2 dead letters, in mail"})
+	expect(t, of("node", findings), said{health.OK, "", "is ready"})
+	expect(t, of("clocks", findings), said{health.Warning, "", "ahead of this machine's"})
+	expect(t, of("shards", findings), said{health.OK, "", "1 node"})
+	expect(t, of("brokers", findings), said{health.Problem, "", "1 node can't reach the broker c/b"})
+	expect(t, of("overdue", findings), said{health.OK, "", ""})
+	expect(t, of("dead-letters", findings), said{health.Warning, "", "2 dead letters, in mail"})
 }
 
 func TestANodesRefusalsAreToldApart(t *testing.T) {
 	t.Parallel()
-	refusing := func(status int) []Finding {
+	refusing := func(status int) []health.Finding {
 		return examineNode(t, nodeOf(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(status)
 			_, _ = w.Write(wire.AppendProblem(nil, wire.NewProblem(status, "code", "redis is full; raise its maxmemory")))
 		})))
 	}
-	expect(t, of("node", refusing(http.StatusServiceUnavailable)), said{Problem, "", "is not ready: redis is full | raise its maxmemory"})
-	expect(t, of("overdue", refusing(http.StatusUnauthorized)), said{Problem, "", "--token"})
-	expect(t, of("shards", refusing(http.StatusForbidden)), said{NotChecked, "", "every topic"})
+	expect(t, of("node", refusing(http.StatusServiceUnavailable)), said{health.Problem, "", "is not ready: redis is full | raise its maxmemory"})
+	expect(t, of("overdue", refusing(http.StatusUnauthorized)), said{health.Problem, "", "--token"})
+	expect(t, of("shards", refusing(http.StatusForbidden)), said{health.NotChecked, "", "every topic"})
 }
 
 func TestWhatIsNoNodeIsAProblem(t *testing.T) {
 	t.Parallel()
 	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>hunter2") })
 	findings := examineNode(t, nodeOf(t, page))
-	expect(t, of("node", findings), said{Problem, "", "not delayd's"})
+	expect(t, of("node", findings), said{health.Problem, "", "not delayd's"})
 	assert.NotContains(t, fmt.Sprint(findings), "hunter2")
 
 	untrusted := httptest.NewUnstartedServer(page)
 	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
 	untrusted.StartTLS()
 	defer untrusted.Close()
-	expect(t, of("node", examineNode(t, NewNode(untrusted.URL, "", nil))), said{Problem, "", "--ca FILE"})
-	expect(t, of("webhooks", Examine(t.Context(), deployment(t, "", "--webhook", untrusted.URL))), said{Problem, "", "a valid certificate"})
+	expect(t, of("node", examineNode(t, NewNode(untrusted.URL, "", nil))), said{health.Problem, "", "--ca FILE"})
+	expect(t, of("webhooks", Examine(t.Context(), deployment(t, "", "--webhook", untrusted.URL))), said{health.Problem, "", "a valid certificate"})
 }

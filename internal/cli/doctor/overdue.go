@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/message"
@@ -20,22 +21,7 @@ const (
 	lastingAfter = time.Minute
 )
 
-// Cause says why messages wait. Scripts branch on it, so the values never change.
-type Cause string
-
-// The causes.
-const (
-	Paused          Cause = "paused"
-	RateLimited     Cause = "rate_limited"
-	NoOwner         Cause = "no_owner"
-	NoRoute         Cause = "no_route"
-	DestinationDown Cause = "destination_down"
-	Retrying        Cause = "retrying"
-	BehindKey       Cause = "behind_order_key"
-	Backlog         Cause = "backlog"
-)
-
-func (f *facts) judgeOverdue() []Finding {
+func (f *facts) judgeOverdue() []health.Finding {
 	b := &f.backlog
 	if b.last == nil {
 		return f.noSource()
@@ -57,7 +43,7 @@ func (f *facts) judgeOverdue() []Finding {
 			causes.add(topic, finding)
 		}
 	}
-	return orOK(causes.described(b.describeOverdue), "nothing is held up")
+	return health.OrOK(causes.described(b.describeOverdue), "nothing is held up")
 }
 
 func (b *backlogFacts) describeOverdue(topics []string) string {
@@ -74,24 +60,24 @@ type overdueTopic struct {
 	name          string
 	unownedShards []int
 	// obstacle, if set, is what the config and the destinations show from here.
-	obstacle *Finding
+	obstacle *health.Finding
 }
 
 // diagnose returns the causes of the topic's lateness, of which there can be several, or none.
-func (t overdueTopic) diagnose() []Finding {
+func (t overdueTopic) diagnose() []health.Finding {
 	control := t.last.stats.Controls[t.name]
 	sample, sampled := t.samples[t.name]
 	switch {
 	case control.Paused:
-		return []Finding{found(Warning, "the topic is paused").causedBy(Paused).fixedBy("delayd topic resume %s", spelling.ShellWord(t.name))}
+		return []health.Finding{health.Warning.Finding("the topic is paused").CausedBy(health.Paused).FixedBy("delayd topic resume %s", spelling.ShellWord(t.name))}
 	case t.hasNoNode():
-		return []Finding{found(Problem, "no node is running").causedBy(NoOwner).fixedBy(startANode)}
+		return []health.Finding{health.Problem.Finding("no node is running").CausedBy(health.NoOwner).FixedBy(startANode)}
 	case !t.isLate(t.name):
 		return nil
 	}
 
 	waits := t.sort(sample)
-	var findings []Finding
+	var findings []health.Finding
 	// The nodes may reach what this machine can't, so an obstacle needs the messages to bear it out.
 	// Where they have failed, their errors say more than it could.
 	if t.obstacle != nil && len(waits.failing) == 0 && (waits.untried > 0 || !sampled) && !t.isMoving() && !t.isLimited() {
@@ -100,7 +86,7 @@ func (t overdueTopic) diagnose() []Finding {
 		findings = t.judgeWaits(waits)
 	}
 	if len(waits.unowned) > 0 {
-		findings = append(findings, found(Problem, "some are on a shard that has no owner").causedBy(NoOwner).fixedBy("see the finding on shards"))
+		findings = append(findings, health.Problem.Finding("some are on a shard that has no owner").CausedBy(health.NoOwner).FixedBy("see the finding on shards"))
 	}
 	// Untried messages are no news while their topic fails, since it backs off.
 	switch explained := len(findings) > 0; {
@@ -110,8 +96,8 @@ func (t overdueTopic) diagnose() []Finding {
 	case waits.longestUntried >= backlogAfter:
 		findings = append(findings, t.judgeBacklog())
 	case !sampled && t.lateness(t.name) >= backlogAfter:
-		findings = append(findings, found(Warning, "their messages were not read, since only %d topics' are", maxSampledTopics).
-			fixedBy("deal with the findings above and run doctor again, or see `delayd list TOPIC`"))
+		findings = append(findings, health.Warning.Finding("their messages were not read, since only %d topics' are", maxSampledTopics).
+			FixedBy("deal with the findings above and run doctor again, or see `delayd list TOPIC`"))
 	}
 	return findings
 }
@@ -155,10 +141,10 @@ func (t overdueTopic) sort(sample []message.Status) waits {
 	return w
 }
 
-func (t overdueTopic) judgeWaits(w waits) (findings []Finding) {
+func (t overdueTopic) judgeWaits(w waits) (findings []health.Finding) {
 	if len(w.failing) > 0 {
 		failure := t.judgeFailures(w.failing)
-		if findings = append(findings, failure); failure.Cause != Retrying {
+		if findings = append(findings, failure); failure.Cause != health.Retrying {
 			return findings // Order keys are the least of it.
 		}
 	}
@@ -196,35 +182,35 @@ func (t overdueTopic) timeToClear(pace float64) string {
 	return spelling.Roughly(time.Duration(max(min(float64(t.last.unsent(t.name))/pace, 1e9), 1) * float64(time.Second)))
 }
 
-func (t overdueTopic) judgeLimit(perSecond float64) Finding {
-	return found(Warning, "the topic is limited to %s a second, at which these take %s", rate(perSecond), t.timeToClear(perSecond)).causedBy(RateLimited).
-		fixedBy("wait, or raise the limit with `delayd topic limit %s N`; 0 removes it", spelling.ShellWord(t.name))
+func (t overdueTopic) judgeLimit(perSecond float64) health.Finding {
+	return health.Warning.Finding("the topic is limited to %s a second, at which these take %s", rate(perSecond), t.timeToClear(perSecond)).CausedBy(health.RateLimited).
+		FixedBy("wait, or raise the limit with `delayd topic limit %s N`; 0 removes it", spelling.ShellWord(t.name))
 }
 
-func (t overdueTopic) judgeBacklog() Finding {
+func (t overdueTopic) judgeBacklog() health.Finding {
 	const speedUp = "add nodes or speed up the destination (for a webhook, try a higher --webhook-concurrency)"
-	status := Warning
+	status := health.Warning
 	if t.lateness(t.name) >= lastingAfter {
-		status = Problem
+		status = health.Problem
 	}
-	var finding Finding
+	var finding health.Finding
 	switch shrinkage, sending := t.shrinkage(), t.last.stats.Topics[t.name].Delivering; {
 	case t.first == t.last:
-		finding = found(Warning, "a backlog, whose pace couldn't be measured").fixedBy("run doctor again")
+		finding = health.Warning.Finding("a backlog, whose pace couldn't be measured").FixedBy("run doctor again")
 	case shrinkage > 0:
-		finding = found(Warning, "a backlog that is draining at %s a second, and will be gone in about %s", rate(shrinkage), t.timeToClear(shrinkage)).
-			fixedBy("wait; to hurry it, %s", speedUp)
+		finding = health.Warning.Finding("a backlog that is draining at %s a second, and will be gone in about %s", rate(shrinkage), t.timeToClear(shrinkage)).
+			FixedBy("wait; to hurry it, %s", speedUp)
 	case t.isMoving():
-		finding = found(status, "a backlog that is not shrinking: messages leave, but others fall due as fast or faster").fixedBy(speedUp)
+		finding = status.Finding("a backlog that is not shrinking: messages leave, but others fall due as fast or faster").FixedBy(speedUp)
 	case sending > 0:
-		finding = found(status, "the destination has yet to answer for %d, and none has left meanwhile", sending).
-			fixedBy("see why it is slow; a send that times out is tried again")
+		finding = status.Finding("the destination has yet to answer for %d, and none has left meanwhile", sending).
+			FixedBy("see why it is slow; a send that times out is tried again")
 	default:
-		finding = found(status, "a backlog that is not moving, though nothing has failed").
-			fixedBy("run doctor again, since a node that has just died keeps its shards for 6s; " +
+		finding = status.Finding("a backlog that is not moving, though nothing has failed").
+			FixedBy("run doctor again, since a node that has just died keeps its shards for 6s; " +
 				"then see the nodes' logs: the relay, or a destination that is unreachable or overloaded, can hold a topic")
 	}
-	return finding.causedBy(Backlog)
+	return finding.CausedBy(health.Backlog)
 }
 
 func rate(perSecond float64) string {

@@ -11,7 +11,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
+	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
@@ -37,7 +39,7 @@ func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
 	if r.client, r.err = redisstore.Connect(storage.Redis); r.err != nil {
 		return r
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
 	// A node's own way of connecting explains a failure best. But it can't decide, since it may pick a Cluster's one bad master.
 	var refusal error
@@ -75,12 +77,12 @@ func (r *redisFacts) close() {
 }
 
 // judge gives the findings of all the checks of Redis.
-func (r *redisFacts) judge() []Finding {
-	skipped := only(NotChecked, "needs --redis")
+func (r *redisFacts) judge() []health.Finding {
+	skipped := health.NotChecked.Only("needs --redis")
 	server := skipped
 	if r != nil && r.err != nil {
 		advice := strings.TrimSuffix(r.err.Error(), ", or try delayd without one: delayd dev") // That is for newcomers.
-		server, skipped = []Finding{fromText(Problem, advice, "check --redis, and that its servers are up")}, only(NotChecked, "needs Redis")
+		server, skipped = []health.Finding{fromText(health.Problem, advice, "check --redis, and that its servers are up")}, health.NotChecked.Only("needs Redis")
 	}
 	eviction, persistence, headroom, namespace := skipped, skipped, skipped, skipped
 	if r != nil && r.err == nil {
@@ -98,56 +100,56 @@ func (r *redisFacts) describe(m *redischeck.Master) string {
 	if len(r.masters) > 1 {
 		return m.Release() + " in a Cluster of " + count(len(r.masters), "master")
 	}
-	return m.Release() + " at " + config.Host(r.Redis)
+	return m.Release() + " at " + setting.Host(r.Redis)
 }
 
 // judgeAnswers finds the masters that gave no INFO.
-func (r *redisFacts) judgeAnswers() (findings []Finding) {
+func (r *redisFacts) judgeAnswers() (findings []health.Finding) {
 	for _, m := range r.masters {
 		if _, refused := errors.AsType[redis.Error](m.Err); refused {
-			findings = append(findings, found(Warning, "%s refuses INFO (%v), so neither doctor nor a node can tell whether it is safe", m.Name, m.Err).
-				fixedBy("allow +info to delayd's user"))
+			findings = append(findings, health.Warning.Finding("%s refuses INFO (%v), so neither doctor nor a node can tell whether it is safe", m.Name, m.Err).
+				FixedBy("allow +info to delayd's user"))
 		} else if m.Err != nil {
-			findings = append(findings, found(Problem, "%s doesn't answer (%s), and its shards stand still", m.Name, briefly(m.Err)).
-				fixedBy("start it, or promote its replica"))
+			findings = append(findings, health.Problem.Finding("%s doesn't answer (%s), and its shards stand still", m.Name, health.Briefly(m.Err)).
+				FixedBy("start it, or promote its replica"))
 		}
 	}
 	return findings
 }
 
 // judgeSubject gives the masters' findings on a subject, or else what well says of each.
-func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well func(*redischeck.Master) string) (findings []Finding) {
+func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well func(*redischeck.Master) string) (findings []health.Finding) {
 	var praise []string
 	for i := range r.masters {
 		m := &r.masters[i]
 		if !m.Reports(subject) {
-			findings = append(findings, found(NotChecked, "%s didn't tell %s", m.Name, what))
+			findings = append(findings, health.NotChecked.Finding("%s didn't tell %s", m.Name, what))
 		} else if text := well(m); !slices.Contains(praise, text) {
 			praise = append(praise, text)
 		}
 		for _, amiss := range m.Judge(redischeck.Needs{Durability: r.Durability, AllowEviction: r.AllowEviction}) {
-			status := Warning
+			status := health.Warning
 			if amiss.Fatal || amiss.Halting {
-				status = Problem
+				status = health.Problem
 			}
 			if amiss.Subject == subject {
 				findings = append(findings, fromText(status, amiss.Text, ""))
 			}
 		}
 	}
-	return orOK(findings, "%s", some(praise))
+	return health.OrOK(findings, "%s", health.Some(praise))
 }
 
-func (r *redisFacts) judgeNamespace() []Finding {
+func (r *redisFacts) judgeNamespace() []health.Finding {
 	switch {
 	case r.openErr == nil:
-		return only(OK, "%s, with %s", r.Namespace, count(r.store.Shards(), "shard"))
+		return health.OK.Only("%s, with %s", r.Namespace, count(r.store.Shards(), "shard"))
 	case errors.Is(r.openErr, redisstore.ErrNoNamespace):
-		return []Finding{found(Warning, "Redis has no namespace %q: no node has used it yet, or Redis has lost its data", r.Namespace).
-			fixedBy("check --namespace and the database number in --redis, or start the first node with `delayd serve`")}
+		return []health.Finding{health.Warning.Finding("Redis has no namespace %q: no node has used it yet, or Redis has lost its data", r.Namespace).
+			FixedBy("check --namespace and the database number in --redis, or start the first node with `delayd serve`")}
 	case strings.Contains(r.openErr.Error(), "NOPERM"):
-		return []Finding{found(Problem, "Redis's ACL keeps this user from the namespace %q (%v)", r.Namespace, r.openErr).
-			fixedBy("check --namespace, or give the user the rule in docs/redis.md")}
+		return []health.Finding{health.Problem.Finding("Redis's ACL keeps this user from the namespace %q (%v)", r.Namespace, r.openErr).
+			FixedBy("check --namespace, or give the user the rule in docs/redis.md")}
 	}
-	return []Finding{fromText(Problem, r.openErr.Error(), "deal with the findings on Redis above, or else see Redis's log")}
+	return []health.Finding{fromText(health.Problem, r.openErr.Error(), "deal with the findings on Redis above, or else see Redis's log")}
 }

@@ -1,32 +1,20 @@
 package doctor
 
 import (
-	"cmp"
 	"maps"
-	"path"
 	"slices"
 
-	"github.com/delayd/delayd/internal/config"
-	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/destination"
+	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/observe/health"
+	"github.com/delayd/delayd/internal/observe/overview"
 )
 
-// reach is how a topic's messages would fare at one destination. The zero value is that they would arrive.
-type reach struct {
-	// obstacle, unless its status is OK, doesn't name the topic, so that topics can share it.
-	obstacle Finding
-	// toBeCreated is set if the first message will create the topic, and unknown if its queues weren't seen.
-	toBeCreated, unknown bool
-}
-
-func blocked(cause Cause, obstacle Finding) reach { return reach{obstacle: obstacle.causedBy(cause)} }
-
 // routeOf returns the first route that matches the topic, or nil.
-func routeOf(routes []config.Route, topic string) *config.Route {
+func routeOf(routes []destination.Route, topic string) *destination.Route {
 	for i, route := range routes {
-		for _, pattern := range route.Topics {
-			if matched, _ := path.Match(pattern, topic); matched { // A checked pattern is well formed.
-				return &routes[i]
-			}
+		if topicset.Of(route.Topics...).Contains(topic) {
+			return &routes[i]
 		}
 	}
 	return nil
@@ -43,7 +31,7 @@ func (l *look) waiting() []string {
 	return topics
 }
 
-func (f *facts) topicsByCluster() map[string][]string {
+func (f *facts) topicsByDestination() map[string][]string {
 	if !f.config.knowsRoutes() || !f.backlog.hasStats() {
 		return nil
 	}
@@ -59,86 +47,57 @@ func (f *facts) topicsByCluster() map[string][]string {
 }
 
 // reaches returns how the topic would fare at each destination of its route.
-func (f *facts) reaches(topic string) (reaches []reach) {
+func (f *facts) reaches(topic string) (reaches []destination.Reach) {
 	route := routeOf(f.config.routing.Routes, topic)
 	if route == nil {
-		return []reach{blocked(NoRoute, found(Problem, "no route in the config matches").
-			fixedBy("add a route for it and restart the nodes, or cancel its messages"))}
+		return []destination.Reach{{Obstacle: health.Problem.Finding("no route in the config matches").CausedBy(health.NoRoute).
+			FixedBy("add a route for it and restart the nodes, or cancel its messages")}}
 	}
-	for _, hook := range f.webhooks {
-		if hook.Name == route.To[0] && hook.err != nil {
-			return []reach{blocked(DestinationDown, hook.judge())}
-		}
-	}
-	for _, c := range f.clusters {
-		if slices.Contains(route.To, c.Name) {
-			reaches = append(reaches, f.reachIn(c, topic, route))
-		}
+	for _, survey := range f.surveys {
+		reaches = append(reaches, survey.Reach(topic, route)...)
 	}
 	return reaches
 }
 
-func (f *facts) reachIn(c *clusterFacts, topic string, route *config.Route) reach {
-	down := func(what string) reach {
-		return reach{unknown: true, obstacle: found(Problem, "%s in cluster %s", what, c.Name).causedBy(DestinationDown).
-			fixedBy("see the findings on name servers and brokers; the messages go by themselves once those are back")}
-	}
-	brokers, lookedUp := c.routes[topic]
-	switch {
-	case len(c.answering()) == 0:
-		return down("no name server answers")
-	case len(c.brokers) == 0:
-		return down("no broker is running")
-	case c.lacks(topic) && c.createsTopics():
-		return reach{toBeCreated: true}
-	case c.lacks(topic):
-		return blocked(NoRoute, found(Problem, "no running broker of cluster %s has it, and none creates topics", c.Name).
-			fixedBy("create it, as with `mqadmin updateTopic -n %s -c CLUSTER -t TOPIC`, or start the broker that has it", c.answering()[0]))
-	case !lookedUp:
-		return reach{unknown: true}
-	}
-
-	brokers = slices.DeleteFunc(slices.Clone(brokers), func(b protocol.Broker) bool { return b.WriteQueues == 0 })
-	if len(brokers) == 0 {
-		return blocked(NoRoute, found(Problem, "no queue in cluster %s can be written to", c.Name).
-			fixedBy("give the topic perm 6 with `mqadmin updateTopic -p 6`, and check that its master is up and has brokerPermission 6"))
-	}
-	if len(route.Rooms) > 0 {
-		rooms := f.config.routing.Topology
-		brokers = slices.DeleteFunc(brokers, func(b protocol.Broker) bool {
-			return !slices.Contains(route.Rooms, cmp.Or(rooms.Brokers[c.Name+"/"+b.Name], rooms.BrokerRoom(b.Name), c.Room))
-		})
-	}
-	switch {
-	case len(brokers) == 0:
-		return blocked(NoRoute, found(Problem, "no broker for it in cluster %s is in the route's rooms (%s)", c.Name, some(route.Rooms)).
-			fixedBy("correct the route's rooms or the topology, or create the topic on a broker there"))
-	case !slices.ContainsFunc(brokers, func(b protocol.Broker) bool { return c.brokers[b.Name] == nil || c.brokers[b.Name].err == nil }):
-		return reach{obstacle: down("no broker for it is usable").obstacle}
-	}
-	return reach{}
-}
-
-func isOpen(r reach) bool { return r.obstacle.Status == OK }
-
 // obstacle returns what stops all of a topic's messages, by the config and as seen from here.
-func (f *facts) obstacle(topic string) (Finding, bool) {
+func (f *facts) obstacle(topic string) (health.Finding, bool) {
 	if !f.config.knowsRoutes() {
-		return Finding{}, false
+		return health.Finding{}, false
 	}
 	reaches := f.reaches(topic)
-	if len(reaches) == 0 || slices.ContainsFunc(reaches, isOpen) {
-		return Finding{}, false
+	if len(reaches) == 0 || slices.ContainsFunc(reaches, destination.Reach.IsOpen) {
+		return health.Finding{}, false
 	}
-	return reaches[0].obstacle, true
+	return reaches[0].Obstacle, true
 }
 
-func (f *facts) judgeRoutes() []Finding {
+// judgeDestinations returns the checks of every kind of destination.
+func (f *facts) judgeDestinations() (findings []health.Finding) {
+	var reported []overview.Broker
+	if f.backlog.hasCluster() {
+		reported = f.backlog.last.cluster.Brokers
+	}
+	for i, kind := range destination.Kinds() {
+		noneSet := health.NotChecked.Only("needs --%s or --config", kind.Name)
+		if f.config.knowsRoutes() {
+			noneSet = health.OK.Only("no %s is set", kind.Noun)
+		}
+		for _, c := range f.surveys[i].Judge(reported) {
+			if len(c.Findings) == 0 {
+				c.Findings = noneSet
+			}
+			findings = append(findings, check(c.Name, c.Findings)...)
+		}
+	}
+	return findings
+}
+
+func (f *facts) judgeRoutes() []health.Finding {
 	switch {
 	case !f.config.knowsRoutes():
-		return only(NotChecked, "needs valid destinations, from --rocketmq, --webhook or --config")
+		return health.NotChecked.Only("needs valid destinations, from flags such as --rocketmq, or from --config")
 	case !f.backlog.hasStats():
-		return only(NotChecked, "needs the list of topics, from Redis or a node")
+		return health.NotChecked.Only("needs the list of topics, from Redis or a node")
 	}
 	var unrouted grouping
 	var toBeCreated, unknown []string
@@ -146,17 +105,17 @@ func (f *facts) judgeRoutes() []Finding {
 	for _, topic := range topics {
 		reaches := f.reaches(topic)
 		for _, r := range reaches {
-			if r.obstacle.Cause != NoRoute {
+			if r.Obstacle.Cause != health.NoRoute {
 				continue
 			}
-			if slices.ContainsFunc(reaches, isOpen) {
-				r.obstacle.Status, r.obstacle.Detail = Warning, r.obstacle.Detail+", so order keys that belong there wait for up to max-wait"
+			if slices.ContainsFunc(reaches, destination.Reach.IsOpen) {
+				r.Obstacle.Status, r.Obstacle.Detail = health.Warning, r.Obstacle.Detail+", so order keys that belong there wait for up to max-wait"
 			}
-			unrouted.add(topic, r.obstacle)
+			unrouted.add(topic, r.Obstacle)
 		}
-		if slices.ContainsFunc(reaches, func(r reach) bool { return r.unknown }) {
+		if slices.ContainsFunc(reaches, func(r destination.Reach) bool { return r.Unknown }) {
 			unknown = append(unknown, topic)
-		} else if slices.ContainsFunc(reaches, func(r reach) bool { return r.toBeCreated }) {
+		} else if slices.ContainsFunc(reaches, func(r destination.Reach) bool { return r.ToBeCreated }) {
 			toBeCreated = append(toBeCreated, topic)
 		}
 	}
@@ -170,11 +129,11 @@ func (f *facts) judgeRoutes() []Finding {
 	})
 	switch {
 	case len(unknown) > 0:
-		return append(findings, found(NotChecked, "the queues of %s: they need a name server and a broker, and only %d topics are looked up", some(unknown), maxLookups))
+		return append(findings, health.NotChecked.Finding("the queues of %s: they need a name server and a broker, and only %d topics are looked up", health.Some(unknown), destination.MaxLookups))
 	case len(topics) == 0:
-		return only(OK, "no message is waiting")
+		return health.OK.Only("no message is waiting")
 	case len(toBeCreated) > 0:
-		return orOK(findings, "every topic with waiting messages has one; a broker will create %s on first use", some(toBeCreated))
+		return health.OrOK(findings, "every topic with waiting messages has one; a broker will create %s on first use", health.Some(toBeCreated))
 	}
-	return orOK(findings, "every topic with waiting messages has one (%s)", count(len(topics), "topic"))
+	return health.OrOK(findings, "every topic with waiting messages has one (%s)", count(len(topics), "topic"))
 }

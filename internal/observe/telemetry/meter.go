@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/observe/overview"
 )
 
@@ -20,7 +19,7 @@ var (
 type Meter struct {
 	identity overview.Identity
 	started  time.Time
-	clusters map[string]*rocketmq.Cluster
+	brokers  func() []overview.Broker
 
 	accepted, cancelled, attempts *prometheus.CounterVec
 	lateness, roundTrips          prometheus.Histogram
@@ -35,13 +34,13 @@ type Meter struct {
 	readings []reading
 }
 
-// NewMeter takes the node's clusters by their names.
-func NewMeter(identity overview.Identity, clusters map[string]*rocketmq.Cluster) *Meter {
+// NewMeter takes a function that gives the health of the node's brokers, for its reports.
+func NewMeter(identity overview.Identity, brokers func() []overview.Broker) *Meter {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	return &Meter{
-		identity: identity, started: time.Now(), clusters: clusters,
+		identity: identity, started: time.Now(), brokers: brokers,
 		accepted:  counter("delayd_messages_accepted_total", "Messages that this node stored.", "topic"),
 		cancelled: counter("delayd_messages_cancelled_total", "Messages that this node cancelled.", "topic"),
 		attempts:  counter("delayd_attempts_total", "This node's attempts to deliver a message, by how they ended.", "topic", "outcome"),

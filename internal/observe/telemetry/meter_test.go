@@ -49,11 +49,11 @@ func (s *slowStore) Stats(ctx context.Context) (message.Stats, error) {
 func withNode(t *testing.T, test func(n *node)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		n := &node{T: t, meter: telemetry.NewMeter(overview.Identity{Host: "here"}, nil), redis: redistest.Server(t)}
+		n := &node{T: t, meter: telemetry.NewMeter(overview.Identity{Host: "here"}, func() []overview.Broker { return nil }), redis: redistest.Server(t)}
 		store, err := whole.Open(t.Context(), redistest.Client(t, n.redis), redisstore.Options{Shards: 2, Observer: n.meter})
 		require.NoError(t, err)
 		n.store = &slowStore{View: store}
-		n.handler = telemetry.Handler(nil, nil, nil, n.meter.Collectors(n.store)...)
+		n.handler = telemetry.Handler(n.meter.Collectors(n.store)...)
 		test(n)
 	})
 }

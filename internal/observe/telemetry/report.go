@@ -2,8 +2,6 @@ package telemetry
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -42,8 +40,10 @@ func (m *Meter) Report(node string, redisNow time.Time) []byte {
 	// A node that has just started would otherwise make a great rate of its first message.
 	seconds := max(to.at.Sub(from.at), readingGap).Seconds()
 	last := len(latenessBuckets) - 1
+	brokers := m.brokers()
 	report := overview.Report{
-		Identity: m.identity, ClockSkewMs: to.at.Round(0).Sub(redisNow).Milliseconds(), Brokers: m.brokers(),
+		Identity: m.identity, ClockSkewMs: to.at.Round(0).Sub(redisNow).Milliseconds(),
+		Brokers: brokers[:min(len(brokers), maxReportedBrokers)],
 		Rates: overview.Rates{
 			Accepted:  float64(to.accepted-from.accepted) / seconds,
 			Cancelled: float64(to.cancelled-from.cancelled) / seconds,
@@ -80,13 +80,4 @@ func (m *Meter) nodeID() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.node
-}
-
-func (m *Meter) brokers() (brokers []overview.Broker) {
-	for _, name := range slices.Sorted(maps.Keys(m.clusters)) {
-		for _, b := range m.clusters[name].Stats().Brokers {
-			brokers = append(brokers, overview.Broker{Cluster: name, Name: b.Name, Up: b.Up, Failures: b.Failures})
-		}
-	}
-	return brokers[:min(len(brokers), maxReportedBrokers)]
 }

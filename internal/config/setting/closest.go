@@ -1,4 +1,4 @@
-package config
+package setting
 
 import (
 	"strings"
@@ -12,10 +12,11 @@ import (
 func Closest(name string, flags *pflag.FlagSet) string {
 	var names []string
 	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	return closest(name, names)
+	return ClosestName(name, names)
 }
 
-func closest(name string, known []string) string {
+// ClosestName returns the known name that a misspelt one most likely meant, or "".
+func ClosestName(name string, known []string) string {
 	squash := strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace
 	name = squash(strings.ToLower(name))
 	best, bestDistance := "", min(2, len(name)/3)+1

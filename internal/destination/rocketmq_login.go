@@ -1,12 +1,14 @@
-package config
+package destination
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
@@ -25,18 +27,15 @@ const (
 	tlsUnverified
 )
 
-// loginPrefix makes a flag's name of a key's.
-const loginPrefix = "rocketmq-"
-
-func (l *Login) keys() []key {
-	keys := []key{
-		{name: "access-key", value: Text(&l.accessKey, notEmpty), secret: true},
-		{name: "secret-key", value: Text(&l.secretKey, notEmpty), secret: true},
-		{name: "tls", value: choice(&l.tls, map[string]tlsMode{"off": tlsOff, "verify": tlsVerify, "unverified": tlsUnverified})},
-		{name: "ca", value: Text(&l.ca, notEmpty)},
+func (l *Login) keys() []setting.Key {
+	keys := []setting.Key{
+		{Name: "access-key", Value: setting.Text(&l.accessKey, setting.NotEmpty), Secret: true},
+		{Name: "secret-key", Value: setting.Text(&l.secretKey, setting.NotEmpty), Secret: true},
+		{Name: "tls", Value: setting.Choice(&l.tls, map[string]tlsMode{"off": tlsOff, "verify": tlsVerify, "unverified": tlsUnverified})},
+		{Name: "ca", Value: setting.Text(&l.ca, setting.NotEmpty)},
 	}
 	for i := range keys {
-		keys[i].flat = loginPrefix + keys[i].name
+		keys[i].Flag = "rocketmq-" + keys[i].Name
 	}
 	return keys
 }
@@ -50,21 +49,20 @@ func (l *Login) AddFlags(flags *pflag.FlagSet) {
 		"ca":         "PEM `FILE` of the authorities that verify RocketMQ, in the place of the system's",
 	}
 	for _, k := range l.keys() {
-		if flags.Var(k.value, k.flat, usages[k.name]); k.secret {
-			MarkSecret(flags, k.flat)
+		flags.Var(k.Value, k.Flag, usages[k.Name])
+		if k.Secret {
+			setting.MarkSecret(flags, k.Flag)
 		}
 	}
 }
 
 // inherit takes from the flags what a cluster's entry leaves out. Keys go as a pair, and so do tls and ca.
-func (l *Login) inherit(flags Login, entry origin) {
+func (l *Login) inherit(flags Login, entry setting.Origin) {
 	if l.accessKey == "" && l.secretKey == "" {
 		l.accessKey, l.secretKey = flags.accessKey, flags.secretKey
 	}
-	if _, given := entry.given["tls"]; !given {
-		if l.tls = flags.tls; l.ca == "" {
-			l.ca = flags.ca
-		}
+	if !entry.Has("tls") {
+		l.tls, l.ca = flags.tls, cmp.Or(l.ca, flags.ca)
 	}
 }
 
@@ -77,7 +75,8 @@ func (l *Login) Dialer() (dialer remoting.Dialer, err error) {
 	case l.ca != "" && l.tls != tlsVerify:
 		return dialer, errors.New("RocketMQ's ca would not be used; set its tls to verify")
 	case l.ca != "":
-		if dialer.TLS, err = Trusting(l.ca); err != nil {
+		dialer.TLS, err = setting.Trusting(l.ca)
+		if err != nil {
 			return dialer, fmt.Errorf("RocketMQ's ca: %w", err)
 		}
 	case l.tls != tlsOff:

@@ -1,4 +1,9 @@
-package config
+// Package setting reads single settings from flags, DELAYD_* variables and a YAML file, in that
+// order of precedence. A setting's parser is a [pflag.Value], whichever of them the text comes from.
+// It checks the text at once, while an error can still name the flag, variable or line.
+//
+// Packages config and destination say which settings there are.
+package setting
 
 import (
 	"errors"
@@ -18,13 +23,13 @@ import (
 // value is a flag's parser and printer. Its errors give the cause and the fix,
 // and leave it to the caller to name the flag, variable or line.
 type value[T any] struct {
-	target *T
-	kind   string
-	parse  func(string) (T, error)
-	format func(T) string
+	target   *T
+	typeName string
+	parse    func(string) (T, error)
+	format   func(T) string
 }
 
-func (v value[T]) Type() string   { return v.kind }
+func (v value[T]) Type() string   { return v.typeName }
 func (v value[T]) String() string { return v.format(*v.target) }
 
 func (v value[T]) Set(text string) error {
@@ -33,6 +38,11 @@ func (v value[T]) Set(text string) error {
 		*v.target = parsed
 	}
 	return err
+}
+
+// New is a flag with a parser and a printer of the caller's own.
+func New[T any](target *T, typeName string, parse func(string) (T, error), format func(T) string) pflag.Value {
+	return value[T]{target, typeName, parse, format}
 }
 
 // Text is a flag for a string that passes the check.
@@ -51,34 +61,6 @@ func Int(target *int, least, most int) pflag.Value {
 		return n, nil
 	}
 	return value[int]{target, "int", parse, strconv.Itoa}
-}
-
-// concurrency is a flag for a webhook's hard cap, or for "auto", which is stored as zero.
-func concurrency(target *int) pflag.Value {
-	parse := func(text string) (n int, err error) {
-		if plain(text) != "auto" && Int(&n, 1, maxConcurrency).Set(text) != nil {
-			err = fmt.Errorf("%.40q is neither auto nor a whole number from 1 to %d", text, maxConcurrency)
-		}
-		return n, err
-	}
-	format := func(n int) string {
-		if n == 0 {
-			return "auto"
-		}
-		return strconv.Itoa(n)
-	}
-	return value[int]{target, "int", parse, format}
-}
-
-// secrets is a flag for a list that is kept as one text, with commas. It can be repeated.
-func secrets(target *string, check func(string) error) pflag.Value {
-	var given []string
-	parse := func(text string) (string, error) {
-		given = append(given, text)
-		joined := strings.Join(given, ",")
-		return joined, check(joined)
-	}
-	return value[string]{target, listKind, parse, func(text string) string { return text }}
 }
 
 // Duration is a flag for a duration in any form that the API takes.
@@ -113,7 +95,8 @@ func Time(target *time.Time) pflag.Value {
 	return value[time.Time]{target, "time", message.ParseTime, format}
 }
 
-const listKind = "list"
+// ListType is the type name of a flag that the file may give as a YAML list.
+const ListType = "list"
 
 // List is a flag for items that pass the check. It can be repeated, and takes
 // commas between items, or semicolons as RocketMQ's own NAMESRV_ADDR has them.
@@ -124,13 +107,14 @@ func List(target *[]string, check func(string) error) pflag.Value {
 		given = append(given, items...)
 		return given, err
 	}
-	return value[[]string]{target, listKind, parse, joinList}
+	return value[[]string]{target, ListType, parse, joinList}
 }
 
 func splitList(text string, check func(string) error) ([]string, error) {
 	var items []string
 	for item := range strings.SplitSeq(strings.ReplaceAll(text, ";", ","), ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		if err := check(item); err != nil {
@@ -143,15 +127,16 @@ func splitList(text string, check func(string) error) ([]string, error) {
 
 func joinList(items []string) string { return strings.Join(items, ",") }
 
-// distinct is a list within a section, which has at least one item, and none twice.
-func distinct(target *[]string, check func(string) error) pflag.Value {
-	parse := func(text string) ([]string, error) { return splitDistinct(text, check) }
-	return value[[]string]{target, listKind, parse, joinList}
+// Distinct is a list within a section, which has at least one item, and none twice.
+func Distinct(target *[]string, check func(string) error) pflag.Value {
+	parse := func(text string) ([]string, error) { return SplitDistinct(text, check) }
+	return value[[]string]{target, ListType, parse, joinList}
 }
 
-func splitDistinct(text string, check func(string) error) ([]string, error) {
+// SplitDistinct parses a list for [Distinct].
+func SplitDistinct(text string, check func(string) error) ([]string, error) {
 	seen := map[string]bool{}
-	items, err := splitList(text, both(check, func(item string) error {
+	items, err := splitList(text, Both(check, func(item string) error {
 		if seen[item] {
 			return fmt.Errorf("%.80q is listed twice; keep one", item)
 		}
@@ -164,14 +149,14 @@ func splitDistinct(text string, check func(string) error) ([]string, error) {
 	case items == nil:
 		return nil, errors.New("the list is empty; give at least one item")
 	}
-	return items, checkCount(len(items), maxItems)
+	return items, CheckCount(len(items), MaxItems)
 }
 
-// choice is one of a few words.
-func choice[T comparable](target *T, meanings map[string]T) pflag.Value {
+// Choice is a flag for one of a few words.
+func Choice[T comparable](target *T, meanings map[string]T) pflag.Value {
 	words := slices.Sorted(maps.Keys(meanings))
 	parse := func(text string) (T, error) {
-		meaning, ok := meanings[plain(text)]
+		meaning, ok := meanings[Normalize(text)]
 		if !ok {
 			return meaning, fmt.Errorf("%.40q is not a choice; use one of: %s", text, strings.Join(words, ", "))
 		}
@@ -181,23 +166,4 @@ func choice[T comparable](target *T, meanings map[string]T) pflag.Value {
 		return words[slices.IndexFunc(words, func(word string) bool { return meanings[word] == meaning })]
 	}
 	return value[T]{target, "choice", parse, format}
-}
-
-// selectors is a list of selectors' names.
-func selectors(target *Selectors) pflag.Value {
-	parse := func(text string) (Selectors, error) {
-		names, err := splitDistinct(text, notEmpty)
-		if err != nil {
-			return Selectors{}, err
-		}
-		return ParseSelectors(names)
-	}
-	format := func(s Selectors) string {
-		names := []string{s.KeyedName, s.UnkeyedName}
-		if s.MachineRoom {
-			names = append(names, machineRoomSelector)
-		}
-		return joinList(names)
-	}
-	return value[Selectors]{target, listKind, parse, format}
 }

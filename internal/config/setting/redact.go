@@ -1,4 +1,4 @@
-package config
+package setting
 
 import (
 	"net/url"
@@ -6,6 +6,21 @@ import (
 )
 
 const hidden = "(hidden)"
+
+// Printed returns the key's value for printing. A secret is redacted, unless it was written as a
+// reference, which is then shown in its place.
+func (k Key) Printed(written string) string {
+	text := k.Value.String()
+	switch {
+	case text == "0" && k.Value.Type() == "duration":
+		return "0s"
+	case k.Secret && isReference(written):
+		return written
+	case k.Secret && text != "":
+		return Redact(text)
+	}
+	return text
+}
 
 // Redact keeps only the scheme and host of a URL, since a secret can stand in
 // its user, path or query. Of anything else it keeps nothing.

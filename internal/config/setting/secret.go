@@ -1,18 +1,15 @@
-package config
+package setting
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// A secret setting may say where its value is, in the place of the value.
+// A secret may be given as a reference, which says where its value is.
 const (
 	fromFile     = "file:"
 	fromVariable = "env:"
@@ -32,18 +29,28 @@ func MarkSecret(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
-// secretValue holds a reference back from the flag's parser, since only one that isn't overridden must lead somewhere.
+// secretValue keeps a reference from the flag's parser, to be followed later. So a reference that
+// another source overrides may name a file that doesn't exist.
 type secretValue struct {
 	pflag.Value
 	reference string
 }
 
 func (v *secretValue) Set(text string) error {
-	if v.reference = ""; isReference(text) {
+	v.reference = ""
+	if isReference(text) {
 		v.reference = text
 		return nil
 	}
 	return v.Value.Set(text)
+}
+
+// Reference returns the file:PATH or env:NAME that a secret flag was given as, or "".
+func Reference(flag *pflag.Flag) string {
+	if secret, ok := flag.Value.(*secretValue); ok {
+		return secret.reference
+	}
+	return ""
 }
 
 // resolveFlag follows the flag's reference, if it has one.
@@ -56,12 +63,12 @@ func (e Env) resolveFlag(flag *pflag.Flag) error {
 	return nil
 }
 
-// resolveEntry follows the references among the keys of a section's entry.
-func (e Env) resolveEntry(entry origin, keys []key) error {
+// ResolveKeys follows the references among the keys of one of the file's entries.
+func (e Env) ResolveKeys(entry Origin, keys []Key) error {
 	for _, k := range keys {
-		if given := entry.given[k.name]; k.secret && isReference(given.text) {
-			if err := e.resolve(given.text, k.value); err != nil {
-				return under(given.line, k.name, err)
+		if text := entry.Text(k.Name); k.Secret && isReference(text) {
+			if err := e.resolve(text, k.Value); err != nil {
+				return Blame(entry.LineOf(k.Name), k.Name, err)
 			}
 		}
 	}
@@ -74,7 +81,7 @@ var variableShape = regexp.MustCompile(`^\w{1,200}$`)
 func (e Env) resolve(reference string, value pflag.Value) error {
 	var secret string
 	if path, ok := strings.CutPrefix(reference, fromFile); ok {
-		text, err := readText(path)
+		text, err := ReadText(path)
 		if err != nil {
 			return fmt.Errorf("can't read the secret: %w", err)
 		}
@@ -84,7 +91,8 @@ func (e Env) resolve(reference string, value pflag.Value) error {
 	} else {
 		return errors.New("env: takes a variable's name, with no $ or space, as in env:API_TOKEN")
 	}
-	switch secret = strings.TrimSpace(secret); {
+	secret = strings.TrimSpace(secret)
+	switch {
 	case secret == "":
 		return fmt.Errorf("%s holds nothing; put the secret there", reference)
 	case strings.ContainsAny(secret, "\r\n"):
@@ -96,14 +104,4 @@ func (e Env) resolve(reference string, value pflag.Value) error {
 		return fmt.Errorf("in %s: %w", reference, err)
 	}
 	return nil
-}
-
-// readText returns a file as UTF-8 with no byte order mark and no space around it, whichever editor saved it.
-func readText(path string) ([]byte, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return bytes.TrimSpace(data), err
 }

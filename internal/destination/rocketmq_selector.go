@@ -1,24 +1,27 @@
-package config
+package destination
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/config/setting"
 )
 
-// Selectors is how a route chooses queues.
+// Selectors say how a route to RocketMQ chooses a queue for each message.
 type Selectors struct {
 	// Keyed chooses for messages with an order key.
 	Keyed selector.Func
-	// Unkeyed makes what chooses for the rest, which may keep a turn of its own.
+	// Unkeyed makes a selector for the other messages. Each topic gets its own, since one can have state.
 	Unkeyed func() selector.Func
 	// MachineRoom confines both to the brokers of some rooms.
 	MachineRoom bool
 	// KeyedName and UnkeyedName are the names of the two, given or default.
 	KeyedName, UnkeyedName string
-	// NamesUnkeyed says that the second was given.
+	// NamesUnkeyed is set if UnkeyedName was given, and is not the default.
 	NamesUnkeyed bool
 }
 
@@ -48,7 +51,7 @@ func SelectorNames() []string {
 func ParseSelectors(names []string) (Selectors, error) {
 	var s Selectors
 	for _, written := range names {
-		switch name := plain(written); {
+		switch name := setting.Normalize(written); {
 		case name == machineRoomSelector:
 			s.MachineRoom = true
 		case keyedSelectors[name] != nil:
@@ -68,4 +71,23 @@ func ParseSelectors(names []string) (Selectors, error) {
 	s.KeyedName, s.UnkeyedName = cmp.Or(s.KeyedName, "hash"), cmp.Or(s.UnkeyedName, "round-robin")
 	s.Keyed, s.Unkeyed = keyedSelectors[s.KeyedName](), unkeyedSelectors[s.UnkeyedName]
 	return s, nil
+}
+
+// selectors is a key's parser for a list of selectors' names.
+func selectors(target *Selectors) pflag.Value {
+	parse := func(text string) (Selectors, error) {
+		names, err := setting.SplitDistinct(text, setting.NotEmpty)
+		if err != nil {
+			return Selectors{}, err
+		}
+		return ParseSelectors(names)
+	}
+	format := func(s Selectors) string {
+		names := []string{s.KeyedName, s.UnkeyedName}
+		if s.MachineRoom {
+			names = append(names, machineRoomSelector)
+		}
+		return strings.Join(names, ",")
+	}
+	return setting.New(target, setting.ListType, parse, format)
 }

@@ -1,6 +1,7 @@
-package config
+package setting
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +14,8 @@ import (
 
 const envPrefix = "DELAYD_"
 
-// What this package notes on a flag.
+// The annotations that this package keeps on a flag: its variable, if [Scope] named one, and
+// where its value came from.
 const (
 	variableNote = "delayd/variable"
 	sourceNote   = "delayd/source"
@@ -51,7 +53,7 @@ func variableName(words string) string {
 // send a duplicate, and a compose file's DELAYD_TAG would tag every message.
 func Scope(flags *pflag.FlagSet, command string, names ...string) {
 	for _, name := range names {
-		note(flags.Lookup(name), variableNote, variableName(command+" "+name))
+		annotate(flags.Lookup(name), variableNote, variableName(command+" "+name))
 	}
 }
 
@@ -94,11 +96,22 @@ func (e Env) apply(flag *pflag.Flag) error {
 	return e.resolveFlag(flag)
 }
 
+// ApplyFile sets each flag that is still unset from the top level of the file at path. It sets all
+// of them even if one fails, so that the file's log-format applies to that error.
+func (e Env) ApplyFile(flags *pflag.FlagSet, path string, top Origin) (err error) {
+	for name, given := range top.given {
+		if flag := flags.Lookup(name); flag != nil && !flag.Changed {
+			err = cmp.Or(err, set(flag, given.text, top.Source(path, name)), e.resolveFlag(flag))
+		}
+	}
+	return err
+}
+
 // injected matches what Kubernetes and Docker's links set for any service whose
 // name starts with "delayd". No flag may have such a variable.
 var injected = regexp.MustCompile(`_(SERVICE_HOST|PORT)($|_)`)
 
-// Unknown lists the DELAYD_* variables that are not among those given, and so may be
+// Unknown lists the DELAYD_* variables that are not among the known, and so may be
 // misspelt. They are worth a warning but no error, since others set them too.
 func (e Env) Unknown(known []string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(name string) bool {
@@ -111,23 +124,19 @@ func set(flag *pflag.Flag, text, source string) error {
 		return ValueError(flag, err)
 	}
 	flag.Changed = true
-	note(flag, sourceNote, source)
+	annotate(flag, sourceNote, source)
 	return nil
 }
 
-// ValueError rewords the one error of a flag's parser that isn't meant for people.
+// ValueError rewords the error of a boolean flag, for which pflag gives strconv's text.
 func ValueError(flag *pflag.Flag, err error) error {
-	return valueError(flag.Value, err)
-}
-
-func valueError(value pflag.Value, err error) error {
-	if err != nil && value.Type() == "bool" {
+	if err != nil && flag.Value.Type() == "bool" {
 		return errors.New("it must be true or false")
 	}
 	return err
 }
 
-func note(flag *pflag.Flag, key, text string) {
+func annotate(flag *pflag.Flag, key, text string) {
 	if flag.Annotations == nil {
 		flag.Annotations = map[string][]string{}
 	}
