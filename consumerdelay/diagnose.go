@@ -70,8 +70,7 @@ func (s *Status) blameStuckHandlers() {
 	}
 }
 
-// cause picks the member's overall cause: its own state, or else its worst queue's. The caller holds
-// c.mu.
+// cause is the member's own state, or else the cause of its worst queue. The caller holds c.mu.
 func (c *Consumer) cause(queues []QueueStatus, takingOver int) (Cause, string) {
 	switch {
 	case c.state == created:

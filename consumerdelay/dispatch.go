@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// localRetryPause comes before a retry in this process, when the broker won't take a failed message
-	// back.
+	// localRetryPause precedes a retry in this process, if the broker won't take the message back.
 	localRetryPause = 5 * time.Second
 	// An orderly queue pauses after a failure, for twice as long each time.
 	minOrderlyPause, maxOrderlyPause = time.Second, 30 * time.Second
@@ -155,8 +154,7 @@ func (q *queue) deadLetter(ctx context.Context, failed *item, cause error) bool 
 	return moved
 }
 
-// pauseAfter is the pause before an orderly retry: what the handler asked for, or the option, or a
-// backoff.
+// pauseAfter is the pause before an orderly retry: the handler's choice, the option, or a backoff.
 func (s *settings) pauseAfter(tries int32, asked time.Duration) time.Duration {
 	for _, pause := range []time.Duration{asked, s.orderlyPause} {
 		if pause > 0 {
@@ -166,8 +164,7 @@ func (s *settings) pauseAfter(tries int32, asked time.Duration) time.Duration {
 	return min(minOrderlyPause<<min(tries, 10), maxOrderlyPause)
 }
 
-// awaitRetry waits to retry a failed message in this process. It reports whether a handler may be
-// called.
+// awaitRetry pauses before a retry in this process, and then calls [queue.acquire].
 func (q *queue) awaitRetry(ctx context.Context, pause time.Duration, failed *item, cause error) bool {
 	q.noteRetrying(failed, cause)
 	return wait.Sleep(ctx, pause) && q.acquire(ctx)

@@ -27,8 +27,7 @@ const (
 	defaultMaxRetries = 16
 )
 
-// settings are what a consumer has read from its options and its [Config]. A zero limit or time means
-// none.
+// settings come from a consumer's options and its [Config]. A zero limit or time means none.
 type settings struct {
 	group, namespace, clientID string
 	resolver                   primitive.NsResolver
@@ -147,8 +146,7 @@ func (s *settings) checkNumbers(tps int64) error {
 	return nil
 }
 
-// readStart reads consumer.WithConsumeTimestamp as the library does: in UTC, and 30 minutes ago by
-// default.
+// readStart reads consumer.WithConsumeTimestamp with the library's time zone and default.
 func (s *settings) readStart(timestamp string) (err error) {
 	if timestamp == "" {
 		s.fromTime = time.Now().Add(-30 * time.Minute)

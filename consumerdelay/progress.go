@@ -47,8 +47,7 @@ func (p *progress) backlog(s hold.State) (held, due int64) {
 	return int64(s.Held) + max(0, p.end-s.Next) - dueOnBroker, int64(s.Taken+s.Due) + dueOnBroker
 }
 
-// sample asks the broker for the backlog, since a queue whose window is full makes no pulls to learn
-// it.
+// sample asks the broker for the backlog, which pulls can't tell while the window is full.
 func (q *queue) sample(ctx context.Context, window *window) {
 	end, dueEnd, err := q.askEnds(ctx, window.State())
 	if err != nil {

@@ -65,8 +65,7 @@ func itemsOf(records []mqgroup.Record, behind time.Duration) []*item {
 	return items
 }
 
-// mayPull waits for the options PullInterval and ConsumeConcurrentlyMaxSpan. It is false once ctx
-// ends.
+// mayPull applies the options PullInterval and ConsumeConcurrentlyMaxSpan, until ctx ends.
 func (q *queue) mayPull(ctx context.Context, window *window) bool {
 	s := &q.consumer.settings
 	if s.pullInterval > 0 {

@@ -101,9 +101,8 @@ func (q *queue) run(ctx context.Context) {
 	}
 }
 
-// isOurs is false once another member may have taken the queue. That can happen as soon as a
-// connection is cut, but only the orderly mode stops for it: in the concurrent mode it just costs
-// repeats.
+// isOurs is false once another member may have taken the queue. A cut connection is enough for that,
+// but only the orderly mode stops for one: in the concurrent mode it just costs repeats.
 func (q *queue) isOurs() bool {
 	c := q.consumer
 	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.BrokerName) == q.session)

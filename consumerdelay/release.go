@@ -58,8 +58,7 @@ func (q *queue) release(ctx context.Context, window *window) (err error) {
 	return err
 }
 
-// leaveUnfinished hands messages to [queue.release]. If that has already run, it only frees their
-// space.
+// leaveUnfinished hands messages to [queue.release], or frees their space if that has run.
 func (q *queue) leaveUnfinished(items []*item) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

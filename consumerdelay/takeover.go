@@ -16,8 +16,7 @@ const (
 	// lockTimeout is how long a take-over waits for the queue's lock, before it goes on without it. A
 	// live owner lets go sooner, so the holder is dead, and its lock would last for up to a minute.
 	lockTimeout = 15 * time.Second
-	// soleMemberLockTimeout replaces it for a group's only member. It allows for one that is just
-	// joining.
+	// soleMemberLockTimeout replaces it for a lone member, in case another is just joining.
 	soleMemberLockTimeout = time.Second
 	// The pause between tries doubles. It starts short, since a hand-over mostly takes milliseconds.
 	minTakeOverGap, maxTakeOverGap = 10 * time.Millisecond, 500 * time.Millisecond

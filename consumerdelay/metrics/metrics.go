@@ -41,23 +41,23 @@ func NewCollector(c *consumerdelay.Consumer) prometheus.Collector {
 	ofQueue := func(name, help string) *prometheus.Desc { return describe(name, help, "topic", "broker", "queue") }
 	return &collector{
 		consumer: c,
-		cause:    describe("cause", "1 for the cause of the member's backlog, or for on-time, and 0 for the rest.", "cause"),
+		cause:    describe("cause", "1 for the cause of the consumer's backlog, or for on-time, and 0 for the other causes.", "cause"),
 		byMember: []metric[status]{
 			{describe("delay_seconds", "The group delay."), gauge, func(s status) float64 { return s.Delay.Seconds() }},
-			{describe("warnings", "The warnings in its status."), gauge, func(s status) float64 { return float64(len(s.Warnings)) }},
+			{describe("warnings", "The number of warnings in the consumer's status."), gauge, func(s status) float64 { return float64(len(s.Warnings)) }},
 			{describe("buffered_messages", "Messages in memory."), gauge, func(s status) float64 { return float64(s.Buffered) }},
-			{describe("buffered_bytes", "Their size as stored."), gauge, func(s status) float64 { return float64(s.BufferedBytes) }},
+			{describe("buffered_bytes", "The stored size of the messages in memory."), gauge, func(s status) float64 { return float64(s.BufferedBytes) }},
 			{describe("handled_total", "Messages that a handler finished."), counter, func(s status) float64 { return float64(s.Handled) }},
-			{describe("failed_total", "Failed tries of messages."), counter, func(s status) float64 { return float64(s.Failed) }},
-			{describe("offset_moves_total", "Times that a broker moved an offset."), counter, func(s status) float64 { return float64(s.OffsetMoves) }},
+			{describe("failed_total", "Failed attempts to handle a message."), counter, func(s status) float64 { return float64(s.Failed) }},
+			{describe("offset_moves_total", "How often a broker moved the group's offset."), counter, func(s status) float64 { return float64(s.OffsetMoves) }},
 		},
 		byQueue: []metric[queueStatus]{
 			{ofQueue("held_messages", "Messages that are not due yet."), gauge, func(q queueStatus) float64 { return float64(q.Held) }},
-			{ofQueue("overdue_messages", "Messages that are due, and not done."), gauge, func(q queueStatus) float64 { return float64(q.Overdue) }},
+			{ofQueue("overdue_messages", "Messages that are due but not yet handled."), gauge, func(q queueStatus) float64 { return float64(q.Overdue) }},
 			{ofQueue("late_seconds", "How long due messages are waiting for a handler."), gauge, func(q queueStatus) float64 { return q.Late.Seconds() }},
 			{ofQueue("rate_in", "Messages that become due each second."), gauge, func(q queueStatus) float64 { return q.RateIn }},
-			{ofQueue("rate_out", "Messages that are done each second."), gauge, func(q queueStatus) float64 { return q.RateOut }},
-			{ofQueue("stuck_seconds", "How long its oldest stuck handler has run, or 0."), gauge, stuckSeconds},
+			{ofQueue("rate_out", "Messages that are handled each second."), gauge, func(q queueStatus) float64 { return q.RateOut }},
+			{ofQueue("stuck_seconds", "How long the queue's oldest stuck handler has run, or 0."), gauge, stuckSeconds},
 		},
 	}
 }

@@ -56,8 +56,7 @@ func cutBroker(queues []*primitive.MessageQueue) (own, rest []*primitive.Message
 	return queues[:end], queues[end:]
 }
 
-// indexOf is Java's abs(hash % count). The remainder comes first: the smallest int32 has no absolute
-// value.
+// indexOf is Java's abs(hash % count), in that order: the smallest int32 has no absolute value.
 func indexOf(hash int32, count int) int {
 	remainder := int(hash) % count
 	return max(remainder, -remainder)

@@ -37,8 +37,7 @@ func (w *Window[T]) Reserve(ctx context.Context, most int) (Reservation, error) 
 	return Reservation{}, ctx.Err()
 }
 
-// grant returns the space that the window may reserve now, or else how long to wait before asking
-// again.
+// grant returns the space that the window may reserve now, or else how long to wait.
 func (w *Window[T]) grant(most int, now time.Time) (Size, time.Duration) {
 	b := w.buffer
 	if pause := w.pausedUntil.Sub(now); pause > 0 {

@@ -16,8 +16,7 @@ type delayLevel struct {
 	released int64 // the offset in waiting of the next to go
 }
 
-// delayQueue is where the messages of a level wait. Levels count from 1. A higher one than the
-// last means the last.
+// delayQueue holds the messages of a level, from 1 up. Any level past the last means the last.
 func (b *Broker) delayQueue(level int64) *queue {
 	return &b.levels[min(level, int64(len(b.levels)))-1].waiting
 }

@@ -84,8 +84,7 @@ func (c *Client) Route(ctx context.Context, topic string) error {
 	return nil
 }
 
-// setRoute records a route, and returns the replicas that are no longer in any, for the caller to
-// close.
+// setRoute records a route. It returns the replicas that have left, for the caller to close.
 func (c *Client) setRoute(topic string, route []protocol.Broker) (gone []*replica) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -91,8 +91,7 @@ func (c *Client) bisect(ctx context.Context, q Queue, at time.Time) (int64, erro
 	return low, err
 }
 
-// OffsetAt is [Client.OffsetNear], but exact on every broker: it reads forward from just before the
-// time.
+// OffsetAt is an exact [Client.OffsetNear]. It reads forward from just before the time.
 func (c *Client) OffsetAt(ctx context.Context, q Queue, at time.Time) (int64, error) {
 	at = at.Truncate(time.Millisecond)
 	offset, err := c.OffsetNear(ctx, q, at.Add(-time.Millisecond))

@@ -137,8 +137,7 @@ func (c *Client) dial(ctx context.Context) error {
 	return nil
 }
 
-// Silence is how long calls have been waiting with no response to any of them. It is zero if none
-// waits.
+// Silence is how long calls have waited with no response to any, or zero if none waits.
 func (c *Client) Silence() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -56,8 +56,7 @@ func CheckAddresses(addrs []string) error {
 // NameServers asks one cluster's name servers. It is safe for concurrent use.
 type NameServers struct {
 	clients []*Client
-	// first is the index of the one that last gave a route. Lookups start there, to skip any that are
-	// down.
+	// first indexes the one that last gave a route. Starting there skips any that are down.
 	first atomic.Int32
 }
 
