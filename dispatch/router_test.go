@@ -65,7 +65,7 @@ func TestABadRouteIsRefusedWithItsNumber(t *testing.T) {
 		"it has no destination":         {Topics: []string{"*"}},
 		"it has no topics":              {Destination: named("x")},
 		`no topic can match ""`:         {Topics: []string{""}, Destination: named("x")},
-		`no topic can match "orders.*"`: {Topics: []string{"orders.*"}, Destination: named("x")},
+		`no topic can match "orders/*"`: {Topics: []string{"orders/*"}, Destination: named("x")},
 		`no topic can match "[a-z]?"`:   {Topics: []string{"[a-z]?"}, Destination: named("x")},
 	} {
 		_, err := dispatch.NewRouter(good, route)

@@ -109,7 +109,7 @@ func TestAFaultInTheFileIsRefusedWithItsLineAndNoSecret(t *testing.T) {
 		"listen: 7480":                        `line 2: listen: "7480" is not HOST:PORT`,
 		"rocketmq: namesrv":                   `line 2: rocketmq: "namesrv" is not a RocketMQ name server's address; write host:port`,
 		"log-level: loud":                     "line 2: log-level: ",
-		"webhook-topics: a.b":                 "line 2: webhook-topics: no topic can match",
+		"webhook-topics: a/b":                 "line 2: webhook-topics: no topic can match",
 		"namespace:":                          "line 2: namespace: it has no value",
 		"namespace: [a, b]":                   "line 2: namespace: it takes a plain value",
 		"namespace: ${STAGE}":                 "line 2: namespace: ${...} is not expanded",

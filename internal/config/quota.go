@@ -36,11 +36,11 @@ type quota struct {
 
 func (q *Quotas) addFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Int(&q.Default.MaxWaiting, 0, math.MaxInt32), "max-waiting",
-		"at most about `N` scheduled messages on each topic; 0 is no limit")
+		"refuse submits to a topic that has about `N` scheduled messages; 0 is no limit")
 	flags.Var(setting.Duration(&q.Default.MaxDelay, 0), "max-delay",
-		"longest `DURATION` until a message is due; 0s is no limit")
+		"refuse a message that is due more than this `DURATION` ahead; 0s allows 100 years")
 	flags.Var(setting.Int(&q.MaxTopics, 1, maxTopics), "max-topics",
-		"at most about `N` topics with messages")
+		"refuse a new topic once about `N` topics hold messages; up to 100000")
 }
 
 func (q *quota) keys() []setting.Key {

@@ -28,17 +28,17 @@ func defaultRelay() Relay {
 
 func (r *Relay) addFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Text(&r.Inbox, checkWritable), "relay-inbox",
-		"RocketMQ `TOPIC` through which producers schedule and cancel messages")
+		"turn on the relay, which reads submits and cancels from this RocketMQ `TOPIC`")
 	flags.Var(setting.List(&r.Topics, setting.CheckTopicPattern), "relay-topics",
-		"topics that the inbox's messages may name, as `PATTERN[,PATTERN]` with *")
+		"let the relay act on topics that match `PATTERN[,PATTERN]`; required with --relay-inbox")
 	flags.Var(setting.Text(&r.Rejects, checkWritable), "relay-rejects",
 		"`TOPIC` that keeps what the relay refuses; by default INBOX-rejects")
 	flags.Var(setting.Text(&r.Group, mqgroup.CheckGroup), "relay-group",
 		"consumer `GROUP` that reads the inbox; by default INBOX-relay")
 	flags.Var(setting.Duration(&r.Remember, time.Second), "relay-remember",
-		"`DURATION` for which a cancel waits for a message that it has overtaken")
+		"remember a relayed cancel that found no message for this `DURATION`, at least 1s")
 	flags.Var(setting.Duration(&r.Hold, 0), "relay-hold",
-		"longest `DURATION` that due messages wait for cancels in an inbox backlog that doesn't shrink; 0s never waits")
+		"hold due messages for at most this `DURATION` while the relay can't catch up; 0s never holds them")
 }
 
 // completed fills in the names that come from the inbox's.

@@ -70,7 +70,7 @@ func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
 	}
 	s.AddDevFlags(flags)
 	flags.Var(setting.Text(&s.Relay.Cluster, checkName), "relay-cluster",
-		"`NAME` of the cluster that has the inbox, if there are several")
+		"`NAME` of the RocketMQ cluster that has the inbox, if there are several")
 	s.addTLSFlags(flags)
 }
 
@@ -85,9 +85,9 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 		}
 	}
 	flags.Var(setting.Int(&s.MaxAttempts, 1, maxAttempts), "max-attempts",
-		"`N` failures make a dead letter; those of an outage don't count")
+		"make a message a dead letter after `N` failed attempts, not counting those in an outage")
 	flags.Var(setting.Duration(&s.RetryMin, time.Millisecond), "retry-min",
-		"`DURATION` before the first retry")
+		"wait this `DURATION` before the first retry, and twice as long before each further one")
 	flags.Var(setting.Duration(&s.RetryMax, time.Millisecond), "retry-max",
 		"longest `DURATION` between retries")
 	s.addRetentionFlags(flags)

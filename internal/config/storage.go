@@ -53,7 +53,7 @@ func (s *Storage) addRedisFlags(flags *pflag.FlagSet) {
 // AddDurabilityFlag declares how safe a write must be before it counts.
 func (s *Storage) AddDurabilityFlag(flags *pflag.FlagSet) {
 	flags.Var(setting.New(&s.Durability, "string", parseDurability, formatDurability), "durability",
-		"`LEVEL` that a write must reach before it counts: auto, memory, replicas:N, fsync, or fsync:N with N replicas")
+		"`LEVEL` that a write must reach to be acknowledged: auto, memory, replicas:N, fsync, or fsync:N with N replicas")
 }
 
 func parseDurability(text string) (redisstore.Durability, error) {
@@ -86,9 +86,9 @@ func formatDurability(d redisstore.Durability) string {
 // addRetentionFlags declares what a node keeps, and for how long.
 func (s *Storage) addRetentionFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Duration(&s.Receipts, time.Second), "receipts",
-		"`DURATION` for which a delivered or cancelled id is remembered")
+		"keep the receipt of a delivered or cancelled message for this `DURATION`, at least 1s")
 	flags.Var(setting.Duration(&s.DeadRetention, 0), "dead-retention",
-		"`DURATION` for which a dead letter is kept; 0s keeps it until someone acts")
+		"delete a dead letter after this `DURATION`; 0s keeps it until it is redriven or purged")
 	s.Quotas.addFlags(flags)
 }
 

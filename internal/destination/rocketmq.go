@@ -36,7 +36,7 @@ func (r *RocketMQ) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.List(&r.NameServers, remoting.CheckAddress), "rocketmq",
 		"name servers of RocketMQ, as `ADDR[,ADDR]`")
 	flags.Var(setting.Duration(&r.Timeout, time.Millisecond), "rocketmq-timeout",
-		"longest `DURATION` of one send to a broker")
+		"give up on a send to a broker after this `DURATION`")
 	r.Login.AddFlags(flags)
 }
 

@@ -48,7 +48,7 @@ func newClusterMetrics(name string) clusterMetrics {
 	byBroker, labels := []string{"broker"}, prometheus.Labels{"cluster": name}
 	return clusterMetrics{
 		up: prometheus.NewDesc("delayd_broker_up",
-			"0 while the broker doesn't answer, or is away from a topic's route, and otherwise 1.", byBroker, labels),
+			"0 while the broker doesn't answer or is missing from a topic's route, and otherwise 1.", byBroker, labels),
 		failures: prometheus.NewDesc("delayd_broker_failures_total",
 			"Requests to the broker that failed through no fault of their messages.", byBroker, labels),
 		queueChanges: prometheus.NewDesc("delayd_queue_count_changes_total",

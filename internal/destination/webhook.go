@@ -43,13 +43,13 @@ func (w *Webhook) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Text(&w.URL, checkWebhookURL), "webhook",
 		"`URL` to POST due messages to")
 	flags.Var(setting.List(&w.Topics, setting.CheckTopicPattern), "webhook-topics",
-		"topics for the webhook, as `PATTERN[,PATTERN]` with *; the rest go to RocketMQ")
+		"send topics that match `PATTERN[,PATTERN]` to the webhook, and the rest to RocketMQ")
 	flags.Var(secrets(&w.Secret, checkWebhookSecret), "webhook-secret",
 		"base64 `SECRET[,SECRET]` that sign each POST by the Standard Webhooks scheme")
 	flags.Var(setting.Duration(&w.Timeout, time.Millisecond), "webhook-timeout",
-		"longest `DURATION` of one POST")
+		"give up on a POST after this `DURATION`")
 	flags.Var(concurrency(&w.Concurrency), "webhook-concurrency",
-		"at most `N` POSTs at once; auto is 64, not counting those that hang")
+		"send at most `N` POSTs at once, up to 10000; auto allows 64, plus any that hang")
 	setting.MarkSecret(flags, "webhook", "webhook-secret")
 }
 

@@ -25,7 +25,7 @@ func Relay(r *relay.Relay) (collectors []prometheus.Collector) {
 	}
 	for _, outcome := range relay.Outcomes() {
 		collectors = append(collectors, prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Name: "delayd_relay_messages_total", Help: "Messages of the inbox, by what became of them.",
+			Name: "delayd_relay_messages_total", Help: "Messages that the relay read from its inbox, by what became of them.",
 			ConstLabels: prometheus.Labels{"outcome": string(outcome)},
 		}, func() float64 { return float64(r.Count(outcome)) }))
 	}

@@ -41,17 +41,17 @@ func NewMeter(identity overview.Identity, brokers func() []overview.Broker) *Met
 	}
 	return &Meter{
 		identity: identity, started: time.Now(), brokers: brokers,
-		accepted:  counter("delayd_messages_accepted_total", "Messages that this node stored.", "topic"),
+		accepted:  counter("delayd_messages_accepted_total", "Messages that this node stored, including replacements and ticks but not duplicates.", "topic"),
 		cancelled: counter("delayd_messages_cancelled_total", "Messages that this node cancelled.", "topic"),
-		attempts:  counter("delayd_attempts_total", "This node's attempts to deliver a message, by how they ended.", "topic", "outcome"),
+		attempts:  counter("delayd_attempts_total", "This node's delivery attempts, by outcome: delivered, failed, unavailable or refused.", "topic", "outcome"),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "delayd_lateness_seconds", Help: "From a message's due time until its destination accepted it.", Buckets: latenessBuckets[:],
+			Name: "delayd_lateness_seconds", Help: "Time from a message's due time until its destination accepted it, including pauses and retries.", Buckets: latenessBuckets[:],
 		}),
 		roundTrips: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "delayd_redis_request_duration_seconds", Help: "Round trips that run scripts in Redis.", Buckets: requestBuckets,
+			Name: "delayd_redis_request_duration_seconds", Help: "Duration of the round trips that run scripts in Redis, including the wait for durability.", Buckets: requestBuckets,
 		}),
 		sends: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "delayd_send_duration_seconds", Help: "From the start of a send until a broker or webhook answered.", Buckets: requestBuckets,
+			Name: "delayd_send_duration_seconds", Help: "Time from the start of a send until a broker or webhook answered or timed out.", Buckets: requestBuckets,
 		}, []string{"endpoint"}),
 		topics:   topics{byLabel: map[string]*topicSeries{}},
 		readings: []reading{{at: time.Now()}},

@@ -18,7 +18,7 @@ func Handler(metrics ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics...)
 	registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "delayd_build_info", Help: "1, with the version as a label.", ConstLabels: prometheus.Labels{"version": build.Version()},
+		Name: "delayd_build_info", Help: "Always 1, with the version as a label.", ConstLabels: prometheus.Labels{"version": build.Version()},
 	}, func() float64 { return 1 }))
 	prometheus.WrapRegistererWithPrefix("delayd_", registry).MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
