@@ -3,6 +3,7 @@
 package redismodes_test
 
 import (
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -81,7 +82,7 @@ func withParameters(rawURL string, parameters url.Values) string {
 	return rawURL + "?" + parameters.Encode()
 }
 
-// requireNothingDenied also finds the refusals that delayd or its client would put up with.
+// requireNothingDenied reads the ACL log, and so also finds denied commands whose errors delayd ignores.
 func (d deployment) requireNothingDenied(t *testing.T) {
 	t.Helper()
 	for _, server := range slices.Concat(d.masters, d.replicas, d.sentinels) {
@@ -120,7 +121,8 @@ func TestExportAndImportNeedOnlyScansBesideTheACLRule(t *testing.T) {
 	d.requireNothingDenied(t)
 }
 
-// The other tests show that the rule is enough, on the paths that they take. This one reads the code.
+// The other tests show that the rule is enough for the code that they happen to run. This one
+// searches the source for every Redis command.
 func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 	t.Parallel()
 	var allowed []string
@@ -129,10 +131,10 @@ func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 			allowed = append(allowed, command)
 		}
 	}
-	inScripts := namesIn(t, `call(?:_with)?\('(\w+)'`, "internal/redisstore/lua/*.lua", "internal/redisstore/lua/lib/*.lua")
-	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, "internal/redisstore/*.go", "internal/redisstore/redischeck/*.go", "internal/daemon/*.go")
-	// Any other method counts as the command of its name, so one that is named otherwise fails here.
-	// Do and ConfigGet send what the page lists beside the rule, or what a node can do without.
+	inScripts := namesIn(t, `call(?:_with)?\('(\w+)'`, ".lua")
+	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, ".go")
+	// Every other method is taken for the Redis command of the same name. List any exception here.
+	// Do and ConfigGet send only commands that the page lists as additions, or that are optional.
 	skipped := []string{"addhook", "close", "clusternodes", "configget", "do", "err", "exec", "options", "pipeline", "process", "val"}
 	inGo = slices.DeleteFunc(inGo, func(name string) bool { return slices.Contains(skipped, name) })
 	indirect := []string{"evalsha", "wait", "select", "asking", "cluster|slots", "cluster|shards", "cluster|nodes"}
@@ -140,22 +142,22 @@ func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 	assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(slices.Concat(inScripts, inGo, indirect)))), allowed)
 }
 
-// namesIn returns, in lower case, what the pattern captures in the files that a node runs.
-func namesIn(t *testing.T, pattern string, globs ...string) (names []string) {
+// namesIn returns, in lower case, what the pattern captures in the node's source files that have the
+// extension. It leaves out the export, whose extra commands are in exportRules.
+func namesIn(t *testing.T, pattern, extension string) (names []string) {
 	t.Helper()
-	for _, glob := range globs {
-		paths, err := filepath.Glob("../../" + glob)
-		require.NoError(t, err)
-		for _, path := range paths {
-			if strings.HasSuffix(path, "_test.go") || strings.HasPrefix(filepath.Base(path), "export.") {
-				continue
+	project, name := os.DirFS("../.."), regexp.MustCompile(pattern)
+	for _, folder := range []string{"internal/redisstore", "internal/daemon"} {
+		require.NoError(t, fs.WalkDir(project, folder, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(path) != extension || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/export") {
+				return err
 			}
-			source, err := os.ReadFile(path)
-			require.NoError(t, err)
-			for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(source, -1) {
+			source, err := fs.ReadFile(project, path)
+			for _, match := range name.FindAllSubmatch(source, -1) {
 				names = append(names, strings.ToLower(string(match[1])))
 			}
-		}
+			return err
+		}))
 	}
 	require.NotEmpty(t, names)
 	return names
