@@ -16,40 +16,43 @@ import (
 // maxErrorRunes bounds what a collector's answer adds to the log.
 const maxErrorRunes = 300
 
-// exporter is OTLP's, with failures that are logged sparingly, and a way to give up.
+// exporter wraps the SDK's OTLP exporter, to log its failures sparingly and without secrets, and to
+// let a stopping node abandon a collector that hangs.
 type exporter struct {
 	sdktrace.SpanExporter
 	logger   *slog.Logger
 	secrets  []string
 	failures rate.Sometimes
 
-	wanted context.Context
-	// giveUp ends the export in flight, and fails any later one at once.
+	// giveUp ends alive. That fails the export in flight, and any later one at once.
+	alive  context.Context
 	giveUp context.CancelFunc
 }
 
 func newExporter(ctx context.Context, s Settings, logger *slog.Logger) (e *exporter, err error) {
 	e = &exporter{logger: logger, secrets: s.secrets, failures: rate.Sometimes{Interval: time.Minute}}
-	switch s.protocol {
-	case grpcProtobuf:
-		e.SpanExporter, err = otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(s.endpoint))
-	case httpJSON:
-		e.SpanExporter, err = otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(s.endpoint), otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))
-	default:
-		e.SpanExporter, err = otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(s.endpoint))
+	var grpcOptions []otlptracegrpc.Option
+	var httpOptions []otlptracehttp.Option
+	if !s.hasEndpoint { // The standard's default is plain HTTP to localhost, but the SDK's is TLS.
+		grpcOptions, httpOptions = append(grpcOptions, otlptracegrpc.WithInsecure()), append(httpOptions, otlptracehttp.WithInsecure())
+	}
+	if s.useGRPC {
+		e.SpanExporter, err = otlptracegrpc.New(ctx, grpcOptions...)
+	} else {
+		e.SpanExporter, err = otlptracehttp.New(ctx, httpOptions...)
 	}
 	if err != nil {
 		return nil, err
 	}
-	e.wanted, e.giveUp = context.WithCancel(context.Background()) //nolint:gosec // It has no parent that would keep it alive.
+	e.alive, e.giveUp = context.WithCancel(context.Background()) //nolint:gosec // It has no parent that would keep it alive.
 	return e, nil
 }
 
-// ExportSpans returns no error, which the SDK would hand to a global that logs every one.
+// ExportSpans logs a failure itself and returns nil, because the SDK would log every single one.
 func (e *exporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(e.wanted, cancel)()
+	defer context.AfterFunc(e.alive, cancel)()
 	if err := e.SpanExporter.ExportSpans(ctx, spans); err != nil {
 		e.failures.Do(func() {
 			e.logger.Warn("spans were lost; check the collector and OTEL_EXPORTER_OTLP_*. At most one a minute is logged",
@@ -59,7 +62,7 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpa
 	return nil
 }
 
-// redact hides the headers, which a collector's refusal may quote.
+// redact hides the secrets, which an error or a collector's refusal may quote.
 func (e *exporter) redact(err error) string {
 	text := err.Error()
 	for _, secret := range e.secrets {

@@ -40,7 +40,7 @@ type Tracer struct {
 
 // Start begins to export, or returns nil if the settings ask for no export. The collector need not be there.
 func Start(ctx context.Context, settings Settings, logger *slog.Logger) (*Tracer, error) {
-	if settings.endpoint == "" {
+	if !settings.enabled {
 		return nil, nil
 	}
 	service, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("delayd"), semconv.ServiceVersion(build.Version())),
@@ -53,8 +53,13 @@ func Start(ctx context.Context, settings Settings, logger *slog.Logger) (*Tracer
 		return nil, fmt.Errorf("setting up the export of spans: %w", err)
 	}
 	// The batcher drops a span that finds its queue full, so a collector never holds up a message.
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service), sdktrace.WithSampler(settings.sampler))
-	logger.Info("exporting spans", "endpoint", settings.endpoint, "protocol", settings.protocol, "sampler", settings.samplerName)
+	options := []sdktrace.TracerProviderOption{sdktrace.WithBatcher(exporter), sdktrace.WithResource(service)}
+	if !settings.hasSampler {
+		// Follow the submitters' traces, and start none. The SDK's default would trace every message.
+		options = append(options, sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample())))
+	}
+	provider := sdktrace.NewTracerProvider(options...)
+	logger.Info("exporting spans over OTLP", "grpc", settings.useGRPC)
 	return &Tracer{
 		provider: provider, exporter: exporter, startsTraces: settings.startsTraces,
 		tracer: provider.Tracer("github.com/delayd/delayd", trace.WithSchemaURL(semconv.SchemaURL)),
@@ -81,7 +86,7 @@ func (t *Tracer) start(operation string, parent tracecontext.Context) trace.Span
 	return nil
 }
 
-// end names a span and describes it, by the messaging conventions.
+// end names a span and describes it, by OpenTelemetry's conventions for messaging, and ends it.
 func end(span trace.Span, operation string, m *message.Message, attributes []attribute.KeyValue) {
 	attributes = append(attributes, semconv.MessagingSystemNameKey.String("delayd"),
 		semconv.MessagingOperationName(operation), semconv.MessagingMessageBodySize(len(m.Body)))
@@ -94,16 +99,16 @@ func end(span trace.Span, operation string, m *message.Message, attributes []att
 	span.End()
 }
 
-// identity is what finds a message in the API, with room for the span's other attributes.
+// identity returns the attributes by which a user finds the message, with capacity for the span's others.
 func identity(id, deliveryID string, dueAt time.Time) []attribute.KeyValue {
 	attributes := append(make([]attribute.KeyValue, 0, 12), semconv.MessagingMessageID(id))
-	if deliveryID == "" { // Its cancel came first.
+	if deliveryID == "" { // A remembered cancel stopped it, so it was never stored.
 		return attributes
 	}
 	return append(attributes, attribute.String("delayd.delivery_id", deliveryID), attribute.Int64("delayd.due_at_ms", dueAt.UnixMilli()))
 }
 
-// traceparent is what makes a later span a child of this one.
+// traceparent returns the W3C header value that makes a later span a child of this one.
 func traceparent(span trace.Span) string {
 	c := span.SpanContext()
 	return "00-" + c.TraceID().String() + "-" + c.SpanID().String() + "-" + c.TraceFlags().String()
