@@ -1,7 +1,7 @@
 // Calls the node's public API. Paths are relative, so a proxy may put the node under a prefix.
 
 import { setClock } from './clock.js';
-import { queryString } from './place.js';
+import { queryString } from './url.js';
 import { replaceToken, token } from './token.js';
 
 // Each is a little longer than the node's own limit, so that its answer comes first.

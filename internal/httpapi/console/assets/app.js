@@ -11,7 +11,7 @@ import { schedulePage } from './page-schedule.js';
 import { schedulesPage } from './page-schedules.js';
 import { sendPage } from './page-send.js';
 import { topicsPage } from './page-topics.js';
-import { currentPlace, go, href } from './place.js';
+import { currentURL, go, href } from './url.js';
 import { askForToken, forgetToken, token, tokenEvents } from './token.js';
 import { empty, heading } from './widgets.js';
 
@@ -40,11 +40,11 @@ let visit = new AbortController();
 function showPage() {
   visit.abort();
   visit = new AbortController();
-  // A question about the last page must not be answered over this one.
+  // Close the last page's dialogs, so that none is confirmed over this page.
   for (const dialog of document.querySelectorAll('dialog')) {
     if (dialog.id !== 'token') dialog.close();
   }
-  const { path, params } = currentPlace();
+  const { path, params } = currentURL();
   const [page, tab] = pages.get(path) ?? [missingPage, ''];
   main.replaceChildren(h('div', { class: 'page' }, page(params, visit.signal)));
   document.title = `${find('h1', HTMLElement).textContent} · delayd`;

@@ -15,7 +15,7 @@ import { button, notice } from './widgets.js';
 const maxPasses = 4;
 
 /**
- * Leaves out what is submitted from now on, which the dry run can't have counted.
+ * Narrows the filter to leave out what is submitted from now on, which the dry run can't have counted.
  * @param {Filter} filter @param {AbortSignal} signal @returns {Promise<Filter>}
  */
 async function upToNow(filter, signal) {
@@ -31,7 +31,7 @@ async function upToNow(filter, signal) {
  * Goes through every page, unless the signal fires. The page under way is awaited even then, so that the tally is true.
  * @param {Filter} filter @param {boolean} dryRun @param {AbortSignal} signal @param {(tally: Tally) => void} report
  */
-async function sweep(filter, dryRun, signal, report) {
+async function onePass(filter, dryRun, signal, report) {
   const tally = { matched: 0, cancelled: 0, too_late: 0, finished: false };
   /** @param {string} [cursor] @returns {Promise<Tally & {next_cursor?: string}>} */
   const fetchPage = (cursor) => call('POST', 'messages/cancel', { body: { filter, dry_run: dryRun, cursor } });
@@ -47,14 +47,14 @@ async function sweep(filter, dryRun, signal, report) {
 }
 
 /**
- * Sweeps until a further pass finds nothing to cancel, since a failed attempt can move a message behind one.
+ * Repeats the cancel until a pass finds nothing more, since a failed attempt can move a message behind the cursor.
  * @param {Filter} filter @param {AbortSignal} signal @param {(tally: Tally) => void} report
  */
 async function cancelInPasses(filter, signal, report) {
   let total = { matched: 0, cancelled: 0, too_late: 0, finished: false };
   for (let pass = 0; pass < maxPasses && !total.finished && !signal.aborted; pass++) {
     const before = total;
-    const last = await sweep(filter, false, signal, (tally) => {
+    const last = await onePass(filter, false, signal, (tally) => {
       // Each pass meets those that are too late again.
       const [cancelled, late] = [before.cancelled + tally.cancelled, Math.max(before.too_late, tally.too_late)];
       report(total = { matched: cancelled + late, cancelled, too_late: late, finished: false });
@@ -108,7 +108,7 @@ export async function bulkCancel(asked, after) {
       h('p', {}, `Dry run: ${count(matched)} found so far. Nothing is being changed.`), h('progress', { 'aria-label': 'Counting' }));
     counting(0);
     const filter = await upToNow(asked, stop.signal);
-    const tally = await sweep(filter, true, stop.signal, ({ matched }) => counting(matched));
+    const tally = await onePass(filter, true, stop.signal, ({ matched }) => counting(matched));
     const cancellable = tally.matched - tally.too_late;
     patch(status, h('div', { role: 'status' }, cancellable === 0
       ? notice('plain', 'There is nothing to cancel', tooLate(tally) || h('p', {}, 'No message matches these filters now.'))

@@ -2,7 +2,7 @@
 
 import { h, patch, svg } from './dom.js';
 import { compact, day, plural, rate, timeOfDay } from './format.js';
-import { href } from './place.js';
+import { href } from './url.js';
 import { link, muted } from './widgets.js';
 
 const hourMs = 3_600_000;

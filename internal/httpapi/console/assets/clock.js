@@ -9,7 +9,7 @@ let heardRedis = false;
 export const now = () => Date.now() + offsetMs;
 
 /**
- * Sets the clock by an answer. Due times go by Redis's clock, so the node's only stands in for it.
+ * Sets the clock by an answer. Due times go by Redis's clock, so the node's Date header is used only until Redis's time is known.
  * @param {number | undefined} redisMs @param {string | null} nodeDate
  */
 export function setClock(redisMs, nodeDate) {

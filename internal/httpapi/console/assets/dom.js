@@ -2,7 +2,7 @@
 
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: never) => unknown)>} Attributes */
 
-// What would reorder the text around it, or can't be seen. Tabs and line ends stay.
+// Characters that are invisible or reorder the text around them, which reveal() spells out. Tabs and line ends stay.
 const unseen = /(?![\t\n]|\r\n)[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu;
 
 /** @param {string} text */

@@ -2,7 +2,7 @@
 
 import { h } from './dom.js';
 import { count, duration, plural, ranges } from './format.js';
-import { href } from './place.js';
+import { href } from './url.js';
 import { behindMs, isLate, overdueLink } from './topics.js';
 import { link, userText } from './widgets.js';
 
@@ -30,7 +30,7 @@ export function clusterFaults({ unowned_shards: unowned, brokers }) {
 }
 
 /** @param {Topic[]} topics @param {Cluster} [cluster] */
-export function verdict(topics, cluster) {
+export function healthBanner(topics, cluster) {
   const late = topics.filter(isLate).sort((a, b) => b.lateMs - a.lateMs);
   const paused = late.filter((topic) => topic.paused);
   const limited = late.filter((topic) => !topic.paused && topic.per_second > 0);

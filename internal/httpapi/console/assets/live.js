@@ -1,4 +1,4 @@
-// Keeps a part of a page up to date, gently.
+// Keeps a part of a page up to date by polling, and polls a slow node less often.
 
 import { h, patch } from './dom.js';
 import { failure } from './failure.js';

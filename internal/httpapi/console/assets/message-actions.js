@@ -4,7 +4,7 @@ import { call, segment } from './api.js';
 import { confirmChange } from './confirm.js';
 import { dueFields } from './fields.js';
 import { dateTime } from './format.js';
-import { isReceipt, whereabouts } from './messages.js';
+import { isReceipt, refParams } from './messages.js';
 import { button, identifier } from './widgets.js';
 
 /**
@@ -12,7 +12,7 @@ import { button, identifier } from './widgets.js';
  * @param {string} method @param {Message} message @param {import('./api.js').Options} options @returns {Promise<Message>}
  */
 function callOn(method, message, { query, body } = {}) {
-  return call(method, `messages/${segment(message.id)}`, { query: { ...query, ...whereabouts(message) }, body });
+  return call(method, `messages/${segment(message.id)}`, { query: { ...query, ...refParams(message) }, body });
 }
 
 /** @param {Message} message */

@@ -2,7 +2,7 @@
 
 import { now } from './clock.js';
 import { h } from './dom.js';
-import { href } from './place.js';
+import { href } from './url.js';
 import { badge, identifier, link, userText } from './widgets.js';
 
 /** Why a message is a dead letter, and what to do about it. */
@@ -14,10 +14,10 @@ export const reasons = new Map([
 ]);
 
 /** The parameters that tell a message from others with its id. An empty order key means none. @param {Message} message */
-export const whereabouts = ({ topic, order_key: orderKey }) => ({ topic, order_key: orderKey ?? '' });
+export const refParams = ({ topic, order_key: orderKey }) => ({ topic, order_key: orderKey ?? '' });
 
 /** @param {Message} message */
-export const messageHref = (message) => href('/message', { id: message.id, ...whereabouts(message) });
+export const messageHref = (message) => href('/message', { id: message.id, ...refParams(message) });
 
 /** @param {Message} message */
 export const isReceipt = ({ state }) => state === 'delivered' || state === 'cancelled';
@@ -40,8 +40,8 @@ export function messageSummary(message) {
   return [link(messageHref(message), identifier(message.id)), ' ', stateBadge(message), message.topic && [' on ', identifier(message.topic)]];
 }
 
-/** For a list of facts. @param {Envelope} envelope @returns {[string, Content][]} */
-export function envelopeFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, flag, room, ttl }) {
+/** For a list of facts. @param {MessageFields} message @returns {[string, Content][]} */
+export function fieldFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, flag, room, ttl }) {
   const named = Object.entries(properties);
   /** @param {Params} filter @param {string} text */
   const others = (filter, text) => link(href('/messages', { topic, ...filter }), identifier(text));

@@ -9,7 +9,7 @@ import { liveView } from './live.js';
 import { table } from './table.js';
 import { badge, card, empty, heading, identifier, muted, notice, userText } from './widgets.js';
 
-// As many as the style sheet has.
+// The number of colours that the style sheet has for nodes.
 const colours = 6;
 
 const notableSkewMs = 1000;

@@ -6,7 +6,7 @@ import { h, patch } from './dom.js';
 import { count, plural } from './format.js';
 import { live, liveView } from './live.js';
 import { reasons } from './messages.js';
-import { href, remember } from './place.js';
+import { href, updateURL } from './url.js';
 import { results } from './results.js';
 import { table } from './table.js';
 import { loadTopics } from './topics.js';
@@ -14,7 +14,7 @@ import { button, card, empty, heading, identifier, link, muted } from './widgets
 
 const maxTopics = 12;
 
-/** Without a reason, it is all of the topic's. @typedef {{topic: string, reason?: string, total: number}} Pile */
+/** A topic's dead letters of one reason, or all of them if it has none. @typedef {{topic: string, reason?: string, total: number}} Group */
 
 /** @type {Page} */
 export function deadPage(params, signal) {
@@ -29,7 +29,7 @@ export function deadPage(params, signal) {
       const withDead = topics.filter((each) => each.dead > 0).sort((a, b) => b.dead - a.dead);
       if (!topic && withDead.length > 0) {
         topic = withDead[0].name;
-        remember({ topic });
+        updateURL({ topic });
       }
       patch(chooser, topic ? withDead.length > 0 && topicChooser(withDead, topic) : noDeadLetters());
       if (topic && !chosen.hasChildNodes()) chosen.append(...ofTopic(topic, params.get('reason') || undefined, signal, refresh));
@@ -59,7 +59,7 @@ function ofTopic(topic, reason, signal, refreshTopics) {
   });
   const after = () => [refreshTopics, tally.refresh, letters.restart].forEach((refresh) => refresh());
   // Counting reads every dead letter of the topic, so it is not polled.
-  const tally = liveView(signal, (round) => countReasons(topic, round), (piles) => piles.length > 0 && reasonsCard(topic, piles, after), () => Infinity);
+  const tally = liveView(signal, (round) => countReasons(topic, round), (groups) => groups.length > 0 && reasonsCard(topic, groups, after), () => Infinity);
   const title = reason ? `${reasons.get(reason)?.title ?? reason} on ${topic}` : `All on ${topic}`;
   return [tally.node, card(title, [
     reason && link(href('/dead', { topic }), 'Show every reason'),
@@ -67,7 +67,7 @@ function ofTopic(topic, reason, signal, refreshTopics) {
   ], letters.node)];
 }
 
-/** @param {string} topic @param {AbortSignal} signal @returns {Promise<Required<Pile>[]>} */
+/** @param {string} topic @param {AbortSignal} signal @returns {Promise<Required<Group>[]>} */
 async function countReasons(topic, signal) {
   /** @param {string} [cursor] @returns {Promise<{reasons: Record<string, number>, next_cursor?: string}>} */
   const fetchPage = (cursor) => call('GET', `topics/${segment(topic)}/dead`, { query: { cursor }, signal });
@@ -79,46 +79,46 @@ async function countReasons(topic, signal) {
   return [...totals].map(([reason, total]) => ({ topic, reason, total })).filter(({ total }) => total > 0).sort((a, b) => b.total - a.total);
 }
 
-/** @param {string} topic @param {Required<Pile>[]} piles @param {() => void} after */
-function reasonsCard(topic, piles, after) {
-  const all = { topic, total: piles.reduce((sum, pile) => sum + pile.total, 0) };
+/** @param {string} topic @param {Required<Group>[]} groups @param {() => void} after */
+function reasonsCard(topic, groups, after) {
+  const all = { topic, total: groups.reduce((sum, group) => sum + group.total, 0) };
   return card('By reason', [button('Redrive all', () => redrive(all, after)), button('Purge all', () => purge(all, after), { class: 'risky' })], table([
     { title: 'Reason', cell: ({ reason }) => link(href('/dead', { topic, reason }), reasons.get(reason)?.title ?? reason) },
     { title: 'Dead letters', kind: 'number', cell: ({ total }) => count(total) },
     { title: 'What to do', kind: 'wide', cell: ({ reason }) => muted(reasons.get(reason)?.advice) },
-    { title: 'Actions', kind: 'actions', cell: (pile) => [
-      button('Redrive', () => redrive(pile, after), { class: 'small', 'aria-label': `Redrive ${pile.reason}` }),
-      button('Purge', () => purge(pile, after), { class: 'small risky', 'aria-label': `Purge ${pile.reason}` }),
+    { title: 'Actions', kind: 'actions', cell: (group) => [
+      button('Redrive', () => redrive(group, after), { class: 'small', 'aria-label': `Redrive ${group.reason}` }),
+      button('Purge', () => purge(group, after), { class: 'small risky', 'aria-label': `Purge ${group.reason}` }),
     ] },
-  ], piles, (pile) => pile.reason));
+  ], groups, (group) => group.reason));
 }
 
-/** @param {Pile} pile */
+/** @param {Group} group */
 function inWords({ topic, reason, total }) {
   return ['Every dead letter on ', identifier(topic), reason && [' with the reason ', identifier(reason)], ` (${count(total)} at the last count)`];
 }
 
-/** @param {Pile} pile @param {() => void} after */
-function redrive(pile, after) {
+/** @param {Group} group @param {() => void} after */
+function redrive(group, after) {
   confirmChange({
     title: 'Redrive these dead letters?', verb: 'Redrive', after,
-    text: [...inWords(pile), ' becomes due now, with its attempts and time to live afresh. Limit the topic first if the consumer can’t take them at once.'],
+    text: [...inWords(group), ' becomes due now, with its attempts and time to live afresh. Limit the topic first if the consumer can’t take them at once.'],
     async change() {
       /** @type {{redriven: number}} */
-      const { redriven } = await call('POST', `topics/${segment(pile.topic)}/redrive`, { query: { reason: pile.reason } });
+      const { redriven } = await call('POST', `topics/${segment(group.topic)}/redrive`, { query: { reason: group.reason } });
       return `Redrove ${plural(redriven, 'dead letter')}.`;
     },
   });
 }
 
-/** @param {Pile} pile @param {() => void} after */
-function purge(pile, after) {
+/** @param {Group} group @param {() => void} after */
+function purge(group, after) {
   confirmChange({
     title: 'Purge these dead letters?', verb: 'Purge', destructive: true, after,
-    text: [...inWords(pile), ' is deleted, and leaves no receipt. This can’t be undone.'],
+    text: [...inWords(group), ' is deleted, and leaves no receipt. This can’t be undone.'],
     async change() {
       /** @type {{purged: number}} */
-      const { purged } = await call('POST', `topics/${segment(pile.topic)}/purge`, { query: { reason: pile.reason } });
+      const { purged } = await call('POST', `topics/${segment(group.topic)}/purge`, { query: { reason: group.reason } });
       return `Purged ${plural(purged, 'dead letter')}.`;
     },
   });

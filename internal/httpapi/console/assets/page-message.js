@@ -6,13 +6,13 @@ import { h, patch } from './dom.js';
 import { count } from './format.js';
 import { live } from './live.js';
 import { messageActions } from './message-actions.js';
-import { envelopeFacts, isReceipt, reasons, stateBadge, whereabouts } from './messages.js';
+import { fieldFacts, isReceipt, reasons, stateBadge, refParams } from './messages.js';
 import { payloadViewer } from './payload.js';
-import { href, remember } from './place.js';
+import { href, updateURL } from './url.js';
 import { results } from './results.js';
 import { card, empty, facts, heading, identifier, link, moment, userText } from './widgets.js';
 
-// Each poll brings the payload along.
+// Each poll downloads the payload again, so a large message is polled less often.
 const largePayloadChars = 256 * 1024;
 
 /** @typedef {Message | 'missing' | 'ambiguous'} Found */
@@ -33,13 +33,13 @@ export function messagePage(params, signal) {
       const message = typeof found === 'string' ? undefined : found;
       if (message?.topic && Object.values(where).includes(undefined)) {
         // From now on, no poll or reload can turn to another message with this id.
-        where = whereabouts(message);
-        remember(where);
+        where = refParams(message);
+        updateURL(where);
       }
       patch(state, message && stateBadge(message));
       patch(actions, message && messageActions(message, refresh));
       payload.show(message && !isReceipt(message) ? message : undefined);
-      if (message) patch(summary, h('div', { class: 'columns', 'data-key': 'message' }, story(message), details(message)));
+      if (message) patch(summary, h('div', { class: 'columns', 'data-key': 'message' }, timeline(message), details(message)));
       else summary.replaceChildren(found === 'missing' ? missing(id) : ambiguous(id, where, signal));
     },
   });
@@ -84,7 +84,7 @@ function ambiguous(id, where, signal) {
 /** @param {Message} message */
 function details(message) {
   return card('Details', null, h('div', { class: 'body' }, facts([
-    ...envelopeFacts(message),
+    ...fieldFacts(message),
     ['Delivery id', message.delivery_id && identifier(message.delivery_id)],
     ['Payload', isReceipt(message) && 'Gone. This is a receipt, which is kept for a short while.'],
   ])));
@@ -94,7 +94,7 @@ function details(message) {
 const step = (tone, title, ...lines) => h('li', { class: tone }, h('strong', {}, title), lines.map((line) => line && h('p', {}, line)));
 
 /** @param {Message} message */
-function story(message) {
+function timeline(message) {
   const { state, attempts = 0, created_at_ms: createdMs, due_at_ms: dueMs, last_error: lastError } = message;
   const reached = attempts > 0 || (state !== 'cancelled' && (dueMs ?? 0) <= now());
   return card('What happened', null, h('ol', { class: 'story body' },

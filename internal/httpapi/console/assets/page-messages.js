@@ -5,7 +5,7 @@ import { bulkCancel } from './bulk-cancel.js';
 import { h, patch } from './dom.js';
 import { filterForm, filterFrom } from './filters.js';
 import { messageSummary } from './messages.js';
-import { go, href } from './place.js';
+import { go, href } from './url.js';
 import { results } from './results.js';
 import { button, card, empty, heading, link, notice } from './widgets.js';
 

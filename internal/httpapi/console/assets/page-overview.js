@@ -4,10 +4,10 @@ import { call, hasCode, Problem } from './api.js';
 import { forecastChart } from './chart.js';
 import { h, patch } from './dom.js';
 import { failure } from './failure.js';
-import { verdict } from './findings.js';
+import { healthBanner } from './findings.js';
 import { count, duration, plural, rate } from './format.js';
 import { live } from './live.js';
-import { href, remember } from './place.js';
+import { href, updateURL } from './url.js';
 import { table } from './table.js';
 import { isLate, loadTopics, overdueLink, topicColumns, topicInput } from './topics.js';
 import { card, empty, heading, link, notice, switcher } from './widgets.js';
@@ -29,17 +29,17 @@ export function overviewPage(params, signal) {
     load: (round) => Promise.all([loadTopics(round), loadCluster(round)]),
     show([{ totals, topics }, cluster]) {
       const known = cluster instanceof Problem ? undefined : cluster;
-      patch(figures, verdict(topics, known), tiles(totals, topics, known), cluster instanceof Problem && withoutCluster(cluster));
+      patch(figures, healthBanner(topics, known), tiles(totals, topics, known), cluster instanceof Problem && withoutCluster(cluster));
       patch(busiest, topicsCard(topics));
       forecast.hidden = topics.length === 0;
-      // After the stats, so that the page takes only one of the node's two turns for wide reads.
+      // After the stats, because a node runs only two reads of every topic at once.
       if (!forecast.hidden && !forecast.hasChildNodes()) forecast.append(forecastCard(params, signal));
     },
   });
   return [heading('Overview'), node];
 }
 
-/** The rest of the page is of use without it. @param {AbortSignal} signal @returns {Promise<Cluster | Problem>} */
+/** Returns a failure and doesn't throw it, since the rest of the page works without the cluster. @param {AbortSignal} signal @returns {Promise<Cluster | Problem>} */
 async function loadCluster(signal) {
   try {
     return await call('GET', 'cluster', { signal });
@@ -111,12 +111,12 @@ function forecastCard(params, signal) {
   topicField.control.onchange = chooseTopic;
   function chooseTopic() {
     topic = topicField.control.value.trim() || undefined;
-    remember({ topic });
+    updateURL({ topic });
     refresh();
   }
   const spanSwitcher = switcher('Span', spans, span, (chosen) => {
     span = chosen;
-    remember({ span });
+    updateURL({ span });
     refresh();
   });
   return card('Falling due', [topicField.node, spanSwitcher], h('div', { class: 'body' }, node));

@@ -4,9 +4,9 @@ import { call, hasCode, segment } from './api.js';
 import { h, patch } from './dom.js';
 import { count } from './format.js';
 import { live } from './live.js';
-import { envelopeFacts } from './messages.js';
+import { fieldFacts } from './messages.js';
 import { payloadViewer } from './payload.js';
-import { href } from './place.js';
+import { href } from './url.js';
 import { scheduleActions, scheduleBadge } from './schedules.js';
 import { card, empty, facts, heading, identifier, link, moment, notice, userText } from './widgets.js';
 
@@ -77,6 +77,6 @@ function details(s) {
     ['Last run', s.last_run_at && [moment(s.last_run_at), h('div', {}, lastMessage)]],
     ['Created', s.created_at && moment(s.created_at)],
     ['Version', String(s.version)],
-    ...(s.message ? envelopeFacts(s.message) : []),
+    ...(s.message ? fieldFacts(s.message) : []),
   ]);
 }

@@ -5,7 +5,7 @@ import { h } from './dom.js';
 import { input } from './fields.js';
 import { count, plural } from './format.js';
 import { liveView } from './live.js';
-import { go, href } from './place.js';
+import { go, href } from './url.js';
 import { pageLink } from './results.js';
 import { scheduleBadge } from './schedules.js';
 import { table } from './table.js';

@@ -36,7 +36,7 @@ export function sendPage(params) {
         properties: parseProperties(properties.value),
       },
     });
-    patch(outcome, receipt(message));
+    patch(outcome, confirmation(message));
   }
 
   const form = changeForm(send, [
@@ -88,7 +88,7 @@ function parseProperties(text) {
 }
 
 /** @param {Message} message */
-function receipt(message) {
+function confirmation(message) {
   const which = h('p', {}, messageSummary(message));
   if (message.duplicate) return notice('warn', 'That id is already known, so nothing new was stored', which);
   return notice('good', `Accepted, and due at ${dateTime(message.due_at_ms ?? 0)}`, which);

@@ -6,7 +6,7 @@ import { h, patch } from './dom.js';
 import { field, input } from './fields.js';
 import { count, plural } from './format.js';
 import { live } from './live.js';
-import { href, remember } from './place.js';
+import { href, updateURL } from './url.js';
 import { table } from './table.js';
 import { idleTopic, loadTopics, topicColumns } from './topics.js';
 import { button, card, empty, heading, identifier, link, muted } from './widgets.js';
@@ -29,7 +29,7 @@ export function topicsPage(params, signal) {
   /** @param {number} toPage @param {string} bySort */
   function turn(toPage, bySort = sort) {
     [page, sort] = [toPage, bySort];
-    remember({ name: filter.value || undefined, sort: sort === 'name' ? undefined : sort, page: page > 1 ? page : undefined });
+    updateURL({ name: filter.value || undefined, sort: sort === 'name' ? undefined : sort, page: page > 1 ? page : undefined });
     draw();
   }
 

@@ -2,7 +2,7 @@
 
 import { h, patch } from './dom.js';
 import { size } from './format.js';
-import { currentPlace, remember } from './place.js';
+import { currentURL, updateURL } from './url.js';
 import { button, card, muted, switcher } from './widgets.js';
 
 const maxTextChars = 64 * 1024;
@@ -56,7 +56,7 @@ function hexDump(bytes, perLine) {
   return { text: lines.join('\n'), cut: bytes.length > maxHexBytes };
 }
 
-/** @param {Envelope} envelope */
+/** @param {MessageFields} message */
 function bytesOf({ body, body_base64: base64 }) {
   if (base64 === undefined) return new TextEncoder().encode(body);
   const binary = atob(base64);
@@ -70,14 +70,14 @@ function download(bytes) {
   URL.revokeObjectURL(url);
 }
 
-/** @param {Envelope} envelope */
-function payloadCard(envelope) {
-  const bytes = bytesOf(envelope);
+/** @param {MessageFields} message */
+function payloadCard(message) {
+  const bytes = bytesOf(message);
   if (bytes.length === 0) return card('Payload', null, h('p', { class: 'body muted' }, 'It is empty.'));
-  const text = envelope.body ?? new TextDecoder().decode(bytes);
+  const text = message.body ?? new TextDecoder().decode(bytes);
   /** @type {['json' | 'text' | 'hex', string][]} */
   const views = [['text', 'Text'], ['hex', 'Hex']];
-  if (envelope.body === undefined) views.reverse();
+  if (message.body === undefined) views.reverse();
   else if (isJSON(text)) views.unshift(['json', 'JSON']);
   const formats = {
     json: () => indent(text),
@@ -92,11 +92,11 @@ function payloadCard(envelope) {
       h('pre', { class: `payload ${view}`, tabindex: 0, role: 'region', 'aria-label': 'Payload' }, shown.text),
       shown.cut && h('p', { class: 'pager muted' }, 'This is only its start. Download it for the rest.'));
   }
-  const [first] = views.find(([view]) => view === currentPlace().params.get('view')) ?? views[0];
+  const [first] = views.find(([view]) => view === currentURL().params.get('view')) ?? views[0];
   draw(first);
   return card(['Payload ', muted(size(bytes.length))], [
     switcher('View', views, first, (view) => {
-      remember({ view });
+      updateURL({ view });
       draw(view);
     }),
     button('Download', () => download(bytes)),
@@ -106,15 +106,15 @@ function payloadCard(envelope) {
 /** A place for a payload, which is drawn again only if a poll brings another. */
 export function payloadViewer() {
   const node = h('div', { class: 'status' });
-  /** @type {Envelope | undefined} */
+  /** @type {MessageFields | undefined} */
   let shown;
   return {
     node,
-    /** @param {Envelope | undefined} envelope undefined if there is no payload to show */
-    show(envelope) {
-      if (!envelope) node.replaceChildren();
-      else if (!shown || shown.body !== envelope.body || shown.body_base64 !== envelope.body_base64) node.replaceChildren(payloadCard(envelope));
-      shown = envelope;
+    /** @param {MessageFields | undefined} message undefined if there is no payload to show */
+    show(message) {
+      if (!message) node.replaceChildren();
+      else if (!shown || shown.body !== message.body || shown.body_base64 !== message.body_base64) node.replaceChildren(payloadCard(message));
+      shown = message;
     },
   };
 }

@@ -6,7 +6,7 @@ import { h, patch } from './dom.js';
 import { failure } from './failure.js';
 import { plural } from './format.js';
 import { messageTable } from './message-table.js';
-import { currentPlace, href } from './place.js';
+import { currentURL, href } from './url.js';
 import { tokenEvents } from './token.js';
 import { button } from './widgets.js';
 
@@ -21,7 +21,7 @@ const screenful = 50;
  * @param {(message: Message) => boolean} [options.keep] a filter that the API lacks
  */
 export function results({ filter, signal, whenEmpty, keep = () => true }) {
-  const start = currentPlace().params.get('cursor') || undefined;
+  const start = currentURL().params.get('cursor') || undefined;
   const [listing, nothing, status] = [h('div'), h('div', { hidden: true }, whenEmpty), h('div')];
   let run = new AbortController();
   let found = { messages: /** @type {Message[]} */ ([]), pagesRead: 0, cursor: start, ended: false };
@@ -79,8 +79,8 @@ export function results({ filter, signal, whenEmpty, keep = () => true }) {
   return { node: h('div', {}, listing, nothing, status), restart };
 }
 
-/** A link to this same place, at another cursor. @param {string} label @param {string | undefined} cursor */
+/** A link to this same page, at another cursor. @param {string} label @param {string | undefined} cursor */
 export function pageLink(label, cursor) {
-  const { path, params } = currentPlace();
+  const { path, params } = currentURL();
   return h('a', { class: 'button', href: href(path, { ...Object.fromEntries(params), cursor }) }, label);
 }

@@ -5,10 +5,10 @@ import { now } from './clock.js';
 import { h, patch } from './dom.js';
 import { input } from './fields.js';
 import { duration } from './format.js';
-import { href } from './place.js';
+import { href } from './url.js';
 import { badge, countLink, link, muted } from './widgets.js';
 
-// Less than this is no news: a node's death alone makes its messages up to 6 s late.
+// A topic counts as behind only past this: a node's death alone makes its messages up to 6 s late.
 export const behindMs = 10_000;
 
 const maxSuggestions = 200;

@@ -11,7 +11,7 @@
  */
 
 /**
- * @typedef {object} Envelope What a message and a schedule's template have in common.
+ * @typedef {object} MessageFields What a message and a schedule's template have in common.
  * @property {string} topic
  * @property {string} [body]
  * @property {string} [body_base64]
@@ -39,7 +39,7 @@
  * @property {boolean} [duplicate]
  */
 
-/** @typedef {Envelope & Status} Message */
+/** @typedef {MessageFields & Status} Message */
 
 /**
  * @typedef {object} Schedule
@@ -47,7 +47,7 @@
  * @property {'active' | 'paused' | 'finished' | 'damaged'} state
  * @property {string} [cron]
  * @property {string} [timezone]
- * @property {Envelope} [message]
+ * @property {MessageFields} [message]
  * @property {string} [missed]
  * @property {string} [start_at]
  * @property {string} [end_at]

@@ -1,6 +1,6 @@
-// The operator's place, which lives in the URL's fragment: #/path?name=value.
+// Reads and changes the URL's fragment, which names the page and its parameters: #/path?name=value.
 
-export function currentPlace() {
+export function currentURL() {
   const [path, ...query] = location.hash.slice(1).split('?');
   return { path: path || '/', params: new URLSearchParams(query.join('?')) };
 }
@@ -26,8 +26,8 @@ export function go(path, params = {}) {
   else location.hash = target;
 }
 
-/** Records what a page has changed by itself. An undefined value removes its parameter. @param {Params} changes */
-export function remember(changes) {
-  const { path, params } = currentPlace();
+/** Changes the URL's parameters without showing the page afresh. An undefined value removes its parameter. @param {Params} changes */
+export function updateURL(changes) {
+  const { path, params } = currentURL();
   history.replaceState(null, '', href(path, { ...Object.fromEntries(params), ...changes }));
 }
