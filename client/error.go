@@ -106,11 +106,11 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-// following returns a copy of e that allows for the tries before it. Once one of
-// them may have taken effect, only the store's own word settles the matter.
-func (e *Error) following(doubt bool) *Error {
-	settled := e.Code == wire.CodeNotFound || e.Code == wire.CodeTooLate || e.Code == wire.CodeConflict
+// afterTries returns a copy of e that has MaybeApplied set if an earlier try may have taken effect,
+// unless e is the store's own answer about the message, which ends the doubt.
+func (e *Error) afterTries(maybeApplied bool) *Error {
+	isDefinite := e.Code == wire.CodeNotFound || e.Code == wire.CodeTooLate || e.Code == wire.CodeConflict
 	merged := *e
-	merged.MaybeApplied = e.MaybeApplied || doubt && !settled
+	merged.MaybeApplied = e.MaybeApplied || maybeApplied && !isDefinite
 	return &merged
 }

@@ -25,7 +25,7 @@ func (c *Client) Replace(ctx context.Context, m message.Message) (status message
 	if err := m.Validate(); err != nil {
 		return message.Status{}, false, err
 	}
-	// The body has the topic.
+	// The ref needs no topic, since the body has it.
 	return c.callMessage(ctx, message.Ref{ID: m.ID, OrderKey: m.OrderKey}, url.Values{}, &request{method: http.MethodPut, body: wire.AppendMessage(nil, &m)})
 }
 

@@ -26,9 +26,9 @@ const (
 type request struct {
 	method, path string
 	body         []byte
-	// repeatable is set when two of the request have the effect of one.
+	// repeatable is set if the request is idempotent, and so can be retried after an unknown outcome.
 	repeatable bool
-	// changesNothing marks a request that is no GET, but is as harmless.
+	// changesNothing marks a POST that only reads, such as a dry run.
 	changesNothing bool
 	// timeout is zero for tryTimeout.
 	timeout time.Duration
@@ -36,16 +36,16 @@ type request struct {
 	decode func(status int, body []byte) error
 }
 
-// call sends r, with retries. doubt reports whether a try that failed may have taken effect.
-func (c *Client) call(ctx context.Context, r *request) (doubt bool, err error) {
+// call sends r, with retries. maybeApplied reports whether a try that failed may have taken effect.
+func (c *Client) call(ctx context.Context, r *request) (maybeApplied bool, err error) {
 	for tries := 1; ; tries++ {
 		failure := c.try(ctx, r)
 		if failure == nil {
-			return doubt, nil
+			return maybeApplied, nil
 		}
-		doubt = doubt || failure.MaybeApplied
-		if doubt && !r.repeatable || !pause(ctx, tries, failure) {
-			return doubt, final(ctx, failure).following(doubt)
+		maybeApplied = maybeApplied || failure.MaybeApplied
+		if maybeApplied && !r.repeatable || !waitToRetry(ctx, tries, failure) {
+			return maybeApplied, withContextError(ctx, failure).afterTries(maybeApplied)
 		}
 	}
 }
@@ -60,8 +60,8 @@ func fetch[T any](ctx context.Context, c *Client, r request, decode func([]byte)
 	return answer, err
 }
 
-// pause waits before another try, and reports whether there should be one.
-func pause(ctx context.Context, tries int, failure *Error) bool {
+// waitToRetry waits before another try, and reports whether there should be one.
+func waitToRetry(ctx context.Context, tries int, failure *Error) bool {
 	if !failure.Retryable || tries == maxTries || failure.RetryAfter > maxRetryAfter {
 		return false
 	}
@@ -78,8 +78,8 @@ func pause(ctx context.Context, tries int, failure *Error) bool {
 	}
 }
 
-// final adds the context's error to the last failure, if that is what ended the retries.
-func final(ctx context.Context, failure *Error) *Error {
+// withContextError adds the context's error to the last failure, if that is what ended the retries.
+func withContextError(ctx context.Context, failure *Error) *Error {
 	if ctx.Err() == nil || !failure.Retryable || errors.Is(failure, ctx.Err()) {
 		return failure
 	}

@@ -22,8 +22,8 @@ import (
 //
 // Duplicate is set only if the message was known before this call, and not when a
 // retry finds what an earlier try stored. For an id that the caller chose, the
-// two are told apart by the message's CreatedAt, so as well as this machine's
-// clock agrees with Redis's.
+// two are told apart by the message's CreatedAt, which works as far as this
+// machine's clock agrees with Redis's.
 func (c *Client) Submit(ctx context.Context, m message.Message) (message.Result, error) {
 	var result message.Result
 	s := newSubmission(&m, &result, time.Now())
@@ -31,14 +31,15 @@ func (c *Client) Submit(ctx context.Context, m message.Message) (message.Result,
 		return result, result.Err
 	}
 	var answer message.Result
-	doubt, err := c.call(ctx, &request{
+	maybeApplied, err := c.call(ctx, &request{
 		method: http.MethodPost, path: "/v1/messages", body: wire.AppendMessage(nil, &result.Message), repeatable: true,
 		decode: func(_ int, body []byte) (err error) {
 			answer, err = wire.DecodeResult(body)
 			return err
 		},
 	})
-	if s.doubt, result.Err = doubt, err; err == nil {
+	s.maybeApplied, result.Err = maybeApplied, err
+	if err == nil {
 		s.accept(&answer)
 	}
 	return result, result.Err
@@ -63,7 +64,8 @@ func (c *Client) SubmitBatch(ctx context.Context, messages []message.Message) []
 	for len(waiting) > 0 {
 		body, count := encodeBatch(waiting)
 		failure := c.submitBatch(ctx, waiting[:count], body)
-		if waiting = waiting[count:]; failure != nil {
+		waiting = waiting[count:]
+		if failure != nil {
 			unsent := *failure
 			unsent.MaybeApplied, unsent.cause = false, fmt.Errorf("not sent, after: %w", failure.cause)
 			failAll(waiting, &unsent)
@@ -73,7 +75,7 @@ func (c *Client) SubmitBatch(ctx context.Context, messages []message.Message) []
 	return results
 }
 
-// submitBatch settles every submission of a batch, which body encodes. It
+// submitBatch gives a result to every submission of a batch, which body encodes. It
 // returns the last try's error, if that failed as a whole.
 func (c *Client) submitBatch(ctx context.Context, batch []*submission, body []byte) *Error {
 	for tries := 1; ; tries++ {
@@ -86,22 +88,25 @@ func (c *Client) submitBatch(ctx context.Context, batch []*submission, body []by
 			},
 		})
 		if failure != nil {
-			again := pause(ctx, tries, failure)
-			if failAll(batch, final(ctx, failure)); !again {
-				return final(ctx, failure)
+			again := waitToRetry(ctx, tries, failure)
+			failure = withContextError(ctx, failure)
+			failAll(batch, failure)
+			if !again {
+				return failure
 			}
 			continue
 		}
-		if batch, failure = settle(batch, answers); failure == nil || !pause(ctx, tries, failure) {
+		batch, failure = recordAnswers(batch, answers)
+		if failure == nil || !waitToRetry(ctx, tries, failure) {
 			return nil
 		}
 		body, _ = encodeBatch(batch)
 	}
 }
 
-// settle records the answers. It returns the submissions that are worth another
+// recordAnswers puts the answers in the results. It returns the submissions that are worth another
 // try, and the error of one of them.
-func settle(batch []*submission, answers []message.Result) (again []*submission, cause *Error) {
+func recordAnswers(batch []*submission, answers []message.Result) (again []*submission, cause *Error) {
 	for i, s := range batch {
 		problem, failed := errors.AsType[*wire.Problem](answers[i].Err)
 		if !failed {
@@ -110,7 +115,7 @@ func settle(batch []*submission, answers []message.Result) (again []*submission,
 		}
 		failure := statusError(problem.Status, problem.Code, problem)
 		if failure.Retryable {
-			// A result has no headers. This is the wait that a node asks for when it has.
+			// A result in a batch has no Retry-After header, so use the wait that a node would ask for.
 			failure.RetryAfter = wire.RetryAfter
 			again, cause = append(again, s), failure
 		}
@@ -131,7 +136,8 @@ func encodeBatch(submissions []*submission) (body []byte, count int) {
 	body = append(make([]byte, 0, min(guess, message.MaxBatchBytes)), `{"messages":[`...)
 	for _, s := range submissions {
 		before := len(body)
-		if body = wire.AppendMessage(body, &s.result.Message); len(body)+len(end) > message.MaxBatchBytes {
+		body = wire.AppendMessage(body, &s.result.Message)
+		if len(body)+len(end) > message.MaxBatchBytes {
 			body = body[:before]
 			break
 		}
@@ -147,8 +153,8 @@ type submission struct {
 	start  time.Time
 	// freshID is set when the id was made for this call.
 	freshID bool
-	// doubt is set once a try that failed may have stored the message.
-	doubt bool
+	// maybeApplied is set once a try that failed may have stored the message.
+	maybeApplied bool
 }
 
 // newSubmission puts m in result, with an id, and with an error if it is invalid.
@@ -161,16 +167,18 @@ func newSubmission(m *message.Message, result *message.Result, start time.Time) 
 	return &submission{result: result, start: start, freshID: m.ID == ""}
 }
 
+// accept records a success. A duplicate of what an earlier try of this very call stored is no
+// duplicate to the caller.
 func (s *submission) accept(answer *message.Result) {
 	*s.result = *answer
-	if s.freshID || s.doubt && answer.CreatedAt.UnixMilli() >= s.start.UnixMilli() {
+	if s.freshID || s.maybeApplied && answer.CreatedAt.UnixMilli() >= s.start.UnixMilli() {
 		s.result.Duplicate = false
 	}
 }
 
 func (s *submission) fail(failure *Error) {
-	s.doubt = s.doubt || failure.MaybeApplied
-	s.result.Err = failure.following(s.doubt)
+	s.maybeApplied = s.maybeApplied || failure.MaybeApplied
+	s.result.Err = failure.afterTries(s.maybeApplied)
 }
 
 func failAll(submissions []*submission, failure *Error) {

@@ -48,9 +48,10 @@ func (c *Client) All(ctx context.Context, q message.Query) iter.Seq2[message.Sta
 					return
 				}
 			}
-			if next.Cursor = page.NextCursor; next.Cursor == "" {
+			if page.NextCursor == "" {
 				return
 			}
+			next.Cursor = page.NextCursor
 		}
 	}
 }
@@ -81,9 +82,10 @@ func (c *Client) CountDead(ctx context.Context, topic string) (map[message.Reaso
 		for reason, count := range page.Reasons {
 			total[reason] += count
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		if page.NextCursor == "" {
 			return total, nil
 		}
+		cursor = page.NextCursor
 	}
 }
 
@@ -91,17 +93,17 @@ func (c *Client) CountDead(ctx context.Context, topic string) (map[message.Reaso
 // any reasons, it takes only those letters. It is not repeated after an unknown
 // outcome, since it would also send those that have died again.
 func (c *Client) Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error) {
-	return c.sweep(ctx, topic, "redrive", wire.Redriven, only)
+	return c.onDeadLetters(ctx, topic, "redrive", wire.Redriven, only)
 }
 
 // Purge deletes a topic's dead letters, and returns their number. Given any
 // reasons, it takes only those letters. It is not repeated after an unknown
 // outcome, since it would also delete newer ones.
 func (c *Client) Purge(ctx context.Context, topic string, only ...message.Reason) (int, error) {
-	return c.sweep(ctx, topic, "purge", wire.Purged, only)
+	return c.onDeadLetters(ctx, topic, "purge", wire.Purged, only)
 }
 
-func (c *Client) sweep(ctx context.Context, topic, action, countName string, only []message.Reason) (count int, err error) {
+func (c *Client) onDeadLetters(ctx context.Context, topic, action, countName string, only []message.Reason) (int, error) {
 	if err := message.ValidateTopic(topic); err != nil {
 		return 0, err
 	}
@@ -112,15 +114,8 @@ func (c *Client) sweep(ctx context.Context, topic, action, countName string, onl
 	if len(names) > 0 {
 		query.Set("reason", strings.Join(names, ","))
 	}
-	_, err = c.call(ctx, &request{
-		method: http.MethodPost, path: withQuery(topicPath(topic, action), query),
-		timeout: wire.SweepTimeout + tryTimeout,
-		decode: func(_ int, body []byte) (err error) {
-			count, err = wire.DecodeCount(body, countName)
-			return err
-		},
-	})
-	return count, err
+	r := request{method: http.MethodPost, path: withQuery(topicPath(topic, action), query), timeout: wire.DeadLetterTimeout + tryTimeout}
+	return fetch(ctx, c, r, func(body []byte) (int, error) { return wire.DecodeCount(body, countName) })
 }
 
 func topicPath(topic, action string) string {

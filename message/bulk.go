@@ -36,7 +36,7 @@ type BulkResult struct {
 	Cancelled int
 	// TooLate counts those that are being sent, were sent, or may have been.
 	TooLate int
-	// MaybeSent counts those of Cancelled that only Force could stop.
+	// MaybeSent counts those of Cancelled that an earlier attempt may have sent. Only Force cancels those.
 	MaybeSent int
 	// Skipped has the ids that can't be cancelled, in the order given. A query has none.
 	Skipped []SkippedID

@@ -6,7 +6,7 @@ const (
 	MaxPerSecond = 1_000_000
 )
 
-// Control is how an operator holds a topic back. The zero value doesn't.
+// Control is an operator's pause or rate limit on a topic. The zero value is neither.
 type Control struct {
 	Paused bool
 	// PerSecond bounds the topic's attempts, over all nodes. Zero is no limit.

@@ -51,6 +51,7 @@ func parseDuration(s string) (time.Duration, error) {
 	var total, previous time.Duration
 	for s != "" {
 		number, name, rest := cutTerm(s)
+		// A capital M is minutes only after hours or before seconds. Elsewhere it could be months.
 		if name == "M" && previous != time.Hour && !startsWithSeconds(rest) {
 			return 0, errCapitalM
 		}
@@ -58,7 +59,8 @@ func parseDuration(s string) (time.Duration, error) {
 		if err != nil {
 			return 0, err
 		}
-		if total, err = addTerm(total, number, unit); err != nil {
+		total, err = addTerm(total, number, unit)
+		if err != nil {
 			return 0, err
 		}
 		s, previous = rest, unit

@@ -15,7 +15,7 @@ var (
 	ErrConflict = errors.New("id conflict")
 	// ErrAmbiguous means that several topics or order keys have a live message with the id.
 	ErrAmbiguous = errors.New("ambiguous id")
-	// ErrQuota means that a topic or the namespace has all that it may, for now. Nothing was stored.
+	// ErrQuota means that a topic or the namespace is at its quota, for now. Nothing was stored.
 	ErrQuota = errors.New("quota exceeded")
 )
 

@@ -23,6 +23,6 @@ type Forecast struct {
 	Counts     []int
 	// Later counts those beyond the last step.
 	Later int
-	// Partial is set if a bound on the work was met, so that the counts are too low.
+	// Partial is set if counting stopped at its limit of work, so that the counts are too low.
 	Partial bool
 }

@@ -16,15 +16,17 @@ type Message struct {
 	Body  []byte
 	Due   Due
 	// OrderKey makes the messages of one topic and key arrive by due time,
-	// then by submission. It is also the argument of the queue selector.
+	// then by submission. A destination with several queues also picks one by it.
 	OrderKey string
-	// Tag, Keys and Properties are RocketMQ's tag, search keys and user properties.
-	Tag        string
-	Keys       []string
+	// Tag is a category that consumers can filter by.
+	Tag string
+	// Keys are words by which the message can be searched for, such as an order's number.
+	Keys []string
+	// Properties are the application's own names and values, which travel beside the body.
 	Properties map[string]string
-	// Flag is RocketMQ's integer flag, which belongs to the application.
+	// Flag is a number whose meaning is up to the application.
 	Flag int32
-	// Room is the producer's machine room.
+	// Room is the producer's machine room (its data centre or zone), for routes that prefer a near broker.
 	Room string
 	// TTL, unless zero, is how long after its due time the message may still be
 	// sent. After that it becomes a dead letter.

@@ -13,7 +13,7 @@ const (
 	MaxCatchUp = 1000
 )
 
-// Missed says what becomes of the ticks that fell into downtime.
+// Missed says what becomes of the ticks that fell into downtime. A tick is one time at which a schedule runs.
 type Missed string
 
 // The ways to treat missed ticks.

@@ -31,7 +31,7 @@ const (
 	ReasonExhausted Reason = "max_attempts"
 	// ReasonExpired means that its TTL ran out.
 	ReasonExpired Reason = "expired"
-	// ReasonCorrupt means that its stored record was damaged or missing.
+	// ReasonCorrupt means that its stored record was unreadable or missing.
 	ReasonCorrupt Reason = "corrupt"
 )
 

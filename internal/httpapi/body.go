@@ -21,20 +21,20 @@ const (
 	maxScheduleBytes = 1 << 20
 	// maxSmallBytes is for a request that carries no payload.
 	maxSmallBytes = 4 << 10
-	// freeBytes of a body count against no budget, since a connection has only
-	// one. So uploads that have taken it all can't keep a small message out.
+	// The first freeBytes of a body count against no budget, so large uploads can't keep a small
+	// message out. The limit on connections bounds their sum.
 	freeBytes = 8 << 10
-	// growth is how far a buffer runs ahead of what has arrived. No
-	// Content-Length is believed, or stalled uploads could take the budget for nothing.
+	// growth is the factor by which a full buffer grows. A buffer is not sized by Content-Length,
+	// since uploads that claim much and send nothing could then take the whole budget.
 	growth = 4
 	// The bounds on discarding a request that was refused unread.
 	maxDiscardBytes = 256 << 20
 	discardTimeout  = 2 * time.Second
 )
 
-// heldBody is a request's body. It counts against its caller's share until release.
+// heldBody is a request's body. It counts against its caller's budget until release.
 type heldBody struct {
-	share     *share
+	budget    *callerBudget
 	heldBytes int64
 	data      []byte
 }
@@ -50,7 +50,7 @@ func (b *heldBody) read(w http.ResponseWriter, r *http.Request, limit int64) err
 		most = r.ContentLength + 1
 	}
 	b.data = make([]byte, 0, min(freeBytes, most))
-	for pace, stepEnd := newPace(), stepBytes; ; {
+	for deadline, stepEnd := newTransferDeadline(), stepBytes; ; {
 		n, err := r.Body.Read(b.data[len(b.data):cap(b.data)])
 		b.data = b.data[:len(b.data)+n]
 		switch {
@@ -62,8 +62,8 @@ func (b *heldBody) read(w http.ResponseWriter, r *http.Request, limit int64) err
 			return cutShort(err)
 		case len(b.data) >= stepEnd:
 			stepEnd = len(b.data) + stepBytes
-			_ = http.NewResponseController(w).SetReadDeadline(pace.nextStep()) // Without a connection, nothing blocks.
-			markServing(r, false)
+			_ = http.NewResponseController(w).SetReadDeadline(deadline.nextStep()) // It fails only without a real connection.
+			markServing(r, false)                                                  // An upload that makes progress is the last to be evicted.
 		}
 		if len(b.data) == cap(b.data) {
 			if err := b.grow(min(growth*int64(cap(b.data)), most)); err != nil {
@@ -73,7 +73,7 @@ func (b *heldBody) read(w http.ResponseWriter, r *http.Request, limit int64) err
 	}
 }
 
-// take hands the body over, so that it can be collected while its messages wait for Redis.
+// take returns the body and forgets it, so that it can be garbage collected while its messages wait for Redis.
 func (b *heldBody) take() (data []byte) {
 	data, b.data = b.data, nil
 	return data
@@ -87,9 +87,9 @@ func (b *heldBody) grow(size int64) error {
 	return err
 }
 
-// hold counts more bytes as the body's.
+// hold takes more bytes from the budget, until release.
 func (b *heldBody) hold(size int64) error {
-	err := b.share.take(size)
+	err := b.budget.take(size)
 	if err == nil {
 		b.heldBytes += size
 	}
@@ -98,7 +98,7 @@ func (b *heldBody) hold(size int64) error {
 
 func (b *heldBody) release() {
 	if b.heldBytes > 0 {
-		b.share.release(b.heldBytes)
+		b.budget.release(b.heldBytes)
 	}
 }
 
@@ -112,8 +112,8 @@ func cutShort(err error) error {
 		"the request's body stopped before its end; nothing was done, so send it again")
 }
 
-// expectNone refuses a body that says anything: a purge that ignored a list of
-// ids would delete them all. Many clients always send {}.
+// expectNone refuses a body on a route that takes none: a purge that ignored a list of ids would
+// delete every dead letter. It lets {} and null pass, which many clients always send.
 func (b *heldBody) expectNone(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength == 0 {
 		return nil

@@ -36,7 +36,7 @@ func (n *node) status(r *http.Request) int {
 func (n *node) requireNothingHeld() {
 	n.Helper()
 	for _, c := range n.api.callers {
-		for _, s := range []share{c.requests, c.bodies, c.loads} {
+		for _, s := range []callerBudget{c.requests, c.bodies, c.loads} {
 			require.True(n, s.own.TryAcquire(s.node.size/2) && s.node.free.TryAcquire(s.node.size), s.node.what)
 			s.own.Release(s.node.size / 2)
 			s.node.free.Release(s.node.size)

@@ -11,18 +11,18 @@ import (
 	"github.com/delayd/delayd/internal/httpapi/wire"
 )
 
-// What a node holds at once. One token may have half of each.
+// The budgets bound what requests can make a node hold at once. Past one, a request gets 429.
 const (
 	// maxRequests counts those that have arrived whole, and are not yet answered.
 	maxRequests = 2048
-	// maxHeldBytes bounds the request bodies, and what is made of them.
+	// maxHeldBytes bounds the request bodies, and the messages decoded from them.
 	maxHeldBytes = 128 << 20
-	// maxLoadBytes bounds the payloads that are read from Redis for answers.
+	// maxLoadBytes bounds the payloads that are loaded from Redis for answers.
 	maxLoadBytes = 256 << 20
 )
 
-// The size of what is stored isn't known until it has been read, so a read
-// reserves the most that it can bring, and may wait a little for its turn.
+// The size of what is stored isn't known until it has been loaded, so a request reserves the most
+// that it could load. It may wait for loadWait until that much is free.
 const (
 	scheduleLoadBytes = 128 << 10
 	messageLoadBytes  = 4 << 20
@@ -30,11 +30,11 @@ const (
 	loadWait          = 2 * time.Second
 )
 
-// budget is the node's limit on one thing.
+// budget is the node's limit on one resource.
 type budget struct {
 	size int64
 	free *semaphore.Weighted
-	// what words the limit of a share.
+	// what names the resource in an error.
 	what string
 }
 
@@ -49,52 +49,52 @@ func newBudgets() budgets {
 	}
 }
 
-// share is one caller's way to a budget. It reaches only half, so that a
-// caller who is slow or greedy leaves room for the others.
-type share struct {
+// callerBudget lets one caller take up to half of a node's budget, so that a caller who is slow or
+// greedy leaves some for the others.
+type callerBudget struct {
 	own  *semaphore.Weighted
 	node budget
 }
 
-type shares struct{ requests, bodies, loads share }
+type callerBudgets struct{ requests, bodies, loads callerBudget }
 
-func (b budgets) newShares() shares {
-	of := func(node budget) share { return share{semaphore.NewWeighted(node.size / 2), node} }
-	return shares{of(b.requests), of(b.bodies), of(b.loads)}
+func (b budgets) forCaller() callerBudgets {
+	of := func(node budget) callerBudget { return callerBudget{semaphore.NewWeighted(node.size / 2), node} }
+	return callerBudgets{of(b.requests), of(b.bodies), of(b.loads)}
 }
 
-// take doesn't wait.
-func (s share) take(n int64) error {
-	if !s.own.TryAcquire(n) {
-		return s.busy("caller")
+// take reserves n, or fails at once.
+func (b callerBudget) take(n int64) error {
+	if !b.own.TryAcquire(n) {
+		return b.busy("caller")
 	}
-	if !s.node.free.TryAcquire(n) {
-		s.own.Release(n)
-		return s.busy("node")
+	if !b.node.free.TryAcquire(n) {
+		b.own.Release(n)
+		return b.busy("node")
 	}
 	return nil
 }
 
-// await is take, after up to loadWait.
-func (s share) await(ctx context.Context, n int64) error {
+// await reserves n, and waits up to loadWait for it.
+func (b callerBudget) await(ctx context.Context, n int64) error {
 	ctx, cancel := context.WithTimeout(ctx, loadWait)
 	defer cancel()
-	if s.own.Acquire(ctx, n) != nil {
-		return s.busy("caller")
+	if b.own.Acquire(ctx, n) != nil {
+		return b.busy("caller")
 	}
-	if s.node.free.Acquire(ctx, n) != nil {
-		s.own.Release(n)
-		return s.busy("node")
+	if b.node.free.Acquire(ctx, n) != nil {
+		b.own.Release(n)
+		return b.busy("node")
 	}
 	return nil
 }
 
-func (s share) release(n int64) {
-	s.node.free.Release(n)
-	s.own.Release(n)
+func (b callerBudget) release(n int64) {
+	b.node.free.Release(n)
+	b.own.Release(n)
 }
 
-func (s share) busy(who string) error {
+func (b callerBudget) busy(who string) error {
 	return wire.NewProblem(http.StatusTooManyRequests, wire.CodeBusy,
-		fmt.Sprintf("this %s is at its limit of %s; nothing was done, so try again shortly", who, s.node.what))
+		fmt.Sprintf("this %s is at its limit of %s; nothing was done, so try again shortly", who, b.node.what))
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/delayd/delayd/internal/intake"
 )
 
-// anyone is the role of a route that needs no token, and is never shed.
+// anyone is the role of a route that needs no token. Such a route is never refused for overload.
 const anyone access.Role = "anyone"
 
-// caller is all who hold one token, or everybody if the node has none.
+// caller stands for all who hold one token, or for everybody if the node has no tokens.
 type caller struct {
 	access.Grant
-	shares
+	callerBudgets
 	// intake is limited to the token's topics.
 	intake *intake.Scoped
 }
@@ -27,13 +27,13 @@ func newCallers(tokens []access.Token, in *intake.Intake) []caller {
 	}
 	node, callers := newBudgets(), make([]caller, len(tokens))
 	for i, token := range tokens {
-		callers[i] = caller{token.Grant, node.newShares(), in.Within(token.Scope())}
+		callers[i] = caller{token.Grant, node.forCaller(), in.Within(token.Scope())}
 	}
 	return callers
 }
 
-// authorize returns the caller, if it has the route's role and the path's
-// topic. It reads only headers, so a stranger costs the budgets nothing.
+// authorize returns the caller, if its token allows the route and the path's topic. It reads only
+// headers, so a request with no valid token takes nothing from the budgets.
 func (s *server) authorize(route *route, w http.ResponseWriter, r *http.Request) (*caller, error) {
 	c, err := s.identify(w, r)
 	switch {
@@ -41,6 +41,8 @@ func (s *server) authorize(route *route, w http.ResponseWriter, r *http.Request)
 		return nil, err
 	case !c.Has(route.role):
 		return nil, forbidden("this call needs the role %s, which the token lacks; use another, or add the role to it", route.role)
+	case route.wholeNode != "" && !c.Scope().IsAll():
+		return nil, forbidden("%s; use a token that covers every topic", route.wholeNode)
 	case r.PathValue("topic") != "":
 		return c, c.intake.CheckTopic(r.PathValue("topic"))
 	}
@@ -69,16 +71,8 @@ func (s *server) identify(w http.ResponseWriter, r *http.Request) (*caller, erro
 func outOfScope(err *intake.ScopeError) *wire.Problem {
 	problem := forbidden("%s: the token doesn't cover %.127q, but only %.200s; use another, or add the topic to it",
 		err.Field, err.Topic, strings.Join(err.Scope.Patterns(), ", "))
-	problem.Field = err.Field // In a batch, that makes it the one message's fault.
+	problem.Field = err.Field // The client then reports a *message.InvalidError, which fails just that message of a batch.
 	return problem
-}
-
-// checkEveryTopic guards what can't be confined to some topics.
-func (c *caller) checkEveryTopic(why string) error {
-	if c.Scope().IsAll() {
-		return nil
-	}
-	return forbidden("%s; use a token that covers every topic", why)
 }
 
 func forbidden(format string, args ...any) *wire.Problem {

@@ -10,9 +10,10 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// maxBulkBytes fits the most ids with every byte escaped.
+// maxBulkBytes fits the longest list of the longest ids, even if JSON escapes their every byte.
 const maxBulkBytes = 1 << 20
 
+// cancelBulk cancels a list of ids, or one page of what a filter selects.
 func (s *server) cancelBulk(ctx context.Context, w http.ResponseWriter, r request) error {
 	cancel, err := wire.DecodeBulkCancel(r.body.data)
 	if err != nil {
@@ -30,7 +31,7 @@ func (s *server) cancelBulk(ctx context.Context, w http.ResponseWriter, r reques
 	}
 	switch {
 	case err != nil && result.Cancelled > 0:
-		// "Busy" would tell the caller that nothing was done.
+		// A code such as busy would tell the caller that nothing was done.
 		return unavailable(fmt.Sprintf("it stopped with %d cancelled, and is safe to repeat: %v", result.Cancelled, s.problem(r.Request, err)))
 	case err != nil:
 		return err
@@ -38,6 +39,5 @@ func (s *server) cancelBulk(ctx context.Context, w http.ResponseWriter, r reques
 	for i, skipped := range result.Skipped {
 		result.Skipped[i].Err = s.problem(r.Request, skipped.Err)
 	}
-	write(w, http.StatusOK, typeJSON, wire.AppendBulkResult(nil, &result))
-	return nil
+	return answerJSON(w, wire.AppendBulkResult(nil, &result), nil)
 }

@@ -14,18 +14,12 @@ import (
 )
 
 func (s *server) cluster(ctx context.Context, w http.ResponseWriter, r request) error {
-	if err := r.caller.checkEveryTopic("the nodes' figures are about all topics"); err != nil {
-		return err
-	}
 	view, err := s.store.Overview(ctx)
 	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(overview.Summarize(view), jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		write(w, http.StatusOK, typeJSON, text)
-	}
-	return err
+	return answerJSON(w, text, err)
 }
 
 func (s *server) forecast(ctx context.Context, w http.ResponseWriter, r request) error {
@@ -34,10 +28,7 @@ func (s *server) forecast(ctx context.Context, w http.ResponseWriter, r request)
 		return err
 	}
 	forecast, err := r.caller.intake.Forecast(ctx, r.query.Get("topic"), step, steps)
-	if err == nil {
-		write(w, http.StatusOK, typeJSON, wire.AppendForecast(nil, forecast))
-	}
-	return err
+	return answerJSON(w, wire.AppendForecast(nil, forecast), err)
 }
 
 func parseSpan(span message.Span) (step time.Duration, steps int, err error) {

@@ -9,39 +9,39 @@ import (
 	"sync"
 )
 
-// maxConnections is above maxRequests, so some connection can always make way.
+// maxConnections is above maxRequests, so some connection can always be evicted.
 const maxConnections = 2 * maxRequests
 
-// connections bounds a server's connections. Past the limit, a new one takes
-// the place of the one that has gone longest without an admitted request. Were
-// it refused instead, silent strangers could lock out every client and probe.
+// connections bounds a server's connections. Past the limit, it evicts the one that has gone
+// longest without an admitted request. If it refused the new one instead, anyone could lock out
+// every client and health check by opening connections and sending nothing.
 type connections struct {
 	limit int
 
 	mu sync.Mutex
-	// queue holds each *connection, with the next to make way at its front.
-	queue  list.List
-	places map[net.Conn]*list.Element
+	// queue holds each *connection, with the next to be evicted at its front.
+	queue    list.List
+	elements map[net.Conn]*list.Element
 }
 
 type connection struct {
 	net.Conn
-	all     *connections
+	owner   *connections
 	serving bool
 }
 
 type connectionKey struct{}
 
 // add is a server's ConnContext.
-func (all *connections) add(ctx context.Context, conn net.Conn) context.Context {
-	c := &connection{Conn: conn, all: all}
-	all.mu.Lock()
-	all.places[conn] = all.queue.PushBack(c)
-	evicted := all.evictLocked()
-	all.mu.Unlock()
+func (cs *connections) add(ctx context.Context, conn net.Conn) context.Context {
+	c := &connection{Conn: conn, owner: cs}
+	cs.mu.Lock()
+	cs.elements[conn] = cs.queue.PushBack(c)
+	evicted := cs.evictLocked()
+	cs.mu.Unlock()
 
 	if secure, ok := evicted.(*tls.Conn); ok {
-		evicted = secure.NetConn() // Its own Close would wait to say goodbye.
+		evicted = secure.NetConn() // TLS's Close would wait to send its closing alert.
 	}
 	if evicted != nil {
 		_ = evicted.Close() // It may have ended already.
@@ -49,45 +49,47 @@ func (all *connections) add(ctx context.Context, conn net.Conn) context.Context 
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 
-// evictLocked ends at the latest with the connection that has just been added.
-func (all *connections) evictLocked() net.Conn {
-	for all.queue.Len() > all.limit {
-		c, _ := all.queue.Front().Value.(*connection)
+// evictLocked removes and returns a connection, if there are too many. It skips those that are being
+// served. The loop ends, because the one that has just been added is not.
+func (cs *connections) evictLocked() net.Conn {
+	for cs.queue.Len() > cs.limit {
+		c, _ := cs.queue.Front().Value.(*connection)
 		if !c.serving {
-			all.removeLocked(c.Conn)
+			cs.removeLocked(c.Conn)
 			return c.Conn
 		}
-		all.queue.MoveToBack(all.queue.Front())
+		cs.queue.MoveToBack(cs.queue.Front())
 	}
 	return nil
 }
 
 // changed is a server's ConnState.
-func (all *connections) changed(conn net.Conn, state http.ConnState) {
+func (cs *connections) changed(conn net.Conn, state http.ConnState) {
 	if state == http.StateClosed || state == http.StateHijacked {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		all.removeLocked(conn)
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		cs.removeLocked(conn)
 	}
 }
 
-func (all *connections) removeLocked(conn net.Conn) {
-	if place, ok := all.places[conn]; ok {
-		all.queue.Remove(place)
-		delete(all.places, conn)
+func (cs *connections) removeLocked(conn net.Conn) {
+	if element, ok := cs.elements[conn]; ok {
+		cs.queue.Remove(element)
+		delete(cs.elements, conn)
 	}
 }
 
-// markServing keeps the request's connection from making way, or else makes it the last to.
+// markServing moves the request's connection to the back of the queue for eviction, and sets whether
+// it is being served, which protects it.
 func markServing(r *http.Request, serving bool) {
 	c, ok := r.Context().Value(connectionKey{}).(*connection)
 	if !ok {
 		return // The handler is not behind NewServer.
 	}
-	c.all.mu.Lock()
-	defer c.all.mu.Unlock()
-	if place, ok := c.all.places[c.Conn]; ok {
+	c.owner.mu.Lock()
+	defer c.owner.mu.Unlock()
+	if element, ok := c.owner.elements[c.Conn]; ok {
 		c.serving = serving
-		c.all.queue.MoveToBack(place)
+		c.owner.queue.MoveToBack(element)
 	}
 }

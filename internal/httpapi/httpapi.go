@@ -1,4 +1,6 @@
-// Package httpapi serves delayd's HTTP API, which openapi.json describes.
+// Package httpapi serves delayd's HTTP API, which openapi.json describes. routes.go lists the routes,
+// and serve.go has the checks that every request goes through. A handler decodes its JSON with
+// package wire, and calls the caller's intake.
 package httpapi
 
 import (
@@ -16,8 +18,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// storeTimeout bounds a request's work in the store, so that a caller hears
-// soon that Redis is away.
+// storeTimeout bounds a request's work in the store, so that a caller soon hears if Redis is down.
 const storeTimeout = 5 * time.Second
 
 // wideTimeout is for a request that can read every topic in every shard.
@@ -41,7 +42,7 @@ type Options struct {
 	// Tokens are those that callers may present. With none, any caller may do
 	// anything, unless it may be another site's page in a browser.
 	Tokens []access.Token
-	// Hosts are the names of a node without tokens: see [access.CheckBrowser].
+	// Hosts are the names that a node without tokens answers to: see [access.CheckBrowser].
 	Hosts []string
 	// Metrics answers GET /metrics. With nil there are none.
 	Metrics http.Handler

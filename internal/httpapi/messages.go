@@ -10,7 +10,8 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// ref names the message of the URL. An order_key is exact even if it is empty.
+// ref returns the message that the URL names. An empty order_key means a message that has none, and
+// an absent one means any.
 func (r request) ref() (message.Ref, error) {
 	ref := message.Ref{
 		ID: r.PathValue("id"), Topic: r.query.Get("topic"), OrderKey: r.query.Get("order_key"), AnyKey: !r.query.Has("order_key"),
@@ -97,7 +98,7 @@ func (s *server) list(ctx context.Context, w http.ResponseWriter, r request) err
 	if err != nil {
 		return err
 	}
-	begin(w, http.StatusOK, typeJSON)
+	writeHeader(w, http.StatusOK, typeJSON)
 	_ = wire.WritePage(w, page) // The caller has gone.
 	return nil
 }

@@ -20,25 +20,22 @@ var openAPI []byte
 
 // serveConsole needs no token, since the files hold no data. Their calls of the API do.
 func serveConsole(_ context.Context, w http.ResponseWriter, r request) error {
-	console.Handler().ServeHTTP(w, r.Request)
+	console.Serve(w, r.Request)
 	return nil
 }
 
-func describe(_ context.Context, w http.ResponseWriter, _ request) error {
-	begin(w, http.StatusOK, typeJSON)
+func serveOpenAPI(_ context.Context, w http.ResponseWriter, _ request) error {
+	writeHeader(w, http.StatusOK, typeJSON)
 	_, _ = w.Write(openAPI) // The caller has gone.
 	return nil
 }
 
 func healthy(_ context.Context, w http.ResponseWriter, _ request) error {
-	write(w, http.StatusOK, typeJSON, []byte(`{"status":"ok"}`))
-	return nil
+	return answerJSON(w, []byte(`{"status":"ok"}`), nil)
 }
 
+// scrape serves the Prometheus metrics.
 func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) error {
-	if err := r.caller.checkEveryTopic("the metrics are about the whole node"); err != nil {
-		return err
-	}
 	if s.metrics == nil {
 		write(w, http.StatusOK, typeText, nil)
 	} else {
@@ -47,7 +44,8 @@ func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) err
 	return nil
 }
 
-// ready lets concurrent probes share one ping: they need no token, and must not crowd Redis's connections.
+// ready answers whether Redis would take a message now. Concurrent probes share one ping: they need
+// no token, so anyone could otherwise use up the connections to Redis.
 func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) error {
 	ping := s.pings.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)

@@ -14,26 +14,19 @@ import (
 
 const (
 	profilesPath = "/debug/pprof/"
-	// maxProfileSeconds leaves a trace, which is written as it runs, within transferTimeout.
+	// maxProfileSeconds is under transferTimeout, because an execution trace is sent while it is taken.
 	maxProfileSeconds = 45
-	wholeNodeReason   = "a profile is about the whole node"
 )
 
-// profiles leave out pprof's cmdline, since flags can hold secrets.
+// profiles are those of package pprof that a node serves. Its cmdline is not, since flags can hold secrets.
 var profiles = []string{"profile", "trace", "heap", "allocs", "goroutine", "threadcreate"}
 
-func listProfiles(_ context.Context, w http.ResponseWriter, r request) error {
-	if err := r.caller.checkEveryTopic(wholeNodeReason); err != nil {
-		return err
-	}
+func listProfiles(_ context.Context, w http.ResponseWriter, _ request) error {
 	write(w, http.StatusOK, typeText, []byte(profilesPath+strings.Join(profiles, "\n"+profilesPath)))
 	return nil
 }
 
 func serveProfile(_ context.Context, w http.ResponseWriter, r request) error {
-	if err := r.caller.checkEveryTopic(wholeNodeReason); err != nil {
-		return err
-	}
 	name := r.PathValue("profile")
 	if !slices.Contains(profiles, name) {
 		return wire.NewProblem(http.StatusNotFound, wire.CodeUnknownRoute,

@@ -18,8 +18,8 @@ const (
 	typeText    = "text/plain; charset=utf-8"
 )
 
-// begin starts an answer. Answers quote users' text, so no browser may take one for a page.
-func begin(w http.ResponseWriter, status int, contentType string) {
+// writeHeader starts an answer. Answers quote users' text, so nosniff keeps a browser from running one as HTML.
+func writeHeader(w http.ResponseWriter, status int, contentType string) {
 	header := w.Header()
 	header["Content-Type"] = []string{contentType}
 	header["X-Content-Type-Options"] = []string{"nosniff"}
@@ -29,8 +29,16 @@ func begin(w http.ResponseWriter, status int, contentType string) {
 // write sends a whole answer. A write fails only if the caller has gone, and
 // then there is nobody to tell.
 func write(w http.ResponseWriter, status int, contentType string, body []byte) {
-	begin(w, status, contentType)
-	_, _ = w.Write(append(body, '\n')) //nolint:gosec // begin has said that it is no HTML.
+	writeHeader(w, status, contentType)
+	_, _ = w.Write(append(body, '\n')) //nolint:gosec // writeHeader has said that it is no HTML.
+}
+
+// answerJSON returns err if there is one, and otherwise sends the body with the status 200.
+func answerJSON(w http.ResponseWriter, body []byte, err error) error {
+	if err == nil {
+		write(w, http.StatusOK, typeJSON, body)
+	}
+	return err
 }
 
 func writeResult(w http.ResponseWriter, status int, result *message.Result) {
@@ -43,7 +51,7 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 		w.Header().Set("Retry-After", strconv.Itoa(int(wire.RetryAfter.Seconds())))
 	}
 	body := wire.AppendProblem(nil, problem)
-	// With its length known, the answer is whole before the request is discarded.
+	// With a Content-Length, the client has the whole answer while discardRest still reads its request.
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)+len("\n")))
 	write(w, problem.Status, typeProblem, body)
 	switch problem.Status {
@@ -56,7 +64,7 @@ func callersFault(problem *wire.Problem) bool {
 	return problem.Status < http.StatusInternalServerError && problem.Status != http.StatusTooManyRequests
 }
 
-// problem says what err means to the caller. It logs only what nobody foresaw,
+// problem returns the problem document that tells the caller of err. It logs only unexpected errors,
 // so that an outage doesn't write a line for each request.
 func (s *server) problem(r *http.Request, err error) *wire.Problem {
 	if refusal, ok := errors.AsType[*intake.ScopeError](err); ok {

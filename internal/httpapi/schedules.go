@@ -33,10 +33,7 @@ func (s *server) putSchedule(ctx context.Context, w http.ResponseWriter, r reque
 func onSchedule(call func(intake.Schedules, context.Context, string) (message.ScheduleStatus, error)) serveFunc {
 	return func(ctx context.Context, w http.ResponseWriter, r request) error {
 		status, err := call(r.caller.intake.Schedules(), ctx, r.PathValue("name"))
-		if err == nil {
-			write(w, http.StatusOK, typeJSON, wire.AppendScheduleStatus(nil, &status))
-		}
-		return err
+		return answerJSON(w, wire.AppendScheduleStatus(nil, &status), err)
 	}
 }
 
@@ -54,11 +51,12 @@ func (s *server) listSchedules(ctx context.Context, w http.ResponseWriter, r req
 	if err != nil {
 		return err
 	}
-	begin(w, http.StatusOK, typeJSON)
+	writeHeader(w, http.StatusOK, typeJSON)
 	_ = wire.WriteSchedulePage(w, page) // The caller has gone.
 	return nil
 }
 
+// preview answers when a cron spec would run, and stores nothing.
 func (s *server) preview(_ context.Context, w http.ResponseWriter, r request) error {
 	preview, err := wire.DecodePreview(r.body.data)
 	if err != nil {
@@ -72,6 +70,5 @@ func (s *server) preview(_ context.Context, w http.ResponseWriter, r request) er
 		preview.After = s.store.Now()
 	}
 	runs := spec.Runs(preview.After, cmp.Or(preview.Count, wire.DefaultPreviewRuns))
-	write(w, http.StatusOK, typeJSON, wire.AppendRuns(nil, runs))
-	return nil
+	return answerJSON(w, wire.AppendRuns(nil, runs), nil)
 }

@@ -30,20 +30,20 @@ func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
 }
 
 func newServer(handler http.Handler, logger *slog.Logger, connectionLimit int) *http.Server {
-	all := &connections{limit: connectionLimit, places: map[net.Conn]*list.Element{}}
+	open := &connections{limit: connectionLimit, elements: map[net.Conn]*list.Element{}}
 	return &http.Server{
 		Handler:        handler,
 		ReadTimeout:    stepTimeout,         // heldBody extends it, step by step.
 		WriteTimeout:   2 * transferTimeout, // pacedWriter shortens it.
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ConnContext:    all.add,
-		ConnState:      all.changed,
+		ConnContext:    open.add,
+		ConnState:      open.changed,
 		ErrorLog:       log.New(&serverLog{logger: logger, handshakes: rate.Sometimes{Interval: time.Minute}}, "", 0),
 	}
 }
 
-// serverLog takes net/http's complaints. Any stranger can cause a failed handshake, so few of those are logged.
+// serverLog takes net/http's error log. Any stranger can cause a failed handshake, so few of those are logged.
 type serverLog struct {
 	logger     *slog.Logger
 	handshakes rate.Sometimes
@@ -58,19 +58,20 @@ func (l *serverLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// pace gives the deadlines of a transfer that ends by this time.
-type pace time.Time
+// transferDeadline is when a whole request or answer must have been transferred.
+type transferDeadline time.Time
 
-func newPace() pace { return pace(time.Now().Add(transferTimeout)) }
+func newTransferDeadline() transferDeadline { return transferDeadline(time.Now().Add(transferTimeout)) }
 
-func (p pace) nextStep() time.Time {
-	return time.Now().Add(min(stepTimeout, time.Until(time.Time(p))))
+// nextStep returns the deadline for the next stepBytes.
+func (d transferDeadline) nextStep() time.Time {
+	return time.Now().Add(min(stepTimeout, time.Until(time.Time(d))))
 }
 
 // pacedWriter gives up on a client that reads too slowly, whose answer would stay in memory.
 type pacedWriter struct {
 	http.ResponseWriter
-	pace pace
+	deadline transferDeadline
 	// leftBytes is what remains of the current step.
 	leftBytes int
 }
@@ -78,14 +79,15 @@ type pacedWriter struct {
 func (w *pacedWriter) Write(data []byte) (written int, err error) {
 	for piece := range slices.Chunk(data, stepBytes) {
 		if len(piece) > w.leftBytes {
-			if w.pace == (pace{}) {
-				w.pace = newPace()
+			if w.deadline == (transferDeadline{}) {
+				w.deadline = newTransferDeadline()
 			}
 			w.leftBytes = stepBytes
-			_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(w.pace.nextStep()) // Without a connection, nothing blocks.
+			_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(w.deadline.nextStep()) // It fails only without a real connection.
 		}
 		n, err := w.ResponseWriter.Write(piece)
-		if written, w.leftBytes = written+n, w.leftBytes-n; err != nil {
+		written, w.leftBytes = written+n, w.leftBytes-n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -43,17 +43,17 @@ func (s *server) submitBatch(ctx context.Context, w http.ResponseWriter, r reque
 		trace.AddTo(&batch.Messages[i])
 	}
 	results := batch.Results(r.caller.intake.Submit(ctx, batch.Messages...))
-	s.explain(r.Request, results)
-	if trouble := commonTrouble(results); trouble != nil {
-		return trouble
+	s.errorsToProblems(r.Request, results)
+	if failure := commonFailure(results); failure != nil {
+		return failure
 	}
-	begin(w, http.StatusOK, typeJSON)
+	writeHeader(w, http.StatusOK, typeJSON)
 	_ = wire.WriteResults(w, results) // The caller has gone.
 	return nil
 }
 
-// explain turns the results' errors into problems.
-func (s *server) explain(r *http.Request, results []message.Result) {
+// errorsToProblems replaces each result's error with its problem document.
+func (s *server) errorsToProblems(r *http.Request, results []message.Result) {
 	var cause error
 	var problem *wire.Problem
 	for i := range results {
@@ -67,19 +67,20 @@ func (s *server) explain(r *http.Request, results []message.Result) {
 	}
 }
 
-// commonTrouble returns the 429 or 5xx that every result has, if there is one.
+// commonFailure returns the 429 or 5xx that every result has, if there is one.
 // A 200 would hide such an outage from proxies and from callers' retries.
-func commonTrouble(results []message.Result) (trouble *wire.Problem) {
+func commonFailure(results []message.Result) (failure *wire.Problem) {
 	for i := range results {
 		problem, failed := errors.AsType[*wire.Problem](results[i].Err)
-		if !failed || callersFault(problem) || trouble != nil && trouble.Code != problem.Code {
+		if !failed || callersFault(problem) || failure != nil && failure.Code != problem.Code {
 			return nil
 		}
-		trouble = problem
+		failure = problem
 	}
-	return trouble
+	return failure
 }
 
+// replace serves a PUT of a message.
 func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) error {
 	m, err := wire.DecodeSubmission(r.body.take())
 	if err != nil {
@@ -89,7 +90,7 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 	if err != nil {
 		return err
 	}
-	// To learn its order key, the old message is read.
+	// A PUT that names no order key keeps that of the old message, which must then be loaded.
 	if !m.HasOrderKey && ref.AnyKey {
 		if err := r.caller.loads.await(ctx, messageLoadBytes); err != nil {
 			return err

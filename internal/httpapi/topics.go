@@ -12,20 +12,17 @@ import (
 
 func (s *server) stats(ctx context.Context, w http.ResponseWriter, r request) error {
 	stats, err := r.caller.intake.Stats(ctx)
-	if err == nil {
-		write(w, http.StatusOK, typeJSON, wire.AppendStats(nil, stats))
-	}
-	return err
+	return answerJSON(w, wire.AppendStats(nil, stats), err)
 }
 
 func (s *server) pause(ctx context.Context, w http.ResponseWriter, r request) error {
 	control, err := s.store.Pause(ctx, r.PathValue("topic"))
-	return answerControl(w, r, control, err)
+	return answerJSON(w, wire.AppendControl(nil, r.PathValue("topic"), control), err)
 }
 
 func (s *server) resume(ctx context.Context, w http.ResponseWriter, r request) error {
 	control, err := s.store.Resume(ctx, r.PathValue("topic"))
-	return answerControl(w, r, control, err)
+	return answerJSON(w, wire.AppendControl(nil, r.PathValue("topic"), control), err)
 }
 
 func (s *server) limit(ctx context.Context, w http.ResponseWriter, r request) error {
@@ -34,25 +31,16 @@ func (s *server) limit(ctx context.Context, w http.ResponseWriter, r request) er
 		return err
 	}
 	control, err := s.store.Limit(ctx, r.PathValue("topic"), perSecond)
-	return answerControl(w, r, control, err)
-}
-
-func answerControl(w http.ResponseWriter, r request, control message.Control, err error) error {
-	if err == nil {
-		write(w, http.StatusOK, typeJSON, wire.AppendControl(nil, r.PathValue("topic"), control))
-	}
-	return err
+	return answerJSON(w, wire.AppendControl(nil, r.PathValue("topic"), control), err)
 }
 
 func (s *server) countDead(ctx context.Context, w http.ResponseWriter, r request) error {
 	counts, cursor, err := r.caller.intake.CountDead(ctx, r.PathValue("topic"), r.query.Get("cursor"))
-	if err == nil {
-		write(w, http.StatusOK, typeJSON, wire.AppendDeadCounts(nil, wire.DeadCounts{Reasons: counts, NextCursor: cursor}))
-	}
-	return err
+	return answerJSON(w, wire.AppendDeadCounts(nil, wire.DeadCounts{Reasons: counts, NextCursor: cursor}), err)
 }
 
-// reasons keeps an empty one, for the store to refuse: having none would mean every dead letter.
+// reasons returns the query's list of dead letters' reasons. It keeps an empty one, which the store
+// refuses: dropping it would widen the call to every dead letter.
 func (r request) reasons() (reasons []message.Reason) {
 	if r.query.Has("reason") {
 		for name := range strings.SplitSeq(r.query.Get("reason"), ",") {
@@ -73,12 +61,9 @@ func (s *server) purge(ctx context.Context, w http.ResponseWriter, r request) er
 }
 
 func (s *server) answerCount(w http.ResponseWriter, r request, name string, count int, err error) error {
-	switch {
-	case err == nil:
-		write(w, http.StatusOK, typeJSON, wire.AppendCount(nil, name, count))
-	case count > 0:
-		// "Busy" or "full" would tell the caller that nothing was done.
+	if err != nil && count > 0 {
+		// A code such as busy or store_full would tell the caller that nothing was done.
 		return unavailable(fmt.Sprintf("it stopped with %d %s: %v", count, name, s.problem(r.Request, err)))
 	}
-	return err
+	return answerJSON(w, wire.AppendCount(nil, name, count), err)
 }

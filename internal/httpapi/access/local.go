@@ -23,12 +23,12 @@ func IsLoopback(addr string) bool {
 // server that asks for no token. Clients other than browsers need only call it
 // by an IP address, by localhost, or by one of hosts, in which * stands for any name.
 func CheckBrowser(r *http.Request, hosts []string) error {
-	// A site that points its own name at this machine is same-origin to the browser.
+	// DNS rebinding: to the browser, a site that points its own name at this machine is same-origin.
 	if name := (&url.URL{Host: r.Host}).Hostname(); !isOwnName(name, hosts) {
 		return fmt.Errorf("this server has no tokens, so it doesn't answer to the name %.100q, which any web site could point at it; "+
 			"call it by its IP address, or start it with that name in --hosts", name)
 	}
-	// The check lets every GET pass, but a page has no business with those either.
+	// net/http's check lets every GET pass, so it is shown a POST: another site may not read either.
 	asChange := http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header, URL: r.URL}
 	if new(http.CrossOriginProtection).Check(&asChange) != nil {
 		return errors.New("this server has no tokens, so it refuses requests from the pages of other sites; " +

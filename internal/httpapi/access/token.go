@@ -71,7 +71,7 @@ func CheckSecret(secret string) error {
 	return nil
 }
 
-// Keyring recognises tokens. It keeps only their digests, which have one length whatever theirs.
+// Keyring recognises tokens. It keeps only their digests, so a comparison can't reveal a token's length.
 type Keyring [][sha256.Size]byte
 
 // NewKeyring returns the keyring of the tokens.
@@ -83,8 +83,8 @@ func NewKeyring(tokens []Token) Keyring {
 	return keyring
 }
 
-// Find returns the index of the token with this secret, or -1. Its time says
-// nothing of which one matched, or how nearly.
+// Find returns the index of the token with this secret, or -1. It takes constant time, so
+// timing it tells nothing of which one matched, or how nearly.
 func (k Keyring) Find(secret string) int {
 	digest, found := sha256.Sum256([]byte(secret)), -1
 	for i := range k {

@@ -15,7 +15,7 @@ func get(target, etag string) *httptest.ResponseRecorder {
 		r.Header.Set("If-None-Match", etag)
 	}
 	w := httptest.NewRecorder()
-	Handler().ServeHTTP(w, r)
+	Serve(w, r)
 	return w
 }
 

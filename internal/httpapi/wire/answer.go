@@ -10,30 +10,20 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// resultJSON is what [AppendResult] and [AppendStatus] write.
+// resultJSON is for reading what [AppendResult] and [AppendStatus] write.
 type resultJSON struct {
-	ID            string            `json:"id"`
-	Topic         string            `json:"topic"`
-	OrderKey      string            `json:"order_key"`
-	Tag           string            `json:"tag"`
-	Keys          []string          `json:"keys"`
-	Properties    map[string]string `json:"properties"`
-	Flag          int32             `json:"flag"`
-	Room          string            `json:"room"`
-	TTL           string            `json:"ttl"`
-	State         message.State     `json:"state"`
-	DueAt         time.Time         `json:"due_at"`
-	CreatedAtMs   int64             `json:"created_at_ms"`
-	DeliveryID    string            `json:"delivery_id"`
-	Attempts      int               `json:"attempts"`
-	Reason        message.Reason    `json:"reason"`
-	LastError     string            `json:"last_error"`
-	NextAttemptAt time.Time         `json:"next_attempt_at"`
-	MaybeSent     bool              `json:"maybe_sent"`
-	Body          string            `json:"body"`
-	BodyBase64    []byte            `json:"body_base64"`
-	Duplicate     bool              `json:"duplicate"`
-	Error         *Problem          `json:"error"`
+	messageJSON
+	State         message.State  `json:"state"`
+	DueAt         time.Time      `json:"due_at"`
+	CreatedAtMs   int64          `json:"created_at_ms"`
+	DeliveryID    string         `json:"delivery_id"`
+	Attempts      int            `json:"attempts"`
+	Reason        message.Reason `json:"reason"`
+	LastError     string         `json:"last_error"`
+	NextAttemptAt time.Time      `json:"next_attempt_at"`
+	MaybeSent     bool           `json:"maybe_sent"`
+	Duplicate     bool           `json:"duplicate"`
+	Error         *Problem       `json:"error"`
 }
 
 func (j *resultJSON) status() (s message.Status, err error) {
@@ -52,20 +42,6 @@ func (j *resultJSON) status() (s message.Status, err error) {
 		s.CreatedAt = time.UnixMilli(j.CreatedAtMs).UTC()
 	}
 	return s, err
-}
-
-func (j *resultJSON) message() (m message.Message, err error) {
-	m = message.Message{
-		ID: j.ID, Topic: j.Topic, Body: j.BodyBase64, OrderKey: j.OrderKey,
-		Tag: j.Tag, Keys: j.Keys, Properties: j.Properties, Flag: j.Flag, Room: j.Room,
-	}
-	if j.Body != "" {
-		m.Body = []byte(j.Body)
-	}
-	if j.TTL != "" {
-		m.TTL, err = message.ParseDuration(j.TTL)
-	}
-	return m, err
 }
 
 // DecodeResult reads the answer to a call on one message. The status's Due is
@@ -127,7 +103,7 @@ func DecodePage(data []byte) (page message.Page, err error) {
 	return page, nil
 }
 
-// unmarshal drops the library's error, which can quote a payload.
+// unmarshal replaces the JSON library's error, because that can quote a payload.
 func unmarshal[T any](data []byte, doc *T) error {
 	if json.Unmarshal(data, doc) != nil {
 		return errors.New("it is not the JSON that was expected")

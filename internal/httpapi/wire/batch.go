@@ -15,34 +15,20 @@ type Batch struct {
 func DecodeBatch(data []byte) (b Batch, err error) {
 	s := newScanner(data)
 	defer s.release()
-	found := false
-	for inObject := s.enter('{'); inObject && s.more(); {
-		name, _ := unquote(s.value())
-		switch {
-		case s.err != nil:
-		case string(name) != "messages":
-			return Batch{}, Unknown("field", string(name), []string{"messages"})
-		case found:
-			return Batch{}, Invalid("messages", "it is given twice; keep one")
-		case s.enter('['):
-			found = true
-			if b, err = readMessages(s); err != nil {
-				return Batch{}, err
-			}
-		case s.err == nil:
-			return Batch{}, Invalid("messages", "it must be a list of messages")
+	err = readSoleField(s, "messages", `send {"messages": [...]}`, func() (err error) {
+		if !s.enter('[') {
+			return Invalid("messages", "it must be a list of messages")
 		}
-	}
-	if err := s.finish(); err != nil {
+		b, err = readMessages(s)
+		return err
+	})
+	if err != nil {
 		return Batch{}, err
-	}
-	if !found {
-		return Batch{}, Invalid("messages", `it is missing; send {"messages": [...]}`)
 	}
 	return b, nil
 }
 
-// Results answers every element, given the store's results for the Messages.
+// Results returns a result for every element of the request, given those of storing Messages.
 func (b Batch) Results(stored []message.Result) []message.Result {
 	for i := range stored {
 		if stored[i].Err != nil {
@@ -52,15 +38,16 @@ func (b Batch) Results(stored []message.Result) []message.Result {
 	return Interleave(stored, b.refusals)
 }
 
-// Interleave puts the messages that were refused back in their places among the
-// results of those that were submitted, for each of which refusals has a nil.
+// Interleave returns a result for each element of refusals: its error, or, where it is nil, the
+// next of stored. So messages that were refused before the submit keep their places in the answer.
 func Interleave(stored []message.Result, refusals []error) []message.Result {
 	if len(stored) == len(refusals) {
 		return stored
 	}
 	results := make([]message.Result, len(refusals))
 	for i, refusal := range refusals {
-		if results[i].Err = refusal; refusal == nil {
+		results[i].Err = refusal
+		if refusal == nil {
 			results[i], stored = stored[0], stored[1:]
 		}
 	}
@@ -68,7 +55,7 @@ func Interleave(stored []message.Result, refusals []error) []message.Result {
 }
 
 func readMessages(s *scanner) (Batch, error) {
-	// Room for a guess at their number saves most of the growing.
+	// Guessing their number from the size of the JSON saves most of the slices' growth.
 	const typicalBytes = 256
 	guess := min(len(s.decoder.UnreadBuffer())/typicalBytes, message.MaxBatchMessages)
 	b := Batch{make([]message.Message, 0, guess), make([]TimeField, 0, guess), make([]error, 0, guess)}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -27,14 +28,7 @@ type BulkCancel struct {
 func AppendBulkCancel(dst []byte, c BulkCancel) []byte {
 	dst = appendTrue(appendTrue(append(dst, '{'), "dry_run", c.DryRun), "force", c.Force)
 	if c.Query == nil {
-		dst = append(appendName(appendText(dst, "topic", c.Topic), "ids"), '[')
-		for i, id := range c.IDs {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendQuoted(dst, id)
-		}
-		return append(dst, "]}"...)
+		return append(appendStrings(appendText(dst, "topic", c.Topic), "ids", c.IDs), '}')
 	}
 	if c.Query.Limit != 0 {
 		dst = appendInt(dst, "limit", c.Query.Limit)
@@ -52,12 +46,13 @@ func AppendBulkCancel(dst []byte, c BulkCancel) []byte {
 // DecodeBulkCancel is the reverse of [AppendBulkCancel].
 func DecodeBulkCancel(data []byte) (BulkCancel, error) {
 	var d bulkDraft
-	switch err := decodeObject(data, bulkFields, d.set); {
+	err := decodeObject(data, bulkFields, d.set)
+	switch {
 	case err != nil:
 		return BulkCancel{}, err
-	case d.filter != nil && d.IDs != nil:
+	case d.filter != nil && d.hasIDs:
 		return BulkCancel{}, Invalid("filter", "ids is given too; give one of ids and filter")
-	case d.filter == nil && d.IDs == nil:
+	case d.filter == nil && !d.hasIDs:
 		return BulkCancel{}, Invalid("filter", `it is missing; send {"ids": [...]}, or {"filter": {"topic": "orders", ...}}`)
 	case d.filter == nil && (d.limit != 0 || d.cursor != ""):
 		return BulkCancel{}, Invalid("ids", "they are cancelled in one call; leave out limit and cursor, which are for a filter")
@@ -74,9 +69,10 @@ func DecodeBulkCancel(data []byte) (BulkCancel, error) {
 	return d.BulkCancel, nil
 }
 
-// bulkDraft is a bulk cancel that is being read.
+// bulkDraft is a bulk cancel whose JSON is being read.
 type bulkDraft struct {
 	BulkCancel
+	hasIDs bool
 	filter jsontext.Value
 	limit  int
 	cursor string
@@ -85,6 +81,7 @@ type bulkDraft struct {
 func (d *bulkDraft) set(field string, v jsontext.Value) (err error) {
 	switch field {
 	case "ids":
+		d.hasIDs = true
 		d.IDs, err = decodeIDs(v)
 	case "filter":
 		d.filter = v.Clone()
@@ -121,23 +118,8 @@ func decodeBool(v jsontext.Value) (bool, error) {
 }
 
 func decodeIDs(v jsontext.Value) ([]string, error) {
-	s := newScanner(v)
-	defer s.release()
-	if !s.enter('[') {
-		return nil, errors.New(`it must be a list of strings, such as ["close-4711"]`)
-	}
-	ids := []string{}
-	for s.more() {
-		id, err := decodeString(s.value())
-		if err != nil {
-			return nil, Invalid("ids", "id %d: %v", len(ids)+1, err)
-		}
-		// One too many is enough for the refusal.
-		if ids = append(ids, id); len(ids) > message.MaxBatchMessages {
-			break
-		}
-	}
-	return ids, message.ValidateIDs(ids)
+	ids, err := decodeStrings(v, message.MaxBatchMessages, "id", "close-4711")
+	return ids, cmp.Or(err, message.ValidateIDs(ids))
 }
 
 type bulkResultJSON struct {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -44,25 +45,12 @@ func AppendLimit(dst []byte, perSecond float64) []byte {
 func DecodeLimit(data []byte) (perSecond float64, err error) {
 	s := newScanner(data)
 	defer s.release()
-	found := false
-	for inObject := s.enter('{'); inObject && s.more(); found = true {
-		name, _ := unquote(s.value())
-		if s.err == nil && string(name) != perSecondField {
-			return 0, Unknown("field", string(name), []string{perSecondField})
+	err = readSoleField(s, perSecondField, `send {"per_second": 100}, or 0 to remove the limit`, func() (err error) {
+		perSecond, err = strconv.ParseFloat(string(s.value()), 64)
+		if err != nil {
+			return Invalid(perSecondField, "it must be a number, with no quotes; 0 removes the limit")
 		}
-		value := s.value()
-		if perSecond, err = strconv.ParseFloat(string(value), 64); s.err == nil && err != nil {
-			return 0, Invalid(perSecondField, "it must be a number, with no quotes; 0 removes the limit")
-		}
-		if s.err == nil && found {
-			return 0, Invalid(perSecondField, "it is given twice; keep one")
-		}
-	}
-	if err := s.finish(); err != nil {
-		return 0, err
-	}
-	if !found {
-		return 0, Invalid(perSecondField, `it is missing; send {"per_second": 100}, or 0 to remove the limit`)
-	}
-	return perSecond, message.ValidateRate(perSecond)
+		return nil
+	})
+	return perSecond, cmp.Or(err, message.ValidateRate(perSecond))
 }

@@ -22,7 +22,8 @@ func AppendDeadCounts(dst []byte, counts DeadCounts) []byte {
 
 // DecodeDeadCounts is the reverse of [AppendDeadCounts].
 func DecodeDeadCounts(data []byte) (counts DeadCounts, err error) {
-	if err = unmarshal(data, &counts); err == nil && counts.Reasons == nil {
+	err = unmarshal(data, &counts)
+	if err == nil && counts.Reasons == nil {
 		err = errors.New("it has no reasons")
 	}
 	maps.DeleteFunc(counts.Reasons, func(_ message.Reason, count int) bool { return count == 0 })

@@ -7,5 +7,5 @@
 // its input.
 //
 // Messages and statuses come a thousand at a time, so they are written without
-// reflection.
+// reflection. Their fields are all in fields.go.
 package wire

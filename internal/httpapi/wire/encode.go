@@ -3,8 +3,6 @@ package wire
 import (
 	"encoding/base64"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -17,7 +15,7 @@ import (
 
 // AppendMessage appends the JSON that submits m, which must be valid.
 func AppendMessage(dst []byte, m *message.Message) []byte {
-	dst = appendLabels(append(dst, '{'), m)
+	dst = appendMetadata(append(dst, '{'), m)
 	return append(appendBody(appendDue(dst, m.Due), m.Body), '}')
 }
 
@@ -54,7 +52,8 @@ func pageEnd(nextCursor string) []byte {
 	return append(appendText([]byte("]"), "next_cursor", nextCursor), "}\n"...)
 }
 
-// writeList writes in pieces, since escapes can make a list six times the size of its payloads.
+// writeList writes a list in pieces and never holds it whole, since JSON's escapes can make it six
+// times the size of its payloads.
 func writeList[T any](w io.Writer, start string, items []T, appendItem func([]byte, *T) []byte, end []byte) error {
 	const pieceBytes, itemBytes = 64 << 10, 1 << 10
 	buf := append(make([]byte, 0, min(len(items)*itemBytes, pieceBytes)+itemBytes), start...)
@@ -62,7 +61,8 @@ func writeList[T any](w io.Writer, start string, items []T, appendItem func([]by
 		if i > 0 {
 			buf = append(buf, ',')
 		}
-		if buf = appendItem(buf, &items[i]); len(buf) >= pieceBytes {
+		buf = appendItem(buf, &items[i])
+		if len(buf) >= pieceBytes {
 			if _, err := w.Write(buf); err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func writeList[T any](w io.Writer, start string, items []T, appendItem func([]by
 }
 
 func appendStatusFields(dst []byte, s *message.Status) []byte {
-	dst = appendLabels(dst, &s.Message)
+	dst = appendMetadata(dst, &s.Message)
 	dst = appendText(dst, "state", string(s.State))
 	if s.State == message.Cancelled && s.DeliveryID == "" {
 		return dst // A remembered cancel: no message was ever accepted.
@@ -90,36 +90,6 @@ func appendStatusFields(dst []byte, s *message.Status) []byte {
 	dst = appendTrue(dst, "maybe_sent", s.MaybeSent)
 	if s.State.Live() {
 		dst = appendBody(dst, s.Body)
-	}
-	return dst
-}
-
-// appendLabels appends all of a message but its body and its due time.
-func appendLabels(dst []byte, m *message.Message) []byte {
-	dst = appendText(dst, "id", m.ID)
-	dst = appendText(dst, "topic", m.Topic)
-	dst = appendText(dst, "order_key", m.OrderKey)
-	dst = appendText(dst, "tag", m.Tag)
-	if len(m.Keys) > 0 {
-		dst = append(appendName(dst, "keys"), '[')
-		for _, key := range m.Keys {
-			dst = append(appendQuoted(dst, key), ',')
-		}
-		dst[len(dst)-1] = ']'
-	}
-	if len(m.Properties) > 0 {
-		dst = append(appendName(dst, "properties"), '{')
-		for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
-			dst = append(appendQuoted(append(appendQuoted(dst, name), ':'), m.Properties[name]), ',')
-		}
-		dst[len(dst)-1] = '}'
-	}
-	if m.Flag != 0 {
-		dst = appendInt(dst, "flag", int(m.Flag))
-	}
-	dst = appendText(dst, "room", m.Room)
-	if m.TTL != 0 {
-		dst = appendText(dst, "ttl", m.TTL.String())
 	}
 	return dst
 }
@@ -152,6 +122,17 @@ func appendName(dst []byte, name string) []byte {
 
 func appendInt(dst []byte, name string, n int) []byte {
 	return strconv.AppendInt(appendName(dst, name), int64(n), 10)
+}
+
+func appendStrings(dst []byte, name string, items []string) []byte {
+	dst = append(appendName(dst, name), '[')
+	for i, item := range items {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendQuoted(dst, item)
+	}
+	return append(dst, ']')
 }
 
 // appendText, appendTrue, appendTime and appendUnixMs leave out a zero value.
@@ -190,7 +171,8 @@ func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {
 	return dst
 }
 
-// appendStruct is for the small answers. Strings, finite numbers and maps of them always marshal.
+// appendStruct uses reflection, for the answers that are small or rare. These types hold only
+// strings, finite numbers and maps of them, so marshalling can't fail.
 func appendStruct[T Problem | statsJSON | forecastJSON | topicControlJSON | bulkResultJSON | DeadCounts](dst []byte, v *T) []byte {
 	data, _ := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return append(dst, data...)

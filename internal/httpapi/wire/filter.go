@@ -20,7 +20,8 @@ func FilterNames() []string {
 	}
 }
 
-// textFilters leaves out the order key, of which an empty one has a meaning.
+// textFilters maps the filters' names to the query's fields. The order key is not among them,
+// because an empty one is a filter too: it selects the messages that have none.
 func textFilters(q *message.Query) map[string]*string {
 	return map[string]*string{
 		"topic": &q.Topic, "state": (*string)(&q.State), "reason": (*string)(&q.Reason),
@@ -67,7 +68,8 @@ func DecodeFilters(values url.Values) (q message.Query, err error) {
 	return q, nil
 }
 
-// errNoValue is for what is most likely a script's unset variable, which must not select more than was meant.
+// errNoValue refuses an empty filter. It is most likely a script's unset variable, and ignoring it
+// would select more than was meant.
 var errNoValue = errors.New("it has no value; give one, or leave the filter out")
 
 func setFilter(q *message.Query, name, text string) (err error) {
@@ -142,7 +144,7 @@ func filterText(v jsontext.Value, isTime bool) (string, error) {
 }
 
 func inFilter(err error) error {
-	if field := faultyField(err); field != "" {
+	if field := invalidField(err); field != "" {
 		return blame("filter."+field, err)
 	}
 	return err

@@ -45,6 +45,29 @@ func readObject(s *scanner, fields []string, set setter) (refusal error) {
 	return refusal
 }
 
+// readSoleField reads a whole request that is an object with just one field, whose value read takes
+// from the scanner. advice completes the error for a request without the field.
+func readSoleField(s *scanner, field, advice string, read func() error) (refusal error) {
+	found := false
+	for inObject := s.enter('{'); inObject && s.more(); found = true {
+		switch name, _ := unquote(s.value()); {
+		case string(name) != field:
+			refusal = Unknown("field", string(name), []string{field})
+		case found:
+			refusal = Invalid(field, "it is given twice; keep one")
+		default:
+			refusal = read()
+		}
+		if refusal != nil && s.err == nil { // Otherwise the syntax error is the cause.
+			return refusal
+		}
+	}
+	if err := s.finish(); err != nil || found {
+		return err
+	}
+	return Invalid(field, "it is missing; %s", advice)
+}
+
 // fieldSet has a bit for each field that was read, by its index.
 type fieldSet uint32
 
@@ -65,7 +88,7 @@ func (seen *fieldSet) add(quotedName jsontext.Value, fields []string) (string, e
 	return fields[i], nil
 }
 
-// blame makes err, if there is one, the fault of the field that the user wrote.
+// blame turns err, unless it is nil, into a [*message.InvalidError] that names the field.
 func blame(field string, err error) error {
 	if err == nil {
 		return nil
@@ -76,8 +99,8 @@ func blame(field string, err error) error {
 	return Invalid(field, "%v", err)
 }
 
-// faultyField is empty unless err is a [*message.InvalidError].
-func faultyField(err error) string {
+// invalidField returns the field that a [*message.InvalidError] names, or "" for any other error.
+func invalidField(err error) string {
 	if invalid, ok := errors.AsType[*message.InvalidError](err); ok {
 		return invalid.Field
 	}

@@ -50,6 +50,7 @@ func NewProblem(status int, code, detail string) *Problem {
 	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: code, Detail: detail}
 }
 
+// sentinels pairs the errors of package message with the problems that carry them over HTTP.
 var sentinels = []struct {
 	err    error
 	status int

@@ -15,8 +15,8 @@ import (
 
 var (
 	scheduleFields = []string{"cron", "message", "timezone", "missed", "start_at", "end_at", "max_runs", "name"}
-	// tickFields are those of a schedule's message, which gets its id and its time from each tick.
-	tickFields = slices.Concat(contentFields, labelFields)
+	// templateFields are those of a schedule's message, which gets its id and its time from each tick.
+	templateFields = slices.Concat(contentFields, metadataFields)
 )
 
 // AppendSchedule appends the JSON that puts s, which must be valid.
@@ -44,7 +44,7 @@ func DecodeSchedule(data []byte) (message.Schedule, error) {
 	var d scheduleDraft
 	err := decodeObject(data, scheduleFields, d.set)
 	if err == nil {
-		d.Message, err = decodeTick(d.tick)
+		d.Message, err = decodeTemplate(d.template)
 	}
 	if err != nil {
 		return message.Schedule{}, err
@@ -52,11 +52,11 @@ func DecodeSchedule(data []byte) (message.Schedule, error) {
 	return d.Schedule, nil
 }
 
-// scheduleDraft is a schedule that is being read.
+// scheduleDraft is a schedule whose JSON is being read.
 type scheduleDraft struct {
 	message.Schedule
-	// tick is the message, which is read last because its faults name fields of its own.
-	tick jsontext.Value
+	// template is the JSON of the message. It is read last, so that an error can name a field inside it.
+	template jsontext.Value
 }
 
 func (d *scheduleDraft) set(field string, v jsontext.Value) (err error) {
@@ -72,7 +72,7 @@ func (d *scheduleDraft) set(field string, v jsontext.Value) (err error) {
 		missed, err = decodeString(v)
 		d.Missed = message.Missed(missed)
 	case "message":
-		d.tick = v
+		d.template = v
 	case "start_at":
 		d.StartAt, err = decodeInstant(v)
 	case "end_at":
@@ -83,12 +83,12 @@ func (d *scheduleDraft) set(field string, v jsontext.Value) (err error) {
 	return err
 }
 
-func decodeTick(v jsontext.Value) (message.Message, error) {
+func decodeTemplate(v jsontext.Value) (message.Message, error) {
 	if v.Kind() != '{' {
 		return message.Message{}, Invalid("message", `give what each tick sends, as an object such as {"topic": "reports", "body": "run"}`)
 	}
-	d, err := decodeDraft(v, tickFields)
-	switch field := faultyField(err); {
+	d, err := decodeDraft(v, templateFields)
+	switch field := invalidField(err); {
 	case field == "":
 		return d.Message, err
 	case field == "id" || slices.Contains(timeFields, field):
@@ -101,7 +101,7 @@ func decodeTick(v jsontext.Value) (message.Message, error) {
 // BlameScheduleField makes the refusal of a schedule's message name the field as
 // the JSON has it: message.topic for topic. Any other error stays as it is.
 func BlameScheduleField(err error) error {
-	if field := faultyField(err); slices.Contains(messageFields, field) {
+	if field := invalidField(err); slices.Contains(messageFields, field) {
 		return blame("message."+field, err)
 	}
 	return err
@@ -122,7 +122,8 @@ func decodeInstant(v jsontext.Value) (time.Time, error) {
 	return t, message.At(t).Validate()
 }
 
-// decodeCount refuses 0, which could mean "none" as well as what absence means.
+// decodeCount reads a number from 1 to most. It refuses 0, which could mean "none" or "the default".
+// absence says, for the error, what leaving the field out means.
 func decodeCount(v jsontext.Value, most int, absence string) (int, error) {
 	n, err := strconv.Atoi(string(v))
 	if err != nil || n < 1 || n > most {

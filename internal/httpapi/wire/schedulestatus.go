@@ -12,7 +12,8 @@ import (
 
 // AppendScheduleStatus appends a schedule as the API returns it, with its defaults spelt out.
 func AppendScheduleStatus(dst []byte, s *message.ScheduleStatus) []byte {
-	if dst = append(dst, '{'); s.State == message.ScheduleDamaged {
+	dst = append(dst, '{')
+	if s.State == message.ScheduleDamaged {
 		dst = appendText(dst, "name", s.Name)
 	} else {
 		schedule := s.Schedule
@@ -35,13 +36,13 @@ func WriteSchedulePage(w io.Writer, page message.SchedulePage) error {
 	return writeList(w, `{"schedules":[`, page.Schedules, AppendScheduleStatus, pageEnd(page.NextCursor))
 }
 
-// scheduleJSON is what [AppendScheduleStatus] writes.
+// scheduleJSON is for reading what [AppendScheduleStatus] writes.
 type scheduleJSON struct {
 	Name      string                `json:"name"`
 	Cron      string                `json:"cron"`
 	Timezone  string                `json:"timezone"`
 	Missed    message.Missed        `json:"missed"`
-	Message   resultJSON            `json:"message"`
+	Message   messageJSON           `json:"message"`
 	StartAt   time.Time             `json:"start_at"`
 	EndAt     time.Time             `json:"end_at"`
 	MaxRuns   int                   `json:"max_runs"`

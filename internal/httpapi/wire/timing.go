@@ -6,6 +6,6 @@ import "time"
 const (
 	// RetryAfter is what a node asks for with 429 and 503.
 	RetryAfter = time.Second
-	// SweepTimeout is how long a node works on a redrive or a purge.
-	SweepTimeout = time.Minute
+	// DeadLetterTimeout is how long a node works on a redrive or a purge.
+	DeadLetterTimeout = time.Minute
 )

@@ -26,7 +26,7 @@ func Unknown(kind, name string, known []string) error {
 	return Invalid(shown, "unknown %s; the known ones are %s", kind, strings.Join(known, ", "))
 }
 
-// nearest returns the known name that a slip or two would turn into name, if any.
+// nearest returns the known name that a typo or two would turn into name, if any.
 func nearest(name string, known []string) (near string) {
 	best := min(len(name)/2, 2) + 1
 	for _, candidate := range known {

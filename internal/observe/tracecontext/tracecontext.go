@@ -87,7 +87,7 @@ func (c Context) AddTo(m *message.Message) {
 	}
 }
 
-// add reports whether the property was new, and there was room for it.
+// add sets a property, unless it is there already or would pass a limit, and reports whether it did.
 func add(properties map[string]string, name, value string) bool {
 	size := len(name) + len(value)
 	for name, value := range properties {
@@ -100,7 +100,8 @@ func add(properties map[string]string, name, value string) bool {
 	return true
 }
 
-// parse reads a later version as far as version 00 goes, and returns it as that.
+// parse returns the zero Context for a malformed traceparent. Of a later version than 00, it keeps
+// the fields that 00 has, as the standard asks.
 func parse(parent, state string) Context {
 	parent = trimSpace(parent)
 	if !hasParentForm(parent) {
@@ -133,11 +134,12 @@ func hasParentForm(text string) bool {
 	return true
 }
 
-// parseState returns nothing of a state that has a malformed member.
+// parseState returns a tracestate cut to its limit, or "" if any of its members is malformed.
 func parseState(state string) string {
 	var members, keys []string
 	for member := range strings.SplitSeq(state, ",") {
-		if member = trimSpace(member); member == "" {
+		member = trimSpace(member)
+		if member == "" {
 			continue
 		}
 		key, _, _ := strings.Cut(member, "=")
@@ -147,7 +149,8 @@ func parseState(state string) string {
 		members, keys = append(members, member), append(keys, key)
 	}
 	for {
-		if state = strings.Join(members, ","); len(state) <= maxStateBytes {
+		state = strings.Join(members, ",")
+		if len(state) <= maxStateBytes {
 			return state
 		}
 		drop := len(members) - 1

@@ -16,7 +16,7 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// Sender returns one that makes a span of each attempt on a message that has a trace.
+// Sender wraps a sender, to make a span of each attempt on a message that has a trace.
 // The consumer then gets that span as its parent, in the place of the submitter's.
 func (t *Tracer) Sender(sender scheduler.Sender) scheduler.Sender {
 	if t == nil {
@@ -90,5 +90,5 @@ func failureType(verdict message.Verdict) string {
 	}
 }
 
-// validText mends a broker's words. One string that isn't UTF-8 would fail the export of a whole batch.
+// validText repairs text that came from a destination. One string that isn't UTF-8 would fail the export of a whole batch.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

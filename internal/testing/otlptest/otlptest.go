@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Span is what tests read of one. Ids are in hex.
+// Span is the part of an exported span that tests read. Ids are in hex.
 type Span struct {
 	Name, TraceID, ID, ParentID string
 	Kind                        tracepb.Span_SpanKind

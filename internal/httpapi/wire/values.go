@@ -1,0 +1,107 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/delayd/delayd/message"
+)
+
+// decodeBody gives a string's bytes, or any other JSON value exactly as it was written.
+func decodeBody(v jsontext.Value) ([]byte, error) {
+	if v.Kind() == '"' {
+		text, err := unquote(v)
+		return bytes.Clone(text), err
+	}
+	if !utf8.Valid(v) {
+		return nil, errNotUnicode
+	}
+	return bytes.Clone(v), nil
+}
+
+func decodeBase64(v jsontext.Value) ([]byte, error) {
+	text, err := unquote(v)
+	if err != nil {
+		return nil, err
+	}
+	body, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return nil, fmt.Errorf("%w; use the standard alphabet, with padding", err)
+	}
+	if len(body) > message.MaxBodyBytes {
+		return nil, tooLarge("body_base64", "it decodes to %d bytes, over the limit of %d; "+
+			"store the payload elsewhere and send a reference", len(body), message.MaxBodyBytes)
+	}
+	return body, nil
+}
+
+// decodeFlag takes 7.0 too, which is how a data frame writes a column of integers that has gaps.
+func decodeFlag(v jsontext.Value) (int32, error) {
+	flag, err := strconv.ParseFloat(string(v), 64)
+	if err != nil || flag != math.Trunc(flag) || flag < math.MinInt32 || flag > math.MaxInt32 {
+		return 0, fmt.Errorf("it must be a whole number from %d to %d, with no quotes", math.MinInt32, math.MaxInt32)
+	}
+	return int32(flag), nil
+}
+
+// decodeStrings reads a list, whose items its errors call noun. It stops one item past the limit,
+// because millions of tiny ones would take many times the memory of their JSON.
+func decodeStrings(v jsontext.Value, limit int, noun, example string) ([]string, error) {
+	s := newScanner(v)
+	defer s.release()
+	if !s.enter('[') {
+		return nil, fmt.Errorf("it must be a list of strings, such as [%q]", example)
+	}
+	var items []string
+	for len(items) <= limit && s.more() {
+		item, err := decodeString(s.value())
+		if err != nil {
+			return nil, fmt.Errorf("%s %d: %w", noun, len(items)+1, err)
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+func decodeKeys(v jsontext.Value) ([]string, error) {
+	keys, err := decodeStrings(v, message.MaxKeys, "key", "order-7")
+	if len(keys) > message.MaxKeys {
+		return nil, fmt.Errorf("there are more than the limit of %d; use fewer", message.MaxKeys)
+	}
+	return keys, err
+}
+
+// decodeProperties stops at the limit too.
+func decodeProperties(v jsontext.Value) (map[string]string, error) {
+	s := newScanner(v)
+	defer s.release()
+	if !s.enter('{') {
+		return nil, errors.New(`it must be an object of strings, such as {"region": "eu"}`)
+	}
+	properties := map[string]string{}
+	for s.more() {
+		if len(properties) == message.MaxProperties {
+			return nil, tooLarge("properties", "there are more than the limit of %d; move some into the body",
+				message.MaxProperties)
+		}
+		name, err := decodeString(s.value())
+		if err != nil {
+			return nil, fmt.Errorf("a name: %w", err)
+		}
+		if _, twice := properties[name]; twice {
+			return nil, fmt.Errorf("%.64q is given twice; keep one", name)
+		}
+		properties[name], err = decodeString(s.value())
+		if err != nil {
+			return nil, fmt.Errorf("the value of %.64q: %w", name, err)
+		}
+	}
+	return properties, nil
+}
