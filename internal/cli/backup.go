@@ -10,7 +10,7 @@ import (
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
-// This is what export and import share.
+// This file has what the export and import commands share. The file format is in package backup.
 
 var errNoRedis = usagef("no Redis is set; give --redis redis://HOST:6379")
 
@@ -27,6 +27,7 @@ func streamPath(args []string) (string, error) {
 	return args[0], nil
 }
 
+// orInterrupted replaces the error that a Ctrl-C caused with a plain one.
 func orInterrupted(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return errInterrupted
@@ -34,8 +35,8 @@ func orInterrupted(ctx context.Context, err error) error {
 	return err
 }
 
-// meter counts entries on a progress bar, and writes warnings above it.
-type meter struct {
+// entryProgress counts an export's entries on a progress bar, and writes warnings above it.
+type entryProgress struct {
 	app   *app
 	bar   *progress
 	stage string
@@ -44,17 +45,18 @@ type meter struct {
 	drawn             time.Time
 }
 
-// observe counts an entry, and names a damaged one.
-func (m *meter) observe(entry redisstore.Entry) {
+// observe counts an entry, and warns of a corrupt one.
+func (m *entryProgress) observe(entry redisstore.Entry) {
 	m.count()
 	if damaged, ok := entry.(*redisstore.Damaged); ok {
 		m.warn(nameDamaged(damaged) + " is damaged")
 	}
 }
 
-func (m *meter) count() {
+func (m *entryProgress) count() {
 	const redrawEvery = 100 * time.Millisecond
-	if m.entries++; m.bar.terminal == nil || time.Since(m.drawn) < redrawEvery {
+	m.entries++
+	if m.bar.terminal == nil || time.Since(m.drawn) < redrawEvery {
 		return
 	}
 	m.bar.clear()
@@ -63,10 +65,11 @@ func (m *meter) count() {
 	m.drawn = time.Now()
 }
 
-func (m *meter) warn(text string) {
+func (m *entryProgress) warn(text string) {
 	const maxWarnings = 100
 	m.bar.clear()
-	switch m.warnings++; {
+	m.warnings++
+	switch {
 	case m.warnings <= maxWarnings:
 		m.app.hint("%s", safe(text))
 	case m.warnings == maxWarnings+1:

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/message"
 )
 
@@ -23,7 +24,7 @@ func withBacklog(t *testing.T) (shell, *miniredis.Miniredis) {
 	t.Helper()
 	server := miniredis.RunT(t)
 	url := "redis://" + server.Addr() + "?read_timeout=-1"
-	client, err := redisstore.Connect(url)
+	client, err := connect.Open(url)
 	require.NoError(t, err)
 	defer client.Close()
 	st, err := redisstore.Open(t.Context(), client, redisstore.Options{Shards: 2})

@@ -46,7 +46,7 @@ reads it from --rocketmq. If to a webhook, bench must be that webhook, at
 	logging.AddLogFlags(flags)
 	withRemote(command, func(ctx context.Context, node *remote, _ []string) error {
 		plan, err := load.plan()
-		if err = cmp.Or(err, destination.exposure.CheckOptionalListen(destination.listen)); err != nil {
+		if err := cmp.Or(err, destination.exposure.CheckOptionalListen(destination.listen)); err != nil {
 			return usageError{err}
 		}
 		destination.reader.Logger = a.logger(logging)
@@ -107,14 +107,14 @@ func (f *loadFlags) plan() (loadtest.Plan, error) {
 		plan.Batch = max(1, min(100, 1<<20/plan.BodyBytes))
 	}
 	if !f.flags.Changed("delay") {
-		plan.Delay = plan.AmpleDelay()
+		plan.Delay = plan.DefaultDelay()
 	}
 	return plan, plan.Check()
 }
 
 func (f *loadFlags) source(name string) string { return setting.Source(f.flags.Lookup(name)) }
 
-// receiverFlags are the flags that say where the messages are taken.
+// receiverFlags say where bench receives the messages: from RocketMQ, or as their webhook.
 type receiverFlags struct {
 	listen   string
 	exposure config.Exposure
@@ -131,7 +131,7 @@ func addReceiverFlags(flags *pflag.FlagSet) *receiverFlags {
 	return f
 }
 
-// choose is [loadtest.Test.Receiver].
+// choose returns the receiver for the kind of destination that the node turns out to send the topic to.
 func (f *receiverFlags) choose(webhook bool) (_ loadtest.Receiver, err error) {
 	switch {
 	case webhook && f.listen == "":
@@ -155,7 +155,8 @@ func (a *app) bench(ctx context.Context, node *remote, plan loadtest.Plan, desti
 		Plan: plan, Node: node, Receiver: destination.choose,
 		Started: func(where string) { a.hint("%s\nreceiving from %s (Ctrl-C stops)", describePlan(plan), safe(where)) },
 		Watch: func(p loadtest.Progress) {
-			if line.clear(); line.terminal != nil {
+			line.clear()
+			if line.terminal != nil {
 				fmt.Fprintf(line.terminal, "%d accepted and %d arrived, of %d", p.Accepted, p.Arrived, plan.Messages)
 			}
 		},

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,7 +16,7 @@ func (a *app) printBenchReport(r *loadtest.Report, asJSON bool) error {
 			"To measure delivery alone, raise --delay, --batch or --callers.", r.AcceptedLate)
 	}
 	if asJSON {
-		return json.NewEncoder(a.Stdout).Encode(r)
+		return a.encodeJSON(r)
 	}
 	t := newTable(a.Stdout)
 	t.row("accepted", fmt.Sprintf("%d of %d, at %.0f a second", r.Accepted, r.Messages, r.AcceptedPerSecond))
@@ -46,7 +45,7 @@ func addHistogram(t table, buckets []loadtest.Bucket, total int) {
 	sum := 0
 	for _, b := range buckets {
 		sum += b.Count
-		// The share is rounded down and the bar up, so that neither hides a few stragglers.
+		// The percentage is rounded down and the bar up, so that neither hides a few stragglers.
 		t.row("<= "+spelling.Duration(time.Duration(b.UpToMs)*time.Millisecond), strconv.Itoa(b.Count),
 			fmt.Sprintf("%6.2f%%", float64(int64(sum)*10_000/int64(total))/100), strings.Repeat("#", (b.Count*width+total-1)/total))
 	}

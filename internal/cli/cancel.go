@@ -67,7 +67,7 @@ a few first, and asks before it acts.
 	})
 }
 
-// checkForm refuses a flag that would go unheard.
+// checkForm refuses a flag that would have no effect with this number of ids.
 func (f *cancelFlags) checkForm(ids int) error {
 	if ids == 0 && f.topic == "" {
 		return usagef("ID is missing; give ids, or --topic TOPIC and any filters")
@@ -85,6 +85,7 @@ func (f *cancelFlags) checkForm(ids int) error {
 	return nil
 }
 
+// filterNames returns the flags that select messages.
 func (f *cancelFlags) filterNames() []string {
 	return append([]string{"topic", "state"}, f.names...)
 }
@@ -136,6 +137,7 @@ func addResult(total, page *message.BulkResult) {
 	total.Skipped = append(total.Skipped, page.Skipped...)
 }
 
+// stoppedEarly adds to an error how many messages were cancelled before it.
 func stoppedEarly(err error, total *message.BulkResult) error {
 	if total.Cancelled == 0 {
 		return err

@@ -174,12 +174,12 @@ func TestATimeInAFilterCanCountFromNow(t *testing.T) {
 		"now": 0, "2h": -2 * time.Hour, "-2h": -2 * time.Hour, "2h ago": -2 * time.Hour, "+1d": 24 * time.Hour,
 		"2030-01-02 12:00:00+08:00": time.Hour, fmt.Sprint(now.UnixMilli() + 5): 5 * time.Millisecond,
 	} {
-		got, err := parseBound(text, true, now)
+		got, err := parseTimeFilter(text, true, now)
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got.Sub(now), text)
 	}
 	for _, text := range []string{"", "0", "90", "-90", "+2h ago", "+-2h", "2030-01-02", "1893553200"} {
-		_, err := parseBound(text, true, now)
+		_, err := parseTimeFilter(text, true, now)
 		assert.Error(t, err, text)
 	}
 }

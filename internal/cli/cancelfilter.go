@@ -17,17 +17,19 @@ import (
 const (
 	// sampleSize is how many of the matching messages are shown before a cancel.
 	sampleSize = 5
-	maxPasses  = 4
+	// maxPasses bounds how often a cancel goes over the topic.
+	maxPasses = 4
 )
 
 var errStillMoving = errors.New("each pass found more, so some may have slipped past while being retried; pausing the topic holds them still")
 
+// cancelByFilter counts the matching messages, shows a few, asks, and then cancels them.
 func (a *app) cancelByFilter(ctx context.Context, node *remote, f *cancelFlags) error {
 	asked, err := f.queryOn(f.topic, f.state)
 	if err := cmp.Or(a.refuseEmptyVariables(f.flags, f.filterNames()...), err); err != nil {
 		return err
 	}
-	query, err := upToNow(ctx, node, asked)
+	query, err := limitToExisting(ctx, node, asked)
 	if err != nil {
 		return err
 	}
@@ -42,8 +44,10 @@ func (a *app) cancelByFilter(ctx context.Context, node *remote, f *cancelFlags) 
 		return err
 	}
 	total := counted
-	// With --yes it goes on whatever the count: a repeat may have a failed cancel to make durable.
-	if inTime := counted.Matched - counted.TooLate; !f.DryRun && (f.yes || inTime > 0) {
+	// With --yes it goes on even if nothing matches. An earlier run may have cancelled messages but
+	// failed to make that durable, and the repeat waits for it.
+	inTime := counted.Matched - counted.TooLate
+	if !f.DryRun && (f.yes || inTime > 0) {
 		if !f.yes && !a.confirm(ctx, fmt.Sprintf("Cancel %s? This can't be undone.", plural(inTime, "message"))) {
 			return errors.New("nothing was cancelled; answer y, or give --yes to go on without the question")
 		}
@@ -63,9 +67,9 @@ func (a *app) cancelByFilter(ctx context.Context, node *remote, f *cancelFlags) 
 	return nil
 }
 
-// upToNow keeps a query to the messages that are there now, by Redis's clock. The question may
+// limitToExisting keeps a query to the messages that are there now, by Redis's clock. The question may
 // stand for minutes, and its answer is not about those that a mended producer submits meanwhile.
-func upToNow(ctx context.Context, node *remote, query message.Query) (message.Query, error) {
+func limitToExisting(ctx context.Context, node *remote, query message.Query) (message.Query, error) {
 	forecast, err := node.Forecast(ctx, query.Topic, message.NextHour)
 	end := slices.MaxFunc([]time.Time{forecast.Now, query.CreatedAfter}, time.Time.Compare).Add(time.Millisecond)
 	if query.CreatedBefore.IsZero() || query.CreatedBefore.After(end) {
@@ -74,7 +78,8 @@ func upToNow(ctx context.Context, node *remote, query message.Query) (message.Qu
 	return query, err
 }
 
-// cancelInPasses goes on until a further pass finds nothing to cancel, since a failed attempt can move a message behind one.
+// cancelInPasses goes over the topic until a further pass finds nothing to cancel. One pass is not
+// enough: a failed attempt can move a message to a place that the cursor has passed.
 func cancelInPasses(
 	ctx context.Context, node *remote, query message.Query, options message.BulkOptions, bar *progress, expected int,
 ) (total message.BulkResult, err error) {
@@ -91,7 +96,7 @@ func cancelInPasses(
 	return total, errStillMoving
 }
 
-// cancelPages follows the cursors, and adds the pages up. It expects so many matches, or zero if that is not known.
+// cancelPages makes one pass, and adds up its pages. expected is the bar's total, or zero if unknown.
 func cancelPages(
 	ctx context.Context, node *remote, query message.Query, options message.BulkOptions, bar *progress, expected int,
 ) (total message.BulkResult, err error) {
@@ -102,7 +107,8 @@ func cancelPages(
 			return total, err
 		}
 		addResult(&total, &page)
-		if query.Cursor = page.NextCursor; query.Cursor == "" {
+		query.Cursor = page.NextCursor
+		if query.Cursor == "" {
 			return total, nil
 		}
 		label := "looking for any that moved meanwhile"
@@ -112,7 +118,7 @@ func cancelPages(
 			label = fmt.Sprintf("%d cancelled", total.Cancelled)
 		}
 		bar.clear()
-		bar.drawShare(int64(total.Matched), int64(expected), label)
+		bar.drawFraction(int64(total.Matched), int64(expected), label)
 	}
 }
 
@@ -128,7 +134,8 @@ func (a *app) preview(ctx context.Context, node *remote, query message.Query, ma
 		if err != nil {
 			return err
 		}
-		if rows.add(&status); rows.count == shown {
+		rows.add(&status)
+		if rows.count == shown {
 			break
 		}
 	}

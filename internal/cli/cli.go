@@ -1,5 +1,8 @@
-// Package cli is the delayd command. Results go to standard output, and logs,
-// hints and errors to standard error.
+// Package cli is the delayd command. root.go lists its subcommands, and each is in a file of its name.
+// Most call a node's HTTP API, through withRemote. serve, dev and mirror run package daemon, and the
+// larger tools have packages below this one.
+//
+// Results go to standard output. Logs, hints and errors go to standard error.
 package cli
 
 import (
@@ -55,7 +58,7 @@ func Main() int {
 		<-signals
 		stop()
 		<-signals
-		a.complain("ended by a second signal, without finishing what was in flight")
+		a.printError("ended by a second signal, without finishing what was in flight")
 		os.Exit(exitFailed)
 	}()
 	return a.run(ctx)
@@ -70,7 +73,7 @@ func Run(ctx context.Context, process Process) int {
 type app struct {
 	Process
 	env setting.Env
-	// parsed is set once the command line and the variables have been accepted.
+	// parsed is set once the flags and variables have been accepted. An error before that is wrong usage.
 	parsed bool
 	// logsJSON is set if every line of standard error must be JSON.
 	logsJSON atomic.Bool
@@ -86,7 +89,7 @@ func (a *app) run(ctx context.Context) int {
 		return exitDone
 	}
 	a.logsJSON.Store(config.WantsJSONLog(command.Flags(), a.Args[1:], a.env))
-	a.complain(err.Error())
+	a.printError(err.Error())
 	if _, isUsage := errors.AsType[usageError](err); isUsage || !a.parsed {
 		a.hint("See `%s --help`.", command.CommandPath())
 		return exitUsage
@@ -94,7 +97,7 @@ func (a *app) run(ctx context.Context) int {
 	return exitFailed
 }
 
-// usageError is a command line or setting that can never work.
+// usageError is a command line or setting that can never work. It makes the exit status 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error {

@@ -33,12 +33,12 @@ for as long as the node's --dead-retention says.`,
 			Example: "  delayd dead list orders\n  delayd dead list --reason refused --due-after -1h",
 		}, "dead list", new(string(message.Dead))),
 		a.deadCountCommand(),
-		a.withSweep(&cobra.Command{
+		a.withDeadLetterAction(&cobra.Command{
 			Use:     "redrive TOPIC",
 			Short:   "Send a topic's dead letters again, now",
 			Example: "  delayd dead redrive orders\n  delayd dead redrive orders --reason max_attempts",
 		}, (*client.Client).Redrive, wire.Redriven),
-		a.withSweep(&cobra.Command{
+		a.withDeadLetterAction(&cobra.Command{
 			Use:     "purge TOPIC",
 			Short:   "Delete a topic's dead letters for good",
 			Example: "  delayd dead purge orders\n  delayd dead purge orders --reason expired",
@@ -72,7 +72,7 @@ func (a *app) deadCountCommand() *cobra.Command {
 		t := newTable(a.Stdout)
 		t.row("REASON", "LETTERS", "MEANING")
 		for _, reason := range slices.Sorted(maps.Keys(counts)) {
-			t.row(string(reason), strconv.Itoa(counts[reason]), deathCause(reason))
+			t.row(string(reason), strconv.Itoa(counts[reason]), describeReason(reason))
 		}
 		return t.Flush()
 	})
@@ -91,10 +91,11 @@ func addDeadTopicFlag(command *cobra.Command) func(args []string) (string, error
 	}
 }
 
-// sweep is a call that acts on a topic's dead letters, and counts them.
-type sweep func(node *client.Client, ctx context.Context, topic string, only ...message.Reason) (int, error)
+// deadLetterAction redrives or purges a topic's dead letters, and returns how many.
+type deadLetterAction func(node *client.Client, ctx context.Context, topic string, only ...message.Reason) (int, error)
 
-func (a *app) withSweep(command *cobra.Command, call sweep, done string) *cobra.Command {
+// withDeadLetterAction makes a command run the action. done is the word for its result, such as "purged".
+func (a *app) withDeadLetterAction(command *cobra.Command, call deadLetterAction, done string) *cobra.Command {
 	var reason string
 	flags, topicOf := command.Flags(), addDeadTopicFlag(command)
 	flags.Var(setting.Text(&reason, checkReason), "reason", "only those with this `REASON`: "+reasonChoices)

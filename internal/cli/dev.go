@@ -49,7 +49,7 @@ server. With --webhook, messages go there instead.`,
 			dev.Logger = a.logger(dev.Settings.Logging)
 			dev.Delivered = feed.add
 			dev.Ready = func(api, broker string) {
-				fmt.Fprint(a.Stdout, welcome(invocation(a.Args[0]), api, broker, dev.Settings, a.env))
+				fmt.Fprint(a.Stdout, welcome(programName(a.Args[0]), api, broker, dev.Settings, a.env))
 				printing.Go(func() { feed.print(a.Stdout) })
 			}
 			return dev.Run(command.Context())
@@ -100,8 +100,8 @@ Send a message from another terminal, with either of these:
 `, devMaxHeapBytes>>20, api, broker, hook+inbox, program, serverFlag, shellWord("http://"+api+"/v1/messages")+curlFlag, read)
 }
 
-// invocation is how to run this program again from the same directory.
-func invocation(arg0 string) string {
+// programName is how to run this program again from the same directory.
+func programName(arg0 string) string {
 	// `go run` builds into a go-build directory, and leaves nothing on the PATH.
 	if strings.Contains(filepath.ToSlash(arg0), "/go-build") {
 		if _, err := os.Stat("cmd/delayd/main.go"); err == nil {

@@ -52,10 +52,10 @@ func TestDevPrintsShortCommandsOnTheDefaultPorts(t *testing.T) {
 }
 
 func TestDevNamesItselfAsItWasStarted(t *testing.T) {
-	assert.Equal(t, "./bin/delayd", invocation("./bin/delayd"))
-	assert.Equal(t, `'/my tools/delayd'`, invocation("/my tools/delayd"))
+	assert.Equal(t, "./bin/delayd", programName("./bin/delayd"))
+	assert.Equal(t, `'/my tools/delayd'`, programName("/my tools/delayd"))
 	t.Chdir("../..")
-	assert.Equal(t, "go run ./cmd/delayd", invocation("/tmp/go-build123/b001/exe/delayd"))
+	assert.Equal(t, "go run ./cmd/delayd", programName("/tmp/go-build123/b001/exe/delayd"))
 }
 
 func TestAStuckTerminalHoldsUpNoDelivery(t *testing.T) {

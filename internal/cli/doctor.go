@@ -42,7 +42,8 @@ The exit status is 1 if there is a problem. Warnings leave it 0.`,
 		}
 		if deployment.File != "" {
 			withoutFile := deployment.Settings
-			if deployment.FileErr = deployment.Settings.ApplyFile(flags, deployment.File, a.env); deployment.FileErr != nil {
+			deployment.FileErr = deployment.Settings.ApplyFile(flags, deployment.File, a.env)
+			if deployment.FileErr != nil {
 				deployment.Settings = withoutFile
 			}
 		}
@@ -61,7 +62,7 @@ The exit status is 1 if there is a problem. Warnings leave it 0.`,
 	return command
 }
 
-// printFindings fails if any is a problem.
+// printFindings prints them all, and returns an error if any is a problem.
 func (a *app) printFindings(findings []health.Finding, asJSON bool) error {
 	counts := map[health.Status]int{}
 	for i := range findings {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -30,7 +29,8 @@ func (a *app) explainCommand() *cobra.Command {
 	return command
 }
 
-// explainFlags are those that both commands have.
+// explainFlags are what "explain key" and "explain group" share: mostly a topic's RocketMQ route,
+// which is its brokers and their queues.
 type explainFlags struct {
 	login                        destination.Login
 	set                          *pflag.FlagSet
@@ -42,7 +42,7 @@ type explainFlags struct {
 
 func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	f.set = flags
-	// Both are checked only once they are used, so that a stray variable for one can't stop the other.
+	// These two are checked only when used, so that a stray variable for one can't stop the other.
 	flags.Var(setting.List(&f.nameServers, anyItem), "rocketmq", "ask these name servers for the route, as `ADDR[,ADDR]`")
 	flags.Var(setting.List(&f.route, anyItem), "route", "a what-if `ROUTE`, such as broker-a:4,broker-b:8")
 	flags.StringVar(&f.topic, "topic", "", "the `TOPIC`")
@@ -53,12 +53,14 @@ func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	f.login.AddFlags(flags)
 }
 
+// anyItem is the check of a list whose items are checked later.
 func anyItem(string) error { return nil }
 
+// source names the flag or variable that set a value.
 func (f *explainFlags) source(name string) string { return setting.Source(f.set.Lookup(name)) }
 
 // queues returns the route's queues, and those of --new-route, which are the same
-// if it is not given. Of a live broker's queues it takes as many as count says.
+// if it is not given. count chooses between a broker's read and write queues.
 func (f *explainFlags) queues(ctx context.Context, count func(protocol.Broker) int) (before, after []*primitive.MessageQueue, err error) {
 	live, err := f.isLive()
 	if err != nil {
@@ -86,14 +88,15 @@ func (f *explainFlags) queues(ctx context.Context, count func(protocol.Broker) i
 	return listQueues(f.topic, brokers, count), listQueues(f.topic, newBrokers, count), nil
 }
 
-// isLive chooses between --rocketmq and --route. Either flag beats the other's variable.
+// isLive chooses between --rocketmq and --route. The command line wins over a variable.
 func (f *explainFlags) isLive() (bool, error) {
 	live, whatIf := len(f.nameServers) > 0, len(f.route) > 0
 	if !live && !whatIf {
 		return false, usagef("say which route: --rocketmq ADDR --topic TOPIC, or --route broker-a:4,broker-b:8")
 	}
 	if live && whatIf {
-		if live, whatIf = f.source("rocketmq") == "--rocketmq", f.source("route") == "--route"; live == whatIf {
+		live, whatIf = f.source("rocketmq") == "--rocketmq", f.source("route") == "--route"
+		if live == whatIf {
 			return false, usagef("%s and %s are both given; keep one, or compare with --new-route", f.source("rocketmq"), f.source("route"))
 		}
 	}
@@ -167,7 +170,7 @@ func cutPair(item string) (name, value string, ok bool) {
 	return name, value, name != "" && value != ""
 }
 
-// pairs reads the items of a flag, which have the given form, into a table.
+// pairs reads a flag's NAME=VALUE items into a map. form is how an error describes one.
 func (f *explainFlags) pairs(flag, form string, items []string) (map[string]string, error) {
 	values := make(map[string]string, len(items))
 	for _, item := range items {
@@ -181,18 +184,4 @@ func (f *explainFlags) pairs(flag, form string, items []string) (map[string]stri
 		values[name] = value
 	}
 	return values, nil
-}
-
-// explanation is a command's result, which has a JSON form too.
-type explanation interface{ writeTo(table) }
-
-func (a *app) printExplanation(result explanation, asJSON bool) error {
-	if asJSON {
-		encoder := json.NewEncoder(a.Stdout)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
-	}
-	t := newTable(a.Stdout)
-	result.writeTo(t)
-	return t.Flush()
 }

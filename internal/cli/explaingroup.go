@@ -20,6 +20,7 @@ import (
 
 const maxMembers = 1000
 
+// groupFlags are those of "explain group", which runs an allocation strategy without joining a group.
 type groupFlags struct {
 	explainFlags
 	strategy, inner              string
@@ -43,7 +44,7 @@ func (a *app) explainGroupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printExplanation(result, f.json)
+			return a.printTabular(result, f.json)
 		},
 	}
 	flags := command.Flags()
@@ -117,11 +118,11 @@ type groupSplit struct {
 }
 
 func splitGroup(strategy allocate.Strategy, queues []*primitive.MessageQueue, members []string) *groupSplit {
-	shares := allocate.Split(strategy, "", queues, members)
-	report := allocate.Check(queues, shares)
+	assigned := allocate.Split(strategy, "", queues, members)
+	report := allocate.Check(queues, assigned)
 	s := &groupSplit{queues: queueNames(queues), readers: map[string][]string{}, Owners: map[string][]string{}, Unread: queueNames(report.Unread)}
 	for _, member := range slices.Sorted(slices.Values(members)) {
-		s.Owners[member] = queueNames(shares[member])
+		s.Owners[member] = queueNames(assigned[member])
 		for _, queue := range s.Owners[member] {
 			s.readers[queue] = append(s.readers[queue], member)
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"net"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 func TestExplainGroupGivesEachStrategysSplit(t *testing.T) {
@@ -55,21 +57,12 @@ func serveRoute(t *testing.T, route string) (address string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	answer := func(context.Context, *server.Conn, *protocol.Frame) *protocol.Frame {
+		return &protocol.Frame{Body: []byte(route)}
+	}
 	var serving sync.WaitGroup
-	serving.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if request, err := protocol.ReadFrame(conn); assert.NoError(t, err) {
-				response := protocol.Frame{Opaque: request.Opaque, Flag: protocol.FlagResponse, Body: []byte(route)}
-				assert.NoError(t, response.Write(conn))
-			}
-			_, _ = protocol.ReadFrame(conn) // until the client hangs up
-			assert.NoError(t, conn.Close())
-		}
-	})
-	t.Cleanup(func() {
-		assert.NoError(t, listener.Close())
-		serving.Wait()
-	})
+	serving.Go(func() { assert.NoError(t, server.Server{Handle: answer}.Serve(t.Context(), listener)) })
+	t.Cleanup(serving.Wait)
 	return listener.Addr().String()
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/delayd/delayd/topology"
 )
 
+// keyFlags are those of "explain key", which runs a route's queue selector without sending anything.
 type keyFlags struct {
 	explainFlags
 	selectors, newSelectors []string
@@ -41,7 +42,7 @@ func (a *app) explainKeyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printExplanation(result, f.json)
+			return a.printTabular(result, f.json)
 		},
 	}
 	flags := command.Flags()

@@ -11,7 +11,9 @@ import (
 	"github.com/delayd/delayd/topology"
 )
 
-// maxRingPoints bounds members times virtual nodes. Each member builds the whole
+// This file builds the allocation strategy that the flags of "explain group" describe.
+
+// maxRingPoints bounds members times virtual nodes, for consistent-hash. Each member builds the whole
 // ring, so the work is this times the members again.
 const maxRingPoints = 50_000
 
@@ -66,6 +68,7 @@ func (f *groupFlags) buildStrategy(name string, rooms topology.Topology) (alloca
 	}
 }
 
+// byDistance builds nearby or locality, which both give a queue to the members closest to it.
 func (f *groupFlags) byDistance(rooms topology.Topology) (allocate.Strategy, error) {
 	inner, err := f.buildStrategy(f.inner, rooms)
 	switch {
@@ -79,7 +82,7 @@ func (f *groupFlags) byDistance(rooms topology.Topology) (allocate.Strategy, err
 	return allocate.Locality(rooms, topology.RoomFirst, inner), nil
 }
 
-// byConfig stands in for the whole group, whose members each have a list of their own.
+// byConfig builds one strategy for the whole group. In a real one, each member has only its own list.
 func (f *groupFlags) byConfig() (allocate.Strategy, error) {
 	if len(f.assign) == 0 {
 		return nil, usagef("config needs --assign, such as --assign A=broker-a:0,A=broker-a:1,B=broker-a:2")
@@ -98,7 +101,7 @@ func (f *groupFlags) byConfig() (allocate.Strategy, error) {
 	}, nil
 }
 
-// notes lists what is likely to be a slip: a flag that has no effect, or a room that is unknown.
+// notes lists what is likely to be a mistake: a flag that has no effect, or a room that is unknown.
 func (f *groupFlags) notes(rooms topology.Topology, queues []*primitive.MessageQueue) (notes []string) {
 	byDistance := f.strategy == "nearby" || f.strategy == "locality"
 	for _, option := range []struct {

@@ -64,7 +64,7 @@ func (a *app) export(ctx context.Context, storage *config.Storage, path string) 
 		return err
 	}
 	defer client.Close()
-	storage.Durability = redisstore.Durability{Memory: true} // It only reads, and a Redis that isn't durable needs it most.
+	storage.Durability = redisstore.Durability{Memory: true} // An unsafe Redis needs a backup most.
 	st, err := redisstore.OpenExisting(ctx, client, storage.StoreOptions())
 	if errors.Is(err, redisstore.ErrNoNamespace) {
 		return fmt.Errorf("the Redis at %s has no namespace %q; give the --namespace and --redis that the nodes have",
@@ -74,13 +74,13 @@ func (a *app) export(ctx context.Context, storage *config.Storage, path string) 
 		return err
 	}
 
-	meter := &meter{app: a, bar: newProgress(a.Stderr, nil), stage: "exporting"}
+	counter := &entryProgress{app: a, bar: newProgress(a.Stderr, nil), stage: "exporting"}
 	var counts backup.Counts
 	write := func(out io.Writer) (err error) {
 		if isTerminal(out) {
-			meter.bar.terminal = nil
+			counter.bar.terminal = nil // The bar would be drawn among the lines.
 		}
-		counts, err = backup.Export(ctx, st, storage.Namespace, out, meter.observe)
+		counts, err = backup.Export(ctx, st, storage.Namespace, out, counter.observe)
 		return err
 	}
 	if path == "-" {
@@ -88,7 +88,7 @@ func (a *app) export(ctx context.Context, storage *config.Storage, path string) 
 	} else {
 		err = replaceFile(path, write)
 	}
-	meter.bar.clear()
+	counter.bar.clear()
 	if err != nil {
 		return fmt.Errorf("the export didn't finish: %w", orInterrupted(ctx, err))
 	}
@@ -111,7 +111,8 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return fmt.Errorf("can't write in %s: %w", filepath.Dir(path), rootCause(err))
 	}
 	defer os.Remove(file.Name())
-	if err = write(file); err == nil {
+	err = write(file)
+	if err == nil {
 		err = file.Sync()
 	}
 	if err := cmp.Or(err, file.Close()); err != nil {

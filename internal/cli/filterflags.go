@@ -17,7 +17,8 @@ import (
 const timesHelp = `A TIME is now, -2h for two hours ago, +30m for half an hour from now, a time
 with its offset such as 2030-01-02T09:00:00+08:00, or Unix milliseconds.`
 
-// filterFlags are those of a query, but for its topic and state.
+// filterFlags are the filters that "list", "dead list" and "cancel" share. Each of those commands has
+// its own way to take the topic and the state.
 type filterFlags struct {
 	query    message.Query
 	orderKey string
@@ -25,7 +26,7 @@ type filterFlags struct {
 	names    []string
 }
 
-// addFilterFlags gives the flags variables with the command's name in them.
+// addFilterFlags adds the flags. Their environment variables have the command's name in them.
 func addFilterFlags(flags *pflag.FlagSet, command string) *filterFlags {
 	f := &filterFlags{flags: flags}
 	add := func(value pflag.Value, name, usage string) {
@@ -39,10 +40,10 @@ func addFilterFlags(flags *pflag.FlagSet, command string) *filterFlags {
 	add(setting.Text(&q.Key, checkNotEmpty), "key", "only with this search `KEY`")
 	add(setting.Text(&q.Tag, checkNotEmpty), "tag", "only with this `TAG`")
 	add(setting.Text((*string)(&q.Reason), checkReason), "reason", "only dead letters with this `REASON`: "+reasonChoices)
-	add(bound{&q.DueAfter, false}, "due-after", "only those due after this `TIME`")
-	add(bound{&q.DueBefore, false}, "due-before", "only those due before this `TIME`")
-	add(bound{&q.CreatedAfter, true}, "created-after", "only those accepted after this `TIME`; 2h means two hours ago")
-	add(bound{&q.CreatedBefore, true}, "created-before", "only those accepted before this `TIME`")
+	add(timeFilter{&q.DueAfter, false}, "due-after", "only those due after this `TIME`")
+	add(timeFilter{&q.DueBefore, false}, "due-before", "only those due before this `TIME`")
+	add(timeFilter{&q.CreatedAfter, true}, "created-after", "only those accepted after this `TIME`; 2h means two hours ago")
+	add(timeFilter{&q.CreatedBefore, true}, "created-before", "only those accepted before this `TIME`")
 	setting.Scope(flags, command, f.names...)
 	return f
 }
@@ -69,7 +70,8 @@ func checkNotEmpty(text string) error {
 	return nil
 }
 
-// refuseEmptyVariables guards the filters of a command that destroys. Elsewhere an empty variable counts as not set.
+// refuseEmptyVariables protects a command that deletes. Elsewhere an empty environment variable counts
+// as not set, which here would drop a filter and so select more than was meant.
 func (a *app) refuseEmptyVariables(flags *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
 		if variable := setting.Variable(flags.Lookup(name)); !flags.Changed(name) && slices.Contains(a.Environ, variable+"=") {
@@ -95,33 +97,35 @@ func checkReason(reason string) error {
 	return nil
 }
 
-// bound is the flag of a filter's time. One that is relative is by this machine's clock.
-type bound struct {
+// timeFilter is the value of a flag such as --due-after. A relative time is by this machine's clock.
+type timeFilter struct {
 	target *time.Time
-	// isPast is set if it can only have passed, so that a duration needs no sign.
+	// isPast is set for a time that can only be in the past, so that "2h" needs no sign.
 	isPast bool
 }
 
-func (bound) Type() string { return "time" }
+func (timeFilter) Type() string { return "time" }
 
-func (b bound) String() string {
+func (b timeFilter) String() string {
 	if b.target.IsZero() {
 		return ""
 	}
 	return b.target.Format(timeLayout)
 }
 
-func (b bound) Set(text string) (err error) {
-	*b.target, err = parseBound(text, b.isPast, time.Now())
+func (b timeFilter) Set(text string) (err error) {
+	*b.target, err = parseTimeFilter(text, b.isPast, time.Now())
 	return err
 }
 
-func parseBound(text string, isPast bool, now time.Time) (time.Time, error) {
+// parseTimeFilter reads the forms of timesHelp.
+func parseTimeFilter(text string, isPast bool, now time.Time) (time.Time, error) {
 	length, isAhead := strings.CutPrefix(text, "+")
 	length, isAgo := strings.CutPrefix(length, "-")
 	length, saysAgo := strings.CutSuffix(length, " ago")
 	d, err := message.ParseDuration(length)
-	switch isAgo = isAgo || saysAgo; {
+	isAgo = isAgo || saysAgo
+	switch {
 	case text == "now":
 		return now, nil
 	case err != nil && (isAhead || isAgo):
@@ -151,7 +155,7 @@ func describeFilters(query *message.Query) string {
 		value := shellWord(filters.Get(name))
 		if strings.HasSuffix(name, "_after") || strings.HasSuffix(name, "_before") {
 			t, _ := wire.ParseBound(filters.Get(name)) // It was just written.
-			value = moment(t, time.Now())
+			value = formatTime(t, time.Now())
 		}
 		parts = append(parts, strings.ReplaceAll(name, "_", " ")+" "+value)
 	}

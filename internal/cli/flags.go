@@ -31,12 +31,14 @@ func addDueFlags(flags *pflag.FlagSet) *dueFlags {
 	return f
 }
 
-// due is the zero Due if neither was given. Either flag beats the other's variable.
+// due returns the zero Due if neither was given. If one comes from the command line and the other
+// from an environment variable, the command line wins.
 func (f *dueFlags) due() (message.Due, error) {
 	hasDelay, hasAt := f.delayFlag.Changed, f.atFlag.Changed
 	if hasDelay && hasAt {
 		delaySource, atSource := setting.Source(f.delayFlag), setting.Source(f.atFlag)
-		if hasDelay, hasAt = delaySource == "--delay", atSource == "--at"; hasDelay == hasAt {
+		hasDelay, hasAt = delaySource == "--delay", atSource == "--at"
+		if hasDelay == hasAt {
 			return message.Due{}, usagef("%s and %s are both given; keep one", delaySource, atSource)
 		}
 	}
@@ -57,7 +59,7 @@ func (f *dueFlags) requiredDue() (message.Due, error) {
 	return due, err
 }
 
-// addRefFlags adds --topic and --order-key, and returns what names a message by them and an id.
+// addRefFlags adds --topic and --order-key. The result makes a reference of those and an id.
 func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	var topic string
 	flags := command.Flags()
@@ -69,7 +71,7 @@ func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	}
 }
 
-// addTopicFlag adds --topic, and returns what takes the topic from it or from the only argument.
+// addTopicFlag adds --topic. The result returns the topic: the argument if there is one, or the flag.
 func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 	flags := command.Flags()
 	topic := flags.String("topic", "", "the `TOPIC`, in place of the argument")
@@ -100,7 +102,7 @@ func dialerOf(login *destination.Login) (remoting.Dialer, error) {
 	return dialer, nil
 }
 
-// withBrokerHint adds the fix to the error of such a command, if no name server answered.
+// withBrokerHint adds what to do to an error that says that RocketMQ's name servers can't be reached.
 func withBrokerHint(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {

@@ -58,7 +58,7 @@ It works for any group, in Go or Java, and doesn't join it.`,
 			if err != nil {
 				return withBrokerHint(err)
 			}
-			return a.printExplanation(newGroupReport(args[0], topic, view, time.Now()), asJSON)
+			return a.printTabular(newGroupReport(args[0], topic, view, time.Now()), asJSON)
 		},
 	}
 	flags := command.Flags()
@@ -70,6 +70,7 @@ It works for any group, in Go or Java, and doesn't join it.`,
 	return command
 }
 
+// groupReport is what "delayd group" prints, as a table or as JSON.
 type groupReport struct {
 	Group   string        `json:"group"`
 	Topic   string        `json:"topic"`
@@ -97,7 +98,7 @@ type groupQueue struct {
 	unread      bool
 }
 
-// offsetSlack covers the second by which a member's saved offset can trail it.
+// offsetSlack keeps a queue from seeming overdue only because its reader saves its offset once a second.
 const offsetSlack = 2 * time.Second
 
 func newGroupReport(group, topic string, view mqgroup.View, now time.Time) *groupReport {
@@ -125,7 +126,8 @@ func newGroupReport(group, topic string, view mqgroup.View, now time.Time) *grou
 				q.OverdueMs = (age - delay).Milliseconds()
 			}
 		}
-		if r.Queues = append(r.Queues, q); q.unread {
+		r.Queues = append(r.Queues, q)
+		if q.unread {
 			r.Unread = append(r.Unread, q.Queue)
 		}
 	}

@@ -59,7 +59,7 @@ func TestTheCommandDocsGroupIsWhatIsPrinted(t *testing.T) {
 	}
 	var printed strings.Builder
 	a := &app{Process: Process{Stdout: &printed}}
-	require.NoError(t, a.printExplanation(newGroupReport("audit", "orders", view, now), false))
+	require.NoError(t, a.printTabular(newGroupReport("audit", "orders", view, now), false))
 	assert.Contains(t, readDoc(t, "cli.md"), printed.String())
 
 	view.Members = append(view.Members, mqgroup.Member{ID: "silent", Err: errors.New("no answer")})

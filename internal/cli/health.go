@@ -47,7 +47,7 @@ and takes any certificate. To look into a whole deployment, use delayd doctor.`,
 		},
 	}
 	command.Flags().Var(setting.Text(&listen, config.CheckListen), "listen", "`ADDR` on which the node listens")
-	command.Flags().BoolVar(&ready, "ready", false, "also fail if it would refuse a message, as when Redis is away or full")
+	command.Flags().BoolVar(&ready, "ready", false, "also fail if it would refuse a message, as when Redis is down or full")
 	return command
 }
 

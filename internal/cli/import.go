@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 
-	"github.com/go-json-experiment/json"
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
@@ -61,7 +59,7 @@ where it stopped, and brings back nothing that it has stored before.`,
 			case path == "-" && isTerminal(a.Stdin):
 				return usagef("FILE is missing; name an export, or pipe one in")
 			}
-			return i.run(command.Context(), path)
+			return a.withInput(path, "the export", func(in io.Reader) error { return i.run(command.Context(), in) })
 		},
 	}
 	flags := command.Flags()
@@ -75,16 +73,7 @@ where it stopped, and brings back nothing that it has stored before.`,
 	return command
 }
 
-func (i *importer) run(ctx context.Context, path string) error {
-	in := i.Stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return fmt.Errorf("can't read the export: %w", err)
-		}
-		defer file.Close()
-		in = file
-	}
+func (i *importer) run(ctx context.Context, in io.Reader) error {
 	if i.check {
 		if err := i.checkFile(ctx, in); err != nil {
 			return err
@@ -115,7 +104,8 @@ func (i *importer) run(ctx context.Context, path string) error {
 	})
 }
 
-// inspect holds Redis to what a node asks of it. One that evicts could lose messages that the ledger has passed.
+// inspect checks Redis as a node would. If it evicted an imported message, a second import would not
+// restore it: Redis remembers how far the first one came.
 func (i *importer) inspect(ctx context.Context, client redis.UniversalClient) error {
 	findings, err := redischeck.Inspect(ctx, client, redischeck.Needs{Durability: i.storage.Durability, AllowEviction: i.storage.AllowEviction})
 	if err != nil {
@@ -130,7 +120,8 @@ func (i *importer) inspect(ctx context.Context, client redis.UniversalClient) er
 	return nil
 }
 
-// checkAndRewind finds a file's faults before anything is stored. A pipe can be read only once.
+// checkAndRewind finds a file's faults before anything is stored. It skips a pipe, which can be read
+// only once.
 func (i *importer) checkAndRewind(ctx context.Context, in io.Reader) error {
 	file, ok := in.(io.Seeker)
 	if !ok {
@@ -148,24 +139,25 @@ func (i *importer) checkAndRewind(ctx context.Context, in io.Reader) error {
 }
 
 func (i *importer) checkFile(ctx context.Context, in io.Reader) error {
-	meter := &meter{app: i.app, bar: newProgress(i.Stderr, in), stage: "checking"}
-	defer meter.bar.clear()
-	reader, err := backup.NewReader(exportLines(meter.bar))
+	counter := &entryProgress{app: i.app, bar: newProgress(i.Stderr, in), stage: "checking"}
+	defer counter.bar.clear()
+	reader, err := backup.NewReader(exportLines(counter.bar))
 	if err != nil {
 		return err
 	}
-	observe := meter.observe
+	observe := counter.observe
 	if !i.check {
-		observe = func(redisstore.Entry) { meter.count() } // The import names the damaged ones.
+		observe = func(redisstore.Entry) { counter.count() } // load will name the corrupt ones.
 	}
 	err = reader.Check(ctx, observe)
 	i.report.File = reader.Counts
 	return orInterrupted(ctx, err)
 }
 
+// load imports the file, into the store that open returns for its header.
 func (i *importer) load(ctx context.Context, in io.Reader, open func(backup.Header) (*redisstore.Store, error)) error {
-	meter := &meter{app: i.app, bar: newProgress(i.Stderr, in), stage: "importing"}
-	reader, err := backup.NewReader(exportLines(meter.bar))
+	counter := &entryProgress{app: i.app, bar: newProgress(i.Stderr, in), stage: "importing"}
+	reader, err := backup.NewReader(exportLines(counter.bar))
 	if err != nil {
 		return err
 	}
@@ -175,7 +167,7 @@ func (i *importer) load(ctx context.Context, in io.Reader, open func(backup.Head
 	}
 	r := &i.report
 	err = backup.Import(ctx, st, reader, func(entry redisstore.Entry, outcome redisstore.ImportOutcome) {
-		meter.count()
+		counter.count()
 		switch outcome {
 		case redisstore.Imported:
 			r.Imported++
@@ -183,13 +175,13 @@ func (i *importer) load(ctx context.Context, in io.Reader, open func(backup.Head
 			r.AlreadyThere++
 		case redisstore.LeftOut:
 			r.LeftOut++
-			meter.warn("left out " + whyLeftOut(entry))
+			counter.warn("left out " + whyLeftOut(entry))
 		}
 	})
-	meter.bar.clear()
+	counter.bar.clear()
 	if err != nil {
 		return fmt.Errorf("%w\nThe import stopped after %d entries. It is safe to run again on the whole export, and goes on from there",
-			orInterrupted(ctx, err), meter.entries)
+			orInterrupted(ctx, err), counter.entries)
 	}
 	r.File = reader.Counts
 	return i.print("The export has %s.\n%d imported into %s (%s), %d already there, %d left out.\n", describeCounts(r.File),
@@ -201,18 +193,15 @@ func (i *importer) print(format string, args ...any) error {
 	if !i.json {
 		return i.printf(format, args...)
 	}
-	report, err := json.Marshal(i.report)
-	if err != nil {
-		return err
-	}
-	return i.printJSON(report)
+	return i.encodeJSON(i.report)
 }
 
+// exportLines gives package backup the lines of a file.
 func exportLines(in io.Reader) backup.Lines {
 	lines := newLineReader(in, backup.MaxLineBytes)
 	return func() (int, []byte, error) {
 		l, err := lines.next()
-		if l.cut {
+		if l.tooLong {
 			detail := fmt.Sprintf("it is over the limit of %d MiB, so this is no export; use a file that delayd export wrote", backup.MaxLineBytes>>20)
 			err = &backup.FileError{Line: l.number, Detail: detail}
 		}

@@ -42,7 +42,8 @@ a retry or behind their order key may come first.
 	return a.withListing(command, "list", &state)
 }
 
-// withListing makes the named command list the messages in a state, or in any if that is empty.
+// withListing makes a command list the messages in a state, or in any if that is empty. name is the
+// command's full name, for its environment variables.
 func (a *app) withListing(command *cobra.Command, name string, state *string) *cobra.Command {
 	limit, cursor := message.DefaultPageSize, ""
 	topicOf := addTopicFlag(command)
@@ -76,7 +77,7 @@ func walkPages(ctx context.Context, node *remote, query message.Query, visit fun
 		if err != nil {
 			return "", err
 		}
-		// A cursor may lead only to empty pages, so one more message is looked for.
+		// Past the limit, we look for one more message: a cursor that leads to none isn't worth printing.
 		if left <= 0 && len(page.Messages) > 0 {
 			return query.Cursor, nil
 		}
@@ -101,9 +102,7 @@ func (a *app) listJSON(ctx context.Context, node *remote, query message.Query) e
 	if err != nil {
 		return err
 	}
-	return list.finish(struct {
-		NextCursor string `json:"next_cursor,omitempty"`
-	}{cursor})
+	return list.finish(nextCursor{cursor})
 }
 
 func (a *app) listTable(ctx context.Context, node *remote, query message.Query) error {
@@ -137,7 +136,8 @@ type messageTable struct {
 }
 
 func (t *messageTable) add(s *message.Status) {
-	if t.count++; t.count == 1 {
+	t.count++
+	if t.count == 1 {
 		t.row("ID", "TOPIC", "ORDER KEY", "STATE", "DUE", "ATTEMPTS", "BODY OR ERROR")
 	}
 	t.row(s.ID, s.Topic, cmp.Or(s.OrderKey, "-"), string(s.State), relative(s.DueAt, time.Now()), strconv.Itoa(s.Attempts), bodyOrError(s))
@@ -148,7 +148,7 @@ func bodyOrError(s *message.Status) string {
 	case s.LastError != "":
 		return fmt.Sprintf("(%s) %s", cmp.Or(s.Reason, "failed"), excerpt([]byte(s.LastError), listErrorBytes))
 	case s.Reason != "":
-		return fmt.Sprintf("(%s) %s", s.Reason, deathCause(s.Reason))
+		return fmt.Sprintf("(%s) %s", s.Reason, describeReason(s.Reason))
 	}
 	return excerpt(s.Body, listExcerptBytes)
 }

@@ -23,13 +23,7 @@ without its body, for as long as the node's --receipts says.`,
 	ref := addRefFlags(command)
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		status, err := node.Get(ctx, ref(args[0]))
-		switch {
-		case err != nil:
-			return err
-		case node.json:
-			return a.printJSON(wire.AppendStatus(nil, &status))
-		}
-		return a.printDetail(&status)
+		return printAnswer(a, node, &status, err, wire.AppendStatus, a.printDetail)
 	})
 }
 
@@ -50,12 +44,6 @@ func (a *app) rescheduleCommand() *cobra.Command {
 			return err
 		}
 		status, err := node.Reschedule(ctx, ref(args[0]), due)
-		switch {
-		case err != nil:
-			return err
-		case node.json:
-			return a.printJSON(wire.AppendStatus(nil, &status))
-		}
-		return a.printBrief(&status)
+		return printAnswer(a, node, &status, err, wire.AppendStatus, a.printBrief)
 	})
 }

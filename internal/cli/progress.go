@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 )
 
-// progress draws a bar on a terminal: of what is read through it, or of any share.
+// progress draws a bar, if there is a terminal. As an io.Reader, it measures how much of a file is read.
 type progress struct {
 	in         io.Reader
 	readBytes  atomic.Int64
@@ -42,12 +42,13 @@ func (p *progress) Read(buf []byte) (int, error) {
 	return n, err
 }
 
+// draw shows how much of the file has been read.
 func (p *progress) draw(lines int) {
-	p.drawShare(p.readBytes.Load(), p.totalBytes, plural(lines, "line"))
+	p.drawFraction(p.readBytes.Load(), p.totalBytes, plural(lines, "line"))
 }
 
-// drawShare draws only the label if the total is zero.
-func (p *progress) drawShare(done, total int64, label string) {
+// drawFraction draws a bar of done out of total, or only the label if the total is zero.
+func (p *progress) drawFraction(done, total int64, label string) {
 	const width = 30
 	switch {
 	case p.terminal == nil:

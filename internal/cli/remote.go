@@ -17,14 +17,14 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// remote is a node to call, and the form in which to print its answers.
+// remote is a client of the node that --server names, and whether to print its answers as JSON.
 type remote struct {
 	*client.Client
 	server string
 	json   bool
 }
 
-// withRemote gives a command the flags of a client, and runs it with one.
+// withRemote makes a command one that calls a node. It adds the flags for that, and passes run a client.
 func withRemote(command *cobra.Command, run func(ctx context.Context, node *remote, args []string) error) *cobra.Command {
 	node := &remote{}
 	var token, ca string
@@ -40,7 +40,7 @@ func withRemote(command *cobra.Command, run func(ctx context.Context, node *remo
 			return usageError{err}
 		}
 		defer node.CloseIdleConnections()
-		return node.explain(run(command.Context(), node, args))
+		return node.withHint(run(command.Context(), node, args))
 	}
 	return command
 }
@@ -61,8 +61,8 @@ func (r *remote) connect(token, ca string) (err error) {
 	return err
 }
 
-// explain adds what to do next, in the command line's terms, to errors that any call can meet.
-func (r *remote) explain(err error) error {
+// withHint adds what to do next, in the command line's terms, to errors that any call can meet.
+func (r *remote) withHint(err error) error {
 	failure, failed := errors.AsType[*client.Error](err)
 	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	switch {
@@ -93,15 +93,4 @@ func rootCause(err error) error {
 			err = errors.Unwrap(err)
 		}
 	}
-}
-
-// printJSON writes one value that package wire has encoded.
-func (a *app) printJSON(value []byte) error {
-	_, err := a.Stdout.Write(append(value, '\n'))
-	return err
-}
-
-func (a *app) printf(format string, args ...any) error {
-	_, err := fmt.Fprintf(a.Stdout, format, args...)
-	return err
 }

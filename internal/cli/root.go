@@ -73,6 +73,7 @@ func addBuiltins(root *cobra.Command) {
 	}
 }
 
+// requireSubcommand makes it wrong usage to run a command that only groups others.
 func requireSubcommand(parent *cobra.Command) {
 	parent.Args = func(_ *cobra.Command, args []string) error {
 		var names []string
@@ -103,7 +104,8 @@ func (a *app) unknownVariables(root *cobra.Command) []string {
 	return a.env.Unknown(known)
 }
 
-// documentFlags lists a command's flags as they were declared, and ends its help with their variables.
+// documentFlags keeps a command's flags in the order of their declaration, and ends its help with the
+// environment variables that can stand for them.
 func documentFlags(command *cobra.Command) {
 	command.Flags().SortFlags = false
 	command.LocalFlags().SortFlags = false

@@ -14,7 +14,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// runLayout is one that --after, --start and --end take back.
+// runLayout is a form that --after, --start and --end accept.
 const runLayout = "2006-01-02 15:04:05Z07:00"
 
 func (a *app) scheduleCommand() *cobra.Command {
@@ -32,8 +32,8 @@ func (a *app) scheduleCommand() *cobra.Command {
 		a.onSchedule("get", "Show a schedule, its last run and its next ones", (*client.Client).GetSchedule, a.printSchedule),
 		a.scheduleListCommand(),
 		a.scheduleNextCommand(),
-		a.onSchedule("pause", "Stop a schedule's ticks", (*client.Client).PauseSchedule, a.printStanding),
-		a.onSchedule("resume", "Let a paused schedule tick again", (*client.Client).ResumeSchedule, a.printStanding),
+		a.onSchedule("pause", "Stop a schedule's ticks", (*client.Client).PauseSchedule, a.printScheduleState),
+		a.onSchedule("resume", "Let a paused schedule tick again", (*client.Client).ResumeSchedule, a.printScheduleState),
 		a.scheduleRunCommand(),
 		a.onSchedule("delete", "Remove a schedule", (*client.Client).DeleteSchedule, a.printDeleted),
 	)
@@ -42,18 +42,12 @@ func (a *app) scheduleCommand() *cobra.Command {
 
 type scheduleCall func(*client.Client, context.Context, string) (message.ScheduleStatus, error)
 
-// onSchedule is a command that needs only a schedule's name.
+// onSchedule returns a command that needs only a schedule's name.
 func (a *app) onSchedule(verb, short string, call scheduleCall, show func(*message.ScheduleStatus) error) *cobra.Command {
 	command := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  delayd schedule " + verb + " nightly", Args: arguments("NAME")}
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		status, err := call(node.Client, ctx, args[0])
-		switch {
-		case err != nil:
-			return err
-		case node.json:
-			return a.printJSON(wire.AppendScheduleStatus(nil, &status))
-		}
-		return show(&status)
+		return printAnswer(a, node, &status, err, wire.AppendScheduleStatus, show)
 	})
 }
 
@@ -66,13 +60,7 @@ func (a *app) scheduleRunCommand() *cobra.Command {
 	}
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		status, err := node.RunSchedule(ctx, args[0])
-		switch {
-		case err != nil:
-			return err
-		case node.json:
-			return a.printJSON(wire.AppendStatus(nil, &status))
-		}
-		return a.printBrief(&status)
+		return printAnswer(a, node, &status, err, wire.AppendStatus, a.printBrief)
 	})
 }
 
@@ -80,11 +68,11 @@ func (a *app) printDeleted(s *message.ScheduleStatus) error {
 	return a.printf("%s is deleted\n", safe(s.Name))
 }
 
-func (a *app) printStanding(s *message.ScheduleStatus) error {
+func (a *app) printScheduleState(s *message.ScheduleStatus) error {
 	if s.State != message.ScheduleActive || len(s.Next) == 0 {
 		return a.printf("%s is %s\n", safe(s.Name), safe(string(s.State)))
 	}
-	return a.printf("%s is active, and runs next at %s\n", safe(s.Name), runMoment(s.Next[0], zoneOf(s)))
+	return a.printf("%s is active, and runs next at %s\n", safe(s.Name), formatRun(s.Next[0], zoneOf(s)))
 }
 
 // printSchedule shows all that is known of a schedule, with its times in its own zone.
@@ -96,27 +84,28 @@ func (a *app) printSchedule(s *message.ScheduleStatus) error {
 	t.field("cron", s.Cron)
 	t.field("timezone", s.Timezone)
 	t.field("missed", string(s.Missed))
-	t.field("start", runMoment(s.StartAt, zone))
-	t.field("end", runMoment(s.EndAt, zone))
+	t.field("start", formatRun(s.StartAt, zone))
+	t.field("end", formatRun(s.EndAt, zone))
 	addTick(t, &s.Message)
 	t.field("version", strconv.Itoa(s.Version))
-	t.field("created", runMoment(s.CreatedAt, zone))
+	t.field("created", formatRun(s.CreatedAt, zone))
 	t.field("runs", runCount(s))
-	t.field("last run", runMoment(s.LastRunAt, zone))
+	t.field("last run", formatRun(s.LastRunAt, zone))
 	t.field("last id", s.LastRunID)
 	label := "next"
 	for _, run := range s.Next {
-		t.row(label, runMoment(run, zone))
+		t.row(label, formatRun(run, zone))
 		label = ""
 	}
 	return t.Flush()
 }
 
+// addTick shows the message that each tick sends.
 func addTick(t table, m *message.Message) {
 	t.field("topic", m.Topic)
 	t.field("body", excerpt(m.Body, detailExcerptBytes))
 	t.field("order key", m.OrderKey)
-	addLabels(t, m)
+	addMetadata(t, m)
 	t.field("room", m.Room)
 	if m.TTL > 0 {
 		t.field("ttl", spelling.Duration(m.TTL))
@@ -130,14 +119,15 @@ func runCount(s *message.ScheduleStatus) string {
 	return strconv.Itoa(s.Runs) + " of " + strconv.Itoa(s.MaxRuns)
 }
 
-// zoneOf is UTC for a zone that the node knows and this machine doesn't. Times are shown with their offsets.
+// zoneOf returns the schedule's zone, or UTC if this machine doesn't know it. That misleads nobody,
+// since times are shown with their offsets.
 func zoneOf(s *message.ScheduleStatus) *time.Location {
 	zone, _ := time.LoadLocation(s.Timezone)
 	return cmp.Or(zone, time.UTC)
 }
 
-// runMoment is empty for the zero time.
-func runMoment(t time.Time, zone *time.Location) string {
+// formatRun shows a time in a zone, and how far off it is. The zero time gives "".
+func formatRun(t time.Time, zone *time.Location) string {
 	if t.IsZero() {
 		return ""
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// scheduleListing is a run of schedules by name, over as many pages as that takes.
+// scheduleListing lists up to limit schedules by name, over as many pages as that takes.
 type scheduleListing struct {
 	limit int
 	// cursor is where it starts. After a walk it is that of the rest, if there may be any.
@@ -59,15 +59,14 @@ func (a *app) schedulesJSON(ctx context.Context, node *remote, listing *schedule
 	if err != nil {
 		return err
 	}
-	return list.finish(struct {
-		NextCursor string `json:"next_cursor,omitempty"`
-	}{listing.cursor})
+	return list.finish(nextCursor{listing.cursor})
 }
 
 func (a *app) schedulesTable(ctx context.Context, node *remote, listing *scheduleListing) error {
 	t, count, now := newTable(a.Stdout), 0, time.Now()
 	err := listing.walk(ctx, node, func(s *message.ScheduleStatus) error {
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			t.row("NAME", "CRON", "TIMEZONE", "TOPIC", "STATE", "RUNS", "NEXT")
 		}
 		next := "-"

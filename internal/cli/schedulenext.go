@@ -87,8 +87,8 @@ func (a *app) storedRuns(ctx context.Context, node *remote, name string, query w
 	return runs, err
 }
 
-// comingRuns goes on from the node's next run, one run at a time. So it keeps
-// the phase of @every, and knows when the number of runs is used up.
+// comingRuns steps through a stored schedule's runs from its next one, and doesn't jump to after.
+// That keeps the phase of an @every spec, and shows when --max-runs is used up.
 func comingRuns(s *message.ScheduleStatus, after time.Time, count int) (runs []time.Time, err error) {
 	if len(s.Next) == 0 {
 		return nil, nil
@@ -121,7 +121,7 @@ func (a *app) printRuns(runs []time.Time, asJSON bool) error {
 	return t.Flush()
 }
 
-// distance is relative, for a time that may be further off than a duration can say.
+// distance is [relative] for a time that may be too far off for a time.Duration.
 func distance(t, now time.Time) string {
 	if t.Sub(now).Abs() > message.MaxDelay {
 		return "over 100 years away"

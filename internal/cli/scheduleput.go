@@ -38,7 +38,7 @@ goes back to its default. The same definition again changes nothing.`,
 	flags.Var(setting.Time(&s.StartAt), "start", "no tick is before this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
 	flags.Var(setting.Time(&s.EndAt), "end", "no tick is after this `TIME`")
 	flags.Var(setting.Int(&s.MaxRuns, 1, math.MaxInt32), "max-runs", "finish after `N` ticks")
-	readLabels := addLabelFlags(flags, m)
+	readMetadata := addMetadataFlags(flags, m)
 	flags.VisitAll(func(flag *pflag.Flag) { setting.Scope(flags, "schedule put", flag.Name) })
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
@@ -48,17 +48,11 @@ goes back to its default. The same definition again changes nothing.`,
 		case m.Topic == "":
 			return usagef("say where to: --topic TOPIC")
 		}
-		if err := readLabels(); err != nil {
+		if err := readMetadata(); err != nil {
 			return err
 		}
 		s.Name, m.Body = args[0], []byte(body)
 		status, _, err := node.PutSchedule(ctx, s)
-		switch {
-		case err != nil:
-			return err
-		case node.json:
-			return a.printJSON(wire.AppendScheduleStatus(nil, &status))
-		}
-		return a.printSchedule(&status)
+		return printAnswer(a, node, &status, err, wire.AppendScheduleStatus, a.printSchedule)
 	})
 }

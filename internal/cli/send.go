@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -33,12 +34,12 @@ reported with its number, and the others go on.`,
 	flags := command.Flags()
 	when := addDueFlags(flags)
 	flags.StringVar(&m.ID, "id", "", "the message's `ID` on its topic; the same send again is no second message")
-	readLabels := addLabelFlags(flags, &m)
+	readMetadata := addMetadataFlags(flags, &m)
 	flags.StringVar(&file, "file", "", "a JSON Lines `FILE` of messages, or - for standard input")
 	setting.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")
 
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) (err error) {
-		if err := readLabels(); err != nil {
+		if err := readMetadata(); err != nil {
 			return err
 		}
 		if len(args) > 0 {
@@ -47,7 +48,8 @@ reported with its number, and the others go on.`,
 		if len(args) > 1 {
 			m.Body = []byte(args[1])
 		}
-		switch fromFile := flags.Changed("file"); {
+		fromFile := flags.Changed("file")
+		switch {
 		case flags.Changed("id") && m.ID == "":
 			return usagef("--id is empty; give an id, or leave the flag out and delayd makes one")
 		case !fromFile && len(args) == 0:
@@ -65,7 +67,10 @@ reported with its number, and the others go on.`,
 		if m.Due, err = when.due(); err != nil {
 			return err
 		}
-		return a.sendFile(ctx, node, file, m)
+		if err := checkDefaults(m); err != nil {
+			return usageError{err}
+		}
+		return a.withInput(file, "--file", func(in io.Reader) error { return a.sendFile(ctx, node, in, m) })
 	})
 }
 
@@ -75,7 +80,7 @@ func (a *app) sendOne(ctx context.Context, node *remote, m message.Message) erro
 	result, err := node.Submit(ctx, m)
 	switch {
 	case maybeApplied(err):
-		// The advice must outlive explain, which rewords whatever wraps ErrUnreachable.
+		// Not wrapped, since withHint would replace the whole text of an ErrUnreachable.
 		return fmt.Errorf("%s\nTo be sure, send it again with --id %s; that can't make a second message", err.Error(), shellWord(result.ID))
 	case errors.Is(err, message.ErrConflict):
 		return fmt.Errorf("%w\n%s", err, conflictAdvice)
@@ -89,6 +94,7 @@ func (a *app) sendOne(ctx context.Context, node *remote, m message.Message) erro
 	return a.printBrief(&result.Status)
 }
 
+// maybeApplied reports whether a failed call may have taken effect all the same.
 func maybeApplied(err error) bool {
 	failure, ok := errors.AsType[*client.Error](err)
 	return ok && failure.MaybeApplied

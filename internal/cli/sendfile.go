@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
-	"os"
 	"time"
 
 	"github.com/delayd/delayd/internal/httpapi/wire"
@@ -23,30 +21,19 @@ const (
 
 var errInterrupted = errors.New("interrupted")
 
-// sendFile submits a file's lines in order, one batch at a time. It stops at the
-// first failure that is no line's fault, since later lines would overtake those.
-func (a *app) sendFile(ctx context.Context, node *remote, path string, defaults message.Message) error {
-	if err := checkDefaults(defaults); err != nil {
-		return usageError{err}
-	}
-	in := a.Stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return fmt.Errorf("can't read --file: %w", err)
-		}
-		defer file.Close()
-		in = file
-	}
+// sendFile submits a file's lines in order, one batch at a time. It stops at the first failure that
+// is no line's fault, such as a node that is down, since later lines would overtake the failed ones.
+func (a *app) sendFile(ctx context.Context, node *remote, in io.Reader, defaults message.Message) error {
 	bar := newProgress(a.Stderr, in)
 	report := newFileReport(a, node.json)
 
 	var failure, end error
 	for batch, err := range batches(ctx, readEntries(bar, &defaults)) {
-		// An interrupt lets the batch finish, so that every line's fate is known.
+		// An interrupt lets the batch finish, so that what became of every line is known.
 		results := submitEntries(context.WithoutCancel(ctx), node, batch)
 		bar.clear()
-		if failure, end = report.add(batch, results), err; failure != nil || end != nil {
+		failure, end = report.add(batch, results), err
+		if failure != nil || end != nil {
 			break
 		}
 		bar.draw(report.lastLine)
@@ -57,28 +44,40 @@ func (a *app) sendFile(ctx context.Context, node *remote, path string, defaults 
 	return report.finish(false, cmp.Or(failure, end))
 }
 
-// submitEntries returns a result for each entry, also for those that have no message.
+// submitEntries returns a result for each entry. That of a refused one is its refusal.
 func submitEntries(ctx context.Context, node *remote, batch []entry) []message.Result {
 	messages, refusals := make([]message.Message, 0, len(batch)), make([]error, len(batch))
 	for i := range batch {
-		if refusals[i] = batch[i].refusal; refusals[i] == nil {
+		refusals[i] = batch[i].refusal
+		if refusals[i] == nil {
 			messages = append(messages, batch[i].message)
 		}
 	}
 	return wire.Interleave(node.SubmitBatch(ctx, messages), refusals)
 }
 
-// batches gathers entries until a batch is full or has lingered. The last batch
-// comes with io.EOF, or with what ended the reading.
+// batches groups entries. The last batch comes with the error that ended them, such as io.EOF.
 func batches(ctx context.Context, entries iter.Seq2[entry, error]) iter.Seq2[[]entry, error] {
 	return func(yield func([]entry, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		read, ended := make(chan entry), make(chan error, 1)
 		// A read of a pipe can't be cancelled, so this may outlive the loop until its next line.
-		go func() { ended <- pump(ctx, entries, read) }()
+		go func() {
+			for e, err := range entries {
+				if err != nil {
+					ended <- err
+					return
+				}
+				select {
+				case read <- e:
+				case <-ctx.Done():
+					return
+				}
+			}
+		}()
 		for {
-			batch, err := gather(ctx, read, ended)
+			batch, err := fillBatch(ctx, read, ended)
 			if !yield(batch, err) || err != nil {
 				return
 			}
@@ -86,26 +85,14 @@ func batches(ctx context.Context, entries iter.Seq2[entry, error]) iter.Seq2[[]e
 	}
 }
 
-func pump(ctx context.Context, entries iter.Seq2[entry, error], read chan<- entry) error {
-	for e, err := range entries {
-		if err != nil {
-			return err
-		}
-		select {
-		case read <- e:
-		case <-ctx.Done():
-			return errInterrupted
-		}
-	}
-	return io.EOF
-}
-
-func gather(ctx context.Context, read <-chan entry, ended <-chan error) (batch []entry, err error) {
+// fillBatch takes entries until the batch is full, or its first has waited for linger.
+func fillBatch(ctx context.Context, read <-chan entry, ended <-chan error) (batch []entry, err error) {
 	var lingered <-chan time.Time
-	for bytes := 0; len(batch) < message.MaxBatchMessages && bytes < batchBytes; {
+	for size := 0; len(batch) < message.MaxBatchMessages && size < batchBytes; {
 		select {
 		case e := <-read:
-			if batch, bytes = append(batch, e), bytes+e.bytes; lingered == nil {
+			batch, size = append(batch, e), size+e.sizeBytes
+			if lingered == nil {
 				lingered = time.After(linger)
 			}
 		case <-lingered:

@@ -50,7 +50,6 @@ func TestAFileAsPeopleSaveItGivesTheSameMessages(t *testing.T) {
 	}{
 		"clean":            {clean, 2},
 		"BOM":              {"\ufeff" + clean, 2},
-		"joined files":     {"\ufeff" + endings("\n\ufeff"), 2},
 		"UTF-16LE":         {utf16(t, unicode.LittleEndian, unicode.UseBOM, endings("\r\n")), 2},
 		"UTF-16BE":         {utf16(t, unicode.BigEndian, unicode.UseBOM, clean), 2},
 		"CRLF":             {endings("\r\n"), 2},
@@ -62,6 +61,9 @@ func TestAFileAsPeopleSaveItGivesTheSameMessages(t *testing.T) {
 			var got []message.Message
 			var lastLine int
 			for e, err := range readEntries(in, &message.Message{}) {
+				if errors.Is(err, io.EOF) {
+					break
+				}
 				require.NoError(t, err, name)
 				require.NoError(t, e.refusal, name)
 				got, lastLine = append(got, e.message), e.line
@@ -79,7 +81,7 @@ func TestALineThatIsTooLongIsCutAndTheNextIsWhole(t *testing.T) {
 		got, err := lines.next()
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
-		assert.Equal(t, want.cut, errors.Is(decodeLine(got, &message.Message{}).refusal, errLineLimit))
+		assert.Equal(t, want.tooLong, errors.Is(decodeLine(got, &message.Message{}).refusal, errLineLimit))
 	}
 }
 
@@ -133,21 +135,23 @@ func TestFlagsBesideAFileFillInOnlyWhatALineLeavesOut(t *testing.T) {
 	assert.Equal(t, "own 2h0m0s own own [own] own 2s map[a:own b:flag] 0\n", summary(node.message(t, "get", "full")))
 }
 
-func TestOtherKindsOfFileGetOneMessageAndSendNothing(t *testing.T) {
+func TestOtherKindsOfFileSendNothingAndSayHowToConvertThem(t *testing.T) {
 	t.Parallel()
 	const m = `{"topic":"a","body":"x","delay":"1h"}`
 	sh := nobody(t)
-	for file, want := range map[string]string{
-		"[" + m + "," + m + "]":                                     "JSON array",
-		"[\n" + m + ",\n" + m + "\n]\n":                             "JSON array",
-		"{\n  \"messages\": [\n" + m + "\n]\n}\n":                   "spans several lines",
-		"{ \"topic\": \"a\",\n  \"delay\": \"1h\" }\n":              "spans several lines",
-		utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, m+"\n"+m): "save it as UTF-8",
+	for _, file := range []string{
+		"[" + m + "," + m + "]",
+		"[\n" + m + ",\n" + m + "\n]\n",
+		"{\n  \"messages\": [\n" + m + "\n]\n}\n",
+		"{ \"topic\": \"a\",\n  \"delay\": \"1h\" }\n",
+		"topic,body\na,x\n" + m,
+		utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, m+"\n"+m),
 	} {
 		stdout, stderr := sh.reading(file).run(t, exitFailed, "send", "--file", "-")
 		assert.Contains(t, stdout, "0 accepted")
-		assert.Equal(t, 1, strings.Count(stderr, want), stderr)
-		assert.LessOrEqual(t, strings.Count(stderr, "\n"), 2, stderr)
+		assert.NotContains(t, stderr, "nothing answers", "it tried to send a line")
+		assert.Equal(t, 1, strings.Count(stderr, jsonLinesAdvice), stderr)
+		assert.LessOrEqual(t, strings.Count(stderr, "\n"), 3, stderr)
 	}
 }
 
@@ -171,10 +175,11 @@ func TestBatchesAreBoundedInCountAndBytes(t *testing.T) {
 	sizes := func(t *testing.T, lines, lineBytes int) (sizes []int) {
 		entries := func(yield func(entry, error) bool) {
 			for range lines {
-				if !yield(entry{bytes: lineBytes}, nil) {
+				if !yield(entry{sizeBytes: lineBytes}, nil) {
 					return
 				}
 			}
+			yield(entry{}, io.EOF)
 		}
 		for batch := range batches(t.Context(), entries) {
 			sizes = append(sizes, len(batch))

@@ -12,8 +12,8 @@ import (
 	"github.com/delayd/delayd/internal/observe/tracing"
 )
 
-// ballastBytes are never touched, so they take no memory, but they count as live heap. A node keeps
-// so little that it would otherwise collect garbage after every thousand messages. Raising GOGC
+// ballastBytes are never touched, so they take no memory, but they count as live heap. A node's heap
+// is so small that it would collect garbage after every thousand messages. Raising GOGC
 // instead would also multiply what a node takes under overload.
 const ballastBytes = 16 << 20
 

@@ -15,7 +15,7 @@ import (
 
 const detailExcerptBytes = 400
 
-// printBrief answers a change to a message.
+// printBrief shows the few fields that confirm a change to a message.
 func (a *app) printBrief(s *message.Status) error {
 	t := newTable(a.Stdout)
 	addBrief(t, s, time.Now())
@@ -28,7 +28,7 @@ func addBrief(t table, s *message.Status, now time.Time) {
 	t.field("order key", s.OrderKey)
 	t.field("state", string(s.State))
 	if s.State != message.Cancelled {
-		t.field("due", moment(s.DueAt, now))
+		t.field("due", formatTime(s.DueAt, now))
 	}
 }
 
@@ -46,21 +46,21 @@ func (a *app) printDetail(s *message.Status) error {
 	if s.MaybeSent {
 		t.field("maybe sent", "an attempt's outcome is unknown, so the destination may have it from that one")
 	}
-	t.field("created", moment(s.CreatedAt, now))
+	t.field("created", formatTime(s.CreatedAt, now))
 	t.field("delivery id", s.DeliveryID)
 	if s.TTL > 0 {
 		t.field("ttl", spelling.Duration(s.TTL))
 	}
 	t.field("room", s.Room)
-	addLabels(t, &s.Message)
+	addMetadata(t, &s.Message)
 	if s.State.Live() {
 		t.field("body", excerpt(s.Body, detailExcerptBytes))
 	}
 	return t.Flush()
 }
 
-// addLabels shows the fields that a consumer gets beside the body.
-func addLabels(t table, m *message.Message) {
+// addMetadata shows the fields that a consumer gets beside the body.
+func addMetadata(t table, m *message.Message) {
 	t.field("tag", m.Tag)
 	t.field("keys", strings.Join(m.Keys, " "))
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
@@ -75,7 +75,7 @@ func addLabels(t table, m *message.Message) {
 func why(s *message.Status, now time.Time) string {
 	switch {
 	case s.State == message.Dead:
-		return deathCause(s.Reason) + "; `delayd reschedule` sends it again, and `delayd cancel` removes it"
+		return describeReason(s.Reason) + "; `delayd reschedule` sends it again, and `delayd cancel` removes it"
 	case s.State != message.Scheduled:
 		return ""
 	case s.NextAttemptAt.After(now):
@@ -90,7 +90,7 @@ func why(s *message.Status, now time.Time) string {
 	return fmt.Sprintf("it waits its turn behind a backlog, a pause or a limit, or for a failing destination; see `delayd stats` and `delayd list %s`", shellWord(s.Topic))
 }
 
-func deathCause(reason message.Reason) string {
+func describeReason(reason message.Reason) string {
 	return cmp.Or(map[message.Reason]string{
 		message.ReasonRefused:   "the destination refused it",
 		message.ReasonExhausted: "it kept failing while other messages got through",

@@ -10,7 +10,7 @@ import (
 	"github.com/delayd/delayd/internal/config"
 )
 
-// logger returns the command's. From here on, hints and errors have its format too.
+// logger makes the command's logger. From then on, hints and errors have its format too.
 func (a *app) logger(settings config.Logging) *slog.Logger {
 	a.logsJSON.Store(settings.LogJSON)
 	logger := a.newLogger(settings.LogLevel)
@@ -35,18 +35,18 @@ func spellDuration(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// hint writes a line for the person at the terminal, apart from the results.
+// hint writes a line for the person at the terminal. It goes to standard error, so pipes don't get it.
 func (a *app) hint(format string, args ...any) {
-	a.tell(slog.LevelInfo, "", fmt.Sprintf(format, args...))
+	a.writeStderr(slog.LevelInfo, "", fmt.Sprintf(format, args...))
 }
 
-// complain says why the command ends.
-func (a *app) complain(cause string) {
-	a.tell(slog.LevelError, "delayd: ", safeLines(hideLogins(cause)))
+// printError says why the command ends.
+func (a *app) printError(cause string) {
+	a.writeStderr(slog.LevelError, "delayd: ", safeLines(hideLogins(cause)))
 }
 
-// tell is heard whatever the log's level.
-func (a *app) tell(level slog.Level, prefix, text string) {
+// writeStderr writes a line whatever --log-level is. The level only labels it in JSON.
+func (a *app) writeStderr(level slog.Level, prefix, text string) {
 	if a.logsJSON.Load() {
 		a.newLogger(level).Log(context.Background(), level, text) //nolint:sloglint // The text is all that there is.
 		return

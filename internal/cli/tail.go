@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -55,9 +54,7 @@ offset, so your consumers still get every message.`,
 			}
 			show := func(m *primitive.MessageExt) error { return a.printf("%s\n", tailLine(m)) }
 			if asJSON {
-				encoder := json.NewEncoder(a.Stdout)
-				encoder.SetEscapeHTML(false)
-				show = func(m *primitive.MessageExt) error { return encoder.Encode(newTailed(m)) }
+				show = func(m *primitive.MessageExt) error { return a.encodeJSON(newTailRecord(m)) }
 			}
 			return withBrokerHint(reader.Run(command.Context(), show))
 		},
@@ -82,8 +79,8 @@ func tailLine(m *primitive.MessageExt) string {
 	return line + "  " + excerpt(m.Body, tailExcerptBytes)
 }
 
-// tailed is a message of a topic, under the names that the API has for its fields.
-type tailed struct {
+// tailRecord is a line of "tail --json". Its fields have the names that they have in the API.
+type tailRecord struct {
 	ID         string            `json:"id,omitempty"`
 	Topic      string            `json:"topic"`
 	DeliveryID string            `json:"delivery_id"`
@@ -99,8 +96,8 @@ type tailed struct {
 	BodyBase64 []byte            `json:"body_base64,omitempty"`
 }
 
-func newTailed(m *primitive.MessageExt) tailed {
-	t := tailed{
+func newTailRecord(m *primitive.MessageExt) tailRecord {
+	t := tailRecord{
 		ID:         m.GetProperty(message.PropertyID),
 		Topic:      m.Topic,
 		DeliveryID: m.MsgId,

@@ -12,16 +12,19 @@ import (
 )
 
 const (
-	// timeLayout is one that --at takes back.
+	// timeLayout is a form that --at accepts, so a printed time can be pasted.
 	timeLayout  = "2006-01-02 15:04:05.000Z07:00"
 	clockLayout = "15:04:05.000"
 )
+
+// These are short names for what nearly every command uses.
 
 func safe(text string) string          { return spelling.Safe(text) }
 func shellWord(text string) string     { return spelling.ShellWord(text) }
 func roughly(d time.Duration) string   { return spelling.Roughly(d) }
 func plural(n int, noun string) string { return spelling.Plural(n, noun) }
 
+// safeLines is [spelling.Safe] for text that keeps its line breaks.
 func safeLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
@@ -30,7 +33,7 @@ func safeLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// excerpt is the safe start of a body, of about maxBytes.
+// excerpt returns the start of a body, of about maxBytes, escaped for a terminal.
 func excerpt(body []byte, maxBytes int) string {
 	switch {
 	case len(body) == 0:
@@ -45,7 +48,7 @@ func excerpt(body []byte, maxBytes int) string {
 	return fmt.Sprintf("%s... (%d bytes)", safe(string(body[:end])), len(body))
 }
 
-// relative is by this machine's clock, which need not agree with Redis's.
+// relative returns "in 5m" or "5m ago", by this machine's clock, which need not agree with Redis's.
 func relative(t, now time.Time) string {
 	if t.After(now) {
 		return "in " + roughly(t.Sub(now))
@@ -53,11 +56,11 @@ func relative(t, now time.Time) string {
 	return roughly(now.Sub(t)) + " ago"
 }
 
-func moment(t, now time.Time) string {
+func formatTime(t, now time.Time) string {
 	return fmt.Sprintf("%s (%s)", t.Local().Format(timeLayout), relative(t, now))
 }
 
-// table lines up columns of text, each made safe.
+// table lines up columns of text, each escaped for a terminal.
 type table struct{ *tabwriter.Writer }
 
 func newTable(w io.Writer) table {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -25,12 +26,12 @@ topics are held back.`,
 	}
 	requireSubcommand(topic)
 	topic.AddCommand(
-		a.withSwitch(&cobra.Command{
+		a.withControlCall(&cobra.Command{
 			Use:     "pause TOPIC",
 			Short:   "Stop a topic's deliveries, but for those under way",
 			Example: "  delayd topic pause orders",
 		}, (*client.Client).Pause),
-		a.withSwitch(&cobra.Command{
+		a.withControlCall(&cobra.Command{
 			Use:     "resume TOPIC",
 			Short:   "Let a paused topic deliver again, within its limit",
 			Example: "  delayd topic resume orders",
@@ -40,7 +41,8 @@ topics are held back.`,
 	return topic
 }
 
-func (a *app) withSwitch(command *cobra.Command, call func(*client.Client, context.Context, string) (message.Control, error)) *cobra.Command {
+// withControlCall makes a command pause or resume its topic, and print how the topic then stands.
+func (a *app) withControlCall(command *cobra.Command, call func(*client.Client, context.Context, string) (message.Control, error)) *cobra.Command {
 	command.Args = arguments("TOPIC")
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		control, err := call(node.Client, ctx, args[0])
@@ -65,7 +67,8 @@ func (a *app) limitCommand() *cobra.Command {
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		text := *flag
 		if len(args) > 1 {
-			if text = args[1]; setting.Source(command.Flags().Lookup("per-second")) == "--per-second" {
+			text = args[1]
+			if setting.Source(command.Flags().Lookup("per-second")) == "--per-second" {
 				return usagef("the limit is given twice; keep the argument or --per-second")
 			}
 		}
@@ -74,7 +77,7 @@ func (a *app) limitCommand() *cobra.Command {
 			return usagef("%.40q is not a number of messages a second; give one such as 200 or 0.5, or 0 to remove the limit", text)
 		}
 		if err := message.ValidateRate(perSecond); err != nil {
-			return usagef("%v", err)
+			return usageError{err}
 		}
 		control, err := node.Limit(ctx, args[0], perSecond)
 		if err != nil {
@@ -88,14 +91,6 @@ func (a *app) printControl(node *remote, topic string, control message.Control) 
 	if node.json {
 		return a.printJSON(wire.AppendControl(nil, topic, control))
 	}
-	if control == (message.Control{}) {
-		return a.printf("%s is not held back\n", topic)
-	}
-	return a.printf("%s is %s\n", topic, describeControl(control))
-}
-
-// describeControl is empty for a topic that is not held back.
-func describeControl(control message.Control) string {
 	var parts []string
 	if control.Paused {
 		parts = append(parts, "paused")
@@ -103,5 +98,5 @@ func describeControl(control message.Control) string {
 	if control.PerSecond > 0 {
 		parts = append(parts, "limited to "+strconv.FormatFloat(control.PerSecond, 'f', -1, 64)+" a second")
 	}
-	return strings.Join(parts, ", and ")
+	return a.printf("%s is %s\n", topic, cmp.Or(strings.Join(parts, ", and "), "not held back"))
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"runtime"
 
@@ -19,16 +18,16 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:    arguments(),
 		RunE: func(*cobra.Command, []string) error {
 			if asJSON {
-				return json.NewEncoder(a.Stdout).Encode(readBuild())
+				return a.encodeJSON(readBuild())
 			}
-			_, err := fmt.Fprintln(a.Stdout, readBuild())
-			return err
+			return a.printf("%s\n", readBuild())
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }
 
+// binary describes this build of delayd.
 type binary struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`

@@ -13,6 +13,7 @@ import (
 	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/message"
 )
 
@@ -21,7 +22,7 @@ const connectTimeout = 5 * time.Second
 
 // Connect returns a client of a Redis that has answered.
 func Connect(ctx context.Context, url string) (redis.UniversalClient, error) {
-	client, err := redisstore.Connect(url)
+	client, err := connect.Open(url)
 	if err != nil {
 		return nil, fmt.Errorf("--redis: %w", err)
 	}
@@ -34,6 +35,7 @@ func Connect(ctx context.Context, url string) (redis.UniversalClient, error) {
 	return client, nil
 }
 
+// redisError rewords the failure of the first ping, to name its likely cause and the fix.
 func redisError(url string, err error) error {
 	host := setting.Host(url)
 	_, isReply := errors.AsType[redis.Error](err)

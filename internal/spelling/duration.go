@@ -26,7 +26,7 @@ func Duration(d time.Duration) string {
 	return text.String()
 }
 
-// Roughly keeps as much of a duration as a person reads.
+// Roughly is [Duration], rounded to the precision that a person cares about.
 func Roughly(d time.Duration) string {
 	switch {
 	case d >= time.Hour:

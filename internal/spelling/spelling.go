@@ -1,9 +1,11 @@
-// Package spelling helps messages for people: it finds the name that was meant, and writes durations and users' text.
+// Package spelling formats text for people: durations, plurals, and users' text made safe for a
+// terminal. It also has the edit distance behind "did you mean".
 package spelling
 
 // Distance counts the insertions, deletions, replacements and swaps of
 // neighbours that turn a into b.
 func Distance(a, b string) int {
+	// row[j] is the distance from a[:i] to b[:j]. Only the two rows before it are needed.
 	var beforeLast, last []int
 	for i := range len(a) + 1 {
 		row := make([]int, len(b)+1)

@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// Safe makes users' text fit for one line of a terminal. It writes as Go escapes
-// whatever could move the cursor, reverse the text or pass unseen.
+// Safe makes users' text fit for one line of a terminal. Any character that could move the cursor,
+// reverse the text or be invisible is written as a Go escape.
 func Safe(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
@@ -35,7 +35,7 @@ func ShellWord(text string) string {
 	return "'" + strings.ReplaceAll(Safe(text), "'", `'\''`) + "'"
 }
 
-// Plural counts a noun that takes an s.
+// Plural returns "1 line" or "2 lines". The noun must be one that takes an s.
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -23,8 +23,8 @@ func (r *run) cancel(ctx context.Context, i int) (stopped bool, err error) {
 	// Force ends retries too, which would go on for ever once nobody receives.
 	options := message.CancelOptions{Force: true}
 	_, err = r.Node.Cancel(ctx, r.ref(i), options)
-	if f, _ := r.look(i); f == inDoubt && errors.Is(err, message.ErrNotFound) {
-		// A full Redis refuses this. That must not stop the other cancels.
+	if state, _ := r.lookUp(i); state == maybeAccepted && errors.Is(err, message.ErrNotFound) {
+		// The submit may yet arrive. A full Redis refuses this, which must not stop the other cancels.
 		options.Remember = rememberFor
 		_, _ = r.Node.Cancel(ctx, r.ref(i), options)
 	}
@@ -35,8 +35,8 @@ func (r *run) cancel(ctx context.Context, i int) (stopped bool, err error) {
 	return err == nil, nil
 }
 
-// cancelOutstanding names the run's own messages, so another run on the topic keeps its
-// own. It gives up at the first failure, and returns how many of the load it stopped.
+// cancelOutstanding cancels what has not arrived. It goes by id, not by filter, to spare another run on
+// the topic. It gives up at the first failure, and returns how many of the load it stopped.
 func (r *run) cancelOutstanding(ctx context.Context) (int, error) {
 	if count := r.countOutstanding(); count > 0 {
 		r.Cancelling(count)

@@ -2,49 +2,37 @@ package loadtest
 
 import "time"
 
-// origin brackets what Redis's clock, which due times are by, read when the run's
-// stopwatch read zero. The stopwatch is monotonic, so this machine's date plays no part.
-type origin struct{ earliest, latest time.Time }
+// clockBounds brackets what Redis's clock read when the run's stopwatch read zero, as times since the
+// Unix epoch. Due times are by Redis's clock and arrivals by the stopwatch, so lateness needs this.
+// The stopwatch is monotonic, so this machine's date plays no part.
+type clockBounds struct{ earliest, latest time.Duration }
 
-// reading is what one submit shows: Redis stamped it between its request and
-// its answer, and rounded up to a millisecond.
-func reading(sent, answered time.Duration, created time.Time) origin {
-	return origin{earliest: created.Add(-time.Millisecond - answered), latest: created.Add(-sent)}
+// boundsOf returns what one submit shows. Redis took the message's creation time between the request
+// and the answer, and rounded it up to a millisecond.
+func boundsOf(sent, answered time.Duration, created time.Time) clockBounds {
+	stamp := time.Duration(created.UnixNano())
+	return clockBounds{earliest: stamp - time.Millisecond - answered, latest: stamp - sent}
 }
 
-// agree returns what all the readings allow. The masters of a Cluster each have a
-// clock, and if those differ, it returns what covers them all.
-func agree(readings []origin) origin {
+// intersect returns what all the readings allow. The masters of a Cluster each have a clock, and if
+// those differ, it returns what covers them all.
+func intersect(readings []clockBounds) clockBounds {
 	all, narrowest := readings[0], readings[0].width()
 	for _, r := range readings {
-		all = origin{earliest: later(all.earliest, r.earliest), latest: earlier(all.latest, r.latest)}
+		all = clockBounds{earliest: max(all.earliest, r.earliest), latest: min(all.latest, r.latest)}
 		narrowest = min(narrowest, r.width())
 	}
 	if all.width() < 0 {
-		return origin{earliest: all.latest.Add(-narrowest), latest: all.earliest.Add(narrowest)}
+		return clockBounds{earliest: all.latest - narrowest, latest: all.earliest + narrowest}
 	}
 	return all
 }
 
-// cover allows for a clock that drifted or was set between two measurements.
-func (o origin) cover(other origin) origin {
-	return origin{earliest: earlier(o.earliest, other.earliest), latest: later(o.latest, other.latest)}
+// union allows for a clock that drifted or was set between two measurements.
+func (b clockBounds) union(other clockBounds) clockBounds {
+	return clockBounds{earliest: min(b.earliest, other.earliest), latest: max(b.latest, other.latest)}
 }
 
-func (o origin) width() time.Duration { return o.latest.Sub(o.earliest) }
+func (b clockBounds) width() time.Duration { return b.latest - b.earliest }
 
-func (o origin) middle() time.Time { return o.earliest.Add(o.width() / 2) }
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+func (b clockBounds) middle() time.Time { return time.Unix(0, int64(b.earliest+b.width()/2)) }

@@ -1,4 +1,4 @@
-// Package loadtest loads a deployment through its HTTP API, takes the messages
+// Package loadtest is "delayd bench". It loads a deployment through its HTTP API, receives the messages
 // at their destination, and reports how late they were.
 package loadtest
 
@@ -12,11 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
 )
 
-// lookEvery is how often a run looks at its ledger. No measurement depends on it.
-const lookEvery = 20 * time.Millisecond
+// pollEvery is how often a run looks at its tracker. No measurement depends on it.
+const pollEvery = 20 * time.Millisecond
 
 // ErrInterrupted ends a run whose context ended.
 var ErrInterrupted = errors.New("interrupted")
@@ -45,11 +46,11 @@ type Test struct {
 // run is one run of a test.
 type run struct {
 	Test
-	*ledger
+	*tracker
 	body []byte
-	// probes counts the messages that were sent beside the load.
+	// probes counts the messages that are no part of the load, but check the route or read the clock.
 	probes int
-	origin origin
+	clock  clockBounds
 	// start is when the load began, by the stopwatch, and firstDue is by Redis's clock.
 	start    time.Duration
 	firstDue time.Time
@@ -58,7 +59,7 @@ type run struct {
 // Run carries out the plan, and then cancels whatever has not arrived, even if ctx has
 // ended. The report is nil if the load never began. Early or missing messages are an error.
 func (t Test) Run(ctx context.Context) (*Report, error) {
-	r := &run{Test: t, ledger: newLedger(t.Messages, maxProbes), body: make([]byte, t.BodyBytes)}
+	r := &run{Test: t, tracker: newTracker(t.Messages, maxProbes), body: make([]byte, t.BodyBytes)}
 	_, _ = rand.Read(r.body) // It never fails.
 
 	var report *Report
@@ -103,16 +104,17 @@ func (r *run) receiving(ctx context.Context, do func(ctx context.Context, where 
 	}
 }
 
+// measure sends the load, and reads Redis's clock before and after. where names the receiver.
 func (r *run) measure(ctx context.Context, where string) (_ *Report, err error) {
 	if err := r.checkPath(ctx, where); err != nil {
 		return nil, err
 	}
-	if r.origin, err = r.readClock(ctx); err != nil {
+	if r.clock, err = r.readClock(ctx); err != nil {
 		return nil, err
 	}
 	r.Started(where)
 	r.start = r.now()
-	r.firstDue = r.origin.middle().Add(r.start + r.Delay).Truncate(time.Millisecond)
+	r.firstDue = r.clock.middle().Add(r.start + r.Delay).Truncate(time.Millisecond)
 	if err := r.submitAndAwait(ctx); err != nil {
 		return r.report(false), err
 	}
@@ -120,7 +122,7 @@ func (r *run) measure(ctx context.Context, where string) (_ *Report, err error) 
 	if err != nil {
 		return r.report(false), err
 	}
-	r.origin = r.origin.cover(after)
+	r.clock = r.clock.union(after)
 	report := r.report(true)
 	return report, r.verdict(ctx, report)
 }
@@ -129,14 +131,15 @@ func (r *run) measure(ctx context.Context, where string) (_ *Report, err error) 
 func (r *run) submitAndAwait(ctx context.Context) error {
 	submitted := make(chan error, 1)
 	go func() { submitted <- r.submitLoad(ctx) }()
-	ticker := time.NewTicker(lookEvery)
+	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for submitting := true; submitting; {
 		select {
 		case err := <-submitted:
-			if submitting = false; err != nil {
+			if err != nil {
 				return err
 			}
+			submitting = false
 		case <-ticker.C:
 			progress, _ := r.progress()
 			r.Watch(progress)
@@ -147,17 +150,19 @@ func (r *run) submitAndAwait(ctx context.Context) error {
 		progress, lastArrival := r.progress()
 		r.Watch(progress)
 		if progress.Arrived == r.Messages {
-			return sleep(ctx, r.Linger)
+			wait.Sleep(ctx, r.Linger)
+			return ctx.Err()
 		}
 		if r.now() > max(allDue, lastArrival)+r.Wait {
 			return nil
 		}
-		if err := sleep(ctx, lookEvery); err != nil {
-			return err
+		if !wait.Sleep(ctx, pollEvery) {
+			return ctx.Err()
 		}
 	}
 }
 
+// verdict returns an error if any message was early or is missing.
 func (r *run) verdict(ctx context.Context, report *Report) error {
 	var early, missing error
 	if report.Early > 0 {
@@ -194,14 +199,4 @@ func (r *run) ref(i int) message.Ref {
 func (r *run) message(i int, due message.Due) message.Message {
 	ref := r.ref(i)
 	return message.Message{ID: ref.ID, OrderKey: ref.OrderKey, Topic: r.Topic, Body: r.body, Due: due}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

@@ -179,8 +179,9 @@ func TestLatenessIsFreeOfTheClocksDifference(t *testing.T) {
 
 func TestClocksThatDisagreeAreAllCovered(t *testing.T) {
 	at := time.UnixMilli(1e12)
-	got := agree([]origin{reading(0, time.Millisecond, at), reading(0, time.Millisecond, at.Add(time.Second))})
-	assert.Equal(t, origin{earliest: at.Add(-2 * time.Millisecond), latest: at.Add(time.Second)}, got)
+	got := intersect([]clockBounds{boundsOf(0, time.Millisecond, at), boundsOf(0, time.Millisecond, at.Add(time.Second))})
+	since := time.Duration(at.UnixNano())
+	assert.Equal(t, clockBounds{earliest: since - 2*time.Millisecond, latest: since + time.Second}, got)
 }
 
 func TestAStallCountsAgainstEveryMessageBehindIt(t *testing.T) {

@@ -52,8 +52,8 @@ func CheckTopic(topic string) error {
 	return message.ValidateTopic(topic)
 }
 
-// AmpleDelay is a delay within which a modest node accepts the messages.
-func (p Plan) AmpleDelay() time.Duration {
+// DefaultDelay returns a delay within which a modest node can accept all the messages.
+func (p Plan) DefaultDelay() time.Duration {
 	seconds := int64(2)
 	if p.Rate == 0 {
 		seconds += int64(p.Messages/10_000+p.Messages/p.Batch/2000) + int64(p.Messages)*int64(p.BodyBytes)/(20<<20)
@@ -78,7 +78,7 @@ func (p Plan) Check() error {
 	return nil
 }
 
-// dueAfterFirst is in whole milliseconds, as due times are.
+// dueAfterFirst returns how long after the first message number i is due, in whole milliseconds.
 func (p Plan) dueAfterFirst(i int) time.Duration {
 	if p.Rate == 0 {
 		return 0

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/spelling"
+	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
 )
 
@@ -16,7 +17,8 @@ const (
 	maxProbes     = 2 + 2*clockReadings
 	// probeDelay keeps a probe from going out before it is cancelled.
 	probeDelay = time.Minute
-	askEvery   = 250 * time.Millisecond
+	// askEvery is how often checkPath asks the node about its probe.
+	askEvery = 250 * time.Millisecond
 	// maxTransit is how long a message that the node has delivered may take to be read.
 	maxTransit = 3 * time.Second
 )
@@ -54,10 +56,10 @@ func (r *run) checkPath(ctx context.Context, where string) error {
 	}
 	deadline, askAt := r.now()+r.Wait, r.now()+askEvery
 	for {
-		if err := sleep(ctx, lookEvery); err != nil {
-			return err
+		if !wait.Sleep(ctx, pollEvery) {
+			return ctx.Err()
 		}
-		if _, arrived := r.look(i); arrived {
+		if _, arrived := r.lookUp(i); arrived {
 			return nil
 		}
 		if r.now() < askAt {
@@ -65,7 +67,8 @@ func (r *run) checkPath(ctx context.Context, where string) error {
 		}
 		status, err := r.Node.Get(ctx, r.ref(i))
 		delivered := err == nil && status.State == message.Delivered
-		switch askAt = r.now() + askEvery; {
+		askAt = r.now() + askEvery
+		switch {
 		case delivered && r.now() < deadline:
 			deadline = min(deadline, r.now()+maxTransit)
 		case delivered:
@@ -80,18 +83,19 @@ func (r *run) checkPath(ctx context.Context, where string) error {
 	}
 }
 
-// readClock sets Redis's clock against the stopwatch.
-func (r *run) readClock(ctx context.Context) (origin, error) {
-	readings := make([]origin, clockReadings)
+// readClock compares Redis's clock with the stopwatch, by the creation times of some probes.
+func (r *run) readClock(ctx context.Context) (clockBounds, error) {
+	readings := make([]clockBounds, clockReadings)
 	for n := range readings {
 		sent := r.now()
 		i, status, err := r.probe(ctx, []byte("clock"), probeDelay)
-		if readings[n] = reading(sent, r.now(), status.CreatedAt); err == nil {
+		readings[n] = boundsOf(sent, r.now(), status.CreatedAt)
+		if err == nil {
 			_, err = r.cancel(ctx, i)
 		}
 		if err != nil {
-			return origin{}, fmt.Errorf("reading the node's clock: %w", err)
+			return clockBounds{}, fmt.Errorf("reading the node's clock: %w", err)
 		}
 	}
-	return agree(readings), nil
+	return intersect(readings), nil
 }

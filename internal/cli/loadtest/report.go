@@ -52,13 +52,13 @@ type Bucket struct {
 func (r *run) report(complete bool) *Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	zero, clockError := r.origin.middle(), r.origin.width()/2
+	zero, clockError := r.clock.middle(), r.clock.width()/2
 	firstDue := r.firstDue.Sub(zero)
 	report := &Report{
 		Topic: r.Topic, Complete: complete, Messages: r.Messages,
 		Accepted: r.Accepted, AcceptedLate: r.acceptedLate, Arrived: r.Arrived, Repeated: r.repeated,
 		ArrivedPerSecond: perSecond(r.Arrived, max(r.lastArrival-firstDue, r.dueAfterFirst(r.Arrived))),
-		// A batch is submitted at its first message's turn, which must not pass for a higher rate.
+		// A whole batch is submitted when its first message should be, so the time is at least the plan's.
 		AcceptedPerSecond: perSecond(r.Accepted, max(r.lastAccepted-r.start, r.dueAfterFirst(r.Accepted))),
 		ClockAheadMs:      ms(zero.Sub(r.began.Round(0))), ClockErrorMs: ms(clockError),
 	}
@@ -104,7 +104,8 @@ func histogram(sorted []time.Duration) []Bucket {
 			decade *= 10
 		}
 		count, _ := slices.BinarySearch(sorted, time.Duration(bound)*time.Millisecond+1)
-		if sorted = sorted[count:]; count > 0 || len(buckets) > 0 {
+		sorted = sorted[count:]
+		if count > 0 || len(buckets) > 0 {
 			buckets = append(buckets, Bucket{UpToMs: bound, Count: count})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
 )
 
@@ -30,8 +31,8 @@ func (r *run) submitLoad(ctx context.Context) error {
 				if first >= r.Messages {
 					return nil
 				}
-				if err := sleep(ctx, r.start+r.dueAfterFirst(first)-r.now()); err != nil {
-					return err
+				if !wait.Sleep(ctx, r.start+r.dueAfterFirst(first)-r.now()) {
+					return ctx.Err()
 				}
 				batch = batch[:0]
 				for i := first; i < min(first+r.Batch, r.Messages); i++ {
@@ -52,7 +53,7 @@ func (r *run) submit(ctx context.Context, first int, messages ...message.Message
 	call, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		_ = sleep(call, answerGrace) // Either way, the call is over.
+		wait.Sleep(call, answerGrace) // Either way, the call is over.
 		abandon()
 	})()
 
@@ -67,7 +68,7 @@ func (r *run) submit(ctx context.Context, first int, messages ...message.Message
 		if result.Err == nil {
 			r.accept(first+i, result.CreatedAt.After(result.DueAt))
 		} else if failure, ok := errors.AsType[*client.Error](result.Err); ok && failure.MaybeApplied {
-			r.set(first+i, inDoubt)
+			r.set(first+i, maybeAccepted)
 		}
 		if err == nil {
 			err = result.Err

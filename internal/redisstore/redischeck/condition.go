@@ -2,10 +2,9 @@ package redischeck
 
 import (
 	"fmt"
-	"strconv"
 )
 
-// The shares of a limit from which it is worth a warning, and counts as reached. A full Redis hovers about its limit.
+// These are fractions of a limit. The second is below 1 because a full Redis's use hovers around it.
 const (
 	nearlyFull = 0.8
 	full       = 0.98
@@ -17,28 +16,28 @@ func (m *Master) Judge(needs Needs) []Finding {
 	add := func(subject Subject, halting bool, format string, args ...any) {
 		findings = append(findings, Finding{Subject: subject, Halting: halting, Text: m.Name + " " + fmt.Sprintf(format, args...)})
 	}
-	if m.info["role"] == "slave" {
+	if m.info.Text("role") == "slave" {
 		add(Kind, true, "is a replica, which takes no writes; give --redis the master, or the sentinels as redis+sentinel://")
 	}
-	if evicted := m.number("evicted_keys"); evicted > 0 {
+	if evicted := m.info.Number("evicted_keys"); evicted > 0 {
 		add(Eviction, false, "has evicted %d keys since it started, and any of delayd's among them are lost; "+
 			"check for missing messages, and clear the count with CONFIG RESETSTAT", evicted)
 	}
-	if m.info["aof_last_write_status"] == "err" {
+	if m.info.Text("aof_last_write_status") == "err" {
 		add(Persistence, true, "can't write its append-only file, and so refuses writes; free or repair its disk")
 	}
-	if m.info["rdb_last_bgsave_status"] == "err" {
+	if m.info.Text("rdb_last_bgsave_status") == "err" {
 		add(Persistence, true, "failed to save its last snapshot, after which it refuses writes by default; "+
 			"see its log for the cause, and then run BGSAVE")
 	}
-	if clients, limit := m.number("connected_clients"), m.number("maxclients"); reaches(nearlyFull, clients, limit) {
+	if clients, limit := m.info.Number("connected_clients"), m.info.Number("maxclients"); reaches(nearlyFull, clients, limit) {
 		add(Headroom, false, "has %d of its %d connections in use; raise maxclients", clients, limit)
 	}
 
 	used, limit := m.space()
-	switch host := m.number("total_system_memory"); {
+	switch host := m.info.Number("total_system_memory"); {
 	case !m.Reports(Headroom):
-	case m.IsKvrocks():
+	case m.info.IsKvrocks():
 		if reaches(nearlyFull, used, limit) {
 			add(Headroom, reaches(full, used, limit), "uses %s, and a full disk stops deliveries too; free some, or give it a larger one", m.Usage())
 		}
@@ -62,28 +61,23 @@ func (m *Master) Usage() string {
 		return size(used) + " with no limit"
 	}
 	medium := "memory"
-	if m.IsKvrocks() {
+	if m.info.IsKvrocks() {
 		medium = "disk"
 	}
 	return fmt.Sprintf("%s of %s of %s (%d%%)", size(used), size(limit), medium, used*100/limit)
 }
 
-// space is in bytes. Redis leaves the buffers of its replicas and its append-only file out of what it holds against the limit.
+// space returns bytes. Redis doesn't count the buffers of its replicas and its append-only file
+// against its limit.
 func (m *Master) space() (used, limit int64) {
-	if m.IsKvrocks() {
-		return m.number("used_disk_size"), m.number("disk_capacity")
+	if m.info.IsKvrocks() {
+		return m.info.Number("used_disk_size"), m.info.Number("disk_capacity")
 	}
-	return m.number("used_memory") - m.number("mem_not_counted_for_evict"), m.number("maxmemory")
+	return m.info.Number("used_memory") - m.info.Number("mem_not_counted_for_evict"), m.info.Number("maxmemory")
 }
 
-// number is zero for a field that the server leaves out.
-func (m *Master) number(field string) int64 {
-	n, _ := strconv.ParseInt(m.info[field], 10, 64)
-	return n
-}
-
-func reaches(share float64, used, limit int64) bool {
-	return limit > 0 && float64(used) >= share*float64(limit)
+func reaches(fraction float64, used, limit int64) bool {
+	return limit > 0 && float64(used) >= fraction*float64(limit)
 }
 
 func size(bytes int64) string {

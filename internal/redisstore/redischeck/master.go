@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
 const (
@@ -30,7 +32,7 @@ type Master struct {
 	Clock *Clock
 
 	inCluster bool
-	info      map[string]string
+	info      connect.Info
 	// settings are those of a Kvrocks, which has them only in CONFIG.
 	settings map[string]string
 }
@@ -46,11 +48,11 @@ func Survey(ctx context.Context, client redis.UniversalClient) ([]Master, error)
 	})
 }
 
-// eachMaster reads the masters side by side, and returns them by name.
+// eachMaster reads the masters concurrently, and returns them sorted by name.
 func eachMaster(ctx context.Context, client redis.UniversalClient, read func(*Master, context.Context, redis.Cmdable)) ([]Master, error) {
 	cluster, isCluster := client.(*redis.ClusterClient)
 	if !isCluster {
-		only := Master{Name: "Redis"}
+		only := Master{Name: connect.MasterName("")}
 		read(&only, ctx, client)
 		return []Master{only}, nil
 	}
@@ -58,7 +60,7 @@ func eachMaster(ctx context.Context, client redis.UniversalClient, read func(*Ma
 	masters := make([]Master, len(clients))
 	var reading sync.WaitGroup
 	for i, master := range clients {
-		masters[i] = Master{Name: "the Redis at " + master.Options().Addr, inCluster: true}
+		masters[i] = Master{Name: connect.MasterName(master.Options().Addr), inCluster: true}
 		reading.Go(func() { read(&masters[i], ctx, master) })
 	}
 	reading.Wait()
@@ -66,7 +68,8 @@ func eachMaster(ctx context.Context, client redis.UniversalClient, read func(*Ma
 	return masters, err
 }
 
-// mastersOf tries briefly and again, because go-redis asks a server at random, and one that hangs would take all the time.
+// mastersOf lists a Cluster's masters. It makes several short tries, because go-redis asks a server at
+// random, and one that hangs would take all the time.
 func mastersOf(ctx context.Context, cluster *redis.ClusterClient) (masters []*redis.Client, err error) {
 	var mu sync.Mutex
 	for range topologyTries {
@@ -77,7 +80,8 @@ func mastersOf(ctx context.Context, cluster *redis.ClusterClient) (masters []*re
 			masters = append(masters, master)
 			return nil
 		})
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			break
 		}
 	}
@@ -86,7 +90,8 @@ func mastersOf(ctx context.Context, cluster *redis.ClusterClient) (masters []*re
 
 func (m *Master) readInfo(ctx context.Context, master redis.Cmdable) {
 	text, err := master.Info(ctx).Result()
-	if m.info, m.Err = parseInfo(text), err; !m.IsKvrocks() {
+	m.info, m.Err = connect.Info(text), err
+	if !m.info.IsKvrocks() {
 		return
 	}
 	settings, err := master.ConfigGet(ctx, "*").Result()
@@ -112,15 +117,15 @@ func (m *Master) readClock(ctx context.Context, master redis.Cmdable) {
 // Release names the server's product and version. It is empty if the server doesn't say.
 func (m *Master) Release() string {
 	for _, product := range []string{"Kvrocks", "Valkey", "Redis"} {
-		if version := m.info[strings.ToLower(product)+"_version"]; version != "" {
+		if version := m.info.Text(strings.ToLower(product) + "_version"); version != "" {
 			return product + " " + version
 		}
 	}
 	return ""
 }
 
-// Reports says whether the server told enough for the subject to be judged.
+// Reports says whether the server's INFO has enough to judge the subject.
 func (m *Master) Reports(subject Subject) bool {
 	field := map[Subject]string{Kind: "redis_version", Eviction: "maxmemory_policy", Persistence: "aof_enabled", Headroom: "maxmemory"}[subject]
-	return cmp.Or(m.info["kvrocks_version"], m.info[field]) != ""
+	return cmp.Or(m.info.Text("kvrocks_version"), m.info.Text(field)) != ""
 }

@@ -1,4 +1,5 @@
-// Package redischeck tells whether a Redis is set up to keep messages safe.
+// Package redischeck tells whether a Redis is set up to keep messages safe. A node and an import check
+// its settings with [Inspect]. "delayd doctor" also checks its state, with [Survey] and [Master.Judge].
 package redischeck
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/internal/redisstore"
 )
 
@@ -25,10 +27,11 @@ type Subject int
 
 // The subjects.
 const (
-	// Kind is the server's version, and its part in a Cluster or among replicas.
+	// Kind is the server's version and role.
 	Kind Subject = iota
 	Eviction
 	Persistence
+	// Headroom is how much of its memory, disk and connections is left.
 	Headroom
 )
 
@@ -54,35 +57,25 @@ func Inspect(ctx context.Context, client redis.UniversalClient, needs Needs) (fi
 }
 
 func (m *Master) judgeSettings(needs Needs) []Finding {
-	if m.IsKvrocks() {
+	if m.info.IsKvrocks() {
 		return judgeKvrocks(m.info, m.settings)
 	}
 	return judge(m.Name, m.info, needs, m.inCluster)
 }
 
-func parseInfo(text string) map[string]string {
-	info := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			info[name] = value
-		}
-	}
-	return info
-}
-
-// judge holds nothing against a server for a field that it leaves out.
-func judge(name string, info map[string]string, needs Needs, wantCluster bool) (findings []Finding) {
+// judge checks the settings of a Redis or Valkey. A field that the server leaves out is no fault.
+func judge(name string, info connect.Info, needs Needs, wantCluster bool) (findings []Finding) {
 	add := func(subject Subject, fatal bool, format string, args ...any) {
 		findings = append(findings, Finding{Subject: subject, Fatal: fatal, Text: name + " " + fmt.Sprintf(format, args...)})
 	}
-	switch mode := cmp.Or(info["redis_mode"], info["server_mode"]); {
+	switch mode := cmp.Or(info.Text("redis_mode"), info.Text("server_mode")); {
 	case mode == "sentinel":
 		add(Kind, true, "is a sentinel; write the URL as redis+sentinel://HOST:PORT?master_name=NAME")
 	case mode == "cluster" && !wantCluster:
 		add(Kind, true, "is part of a Cluster; write the URL as redis+cluster://HOST:PORT")
 	}
 
-	switch version := info["redis_version"]; {
+	switch version := info.Text("redis_version"); {
 	case older(version, 6, 2):
 		add(Kind, true, "is version %s, which lacks commands that delayd needs; use Redis 6.2 or later, or Valkey", version)
 	case needs.Durability.Fsync && older(version, 7, 2):
@@ -91,7 +84,7 @@ func judge(name string, info map[string]string, needs Needs, wantCluster bool) (
 	}
 
 	const setNoEviction = "set maxmemory-policy noeviction"
-	switch policy := info["maxmemory_policy"]; {
+	switch policy := info.Text("maxmemory_policy"); {
 	case strings.HasPrefix(policy, "allkeys-") && needs.AllowEviction:
 		add(Eviction, false, "has the eviction policy %s, and will delete messages when it is full; %s", policy, setNoEviction)
 	case strings.HasPrefix(policy, "allkeys-"):
@@ -103,7 +96,7 @@ func judge(name string, info map[string]string, needs Needs, wantCluster bool) (
 	}
 
 	switch {
-	case info["aof_enabled"] != "0":
+	case info.Text("aof_enabled") != "0":
 	case needs.Durability.Fsync:
 		add(Persistence, true, "has no append-only file, which --durability needs for fsync; set appendonly yes")
 	default:
@@ -111,7 +104,7 @@ func judge(name string, info map[string]string, needs Needs, wantCluster bool) (
 			"if it takes any, and its replicas then copy that loss; set appendonly yes")
 	}
 
-	if replicas, err := strconv.Atoi(info["connected_slaves"]); err == nil && replicas < needs.Durability.Replicas {
+	if replicas, err := strconv.Atoi(info.Text("connected_slaves")); err == nil && replicas < needs.Durability.Replicas {
 		findings = append(findings, Finding{Subject: Persistence, Halting: true, Text: fmt.Sprintf(
 			"%s has %d replicas, and --durability asks for %d, so nothing is accepted or sent; start the replicas, or lower --durability",
 			name, replicas, needs.Durability.Replicas)})

@@ -1,12 +1,15 @@
 package redischeck
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/redistest"
 )
@@ -14,9 +17,9 @@ import (
 func TestWhatIsAmissIsFatalOrAWarning(t *testing.T) {
 	const sound = "# Server\r\nredis_version:7.2.4\r\nmaxmemory_policy:noeviction\r\naof_enabled:1\r\nconnected_slaves:1\r\n"
 	fsync := Needs{Durability: redisstore.Durability{Fsync: true}}
-	assert.Empty(t, judge("Redis", parseInfo(sound), Needs{Durability: redisstore.Durability{Replicas: 1, Fsync: true}}, false))
-	assert.Empty(t, judge("Redis", parseInfo(sound+"redis_version:6.2.0"), Needs{}, false))
-	assert.Empty(t, judge("Redis", parseInfo(sound+"redis_version:10.0.0"), fsync, false))
+	assert.Empty(t, judge("Redis", infoOf(sound), Needs{Durability: redisstore.Durability{Replicas: 1, Fsync: true}}, false))
+	assert.Empty(t, judge("Redis", infoOf(sound+"redis_version:6.2.0"), Needs{}, false))
+	assert.Empty(t, judge("Redis", infoOf(sound+"redis_version:10.0.0"), fsync, false))
 
 	for _, c := range []struct {
 		line  string
@@ -36,7 +39,7 @@ func TestWhatIsAmissIsFatalOrAWarning(t *testing.T) {
 		{"redis_version:7.0.15", fsync, true, "7.2 or later"},
 		{"connected_slaves:1", Needs{Durability: redisstore.Durability{Replicas: 2}}, false, "asks for 2"},
 	} {
-		findings := judge("Redis", parseInfo(sound+c.line), c.needs, false)
+		findings := judge("Redis", infoOf(sound+c.line), c.needs, false)
 		require.Len(t, findings, 1, c.line)
 		assert.Equal(t, c.fatal, findings[0].Fatal, c.line)
 		assert.Contains(t, findings[0].Text, c.fix)
@@ -53,7 +56,7 @@ func TestTheStateOfAMasterIsJudgedBesideItsSettings(t *testing.T) {
 	const sound = "redis_version:7.2.4\nrole:master\nevicted_keys:0\naof_last_write_status:ok\nrdb_last_bgsave_status:ok\n" +
 		"connected_clients:10\nmaxclients:100\nused_memory:790\nmaxmemory:1000\ntotal_system_memory:2000\n"
 	judged := func(lines string) []Finding {
-		m := Master{Name: "Redis", info: parseInfo(sound + lines), settings: map[string]string{}}
+		m := Master{Name: "Redis", info: infoOf(sound + lines), settings: map[string]string{}}
 		return m.Judge(Needs{})
 	}
 	const kvrocks = "kvrocks_version:2.14.0\nmaxmemory:0\ndisk_capacity:100\nused_disk_size:"
@@ -90,4 +93,11 @@ func TestASurveyReadsTheClock(t *testing.T) {
 	require.Len(t, masters, 1)
 	assert.Equal(t, time.Hour, masters[0].Clock.Ahead.Round(10*time.Minute))
 	assert.False(t, masters[0].Reports(Eviction))
+}
+
+// infoOf makes an INFO in which a later line overrides an earlier one.
+func infoOf(lines string) connect.Info {
+	reversed := strings.Split(lines, "\n")
+	slices.Reverse(reversed)
+	return connect.Info("\n" + strings.Join(reversed, "\n"))
 }

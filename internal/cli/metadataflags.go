@@ -11,9 +11,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// addLabelFlags adds the optional fields that a message and a schedule's ticks
-// have alike. Once the flags are parsed, read completes m.
-func addLabelFlags(flags *pflag.FlagSet, m *message.Message) (read func() error) {
+// addMetadataFlags adds flags for a message's optional fields, which "send" and "schedule put"
+// share. Once the flags are parsed, call read to complete m.
+func addMetadataFlags(flags *pflag.FlagSet, m *message.Message) (read func() error) {
 	var properties []string
 	var flag int
 	flags.StringVar(&m.OrderKey, "order-key", "", "messages of one topic and `KEY` arrive in order")

@@ -4,18 +4,33 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+// withInput calls read with a file, or with standard input if the path is "-".
+func (a *app) withInput(path, what string, read func(io.Reader) error) error {
+	if path == "-" {
+		return read(a.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("can't read %s: %w", what, err)
+	}
+	defer file.Close()
+	return read(file)
+}
+
 // line is a line of text that isn't blank, without the space around it.
 type line struct {
 	number int
 	text   []byte
-	// cut is set when the line is too long, and text is only its start.
-	cut bool
+	// tooLong is set if the line is over the limit. text is then only its start.
+	tooLong bool
 }
 
 // lineReader reads lines that end in LF, CRLF or CR. Unlike a bufio.Scanner, it
@@ -28,8 +43,8 @@ type lineReader struct {
 }
 
 func newLineReader(in io.Reader, maxBytes int) *lineReader {
-	// A BOM says that it is UTF-16. Any other bytes pass as they are, so that
-	// invalid UTF-8 is refused later, and not replaced here.
+	// This drops a BOM, and decodes UTF-16 that has one. Other bytes pass as they are, so that a line
+	// of invalid UTF-8 is refused later, not silently mended here.
 	text := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	return &lineReader{in: bufio.NewReader(text), maxBytes: maxBytes}
 }
@@ -38,12 +53,11 @@ func newLineReader(in io.Reader, maxBytes int) *lineReader {
 func (r *lineReader) next() (line, error) {
 	for {
 		l, err := r.read()
-		// Files that were joined end to end have a BOM at the start of each.
-		l.text = bytes.TrimSpace(bytes.TrimPrefix(l.text, []byte("\ufeff")))
+		l.text = bytes.TrimSpace(l.text)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return line{}, err
 		}
-		if len(l.text) > 0 || l.cut {
+		if len(l.text) > 0 || l.tooLong {
 			return l, nil
 		}
 		if err != nil {
@@ -52,6 +66,7 @@ func (r *lineReader) next() (line, error) {
 	}
 }
 
+// read returns the next line, even a blank one.
 func (r *lineReader) read() (line, error) {
 	r.number++
 	l := line{number: r.number}
@@ -76,8 +91,9 @@ func (r *lineReader) read() (line, error) {
 	}
 }
 
+// keep adds as much of the text to the line as the limit allows.
 func (r *lineReader) keep(l *line, text []byte) {
 	room := r.maxBytes - len(l.text)
-	l.cut = l.cut || len(text) > room
+	l.tooLong = l.tooLong || len(text) > room
 	l.text = append(l.text, text[:min(len(text), room)]...)
 }

@@ -16,7 +16,8 @@ const (
 	feedExcerptBytes = 100
 )
 
-// feed carries deliveries to the terminal, so that a slow or paused one makes no message late.
+// feed prints the deliveries of "delayd dev". It drops lines rather than block, so that a slow or
+// paused terminal makes no message late.
 type feed struct {
 	lines   chan string
 	dropped atomic.Int64

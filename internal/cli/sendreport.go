@@ -13,20 +13,18 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// fate is what became of a line.
-type fate string
+// lineResult is what became of a line of "send --file". The values are those of the JSON output.
+type lineResult string
 
 const (
-	accepted  fate = "accepted"
-	duplicate fate = "duplicate"
-	// refused is the line's own fault.
-	refused fate = "refused"
-	// unknown may have been stored, and notSent was not.
-	unknown fate = "unknown"
-	notSent fate = "not_sent"
+	accepted  lineResult = "accepted"
+	duplicate lineResult = "duplicate"
+	refused   lineResult = "refused"  // by the line's own fault
+	unknown   lineResult = "unknown"  // it may have been stored
+	notSent   lineResult = "not_sent" // it was not stored, but may be sent again as it is
 )
 
-func fateOf(result *message.Result) fate {
+func lineResultOf(result *message.Result) lineResult {
 	_, invalid := errors.AsType[*message.InvalidError](result.Err)
 	switch {
 	case result.Err == nil && result.Duplicate:
@@ -35,22 +33,23 @@ func fateOf(result *message.Result) fate {
 		return accepted
 	case maybeApplied(result.Err):
 		return unknown
-	case invalid || errors.Is(result.Err, message.ErrConflict) || wire.ProblemOf(result.Err).Code == wire.CodeInvalidJSON:
+	case invalid || errors.Is(result.Err, message.ErrConflict) || isMalformed(result.Err):
 		return refused
 	}
 	return notSent
 }
 
-// fileReport tells what became of a file's lines. It holds the numbers only of
-// those that are unknown or not sent, which end the file and so fit in one batch.
+// fileReport tells what became of a file's lines. It keeps the numbers only of lines that are
+// unknown or not sent. Those end the run, so they all come from one batch.
 type fileReport struct {
 	app      *app
 	out      *bufio.Writer
 	results  *jsonList // nil without --json
 	lastLine int
 	// conflicts counts the refused lines whose ids belong to other messages.
-	conflicts int
-	summary   fileSummary
+	conflicts    int
+	anyMalformed bool
+	summary      fileSummary
 }
 
 type fileSummary struct {
@@ -75,8 +74,9 @@ func newFileReport(a *app, asJSON bool) *fileReport {
 func (r *fileReport) add(batch []entry, results []message.Result) (failure error) {
 	for i := range results {
 		result, line := &results[i], batch[i].line
-		fate := fateOf(result)
-		switch r.lastLine = line; fate {
+		r.lastLine = line
+		kind := lineResultOf(result)
+		switch kind {
 		case accepted:
 			r.summary.Accepted++
 		case duplicate:
@@ -86,6 +86,7 @@ func (r *fileReport) add(batch []entry, results []message.Result) (failure error
 			if errors.Is(result.Err, message.ErrConflict) {
 				r.conflicts++
 			}
+			r.anyMalformed = r.anyMalformed || isMalformed(result.Err)
 			r.app.hint("line %d: %s", line, safe(result.Err.Error()))
 		case unknown:
 			r.summary.Unknown, failure = append(r.summary.Unknown, line), cmp.Or(failure, result.Err)
@@ -93,16 +94,16 @@ func (r *fileReport) add(batch []entry, results []message.Result) (failure error
 			r.summary.NotSent, failure = append(r.summary.NotSent, line), cmp.Or(failure, result.Err)
 		}
 		if r.results != nil {
-			_ = r.results.add(resultJSON(line, fate, result)) // out keeps its error for Flush
+			_ = r.results.add(resultJSON(line, kind, result)) // out keeps its error for Flush
 		}
 	}
 	return cmp.Or(failure, r.out.Flush())
 }
 
-// resultJSON is the API's result, with the line and its fate in front.
-func resultJSON(line int, fate fate, result *message.Result) []byte {
-	start := fmt.Appendf(nil, `{"line":%d,"outcome":%q,`, line, fate)
-	if fate == unknown || fate == notSent {
+// resultJSON is the API's result, with the line and its lineResult in front.
+func resultJSON(line int, kind lineResult, result *message.Result) []byte {
+	start := fmt.Appendf(nil, `{"line":%d,"outcome":%q,`, line, kind)
+	if kind == unknown || kind == notSent {
 		// The API gave no result. The id is what finds the message, or repeats it safely.
 		id, _ := json.Marshal(result.ID) // a string always marshals
 		return fmt.Appendf(start, `"id":%s}`, id)
@@ -128,6 +129,9 @@ func (r *fileReport) finish(readAll bool, failure error) error {
 		return nil
 	}
 	err = fmt.Errorf("%s refused; correct and send only those, since a line with no id would go twice", plural(r.summary.Refused, "line"))
+	if r.anyMalformed {
+		err = fmt.Errorf("%w\n%s", err, jsonLinesAdvice)
+	}
 	if r.conflicts > 0 {
 		err = fmt.Errorf("%w\n%s in conflict: a waiting message has the id with another time or content, and stays as it was\n%s",
 			err, plural(r.conflicts, "line"), conflictAdvice)
@@ -146,7 +150,7 @@ func (s fileSummary) String() string {
 	return text
 }
 
-// lineRanges writes ascending numbers as "lines 3, 5-9, 12 to the end".
+// lineRanges writes ascending numbers as "lines 3, 5-9, 12 to the end", where 12 is restFrom, if set.
 func lineRanges(lines []int, restFrom int) string {
 	if len(lines) == 1 && restFrom == 0 {
 		return "line " + strconv.Itoa(lines[0])
