@@ -67,16 +67,16 @@ func addLoadFlags(flags *pflag.FlagSet) *loadFlags {
 	f := &loadFlags{flags: flags, duration: 10 * time.Second, Plan: loadtest.Plan{
 		Topic: loadtest.TopicPrefix, Rate: 1000, BodyBytes: 256, Callers: 4, Wait: 15 * time.Second, Linger: time.Second,
 	}}
-	flags.Var(setting.Int(&f.Rate, 1, loadtest.MaxRate), "rate", "a steady load: `N` messages fall due each second")
-	flags.Var(setting.Duration(&f.duration, time.Millisecond), "duration", "the steady load lasts this `DURATION`")
-	flags.Var(setting.Int(&f.Messages, 1, loadtest.MaxMessages), "burst", "in its place, `N` messages fall due at one instant")
+	flags.Var(setting.Int(&f.Rate, 1, loadtest.MaxRate), "rate", "make `N` messages fall due each second")
+	flags.Var(setting.Duration(&f.duration, time.Millisecond), "duration", "keep up --rate for this `DURATION`")
+	flags.Var(setting.Int(&f.Messages, 1, loadtest.MaxMessages), "burst", "make `N` messages fall due at one instant, in place of --rate")
 	flags.Var(setting.Duration(&f.Delay, 0), "delay", "submit this `DURATION` ahead of the due time (default 2s, and more for a large burst)")
-	flags.Var(setting.Int(&f.BodyBytes, 1, message.MaxBodyBytes), "size", "each payload has so many random `BYTES`")
+	flags.Var(setting.Int(&f.BodyBytes, 1, message.MaxBodyBytes), "size", "give each payload this many random `BYTES`")
 	flags.Var(setting.Int(&f.OrderKeys, 0, loadtest.MaxMessages), "order-keys", "spread the messages over `N` order keys")
 	flags.Var(setting.Int(&f.Callers, 1, loadtest.MaxCallers), "callers", "submit with up to `N` requests at once")
 	flags.Var(setting.Int(&f.Batch, 1, message.MaxBatchMessages), "batch", "put `N` messages in a request (default 100, or what fits in 1 MiB)")
 	flags.Var(setting.Text(&f.Topic, loadtest.CheckTopic), "topic", "the `TOPIC` to load, which must start with "+loadtest.TopicPrefix)
-	flags.Var(setting.Duration(&f.Wait, time.Second), "wait", "once all are due, a silence of this `DURATION` means that the rest are missing")
+	flags.Var(setting.Duration(&f.Wait, time.Second), "wait", "count the remaining messages as missing once none has arrived for this `DURATION`")
 	setting.Scope(flags, "bench", "rate", "duration", "burst", "delay", "size", "order-keys", "callers", "batch", "topic", "wait")
 	return f
 }
@@ -124,7 +124,7 @@ type receiverFlags struct {
 
 func addReceiverFlags(flags *pflag.FlagSet) *receiverFlags {
 	f := &receiverFlags{reader: tail.Reader{Poll: 2 * time.Millisecond}}
-	flags.Var(setting.Text(&f.listen, config.CheckListen), "listen", "be the topic's webhook, on this `ADDR`")
+	flags.Var(setting.Text(&f.listen, config.CheckListen), "listen", "act as the topic's webhook, listening on this `ADDR`")
 	setting.Scope(flags, "bench", "listen")
 	f.exposure.AddUnauthenticatedFlag(flags)
 	addBrokerFlags(flags, &f.reader.NameServers, &f.login)

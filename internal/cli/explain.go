@@ -44,7 +44,7 @@ func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	f.set = flags
 	// These two are checked only when used, so that a stray variable for one can't stop the other.
 	flags.Var(setting.List(&f.nameServers, anyItem), "rocketmq", "ask these name servers for the route, as `ADDR[,ADDR]`")
-	flags.Var(setting.List(&f.route, anyItem), "route", "a what-if `ROUTE`, such as broker-a:4,broker-b:8")
+	flags.Var(setting.List(&f.route, anyItem), "route", "assume this `ROUTE` of brokers and their queue counts, such as broker-a:4,broker-b:8")
 	flags.StringVar(&f.topic, "topic", "", "the `TOPIC`")
 	flags.Var(setting.List(&f.newRoute, anyItem), "new-route", "show what moves if the route becomes this `ROUTE`")
 	flags.Var(setting.List(&f.rooms, anyItem), "rooms", "the rooms for machine-room, as `ROOM[,ROOM]`")

@@ -54,10 +54,10 @@ func (a *app) explainGroupCommand() *cobra.Command {
 	f.addTo(flags)
 	flags.Var(setting.List(&f.memberRooms, anyItem), "member-rooms", "members' rooms, as `ID=ROOM[,...]`; an IP address or a network can stand for ID")
 	flags.Var(setting.List(&f.regions, anyItem), "regions", "for locality, the rooms' regions, as `ROOM=REGION[,...]`")
-	flags.BoolVar(&f.share, "share", false, "for locality, let a whole region share its queues")
-	flags.Var(setting.Text(&f.inner, oneOf(innerStrategyNames)), "inner", "the `STRATEGY` within nearby or locality: "+strings.Join(innerStrategyNames, ", "))
+	flags.BoolVar(&f.share, "share", false, "for locality, split a broker's queues among its whole region, and not only its room")
+	flags.Var(setting.Text(&f.inner, oneOf(innerStrategyNames)), "inner", "for nearby and locality, the `STRATEGY` that splits each room's queues: "+strings.Join(innerStrategyNames, ", "))
 	flags.Var(setting.Int(&f.virtualNodes, 1, allocate.MaxVirtualNodes), "virtual-nodes", "for consistent-hash, `N` points on the ring for each member")
-	flags.Var(setting.List(&f.assign, anyItem), "assign", "for config, each queue that a member lists, as `ID=BROKER:QUEUE[,...]`")
+	flags.Var(setting.List(&f.assign, anyItem), "assign", "for config, the queues of each member, as `ID=BROKER:QUEUE[,...]`")
 	return command
 }
 

@@ -16,9 +16,9 @@ import (
 func addMetadataFlags(flags *pflag.FlagSet, m *message.Message) (read func() error) {
 	var properties []string
 	var flag int
-	flags.StringVar(&m.OrderKey, "order-key", "", "messages of one topic and `KEY` arrive in order")
-	flags.StringVar(&m.Tag, "tag", "", "RocketMQ's `TAG`")
-	flags.StringArrayVar(&m.Keys, "key", nil, "a RocketMQ search `KEY`; can be repeated")
+	flags.StringVar(&m.OrderKey, "order-key", "", "deliver in order with the topic's other messages that have this `KEY`")
+	flags.StringVar(&m.Tag, "tag", "", "the message's `TAG`")
+	flags.StringArrayVar(&m.Keys, "key", nil, "a `KEY` to search for the message by; can be repeated")
 	flags.StringArrayVar(&properties, "property", nil, "a property, as `NAME=VALUE`; can be repeated")
 	flags.Var(setting.Int(&flag, math.MinInt32, math.MaxInt32), "flag", "RocketMQ's integer flag, a `NUMBER` that belongs to the application")
 	flags.Var(setting.Duration(&m.TTL, time.Millisecond), "ttl", "make a message a dead letter if it can't be sent within this `DURATION` of its due time")

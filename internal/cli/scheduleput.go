@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	cronUsage     = "the `SPEC`, in quotes: five fields, six with seconds first, @daily, or '@every 90s'"
+	cronUsage     = "the cron `SPEC`, in quotes: five fields, six with seconds first, @daily, or '@every 90s'"
 	timezoneUsage = "the IANA `ZONE` that the spec is read in, such as Europe/Berlin (default UTC)"
 )
 
@@ -33,10 +33,10 @@ goes back to its default. The same definition again changes nothing.`,
 	flags.StringVar(&s.Cron, "cron", "", cronUsage)
 	flags.StringVar(&s.Timezone, "timezone", "", timezoneUsage)
 	flags.StringVar(&m.Topic, "topic", "", "the `TOPIC` of each tick's message")
-	flags.StringVar(&body, "body", "", "its `BODY`, which is sent as its exact bytes")
+	flags.StringVar(&body, "body", "", "the `BODY` of each tick's message, sent as its exact bytes")
 	flags.StringVar((*string)(&s.Missed), "missed", "", "`WHAT` becomes of ticks that fall into downtime: skip, once or all (default once)")
-	flags.Var(setting.Time(&s.StartAt), "start", "no tick is before this `TIME`, with its offset: 2030-01-02T09:00:00+08:00")
-	flags.Var(setting.Time(&s.EndAt), "end", "no tick is after this `TIME`")
+	flags.Var(setting.Time(&s.StartAt), "start", "make no tick before this `TIME`, such as 2030-01-02T09:00:00+08:00")
+	flags.Var(setting.Time(&s.EndAt), "end", "make no tick after this `TIME`")
 	flags.Var(setting.Int(&s.MaxRuns, 1, math.MaxInt32), "max-runs", "finish after `N` ticks")
 	readMetadata := addMetadataFlags(flags, m)
 	flags.VisitAll(func(flag *pflag.Flag) { setting.Scope(flags, "schedule put", flag.Name) })

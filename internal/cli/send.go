@@ -33,7 +33,7 @@ reported with its number, and the others go on.`,
 	var file string
 	flags := command.Flags()
 	when := addDueFlags(flags)
-	flags.StringVar(&m.ID, "id", "", "the message's `ID` on its topic; the same send again is no second message")
+	flags.StringVar(&m.ID, "id", "", "the message's `ID` on its topic, which makes the send safe to repeat")
 	readMetadata := addMetadataFlags(flags, &m)
 	flags.StringVar(&file, "file", "", "a JSON Lines `FILE` of messages, or - for standard input")
 	setting.Scope(flags, "send", "id", "order-key", "tag", "key", "property", "flag", "ttl", "file")

@@ -28,7 +28,7 @@ topics are held back.`,
 	topic.AddCommand(
 		a.withControlCall(&cobra.Command{
 			Use:     "pause TOPIC",
-			Short:   "Stop a topic's deliveries, but for those under way",
+			Short:   "Stop a topic's deliveries, except those under way",
 			Example: "  delayd topic pause orders",
 		}, (*client.Client).Pause),
 		a.withControlCall(&cobra.Command{
@@ -62,7 +62,7 @@ func (a *app) limitCommand() *cobra.Command {
   delayd topic limit orders 0`,
 		Args: arguments("TOPIC", "[N]"),
 	}
-	flag := command.Flags().String("per-second", "", "the `N`, in place of the argument")
+	flag := command.Flags().String("per-second", "", "the rate `N`, in place of the argument")
 	setting.Scope(command.Flags(), "topic limit", "per-second")
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
 		text := *flag
