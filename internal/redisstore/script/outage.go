@@ -40,8 +40,9 @@ func (sh *Shard) DownErr() error {
 	return nil
 }
 
-// probe asks whether a shard is back, unless someone is asking already.
-func (r *Runner) probe(ctx context.Context, sh *Shard) <-chan singleflight.Result {
+// Probe starts to ask whether a shard is back, unless someone is asking already. The channel, which
+// need not be read, says when it has ended.
+func (r *Runner) Probe(ctx context.Context, sh *Shard) <-chan singleflight.Result {
 	return r.probes.DoChan(sh.Meta, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 		defer cancel()
@@ -55,7 +56,7 @@ func (r *Runner) probe(ctx context.Context, sh *Shard) <-chan singleflight.Resul
 func (r *Runner) awaitProbes(ctx context.Context, shards []*Shard) (silent []*Shard) {
 	probes := make([]<-chan singleflight.Result, len(shards))
 	for i, sh := range shards {
-		probes[i] = r.probe(ctx, sh)
+		probes[i] = r.Probe(ctx, sh)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
