@@ -43,7 +43,7 @@ type Node struct {
 	// Ready, if set, is called with the API's address once it takes connections.
 	Ready func(api net.Addr)
 
-	// What Dev adds to a node.
+	// Dev sets these: admit may refuse a submit for lack of memory, and delivered sees each delivery.
 	admit     func() error
 	delivered func(*message.Delivery)
 }
@@ -96,7 +96,8 @@ func (n Node) Run(ctx context.Context) (err error) {
 		return err
 	}
 	send := sender{router, meter.Sender(tracer.Sender(router), messages.Now), inbox, n.delivered}
-	schedule, err := scheduler.New(messages.Within(topicset.All()), send, scheduler.Options{
+	allTopics := messages.Within(topicset.All())
+	deliveries, err := scheduler.New(allTopics, send, scheduler.Options{
 		MaxAttempts: n.Settings.MaxAttempts,
 		RetryMin:    n.Settings.RetryMin,
 		RetryMax:    n.Settings.RetryMax,
@@ -109,9 +110,8 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	table := cron.New(messages.Within(topicset.All()), cron.Options{Logger: n.Logger})
-	metrics := slices.Concat(meter.Collectors(messages.Within(topicset.All())),
-		destinations.Collectors(), telemetry.Mirrors(mirrors), telemetry.Relay(inbox))
+	schedules := cron.New(allTopics, cron.Options{Logger: n.Logger})
+	metrics := slices.Concat(meter.Collectors(allTopics), destinations.Collectors(), telemetry.Mirrors(mirrors), telemetry.Relay(inbox))
 	handler := httpapi.New(httpapi.Options{
 		Intake:  in,
 		Store:   messages,
@@ -120,7 +120,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 		Metrics: telemetry.Handler(metrics...),
 		Logger:  n.Logger,
 	})
-	return n.serve(ctx, listener, handler, workers{schedule, table, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})
+	return n.serve(ctx, listener, handler, workers{deliveries, schedules, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})
 }
 
 func (n Node) identity(api net.Addr) overview.Identity {
@@ -154,6 +154,7 @@ func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Han
 		n.Ready(listener.Addr())
 	}
 
+	// The scheduler outlives ctx, until step 2 below.
 	detached := context.WithoutCancel(ctx)
 	scheduling, stopScheduling := context.WithCancel(detached)
 	defer stopScheduling()
@@ -162,7 +163,7 @@ func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Han
 	group.Go(func() error { return w.schedules.Run(running) })
 	if w.relay != nil {
 		group.Go(func() error { return w.relay.Run(running) })
-		w.relay.AwaitHeadStart(running)
+		w.relay.AwaitHeadStart(running) // The scheduler starts once the relay has had time to catch up.
 	}
 	group.Go(func() error { return w.scheduler.Run(scheduling) })
 	for _, m := range w.mirrors {

@@ -100,7 +100,7 @@ func TestAMessageSurvivesTheWire(t *testing.T) {
 		m := drawMessage(t)
 		offset := time.Duration(rapid.Int64Range(0, int64(message.MaxDelay/2)).Draw(t, "offset"))
 		m.Due = rapid.SampledFrom([]message.Due{message.After(offset), message.At(dueAt.Add(offset))}).Draw(t, "due")
-		decoded, err := wire.DecodeMessage(wire.AppendMessage(nil, &m))
+		decoded, err := decodeMessage(wire.AppendMessage(nil, &m))
 		require.NoError(t, err)
 		require.Equal(t, m, decoded)
 		due, _, err := wire.DecodeDue(wire.AppendDue(nil, m.Due))

@@ -21,7 +21,7 @@ func FuzzMessageRoundTrip(f *testing.F) {
 		if m.Validate() != nil {
 			return
 		}
-		got, err := wire.DecodeMessage(wire.AppendMessage(nil, &m))
+		got, err := decodeMessage(wire.AppendMessage(nil, &m))
 		require.NoError(t, err)
 		require.Equal(t, string(body), string(got.Body))
 		got.Body = body // An empty one may be nil.

@@ -9,12 +9,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// DecodeMessage is [DecodeSubmission] for the message alone.
-func DecodeMessage(data []byte) (message.Message, error) {
-	d, err := decodeDraft(data, messageFields)
-	return d.Message, err
-}
-
 // Submission is a decoded message, and which fields its JSON had.
 type Submission struct {
 	message.Message

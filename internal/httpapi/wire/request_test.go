@@ -15,8 +15,13 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
+func decodeMessage(data []byte) (message.Message, error) {
+	submission, err := wire.DecodeSubmission(data)
+	return submission.Message, err
+}
+
 func decodeFields(fields string) (message.Message, error) {
-	return wire.DecodeMessage([]byte("{" + fields + "}"))
+	return decodeMessage([]byte("{" + fields + "}"))
 }
 
 func TestEveryFieldIsRead(t *testing.T) {
@@ -61,7 +66,7 @@ func TestAnyOtherBodyIsKeptAsWritten(t *testing.T) {
 func TestADecodedMessageSharesNoMemoryWithItsInput(t *testing.T) {
 	for _, text := range []string{`{"body":"[1]"}`, `{"body":[1]}`} {
 		data := []byte(text)
-		m, err := wire.DecodeMessage(data)
+		m, err := decodeMessage(data)
 		require.NoError(t, err)
 		assert.Equal(t, text, string(data))
 		clear(data)
@@ -168,7 +173,7 @@ func TestWhatIsNotOneJSONObjectIsRefusedWithoutQuotingIt(t *testing.T) {
 		`{"body":{"secret":tru}}`, `{"unknown":1,`, "{\"body\":\"secret\n\"}", "{\"\xff\":1}", "\xff\xfe{\x00}\x00",
 		`{"body":` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + `}`,
 	} {
-		_, err := wire.DecodeMessage([]byte(text))
+		_, err := decodeMessage([]byte(text))
 		require.Error(t, err, text)
 		assert.Equal(t, wire.CodeInvalidJSON, wire.ProblemOf(err).Code, text)
 		assert.NotContains(t, err.Error(), "secret")
@@ -225,7 +230,7 @@ func FuzzDecodeMessage(f *testing.F) {
 		f.Add(`{"topic":"t",` + c.fields + `}`)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		m, err := wire.DecodeMessage([]byte(text))
+		m, err := decodeMessage([]byte(text))
 		batch, batchErr := wire.DecodeBatch([]byte(`{"messages":[` + strings.TrimPrefix(text, "\ufeff") + `]}`))
 		if err != nil {
 			require.Less(t, wire.ProblemOf(err).Status, 500)

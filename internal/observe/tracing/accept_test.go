@@ -109,6 +109,6 @@ func BenchmarkAcceptUntraced(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		tracecontext.FromHeader(header).AddTo(&m)
-		tracer.accept(schedule, &m)
+		tracer.Accept("schedule", m)
 	}
 }

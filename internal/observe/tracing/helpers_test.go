@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/message"
@@ -43,11 +45,17 @@ func startTracer(tb testing.TB, url, more string, logger *slog.Logger) *Tracer {
 	return tracer
 }
 
-func openStore(tb testing.TB, tracer *Tracer) Store {
+// tracedStore is an intake with the tracer that it uses.
+type tracedStore struct {
+	*intake.Scoped
+	Tracer *Tracer
+}
+
+func openStore(tb testing.TB, tracer *Tracer) tracedStore {
 	tb.Helper()
 	st, err := redisstore.Open(tb.Context(), redistest.Memory(tb), redisstore.Options{Shards: 1})
 	require.NoError(tb, err)
-	return Store{st, tracer}
+	return tracedStore{intake.New(st, intake.Options{Tracer: tracer}).Within(topicset.All()), tracer}
 }
 
 // order has the traceparent, unless that is empty.

@@ -16,6 +16,8 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
+const sendOperation = "send"
+
 // Sender wraps a sender, to make a span of each attempt on a message that has a trace.
 // The consumer then gets that span as its parent, in the place of the submitter's.
 func (t *Tracer) Sender(sender scheduler.Sender) scheduler.Sender {
@@ -37,7 +39,7 @@ func (s tracedSender) Send(ctx context.Context, batch []message.Delivery, report
 		if parent.Parent == "" {
 			continue
 		}
-		span := s.tracer.start(send, parent)
+		span := s.tracer.start(sendOperation, parent)
 		if span == nil {
 			continue
 		}
@@ -76,7 +78,7 @@ func endAttempt(span trace.Span, d *message.Delivery, outcome message.Outcome) {
 		}
 		span.SetStatus(codes.Error, cause)
 	}
-	end(span, send, &d.Message, attributes)
+	end(span, sendOperation, &d.Message, attributes)
 }
 
 func failureType(verdict message.Verdict) string {

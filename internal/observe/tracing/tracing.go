@@ -20,13 +20,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// The operations that have spans.
-const (
-	schedule = "schedule"
-	replace  = "replace"
-	send     = "send"
-)
-
 // flushTimeout is how long a stop waits for the collector to take the last spans.
 const flushTimeout = 2 * time.Second
 
