@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -132,11 +134,15 @@ func TestTheACLRuleHasEachCommandInTheCodeAndNoOther(t *testing.T) {
 		}
 	}
 	inScripts := namesIn(t, `call(?:_with)?\('(\w+)'`, ".lua")
-	inGo := namesIn(t, `(?:client|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, ".go")
-	// Every other method is taken for the Redis command of the same name. List any exception here.
+	inGo := namesIn(t, `(?:[cC]lient|Redis|pipe|master)\.([A-Z]\w+?)(?:Args)?(?:WithScores)?\(`, ".go")
+	// Each method of go-redis's client is taken for the Redis command of the same name, but for these.
 	// Do and ConfigGet send only commands that the page lists as additions, or that are optional.
-	skipped := []string{"addhook", "close", "clusternodes", "configget", "do", "err", "exec", "options", "pipeline", "process", "val"}
-	inGo = slices.DeleteFunc(inGo, func(name string) bool { return slices.Contains(skipped, name) })
+	skipped := []string{"addhook", "close", "clusternodes", "configget", "do", "pipeline", "process"}
+	isMethod := map[string]bool{}
+	for method := range reflect.TypeFor[redis.UniversalClient]().Methods() {
+		isMethod[strings.ToLower(method.Name)] = true
+	}
+	inGo = slices.DeleteFunc(inGo, func(name string) bool { return !isMethod[name] || slices.Contains(skipped, name) })
 	indirect := []string{"evalsha", "wait", "select", "asking", "cluster|slots", "cluster|shards", "cluster|nodes"}
 
 	assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(slices.Concat(inScripts, inGo, indirect)))), allowed)
