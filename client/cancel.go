@@ -35,7 +35,7 @@ func (c *Client) CancelMatching(ctx context.Context, q message.Query, options me
 }
 
 func (c *Client) cancelBulk(ctx context.Context, cancel wire.BulkCancel) (message.BulkResult, error) {
-	return fetch(ctx, c, request{
+	return call(ctx, c, &request{
 		method: http.MethodPost, path: "/v1/messages/cancel", body: wire.AppendBulkCancel(nil, cancel),
 		repeatable: true, changesNothing: cancel.DryRun,
 	}, wire.DecodeBulkResult)

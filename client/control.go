@@ -30,5 +30,5 @@ func (c *Client) control(ctx context.Context, method, topic, action string, body
 	if err := message.ValidateTopic(topic); err != nil {
 		return control, err
 	}
-	return fetch(ctx, c, request{method: method, path: topicPath(topic, action), body: body, repeatable: true}, wire.DecodeControl)
+	return call(ctx, c, &request{method: method, path: topicPath(topic, action), body: body, repeatable: true}, wire.DecodeControl)
 }

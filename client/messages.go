@@ -12,8 +12,7 @@ import (
 // Get returns a message, or its receipt once it is delivered or cancelled. Like every
 // call by id, it fails with [message.ErrAmbiguous] if ref fits several live messages.
 func (c *Client) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
-	status, _, err := c.callMessage(ctx, ref, url.Values{}, &request{method: http.MethodGet, repeatable: true})
-	return status, err
+	return c.callMessage(ctx, ref, url.Values{}, &request{method: http.MethodGet, repeatable: true})
 }
 
 // Replace schedules m in place of the message with exactly its topic, id and order key,
@@ -25,8 +24,9 @@ func (c *Client) Replace(ctx context.Context, m message.Message) (status message
 	if err := m.Validate(); err != nil {
 		return message.Status{}, false, err
 	}
-	// The ref needs no topic, since the body has it.
-	return c.callMessage(ctx, message.Ref{ID: m.ID, OrderKey: m.OrderKey}, url.Values{}, &request{method: http.MethodPut, body: wire.AppendMessage(nil, &m)})
+	r := request{method: http.MethodPut, body: wire.AppendMessage(nil, &m)}
+	status, err = c.callMessage(ctx, message.Ref{ID: m.ID, OrderKey: m.OrderKey}, url.Values{}, &r) // The body has the topic.
+	return status, r.created && err == nil, err
 }
 
 // Reschedule gives a message a new due time. A delay counts from now, and a dead
@@ -38,8 +38,7 @@ func (c *Client) Reschedule(ctx context.Context, ref message.Ref, due message.Du
 	if err := due.Validate(); err != nil {
 		return message.Status{}, err
 	}
-	status, _, err := c.callMessage(ctx, ref, url.Values{}, &request{method: http.MethodPatch, body: wire.AppendDue(nil, due)})
-	return status, err
+	return c.callMessage(ctx, ref, url.Values{}, &request{method: http.MethodPatch, body: wire.AppendDue(nil, due)})
 }
 
 // Cancel stops a message. Success means that no destination has accepted it and
@@ -56,14 +55,13 @@ func (c *Client) Cancel(ctx context.Context, ref message.Ref, options message.Ca
 	if options.Remember != 0 {
 		query.Set("remember", options.Remember.String())
 	}
-	status, _, err := c.callMessage(ctx, ref, query, &request{method: http.MethodDelete, repeatable: true})
-	return status, err
+	return c.callMessage(ctx, ref, query, &request{method: http.MethodDelete, repeatable: true})
 }
 
 // callMessage sends r to the URL of ref, and reads a status.
-func (c *Client) callMessage(ctx context.Context, ref message.Ref, query url.Values, r *request) (message.Status, bool, error) {
+func (c *Client) callMessage(ctx context.Context, ref message.Ref, query url.Values, r *request) (message.Status, error) {
 	if err := ref.Validate(); err != nil {
-		return message.Status{}, false, err
+		return message.Status{}, err
 	}
 	if ref.Topic != "" {
 		query.Set("topic", ref.Topic)
@@ -71,18 +69,9 @@ func (c *Client) callMessage(ctx context.Context, ref message.Ref, query url.Val
 	if !ref.AnyKey {
 		query.Set("order_key", ref.OrderKey)
 	}
-	var result message.Result
-	var created bool
 	r.path = withQuery("/v1/messages/"+url.PathEscape(ref.ID), query)
-	r.decode = func(status int, body []byte) (err error) {
-		result, err = wire.DecodeResult(body)
-		created = status == http.StatusCreated
-		return err
-	}
-	if _, err := c.call(ctx, r); err != nil {
-		return message.Status{}, false, err
-	}
-	return result.Status, created, nil
+	result, err := call(ctx, c, r, wire.DecodeResult)
+	return result.Status, err
 }
 
 func withQuery(path string, query url.Values) string {

@@ -33,31 +33,30 @@ type request struct {
 	// timeout is zero for tryTimeout.
 	timeout time.Duration
 	// decode reads an answer of 2xx.
-	decode func(status int, body []byte) error
+	decode func(body []byte) error
+
+	// These are set as it is sent. created means that the answer was 201, and maybeApplied that a
+	// try that failed may have taken effect.
+	created, maybeApplied bool
 }
 
-// call sends r, with retries. maybeApplied reports whether a try that failed may have taken effect.
-func (c *Client) call(ctx context.Context, r *request) (maybeApplied bool, err error) {
-	for tries := 1; ; tries++ {
-		failure := c.try(ctx, r)
-		if failure == nil {
-			return maybeApplied, nil
-		}
-		maybeApplied = maybeApplied || failure.MaybeApplied
-		if maybeApplied && !r.repeatable || !waitToRetry(ctx, tries, failure) {
-			return maybeApplied, withContextError(ctx, failure).afterTries(maybeApplied)
-		}
-	}
-}
-
-// fetch sends r, and returns its answer as decode reads it.
-func fetch[T any](ctx context.Context, c *Client, r request, decode func([]byte) (T, error)) (answer T, err error) {
-	r.decode = func(_ int, body []byte) (err error) {
+// call sends r, with retries, and returns its answer as decode reads it.
+func call[T any](ctx context.Context, c *Client, r *request, decode func([]byte) (T, error)) (T, error) {
+	var answer, none T
+	r.decode = func(body []byte) (err error) {
 		answer, err = decode(body)
 		return err
 	}
-	_, err = c.call(ctx, &r)
-	return answer, err
+	for tries := 1; ; tries++ {
+		failure := c.try(ctx, r)
+		if failure == nil {
+			return answer, nil
+		}
+		r.maybeApplied = r.maybeApplied || failure.MaybeApplied
+		if r.maybeApplied && !r.repeatable || !waitToRetry(ctx, tries, failure) {
+			return none, withContextError(ctx, failure).afterTries(r.maybeApplied)
+		}
+	}
 }
 
 // waitToRetry waits before another try, and reports whether there should be one.
@@ -125,7 +124,8 @@ func (c *Client) exchange(ctx context.Context, r *request) *Error {
 	if err != nil {
 		return c.networkError(err)
 	}
-	if err := r.decode(response.StatusCode, body); err != nil {
+	r.created = response.StatusCode == http.StatusCreated
+	if err := r.decode(body); err != nil {
 		cause := fmt.Errorf("the answer from %s is not delayd's (%w); check the URL and any proxy", c.origin, err)
 		return &Error{StatusCode: response.StatusCode, MaybeApplied: true, cause: cause}
 	}

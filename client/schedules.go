@@ -17,15 +17,9 @@ func (c *Client) PutSchedule(ctx context.Context, s message.Schedule) (status me
 	if err := s.Validate(); err != nil {
 		return status, false, wire.BlameScheduleField(err)
 	}
-	_, err = c.call(ctx, &request{
-		method: http.MethodPut, path: schedulePath(s.Name), body: wire.AppendSchedule(nil, &s), repeatable: true,
-		decode: func(code int, body []byte) (err error) {
-			status, err = wire.DecodeScheduleStatus(body)
-			created = code == http.StatusCreated
-			return err
-		},
-	})
-	return status, created, err
+	r := request{method: http.MethodPut, path: schedulePath(s.Name), body: wire.AppendSchedule(nil, &s), repeatable: true}
+	status, err = call(ctx, c, &r, wire.DecodeScheduleStatus)
+	return status, r.created && err == nil, err
 }
 
 // GetSchedule returns a schedule, with its coming runs.
@@ -55,7 +49,7 @@ func (c *Client) callSchedule(ctx context.Context, name string, r request) (stat
 		return status, err
 	}
 	r.path = schedulePath(name) + r.path
-	return fetch(ctx, c, r, wire.DecodeScheduleStatus)
+	return call(ctx, c, &r, wire.DecodeScheduleStatus)
 }
 
 // RunSchedule sends a schedule's message once more, due now, and returns that message.
@@ -64,7 +58,7 @@ func (c *Client) RunSchedule(ctx context.Context, name string) (message.Status, 
 	if err := message.ValidateScheduleName(name); err != nil {
 		return message.Status{}, err
 	}
-	result, err := fetch(ctx, c, request{method: http.MethodPost, path: schedulePath(name) + "/run"}, wire.DecodeResult)
+	result, err := call(ctx, c, &request{method: http.MethodPost, path: schedulePath(name) + "/run"}, wire.DecodeResult)
 	return result.Status, err
 }
 
@@ -72,7 +66,7 @@ func (c *Client) RunSchedule(ctx context.Context, name string) (message.Status, 
 // that is zero. cursor is empty, or the NextCursor of the page before.
 func (c *Client) ListSchedules(ctx context.Context, limit int, cursor string) (message.SchedulePage, error) {
 	path := withQuery("/v1/schedules", pageQuery(limit, cursor))
-	return fetch(ctx, c, request{method: http.MethodGet, path: path, repeatable: true}, wire.DecodeSchedulePage)
+	return call(ctx, c, &request{method: http.MethodGet, path: path, repeatable: true}, wire.DecodeSchedulePage)
 }
 
 // PreviewSchedule returns the first count runs of a cron spec after a time, and
@@ -80,7 +74,7 @@ func (c *Client) ListSchedules(ctx context.Context, limit int, cursor string) (m
 func (c *Client) PreviewSchedule(ctx context.Context, cron, timezone string, after time.Time, count int) ([]time.Time, error) {
 	body := wire.AppendPreview(nil, wire.Preview{Cron: cron, Timezone: timezone, After: after, Count: count})
 	r := request{method: http.MethodPost, path: "/v1/schedules/preview", body: body, repeatable: true, changesNothing: true}
-	return fetch(ctx, c, r, wire.DecodeRuns)
+	return call(ctx, c, &r, wire.DecodeRuns)
 }
 
 func schedulePath(name string) string {

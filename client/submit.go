@@ -30,15 +30,9 @@ func (c *Client) Submit(ctx context.Context, m message.Message) (message.Result,
 	if result.Err != nil {
 		return result, result.Err
 	}
-	var answer message.Result
-	maybeApplied, err := c.call(ctx, &request{
-		method: http.MethodPost, path: "/v1/messages", body: wire.AppendMessage(nil, &result.Message), repeatable: true,
-		decode: func(_ int, body []byte) (err error) {
-			answer, err = wire.DecodeResult(body)
-			return err
-		},
-	})
-	s.maybeApplied, result.Err = maybeApplied, err
+	r := request{method: http.MethodPost, path: "/v1/messages", body: wire.AppendMessage(nil, &result.Message), repeatable: true}
+	answer, err := call(ctx, c, &r, wire.DecodeResult)
+	s.maybeApplied, result.Err = r.maybeApplied, err
 	if err == nil {
 		s.accept(&answer)
 	}
@@ -82,7 +76,7 @@ func (c *Client) submitBatch(ctx context.Context, batch []*submission, body []by
 		var answers []message.Result
 		failure := c.try(ctx, &request{
 			method: http.MethodPost, path: "/v1/messages/batch", body: body,
-			decode: func(_ int, body []byte) (err error) {
+			decode: func(body []byte) (err error) {
 				answers, err = wire.DecodeResults(body, len(batch))
 				return err
 			},

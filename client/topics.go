@@ -18,7 +18,7 @@ import (
 func (c *Client) List(ctx context.Context, q message.Query) (message.Page, error) {
 	query := pageQuery(q.Limit, q.Cursor)
 	maps.Copy(query, wire.EncodeFilters(&q))
-	return fetch(ctx, c, request{method: http.MethodGet, path: withQuery("/v1/messages", query), repeatable: true}, wire.DecodePage)
+	return call(ctx, c, &request{method: http.MethodGet, path: withQuery("/v1/messages", query), repeatable: true}, wire.DecodePage)
 }
 
 func pageQuery(limit int, cursor string) url.Values {
@@ -58,13 +58,13 @@ func (c *Client) All(ctx context.Context, q message.Query) iter.Seq2[message.Sta
 
 // Stats counts the live messages, in total and by topic.
 func (c *Client) Stats(ctx context.Context) (message.Stats, error) {
-	return fetch(ctx, c, request{method: http.MethodGet, path: "/v1/stats", repeatable: true}, wire.DecodeStats)
+	return call(ctx, c, &request{method: http.MethodGet, path: "/v1/stats", repeatable: true}, wire.DecodeStats)
 }
 
 // Forecast counts what falls due within the span, on one topic, or on all if that is empty.
 func (c *Client) Forecast(ctx context.Context, topic string, span message.Span) (message.Forecast, error) {
 	query := url.Values{"span": {string(span)}, "topic": {topic}}
-	return fetch(ctx, c, request{method: http.MethodGet, path: withQuery("/v1/forecast", query), repeatable: true}, wire.DecodeForecast)
+	return call(ctx, c, &request{method: http.MethodGet, path: withQuery("/v1/forecast", query), repeatable: true}, wire.DecodeForecast)
 }
 
 // CountDead counts a topic's dead letters by reason. It makes a request for each 10,000.
@@ -75,7 +75,7 @@ func (c *Client) CountDead(ctx context.Context, topic string) (map[message.Reaso
 	total := map[message.Reason]int{}
 	for cursor := ""; ; {
 		path := withQuery(topicPath(topic, "dead"), pageQuery(0, cursor))
-		page, err := fetch(ctx, c, request{method: http.MethodGet, path: path, repeatable: true}, wire.DecodeDeadCounts)
+		page, err := call(ctx, c, &request{method: http.MethodGet, path: path, repeatable: true}, wire.DecodeDeadCounts)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +115,7 @@ func (c *Client) onDeadLetters(ctx context.Context, topic, action, countName str
 		query.Set("reason", strings.Join(names, ","))
 	}
 	r := request{method: http.MethodPost, path: withQuery(topicPath(topic, action), query), timeout: wire.DeadLetterTimeout + tryTimeout}
-	return fetch(ctx, c, r, func(body []byte) (int, error) { return wire.DecodeCount(body, countName) })
+	return call(ctx, c, &r, func(body []byte) (int, error) { return wire.DecodeCount(body, countName) })
 }
 
 func topicPath(topic, action string) string {

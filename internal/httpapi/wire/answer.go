@@ -44,6 +44,14 @@ func (j *resultJSON) status() (s message.Status, err error) {
 	return s, err
 }
 
+func (j *resultJSON) result() (message.Result, error) {
+	if j.Error != nil {
+		return message.Result{Err: j.Error}, nil
+	}
+	status, err := j.status()
+	return message.Result{Status: status, Duplicate: j.Duplicate}, err
+}
+
 // DecodeResult reads the answer to a call on one message. The status's Due is
 // its due time as an instant, so that its message can be submitted again.
 func DecodeResult(data []byte) (message.Result, error) {
@@ -66,24 +74,11 @@ func DecodeResults(data []byte, count int) ([]message.Result, error) {
 	if len(doc.Results) != count {
 		return nil, fmt.Errorf("it has %d results for %d messages", len(doc.Results), count)
 	}
-	results := make([]message.Result, count)
-	for i := range doc.Results {
-		j := &doc.Results[i]
-		if j.Error != nil {
-			results[i].Err = j.Error
-			continue
-		}
-		status, err := j.status()
-		if err != nil {
-			return nil, err
-		}
-		results[i] = message.Result{Status: status, Duplicate: j.Duplicate}
-	}
-	return results, nil
+	return convertList("results", doc.Results, (*resultJSON).result)
 }
 
 // DecodePage is the reverse of [WritePage].
-func DecodePage(data []byte) (page message.Page, err error) {
+func DecodePage(data []byte) (message.Page, error) {
 	var doc struct {
 		Messages   []resultJSON `json:"messages"`
 		NextCursor string       `json:"next_cursor"`
@@ -91,16 +86,23 @@ func DecodePage(data []byte) (page message.Page, err error) {
 	if err := unmarshal(data, &doc); err != nil {
 		return message.Page{}, err
 	}
-	if doc.Messages == nil {
-		return message.Page{}, errors.New("it has no messages")
+	messages, err := convertList("messages", doc.Messages, (*resultJSON).status)
+	return message.Page{Messages: messages, NextCursor: doc.NextCursor}, err
+}
+
+// convertList converts each item of an answer's list. An answer without the list is not delayd's.
+func convertList[JSON, T any](name string, items []JSON, convert func(*JSON) (T, error)) (list []T, err error) {
+	if items == nil {
+		return nil, fmt.Errorf("it has no %s", name)
 	}
-	page = message.Page{Messages: make([]message.Status, len(doc.Messages)), NextCursor: doc.NextCursor}
-	for i := range doc.Messages {
-		if page.Messages[i], err = doc.Messages[i].status(); err != nil {
-			return message.Page{}, err
+	list = make([]T, len(items))
+	for i := range items {
+		list[i], err = convert(&items[i])
+		if err != nil {
+			return nil, err
 		}
 	}
-	return page, nil
+	return list, nil
 }
 
 // unmarshal replaces the JSON library's error, because that can quote a payload.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/delayd/delayd/internal/intake/timetext"
 	"github.com/delayd/delayd/message"
 )
 
@@ -47,7 +48,7 @@ func (d *draft) set(field string, v jsontext.Value) (err error) {
 	case "room":
 		d.Room, err = decodeString(v)
 	case "ttl":
-		d.TTL, err = decodeTTL(v)
+		d.TTL, err = decodeDuration(v, timetext.TTL)
 	}
 	return err
 }

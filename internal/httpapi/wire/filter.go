@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/delayd/delayd/internal/intake/timetext"
 	"github.com/delayd/delayd/message"
 )
 
@@ -89,7 +90,7 @@ func setFilter(q *message.Query, name, text string) (err error) {
 // ParseBound reads the time of a filter: RFC 3339 with an offset, or Unix milliseconds.
 func ParseBound(text string) (time.Time, error) {
 	if text != "" && strings.Trim(text, "0123456789") == "" {
-		due, err := decodeAtMs(jsontext.Value(text))
+		due, err := timetext.AtMs(text)
 		if err != nil {
 			return time.Time{}, fmt.Errorf("%.32s is no likely time in Unix milliseconds; check its unit, or use RFC 3339", text)
 		}

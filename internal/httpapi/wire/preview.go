@@ -75,12 +75,9 @@ func DecodeRuns(data []byte) ([]time.Time, error) {
 
 // appendNext writes a list even if there are no runs.
 func appendNext(dst []byte, runs []time.Time) []byte {
-	dst = append(appendName(dst, "next"), '[')
+	texts := make([]string, len(runs))
 	for i, run := range runs {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(run.UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+		texts[i] = run.UTC().Format(time.RFC3339Nano)
 	}
-	return append(dst, ']')
+	return appendStrings(dst, "next", texts)
 }

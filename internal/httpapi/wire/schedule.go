@@ -1,12 +1,10 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -105,21 +103,6 @@ func BlameScheduleField(err error) error {
 		return blame("message."+field, err)
 	}
 	return err
-}
-
-func decodeInstant(v jsontext.Value) (time.Time, error) {
-	if v.Kind() != '"' {
-		return time.Time{}, errors.New(`it must be an RFC 3339 string, such as "2030-01-02T09:00:00+08:00"`)
-	}
-	text, err := decodeString(v)
-	if err != nil {
-		return time.Time{}, err
-	}
-	t, err := message.ParseTime(text)
-	if err != nil {
-		return time.Time{}, err
-	}
-	return t, message.At(t).Validate()
 }
 
 // decodeCount reads a number from 1 to most. It refuses 0, which could mean "none" or "the default".

@@ -89,16 +89,7 @@ func DecodeSchedulePage(data []byte) (page message.SchedulePage, err error) {
 	if err := unmarshal(data, &doc); err != nil {
 		return page, err
 	}
-	if doc.Schedules == nil {
-		return page, errors.New("it has no schedules")
-	}
-	for i := range doc.Schedules {
-		status, err := doc.Schedules[i].status()
-		if err != nil {
-			return message.SchedulePage{}, err
-		}
-		page.Schedules = append(page.Schedules, status)
-	}
+	page.Schedules, err = convertList("schedules", doc.Schedules, (*scheduleJSON).status)
 	page.NextCursor = doc.NextCursor
-	return page, nil
+	return page, err
 }
