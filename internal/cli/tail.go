@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/tail"
-	"github.com/delayd/delayd/message"
 )
 
 const tailExcerptBytes = 1000
@@ -68,13 +66,13 @@ offset, so your consumers still get every message.`,
 }
 
 func tailLine(m *primitive.MessageExt) string {
-	stored := time.UnixMilli(m.StoreTimestamp)
-	line := fmt.Sprintf("%s  %s", stored.Format(timeLayout), safe(cmp.Or(m.GetProperty(message.PropertyID), m.MsgId)))
-	if tag := m.GetTags(); tag != "" {
-		line += "  tag " + safe(tag)
+	d, stored := convert.Read(&m.Message), time.UnixMilli(m.StoreTimestamp)
+	line := fmt.Sprintf("%s  %s", stored.Format(timeLayout), safe(cmp.Or(d.ID, m.MsgId)))
+	if d.Tag != "" {
+		line += "  tag " + safe(d.Tag)
 	}
-	if dueMs, err := strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64); err == nil {
-		line += "  " + lateness(stored.Sub(time.UnixMilli(dueMs))) + " late"
+	if !d.DueAt.IsZero() {
+		line += "  " + lateness(stored.Sub(d.DueAt)) + " late"
 	}
 	return line + "  " + excerpt(m.Body, tailExcerptBytes)
 }
@@ -97,19 +95,22 @@ type tailRecord struct {
 }
 
 func newTailRecord(m *primitive.MessageExt) tailRecord {
+	d := convert.Read(&m.Message)
 	t := tailRecord{
-		ID:         m.GetProperty(message.PropertyID),
+		ID:         d.ID,
 		Topic:      m.Topic,
 		DeliveryID: m.MsgId,
 		StoredAtMs: m.StoreTimestamp,
 		Queue:      mqgroup.QueueName(m.Queue),
 		Offset:     m.QueueOffset,
-		Tag:        m.GetTags(),
-		Keys:       convert.Keys(m.GetKeys()),
+		Tag:        d.Tag,
+		Keys:       d.Keys,
 		Flag:       m.Flag,
-		Properties: m.GetProperties(),
+		Properties: m.GetProperties(), // all of them, as any consumer sees them
 	}
-	t.DueAtMs, _ = strconv.ParseInt(m.GetProperty(message.PropertyDueMs), 10, 64) // zero if delayd didn't send it
+	if !d.DueAt.IsZero() {
+		t.DueAtMs = d.DueAt.UnixMilli()
+	}
 	if utf8.Valid(m.Body) {
 		t.Body = new(string(m.Body))
 	} else {
