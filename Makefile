@@ -17,7 +17,7 @@ BROWSER_TESTS := integration/browser
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist test race lint check fuzz integration soak planted bench
+.PHONY: help build docs dist test race lint check fuzz integration soak planted bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +27,9 @@ build: ## Compile every package, and put the binaries in bin/
 	go build -o bin/ ./cmd/delayd
 	go -C $(SHOP) build -o $(CURDIR)/bin/ .
 	go -C $(BENCH) build ./...
+
+docs: ## Write the generated parts of docs/reference again
+	go test ./internal/cli -run Reference -update
 
 dist: ## Put an archive for each of PLATFORMS in dist/, with checksums (needs git and zip)
 	scripts/dist.sh $(PLATFORMS)
@@ -67,7 +70,7 @@ fuzz: ## Fuzz each parser for FUZZTIME (needs only Go)
 
 # -count=1 because Go's test cache can't tell when a server has changed, -p=1 so that one package's brokers
 # don't make another's messages late, and -parallel=4 because the parallel tests mostly wait.
-integration: ## Test against real Redis, RocketMQ and Chromium (needs Linux, redis-server, chromium, curl, git, promtool, Java 17 and Maven)
+integration: ## Test against real Redis, RocketMQ and Chromium (needs Linux, redis-server, chromium, curl, openssl, git, promtool, Java 17 and Maven)
 	go mod tidy -diff # These four download modules, which the tests have no network to do.
 	go -C $(SHOP) list -deps >/dev/null
 	user=$$(mktemp -d) && trap 'rm -r "$$user"' EXIT && cp integration/packaging/testdata/shop/* "$$user" && cd "$$user" && \

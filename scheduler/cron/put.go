@@ -1,11 +1,9 @@
 package cron
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"reflect"
 	"strings"
 	"time"
 
@@ -87,7 +85,15 @@ func same(a, b *message.Schedule) bool {
 		sameMessage(&a.Message, &b.Message)
 }
 
+// sameMessage compares by reflection, so that a new field can't be forgotten. Nil equals empty.
 func sameMessage(a, b *message.Message) bool {
-	return a.Topic == b.Topic && bytes.Equal(a.Body, b.Body) && a.OrderKey == b.OrderKey && a.Tag == b.Tag &&
-		slices.Equal(a.Keys, b.Keys) && maps.Equal(a.Properties, b.Properties) && a.Flag == b.Flag && a.Room == b.Room && a.TTL == b.TTL
+	other := reflect.ValueOf(*b)
+	for field, x := range reflect.ValueOf(*a).Fields() {
+		y := other.FieldByIndex(field.Index)
+		bothEmpty := (x.Kind() == reflect.Slice || x.Kind() == reflect.Map) && x.Len()+y.Len() == 0
+		if !bothEmpty && !reflect.DeepEqual(x.Interface(), y.Interface()) {
+			return false
+		}
+	}
+	return true
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/testing/messagetest"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
 )
@@ -229,4 +230,21 @@ func TestTenantsThatRaceForANameLoseNoScheduleInSilence(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAChangeToAnyFieldOfTheMessageIsAnEdit(t *testing.T) {
+	simulate(t, redisstore.Options{}, func(w *world) {
+		s, base := report("@daily"), messagetest.Full()
+		base.ID, base.Due = "", message.Due{}
+		for _, field := range messagetest.Fields() {
+			if field == "ID" || field == "Due" { // Each tick has its own.
+				continue
+			}
+			s.Message = base
+			version := w.put(s).Version
+			w.Equal(version, w.put(s).Version, "the same schedule again")
+			s.Message = messagetest.Vary(base, field)
+			w.Equal(version+1, w.put(s).Version, field)
+		}
+	})
 }
