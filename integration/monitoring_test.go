@@ -108,7 +108,7 @@ func TestTheAlertRulesWorkOnTheRealMetrics(t *testing.T) {
 		}
 	}
 
-	manual := readText(t, "../docs/monitoring.md")
+	manual := readText(t, "../docs/reference/monitoring.md")
 	for _, family := range regexp.MustCompile(`(?m)^# TYPE (\w+)`).FindAllStringSubmatch(metrics, -1) {
 		documented := regexp.MustCompile(`^(delayd_(go|process|consumer|relay)_).*`).ReplaceAllString(family[1], "$1*")
 		assert.Contains(t, manual, "`"+documented+"`")

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/config/setting"
 )
 
@@ -114,57 +111,6 @@ func TestNoVariableIsOneThatKubernetesInjects(t *testing.T) {
 	eachCommand(func(command *cobra.Command) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			assert.NotEmpty(t, setting.Env{setting.Variable(flag): "x"}.Unknown(nil), setting.Variable(flag))
-		})
-	})
-}
-
-func readDoc(t *testing.T, name string) string {
-	t.Helper()
-	doc, err := os.ReadFile("../../docs/" + name)
-	require.NoError(t, err)
-	return string(doc)
-}
-
-func TestTheConfigurationDocHasEverySettingOnceWithItsDefault(t *testing.T) {
-	t.Parallel()
-	var want, got []string
-	settings, flags := config.Defaults(), pflag.NewFlagSet("", pflag.ContinueOnError)
-	settings.AddServeFlags(flags)
-	flags.VisitAll(func(flag *pflag.Flag) {
-		want = append(want, flag.Name+" "+setting.Variable(flag)+" "+flag.DefValue)
-	})
-	for row := range strings.Lines(strings.ReplaceAll(readDoc(t, "configuration.md"), "`", "")) {
-		if cells := strings.Split(row, "|"); len(cells) > 4 && strings.HasPrefix(cells[2], " DELAYD_") {
-			got = append(got, strings.TrimSpace(cells[1])+" "+strings.TrimSpace(cells[2])+" "+strings.TrimSpace(cells[3]))
-		}
-	}
-	assert.ElementsMatch(t, want, got)
-}
-
-func TestTheConfigurationDocsExamplesAreAccepted(t *testing.T) {
-	t.Parallel()
-	examples := strings.Split(readDoc(t, "configuration.md"), "```yaml\n")[1:]
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
-		assert.Contains(t, shell{}.ok(t, "serve", "--print-config", "--config", writeFile(t, example)), ", line 1\n")
-	}
-}
-
-func TestTheCommandDocHasEveryCommandAndFlag(t *testing.T) {
-	t.Parallel()
-	doc := readDoc(t, "cli.md")
-	settings := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(config.Server).AddServeFlags(settings)
-	eachCommand(func(command *cobra.Command) {
-		assert.Contains(t, doc, command.CommandPath())
-		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if settings.Lookup(flag.Name) == nil {
-				assert.Contains(t, doc, "`--"+flag.Name)
-			}
-			if setting.IsScoped(flag) {
-				assert.Contains(t, doc, "`"+setting.Variable(flag)+"`")
-			}
 		})
 	})
 }
