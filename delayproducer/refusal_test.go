@@ -36,6 +36,8 @@ func TestOneBadMessageStopsItsBatchBeforeAnyIsSent(t *testing.T) {
 		{with("DELAY 1 TRAN_MSG true"), "outbox"},
 		{with("TIMER_DELAY_SEC 5 TIMER_DEL_UNIQKEY abc"), "cancel that by its id"},
 		{with("DELAY 1 DELAYD_TTL 7"), `"DELAYD_TTL" is reserved`},
+		{with("DELAY 1 TAGS a|b"), "no subscription"},
+		{newMessage("orders.created", "hi", "DELAY", "1"), "ASCII letters"},
 		{delayproducer.WithID(delayed("hi"), ".."), "use another id"},
 		{placed, "WithShardingKey"},
 	} {

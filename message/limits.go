@@ -4,11 +4,11 @@ import "time"
 
 // The limits on a message, and on calls that carry several.
 const (
-	// MaxBodyBytes is what a default broker takes even of bytes that don't
-	// compress: its 4 MiB applies after zlib, which makes those a little longer.
+	// MaxBodyBytes is a little under 4 MiB, so that a body which grows when it is compressed for
+	// sending still fits a limit of that size.
 	MaxBodyBytes = 4<<20 - 2<<10
-	// MaxPropertyBytes bounds the names and values of the properties together.
-	// With the keys, the tag and the broker's own, it stays under RocketMQ's 32,767.
+	// MaxPropertyBytes bounds the names and values of the properties together. With the id, the tag
+	// and the keys they stay well under 32 KiB, which leaves a destination room to add its own.
 	MaxPropertyBytes = 16 << 10
 	MaxProperties    = 1000
 	MaxIDBytes       = 128

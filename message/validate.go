@@ -6,9 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Validate returns an [*InvalidError] for the first field that delayd can't
-// accept. It applies RocketMQ's rules whatever the destination, because a
-// topic's destination can change while its messages wait.
+// Validate returns an [*InvalidError] for the first field that delayd can't accept, whatever the
+// destination. A destination may refuse more, in its Check method.
 func (m *Message) Validate() error {
 	if err := ValidateTopic(m.Topic); err != nil {
 		return err
@@ -33,7 +32,7 @@ func (m *Message) Validate() error {
 	if err := validateText("room", m.Room, MaxRoomBytes); err != nil {
 		return err
 	}
-	if err := validateTag(m.Tag); err != nil {
+	if err := validateText("tag", m.Tag, MaxTagBytes); err != nil {
 		return err
 	}
 	if err := validateKeys(m.Keys); err != nil {
@@ -55,7 +54,8 @@ func (r Ref) Validate() error {
 	return validateText("order_key", r.OrderKey, MaxOrderKeyBytes)
 }
 
-// ValidateTopic returns an [*InvalidError] unless RocketMQ lets a producer send to this name.
+// ValidateTopic returns an [*InvalidError] unless a topic may have this name. The rule is narrow
+// because a topic is part of URLs, Redis keys and metrics' labels, and is matched by patterns.
 func ValidateTopic(topic string) error {
 	if topic == "" {
 		return invalid("topic", "it is missing; name the topic to deliver to")
@@ -65,17 +65,17 @@ func ValidateTopic(topic string) error {
 	}
 	for _, r := range topic {
 		if !topicRune(r) {
-			return invalid("topic", "%q holds %q; use only ASCII letters, digits and _ - %% |", topic, r)
+			return invalid("topic", "%q holds %q; use only ASCII letters, digits and _ - . %% |", topic, r)
 		}
 	}
-	if systemTopic(topic) {
-		return invalid("topic", "%q belongs to RocketMQ itself; use another name", topic)
+	if topic == "." || topic == ".." {
+		return invalid("topic", "a URL can't carry %q; use another name", topic)
 	}
 	return nil
 }
 
 func topicRune(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("_-%|", r)
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("_-.%|", r)
 }
 
 func validateID(id string) error {
@@ -88,24 +88,13 @@ func validateID(id string) error {
 	return validateText("id", id, MaxIDBytes)
 }
 
-// validateText keeps control characters out of names. RocketMQ and the store
-// both use them as separators.
+// validateText keeps control characters out of names, since the store uses them as separators.
 func validateText(field, text string, maxBytes int) error {
 	if len(text) > maxBytes {
 		return invalid(field, "%d bytes is over the limit of %d; shorten it", len(text), maxBytes)
 	}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 		return invalid(field, "%q is not printable text; use UTF-8 with no control characters", text)
-	}
-	return nil
-}
-
-func validateTag(tag string) error {
-	if err := validateText("tag", tag, MaxTagBytes); err != nil {
-		return err
-	}
-	if strings.Contains(tag, "|") || strings.TrimSpace(tag) != tag {
-		return invalid("tag", "no subscription could match %q; leave out | and any space at either end", tag)
 	}
 	return nil
 }
@@ -118,8 +107,8 @@ func validateKeys(keys []string) error {
 		if err := validateText("keys", key, MaxKeyBytes); err != nil {
 			return err
 		}
-		if key == "" || strings.Contains(key, " ") {
-			return invalid("keys", "RocketMQ splits keys at spaces, so it can't carry %q; give one word a key", key)
+		if key == "" {
+			return invalid("keys", "one of them is empty; leave it out")
 		}
 	}
 	return nil
@@ -139,17 +128,12 @@ func validateProperties(properties map[string]string) error {
 	for name, value := range properties {
 		switch {
 		case name == "" || value == "":
-			return invalid("properties", "%.64q has an empty name or value, which RocketMQ drops; leave it out", name)
-		case !encodable(name) || !encodable(value):
-			return invalid("properties", "%.64q must be UTF-8 without the bytes 0x01 and 0x02, "+
-				"which RocketMQ uses as separators; encode it, in base64 say", name)
-		case IsReservedProperty(name):
-			return invalid("properties", "the name %.64q is reserved by RocketMQ or delayd; use another", name)
+			return invalid("properties", "%.64q has an empty name or value; leave it out", name)
+		case !utf8.ValidString(name) || !utf8.ValidString(value):
+			return invalid("properties", "%.64q must be UTF-8; encode it, in base64 say", name)
+		case strings.HasPrefix(name, reservedPrefix):
+			return invalid("properties", "the name %.64q is reserved by delayd; use one that doesn't start with %s", name, reservedPrefix)
 		}
 	}
 	return nil
-}
-
-func encodable(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsAny(text, "\x01\x02")
 }

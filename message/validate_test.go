@@ -89,22 +89,19 @@ func TestWhatCouldNeverBeDeliveredIsRefusedWithItsFieldAndCause(t *testing.T) {
 		changes      []change
 	}{
 		{"topic", "missing", []change{topic("")}},
-		{"topic", "ASCII letters", []change{topic("a.b"), topic("a b"), topic("订单"), topic("a{b}"), topic("\xff")}},
-		{"topic", "RocketMQ itself", []change{topic("TBW102"), topic("SCHEDULE_TOPIC_XXXX")}},
+		{"topic", "ASCII letters", []change{topic("a/b"), topic("a*"), topic("a b"), topic("订单"), topic("a{b}"), topic("\xff")}},
+		{"topic", "URL", []change{topic("."), topic("..")}},
 		{"id", "URL", []change{id("."), id(".."), id("/")}},
 		{"id", "printable", []change{id("a\n"), id("\x00"), id("\x7f"), id("\u0085"), id("\xff")}},
 		{"id", "129 bytes", []change{id(strings.Repeat("订", 43))}},
 		{"order_key", "printable", []change{orderKey("a\x00b"), orderKey("\xff")}},
 		{"room", "printable", []change{room("a\tb")}},
 		{"tag", "printable", []change{tag("a\x01")}},
-		{"tag", "subscription", []change{tag("a||b"), tag(" a"), tag("a ")}},
 		{"keys", "printable", []change{key("a\x02")}},
-		{"keys", "spaces", []change{key(""), key("a b")}},
+		{"keys", "empty", []change{key("")}},
 		{"properties", "empty", []change{property("", "v"), property("p", "")}},
-		{"properties", "0x02", []change{property("p", "a\x02"), property("p\x01", "v"), property("p", "\xff")}},
-		{"properties", "reserved", []change{
-			property("DELAY", "3"), property("UNIQ_KEY", "x"), property("TIMER_DELAY_SEC", "1"), property(message.PropertyID, "x"),
-		}},
+		{"properties", "UTF-8", []change{property("\xff", "v"), property("p", "\xff")}},
+		{"properties", "reserved", []change{property(message.PropertyID, "x"), property(message.PropertyDueMs, "1"), property("DELAYD_X", "x")}},
 		{"ttl", "above zero", []change{ttl(-1), ttl(message.MaxDelay + 1)}},
 		{"delay", "no due time", []change{due(message.Due{})}},
 		{"delay", "negative", []change{due(message.After(-1))}},
@@ -123,6 +120,15 @@ func TestUnusualButDeliverableMessagesAreValid(t *testing.T) {
 		topic("a-Z_0%|"), id("a{b}c"), id("a/b"), id("50%"), id("订单 7"), id("../x"), id("..."), orderKey("用户 1"),
 		tag("two words"), key("订单"), property("delay", "line\nbreak"), ttl(message.MaxDelay),
 		due(message.After(0)), due(message.After(message.MaxDelay)), due(message.At(time.Unix(0, 0))),
+	} {
+		assert.NoError(t, validate(c), "case %d", i)
+	}
+}
+
+func TestWhatOnlySomeDestinationRefusesIsValid(t *testing.T) {
+	for i, c := range []change{
+		topic("orders.created"), topic("..."), topic("TBW102"), tag("a||b"), tag(" a "), tag("订单超时"), key("a b"),
+		property("DELAY", "3"), property("p\x01", "a\x02"),
 	} {
 		assert.NoError(t, validate(c), "case %d", i)
 	}

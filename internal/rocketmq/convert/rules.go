@@ -24,6 +24,7 @@ func CheckTopic(topic string) error {
 
 // CheckLabels returns a [*message.InvalidError] if RocketMQ would drop, alter or act on the tag, a
 // key or a property of a valid message. It runs before every send, and allocates only to refuse.
+// Sizes need no check: the limits in package message are within a default broker's.
 func CheckLabels(m *message.Message) error {
 	if strings.Contains(m.Tag, "|") || strings.TrimSpace(m.Tag) != m.Tag {
 		return invalid("tag", "no subscription could match %q; leave out | and any space at either end", m.Tag)
