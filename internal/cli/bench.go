@@ -156,9 +156,7 @@ func (a *app) bench(ctx context.Context, node *remote, plan loadtest.Plan, desti
 		Started: func(where string) { a.hint("%s\nreceiving from %s (Ctrl-C stops)", describePlan(plan), safe(where)) },
 		Watch: func(p loadtest.Progress) {
 			line.clear()
-			if line.terminal != nil {
-				fmt.Fprintf(line.terminal, "%d accepted and %d arrived, of %d", p.Accepted, p.Arrived, plan.Messages)
-			}
+			line.drawFraction(0, 0, fmt.Sprintf("%d accepted and %d arrived, of %d", p.Accepted, p.Arrived, plan.Messages))
 		},
 		Cancelling: func(count int) {
 			line.clear()

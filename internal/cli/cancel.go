@@ -44,7 +44,7 @@ a few first, and asks before it acts.
   delayd cancel --topic orders --created-after 40m --created-before 10m`,
 	}
 	f, flags := &cancelFlags{}, command.Flags()
-	flags.Var(setting.Text(&f.topic, checkNotEmpty), "topic", "the `TOPIC` of the ids; with no id, cancel all its messages that pass the filters")
+	flags.Var(setting.Text(&f.topic, setting.NotEmpty), "topic", "the `TOPIC` of the ids; with no id, cancel all its messages that pass the filters")
 	flags.Var(setting.Text(&f.state, checkState), "state", stateUsage)
 	f.filterFlags = addFilterFlags(flags, "cancel")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "only count, and cancel nothing")

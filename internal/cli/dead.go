@@ -24,8 +24,7 @@ for as long as the node's --dead-retention says.`,
 		Example: `  delayd dead list
   delayd dead redrive orders`,
 	}
-	requireSubcommand(dead)
-	dead.AddCommand(
+	return withSubcommands(dead,
 		a.withListing(&cobra.Command{
 			Use:     "list [TOPIC]",
 			Short:   "List dead letters, each with its reason",
@@ -44,7 +43,6 @@ for as long as the node's --dead-retention says.`,
 			Example: "  delayd dead purge orders\n  delayd dead purge orders --reason expired",
 		}, (*client.Client).Purge, wire.Purged),
 	)
-	return dead
 }
 
 func (a *app) deadCountCommand() *cobra.Command {

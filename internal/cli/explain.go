@@ -24,9 +24,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Example: `  delayd explain key order-1001 --route broker-a:4,broker-b:8
   delayd explain group --members A,B --rocketmq namesrv:9876 --topic orders`,
 	}
-	command.AddCommand(a.explainKeyCommand(), a.explainGroupCommand())
-	requireSubcommand(command)
-	return command
+	return withSubcommands(command, a.explainKeyCommand(), a.explainGroupCommand())
 }
 
 // explainFlags are what "explain key" and "explain group" share: mostly a topic's RocketMQ route,
@@ -53,7 +51,7 @@ func (f *explainFlags) addTo(flags *pflag.FlagSet) {
 	f.login.AddFlags(flags)
 }
 
-// anyItem is the check of a list whose items are checked later.
+// anyItem is the check of a flag that takes anything, or is checked later.
 func anyItem(string) error { return nil }
 
 // source names the flag or variable that set a value.
@@ -163,10 +161,7 @@ func listQueues(topic string, brokers []protocol.Broker, count func(protocol.Bro
 // cutPair splits NAME=VALUE at its last =, since a client's id may hold one.
 func cutPair(item string) (name, value string, ok bool) {
 	at := strings.LastIndex(item, "=")
-	if at < 0 {
-		return "", "", false
-	}
-	name, value = strings.TrimSpace(item[:at]), strings.TrimSpace(item[at+1:])
+	name, value = strings.TrimSpace(item[:max(at, 0)]), strings.TrimSpace(item[at+1:])
 	return name, value, name != "" && value != ""
 }
 

@@ -63,9 +63,8 @@ func (f *groupFlags) buildStrategy(name string, rooms topology.Topology) (alloca
 		return allocate.ConsistentHash(f.virtualNodes), nil
 	case "config":
 		return f.byConfig()
-	default:
-		return allocate.Averagely(), nil
 	}
+	return allocate.Averagely(), nil
 }
 
 // byDistance builds nearby or locality, which both give a queue to the members closest to it.

@@ -33,17 +33,18 @@ func addFilterFlags(flags *pflag.FlagSet, command string) *filterFlags {
 		flags.Var(value, name, usage)
 		f.names = append(f.names, name)
 	}
+	// Empty values are refused, so that a script's unset variable can't select more than was meant.
 	q := &f.query
-	add(setting.Text(&q.Search, checkNotEmpty), "search", "only with this `TEXT` in the id, the order key or a key")
-	add(setting.Text(&q.IDPrefix, checkNotEmpty), "id-prefix", "only ids that start with this `TEXT`")
-	add(setting.Text(&f.orderKey, func(string) error { return nil }), "order-key", "only with this order `KEY`; '' means none")
-	add(setting.Text(&q.Key, checkNotEmpty), "key", "only with this search `KEY`")
-	add(setting.Text(&q.Tag, checkNotEmpty), "tag", "only with this `TAG`")
+	add(setting.Text(&q.Search, setting.NotEmpty), "search", "only with this `TEXT` in the id, the order key or a key")
+	add(setting.Text(&q.IDPrefix, setting.NotEmpty), "id-prefix", "only ids that start with this `TEXT`")
+	add(setting.Text(&f.orderKey, anyItem), "order-key", "only with this order `KEY`; '' means none")
+	add(setting.Text(&q.Key, setting.NotEmpty), "key", "only with this search `KEY`")
+	add(setting.Text(&q.Tag, setting.NotEmpty), "tag", "only with this `TAG`")
 	add(setting.Text((*string)(&q.Reason), checkReason), "reason", "only dead letters with this `REASON`: "+reasonChoices)
-	add(timeFilter{&q.DueAfter, false}, "due-after", "only those due after this `TIME`")
-	add(timeFilter{&q.DueBefore, false}, "due-before", "only those due before this `TIME`")
-	add(timeFilter{&q.CreatedAfter, true}, "created-after", "only those accepted after this `TIME`; 2h means two hours ago")
-	add(timeFilter{&q.CreatedBefore, true}, "created-before", "only those accepted before this `TIME`")
+	add(timeFilter(&q.DueAfter, false), "due-after", "only those due after this `TIME`")
+	add(timeFilter(&q.DueBefore, false), "due-before", "only those due before this `TIME`")
+	add(timeFilter(&q.CreatedAfter, true), "created-after", "only those accepted after this `TIME`; 2h means two hours ago")
+	add(timeFilter(&q.CreatedBefore, true), "created-before", "only those accepted before this `TIME`")
 	setting.Scope(flags, command, f.names...)
 	return f
 }
@@ -60,14 +61,6 @@ func (f *filterFlags) queryOn(topic, state string) (message.Query, error) {
 		return query, usagef("--%s: %s", strings.ReplaceAll(invalid.Field, "_", "-"), dashes.Replace(invalid.Detail))
 	}
 	return query, nil
-}
-
-// checkNotEmpty stops a script's unset variable from selecting more than was meant.
-func checkNotEmpty(text string) error {
-	if text == "" {
-		return errors.New("it is empty; give a value, or leave the flag out")
-	}
-	return nil
 }
 
 // refuseEmptyVariables protects a command that deletes. Elsewhere an empty environment variable counts
@@ -98,24 +91,10 @@ func checkReason(reason string) error {
 }
 
 // timeFilter is the value of a flag such as --due-after. A relative time is by this machine's clock.
-type timeFilter struct {
-	target *time.Time
-	// isPast is set for a time that can only be in the past, so that "2h" needs no sign.
-	isPast bool
-}
-
-func (timeFilter) Type() string { return "time" }
-
-func (b timeFilter) String() string {
-	if b.target.IsZero() {
-		return ""
-	}
-	return b.target.Format(timeLayout)
-}
-
-func (b timeFilter) Set(text string) (err error) {
-	*b.target, err = parseTimeFilter(text, b.isPast, time.Now())
-	return err
+// isPast is set for a time that can only be in the past, so that "2h" needs no sign.
+func timeFilter(target *time.Time, isPast bool) pflag.Value {
+	parse := func(text string) (time.Time, error) { return parseTimeFilter(text, isPast, time.Now()) }
+	return setting.New(target, "time", parse, func(time.Time) string { return setting.Time(target).String() })
 }
 
 // parseTimeFilter reads the forms of timesHelp.

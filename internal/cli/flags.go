@@ -63,7 +63,7 @@ func (f *dueFlags) requiredDue() (message.Due, error) {
 func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	var topic string
 	flags := command.Flags()
-	flags.Var(setting.Text(&topic, checkNotEmpty), "topic", "look only on this `TOPIC`")
+	flags.Var(setting.Text(&topic, setting.NotEmpty), "topic", "look only on this `TOPIC`")
 	orderKey := flags.String("order-key", "", "look only under this order `KEY`; '' means none")
 	setting.Scope(flags, command.Name(), "topic", "order-key")
 	return func(id string) message.Ref {

@@ -81,16 +81,12 @@ func (r *remote) withHint(err error) error {
 
 // rootCause is the end of a chain of errors, such as "connection refused".
 func rootCause(err error) error {
-	for {
-		switch wrapper := err.(type) { //nolint:errorlint // This walks the chain itself.
-		case interface{ Unwrap() []error }:
-			causes := wrapper.Unwrap()
-			err = causes[len(causes)-1]
-		default:
-			if errors.Unwrap(err) == nil {
-				return err
-			}
-			err = errors.Unwrap(err)
-		}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		causes := joined.Unwrap()
+		return rootCause(causes[len(causes)-1])
 	}
+	if cause := errors.Unwrap(err); cause != nil {
+		return rootCause(cause)
+	}
+	return err
 }

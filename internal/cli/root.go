@@ -68,13 +68,14 @@ func addBuiltins(root *cobra.Command) {
 		case "completion":
 			command.Short = "Print a script that completes commands in a shell"
 			command.Example = "  source <(delayd completion bash)"
-			requireSubcommand(command)
+			withSubcommands(command)
 		}
 	}
 }
 
-// requireSubcommand makes it wrong usage to run a command that only groups others.
-func requireSubcommand(parent *cobra.Command) {
+// withSubcommands makes a command one that only groups others. To run it alone is wrong usage.
+func withSubcommands(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(children...)
 	parent.Args = func(_ *cobra.Command, args []string) error {
 		var names []string
 		for _, child := range parent.Commands() {
@@ -86,6 +87,7 @@ func requireSubcommand(parent *cobra.Command) {
 		return fmt.Errorf("%s needs a command; use one of: %s", parent.Name(), strings.Join(names, ", "))
 	}
 	parent.Run = func(*cobra.Command, []string) {} // cobra checks Args only of a command that can run
+	return parent
 }
 
 func walk(command *cobra.Command, visit func(*cobra.Command)) {

@@ -26,8 +26,7 @@ func (a *app) scheduleCommand() *cobra.Command {
   delayd schedule next nightly
   delayd schedule next '0 9 * * mon-fri'    # needs no node`,
 	}
-	requireSubcommand(schedule)
-	schedule.AddCommand(
+	return withSubcommands(schedule,
 		a.schedulePutCommand(),
 		a.onSchedule("get", "Show a schedule, its last run and its next ones", (*client.Client).GetSchedule, a.printSchedule),
 		a.scheduleListCommand(),
@@ -37,7 +36,6 @@ func (a *app) scheduleCommand() *cobra.Command {
 		a.scheduleRunCommand(),
 		a.onSchedule("delete", "Remove a schedule", (*client.Client).DeleteSchedule, a.printDeleted),
 	)
-	return schedule
 }
 
 type scheduleCall func(*client.Client, context.Context, string) (message.ScheduleStatus, error)

@@ -24,8 +24,7 @@ topics are held back.`,
 		Example: `  delayd topic pause orders
   delayd topic limit orders 200`,
 	}
-	requireSubcommand(topic)
-	topic.AddCommand(
+	return withSubcommands(topic,
 		a.withControlCall(&cobra.Command{
 			Use:     "pause TOPIC",
 			Short:   "Stop a topic's deliveries, except those under way",
@@ -38,7 +37,6 @@ topics are held back.`,
 		}, (*client.Client).Resume),
 		a.limitCommand(),
 	)
-	return topic
 }
 
 // withControlCall makes a command pause or resume its topic, and print how the topic then stands.
