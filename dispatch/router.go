@@ -1,7 +1,7 @@
 // Package dispatch sends each topic's messages to its destination.
 //
-// A [Router] chooses among destinations by topic. The destinations themselves
-// are in the packages rocketmq and webhook below this one.
+// A [Router] chooses among destinations by topic. delayd's own destinations are in the packages
+// below this one, and [SendFunc] makes one of a function of yours.
 package dispatch
 
 import (
@@ -9,12 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/delayd/delayd/dispatch/internal/keyorder"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/message"
 )
 
@@ -22,7 +22,8 @@ import (
 // concurrent use.
 type Destination interface {
 	// Check returns a [*message.InvalidError] for a valid message that the
-	// destination is known to refuse, so that it is refused when it is submitted.
+	// destination can't carry, so that it is refused when it is submitted. Send must report
+	// such a message as refused too, since a topic's route can change while its messages wait.
 	Check(m *message.Message) error
 
 	// Capacity is how many more messages of the topic could start now, or
@@ -49,7 +50,12 @@ type Route struct {
 
 // Router is a [Destination] that hands each topic to the first route that matches it.
 type Router struct {
-	routes []Route
+	routes []route
+}
+
+type route struct {
+	topics      topicset.Set
+	destination Destination
 }
 
 // NewRouter returns a router over the routes, in their order. The destinations
@@ -58,14 +64,14 @@ func NewRouter(routes ...Route) (*Router, error) {
 	if len(routes) == 0 {
 		return nil, errors.New("there is no route; give at least one")
 	}
-	routes = slices.Clone(routes)
-	for i, route := range routes {
-		if err := route.validate(); err != nil {
+	router := new(Router)
+	for i, r := range routes {
+		if err := r.validate(); err != nil {
 			return nil, fmt.Errorf("route %d: %w", i+1, err)
 		}
-		routes[i].Topics = slices.Clone(route.Topics)
+		router.routes = append(router.routes, route{topicset.Of(r.Topics...), r.Destination})
 	}
-	return &Router{routes: routes}, nil
+	return router, nil
 }
 
 func (r Route) validate() error {
@@ -101,9 +107,9 @@ func (r *Router) Send(ctx context.Context, batch []message.Delivery, report mess
 	}
 }
 
-// DestinationOf returns the same name for the topics of one route, so that a
-// scheduler treats their outage as one. A destination that has this method too
-// gives the name itself, which can join several routes, or tell topics apart.
+// DestinationOf returns the same name for all the topics of one route, so that a scheduler treats
+// their outage as one. If the route's destination has a DestinationOf of its own, that gives the
+// name: a webhook, for one, has the same name in every route that uses it.
 func (r *Router) DestinationOf(topic string) string {
 	if grouper, ok := r.destination(topic).(interface{ DestinationOf(topic string) string }); ok {
 		return grouper.DestinationOf(topic)
@@ -113,20 +119,14 @@ func (r *Router) DestinationOf(topic string) string {
 
 func (r *Router) destination(topic string) Destination {
 	if i := r.routeOf(topic); i >= 0 {
-		return r.routes[i].Destination
+		return r.routes[i].destination
 	}
 	return nowhere{}
 }
 
 // routeOf returns the index of the first route that matches, or -1.
 func (r *Router) routeOf(topic string) int {
-	return slices.IndexFunc(r.routes, func(route Route) bool {
-		return slices.ContainsFunc(route.Topics, func(pattern string) bool {
-			// A valid pattern holds nothing special to path.Match but *.
-			matched, _ := path.Match(pattern, topic)
-			return matched
-		})
-	})
+	return slices.IndexFunc(r.routes, func(route route) bool { return route.topics.Contains(topic) })
 }
 
 // nowhere is the destination of a topic that no route matches.

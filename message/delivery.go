@@ -6,7 +6,7 @@ import "time"
 type Delivery struct {
 	Message
 	DueAt time.Time
-	// DeliveryID is the same for every attempt.
+	// DeliveryID is the same for every attempt, so that a consumer can tell a repeat.
 	DeliveryID string
 	// Attempt counts from 1.
 	Attempt int
@@ -18,13 +18,13 @@ type Verdict uint8
 // The verdicts. The zero value is Failed, so that an outcome that was left
 // empty never passes for a success.
 const (
-	// Failed may be the message's fault. It is retried, and counts towards the
-	// message's limit if the same endpoint takes most other messages meanwhile.
+	// Failed may be the message's fault. It is retried, and counts towards the limit of
+	// attempts if the same endpoint accepts most other messages meanwhile.
 	Failed Verdict = iota
-	// Unavailable means that the destination is busy or away. It is retried,
+	// Unavailable means that the destination is busy or down. It is retried,
 	// and never counts towards the limit.
 	Unavailable
-	// Refused means that the destination will never take the message.
+	// Refused means that the destination will never take the message, which becomes a dead letter.
 	Refused
 	// Skipped means that the message was not tried.
 	Skipped
@@ -32,7 +32,7 @@ const (
 	Accepted
 )
 
-// MaxRetryAfter is the longest that a destination can put a message off with one answer.
+// MaxRetryAfter is the longest that a destination can postpone a message with one answer.
 const MaxRetryAfter = time.Hour
 
 // Outcome is the result of one attempt.
@@ -45,12 +45,11 @@ type Outcome struct {
 	// such as no connection. Trying others is then pointless.
 	Down bool
 	// Unreachable is set, with Down, on a failure that every topic of the
-	// destination would have met. One probe then stands for them all.
+	// destination would have met. The scheduler then retries one message, not one for each topic.
 	Unreachable bool
 	// Overloaded is set if the destination asks for fewer messages.
 	Overloaded bool
-	// RetryAfter is how long the destination asks to be left alone. It counts
-	// up to [MaxRetryAfter].
+	// RetryAfter is the wait that the destination asks for, of which up to [MaxRetryAfter] is kept to.
 	RetryAfter time.Duration
 	// Partial is set on a failure of one endpoint while the topic has another
 	// that is healthy. It is no reason to hold back the topic's other messages.

@@ -100,10 +100,11 @@ func (all signers) sign(header http.Header, delivery *message.Delivery) error {
 	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	signatures := make([]string, len(all))
 	for i, signer := range all {
-		var err error
-		if signatures[i], err = signer.Sign(delivery.DeliveryID, now, delivery.Body); err != nil {
+		signature, err := signer.Sign(delivery.DeliveryID, now, delivery.Body)
+		if err != nil {
 			return fmt.Errorf("sign the webhook request: %w", err)
 		}
+		signatures[i] = signature
 	}
 	if len(all) > 0 {
 		header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))

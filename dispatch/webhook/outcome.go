@@ -13,9 +13,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// judgeError never blames the message. Behind a load balancer, some requests
-// hang or are cut while others get through, and that must bury nothing.
-func (d *Destination) judgeError(ctx context.Context, err error, connected bool) message.Outcome {
+// outcomeOfError never blames the message. Behind a load balancer, some requests
+// hang or are cut while others get through, and that must make no dead letters.
+func (d *Destination) outcomeOfError(ctx context.Context, err error, connected bool) message.Outcome {
 	_, fromNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case !connected:
@@ -33,8 +33,8 @@ func (d *Destination) judgeError(ctx context.Context, err error, connected bool)
 	}
 }
 
-// judgeAnswer leaves the answer's body out of the error, since it may quote the payload.
-func (d *Destination) judgeAnswer(status int, header http.Header) message.Outcome {
+// outcomeOfAnswer leaves the answer's body out of the error, since it may quote the payload.
+func (d *Destination) outcomeOfAnswer(status int, header http.Header) message.Outcome {
 	outcome := message.Outcome{Verdict: message.Failed, Endpoint: d.endpoint}
 	if status/100 == 2 {
 		outcome.Verdict = message.Accepted

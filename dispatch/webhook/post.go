@@ -66,13 +66,13 @@ func (d *Destination) post(ctx context.Context, delivery *message.Delivery) mess
 	}
 	response, err := d.transport.RoundTrip(request)
 	if err != nil {
-		return d.judgeError(ctx, err, connected.Load())
+		return d.outcomeOfError(ctx, err, connected.Load())
 	}
 	defer time.AfterFunc(drainTimeout, cancel).Stop()
 	// The status is the answer, whatever becomes of the body.
 	_, _ = io.CopyN(io.Discard, response.Body, maxResponseBytes)
 	_ = response.Body.Close()
-	return d.judgeAnswer(response.StatusCode, response.Header)
+	return d.outcomeOfAnswer(response.StatusCode, response.Header)
 }
 
 func (d *Destination) newRequest(ctx context.Context, delivery *message.Delivery) (*http.Request, error) {

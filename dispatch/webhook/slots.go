@@ -8,49 +8,49 @@ import (
 )
 
 const (
-	// One slot in reserveDivisor is only for topics with nothing in flight.
+	// A sixteenth of the slots is kept for topics with nothing in flight.
 	reserveDivisor = 16
-	// One in healthyDivisor is only for topics with nothing that hangs.
+	// A quarter of them is kept for topics with no request that hangs.
 	healthyDivisor = 4
-	// A topic may hold up to greed times as many slots as it leaves free.
-	greed = 4
+	// A topic may hold up to this many times as many slots as it leaves free.
+	holdRatio = 4
 )
 
-// A request hangs once it has taken both minPatience, and patienceFactor times as
-// long as the last that was accepted. So a receiver that is merely slow gets no more at once.
+// A request counts as hanging once it has taken minHangTime, and also hangFactor times as long as
+// the last accepted one. So a receiver that is slow for every message is sent no more at once.
 const (
-	minPatience    = 500 * time.Millisecond
-	patienceFactor = 4
+	minHangTime = 500 * time.Millisecond
+	hangFactor  = 4
 )
 
-// slots bounds the requests in flight, and shares them among topics. Of 64
+// slots is a semaphore that bounds the requests in flight, and shares them among topics. Of 64
 // slots, one busy topic gets 48, a second 10, a third 2, and four more one each.
 //
-// If maxHanging allows, a request that hangs gives its slot back and runs on.
-// Topics that have one stop at half of maxHanging, which leaves the rest for
-// topics that have yet to show whether they hang.
+// Up to maxHanging requests that hang give their slots back and run on, so that they don't hold up
+// other messages. Topics with such a request may use only half of maxHanging. The other half is for
+// topics whose first request has yet to hang.
 type slots struct {
 	count, maxHanging int
 
 	mu            sync.Mutex
 	free, hanging int
-	// latency is that of the last request that was accepted and not overtaken, and latencyOf when that one started.
-	latency   time.Duration
-	latencyOf time.Time
-	// lastHang is when a slot was last given back.
+	// latency is how long the most recently started of the accepted requests took.
+	latency      time.Duration
+	latencyStart time.Time
+	// lastHang is when a hanging request last gave its slot back.
 	lastHang time.Time
 	// topics has those that have a request in flight or wait for a slot.
-	topics map[string]*share
+	topics map[string]*usage
 	issued uint64
 }
 
-// share is one topic's use of the slots.
-type share struct {
+// usage is one topic's use of the slots.
+type usage struct {
 	held, hanging int
 	waiting       []*ticket
 }
 
-// ticket is a place in the line for a slot, and then the slot.
+// ticket is one request's place in the queue for a slot, and then the slot itself.
 type ticket struct {
 	slots   *slots
 	topic   string
@@ -64,21 +64,21 @@ type ticket struct {
 }
 
 func newSlots(count, maxHanging int) *slots {
-	return &slots{count: count, maxHanging: maxHanging, free: count, topics: make(map[string]*share)}
+	return &slots{count: count, maxHanging: maxHanging, free: count, topics: make(map[string]*usage)}
 }
 
 // capacity is how many slots the topic could take now, less those it waits for.
 func (s *slots) capacity(topic string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if share, ok := s.topics[topic]; ok {
-		return max(s.allowance(share)-len(share.waiting), 0)
+	if use, ok := s.topics[topic]; ok {
+		return max(s.allowance(use)-len(use.waiting), 0)
 	}
-	return s.allowance(&share{})
+	return s.allowance(&usage{})
 }
 
 // allowance is how many more slots a topic could take.
-func (s *slots) allowance(of *share) int {
+func (s *slots) allowance(of *usage) int {
 	if of.hanging > 0 {
 		inFlight := s.hanging + s.count - s.free
 		return min(fairPart(s.free-s.count/healthyDivisor, of.held), fairPart(s.maxHanging/2-inFlight, of.hanging+of.held))
@@ -90,20 +90,20 @@ func (s *slots) allowance(of *share) int {
 	return more
 }
 
-// fairPart is how many of what is spare someone who holds some may take. It may take
-// one more while held < greed*spare, and each that it takes narrows that gap by greed+1.
+// fairPart is how many of the spare slots a topic may add to those that it holds. It may take one
+// more while held < holdRatio*spare, and each that it takes narrows that gap by holdRatio+1.
 func fairPart(spare, held int) int {
-	return max(greed*spare-held+greed, 0) / (greed + 1)
+	return max(holdRatio*spare-held+holdRatio, 0) / (holdRatio + 1)
 }
 
-// request joins the topic's line. The ticket must be released, granted or not.
+// request joins the topic's queue. The ticket must be released, granted or not.
 func (s *slots) request(topic string) *ticket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.issued++
 	t := &ticket{slots: s, topic: topic, number: s.issued, granted: make(chan struct{})}
 	if s.topics[topic] == nil {
-		s.topics[topic] = new(share)
+		s.topics[topic] = new(usage)
 	}
 	s.topics[topic].waiting = append(s.topics[topic].waiting, t)
 	s.grant()
@@ -113,10 +113,10 @@ func (s *slots) request(topic string) *ticket {
 // grant hands out slots for as long as a waiting topic may take one.
 func (s *slots) grant() {
 	for s.free > 0 {
-		var next *share
-		for _, share := range s.topics {
-			if len(share.waiting) > 0 && (next == nil || share.before(next)) && s.allowance(share) > 0 {
-				next = share
+		var next *usage
+		for _, use := range s.topics {
+			if len(use.waiting) > 0 && (next == nil || use.before(next)) && s.allowance(use) > 0 {
+				next = use
 			}
 		}
 		if next == nil {
@@ -126,36 +126,38 @@ func (s *slots) grant() {
 		next.waiting = next.waiting[1:]
 		next.held++
 		s.free--
-		if t.grantedAt = time.Now(); s.maxHanging > 0 {
-			t.watch = time.AfterFunc(minPatience, t.check)
+		t.grantedAt = time.Now()
+		if s.maxHanging > 0 {
+			t.watch = time.AfterFunc(minHangTime, t.checkHanging)
 		}
 		close(t.granted)
 	}
 }
 
 // before puts first the topic that has fewer requests in flight, or else has waited longer.
-func (s *share) before(other *share) bool {
-	if ours, theirs := s.held+s.hanging, other.held+other.hanging; ours != theirs {
+func (u *usage) before(other *usage) bool {
+	if ours, theirs := u.held+u.hanging, other.held+other.hanging; ours != theirs {
 		return ours < theirs
 	}
-	return s.waiting[0].number < other.waiting[0].number
+	return u.waiting[0].number < other.waiting[0].number
 }
 
-// check gives the slot back if its request hangs, and else looks again later.
-func (t *ticket) check() {
+// checkHanging gives the slot back if its request hangs, and else looks again later.
+func (t *ticket) checkHanging() {
 	s := t.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The latency may be another topic's. So with no slot free, one comes back now and then, for a topic that has none.
-	isNeeded := s.free == 0 && time.Since(s.lastHang) >= minPatience/2
+	// A slow topic can set the latency so high that nothing counts as hanging. So while no slot is
+	// free, one is given back now and then all the same, for a topic that has none.
+	isNeeded := s.free == 0 && time.Since(s.lastHang) >= minHangTime/2
 	switch {
 	case t.watch == nil:
-	case time.Since(t.grantedAt) < patienceFactor*s.latency && !isNeeded, s.hanging == s.maxHanging:
-		t.watch.Reset(minPatience / 2)
+	case time.Since(t.grantedAt) < hangFactor*s.latency && !isNeeded, s.hanging == s.maxHanging:
+		t.watch.Reset(minHangTime / 2)
 	default:
-		share := s.topics[t.topic]
+		use := s.topics[t.topic]
 		t.watch, t.hangs, s.lastHang = nil, true, time.Now()
-		share.held, share.hanging = share.held-1, share.hanging+1
+		use.held, use.hanging = use.held-1, use.hanging+1
 		s.free, s.hanging = s.free+1, s.hanging+1
 		s.grant()
 	}
@@ -170,28 +172,28 @@ func (t *ticket) wait(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// release gives up the slot, or the place in the line, and says whether the receiver accepted a request in it.
+// release gives up the slot, or the place in the queue. accepted is the request's outcome.
 func (t *ticket) release(accepted bool) {
 	s := t.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if accepted && !t.grantedAt.Before(s.latencyOf) {
-		s.latency, s.latencyOf = time.Since(t.grantedAt), t.grantedAt
+	if accepted && !t.grantedAt.Before(s.latencyStart) {
+		s.latency, s.latencyStart = time.Since(t.grantedAt), t.grantedAt
 	}
 	if t.watch != nil {
 		t.watch.Stop()
 		t.watch = nil
 	}
-	share := s.topics[t.topic]
+	use := s.topics[t.topic]
 	switch {
 	case t.hangs:
-		share.hanging, s.hanging = share.hanging-1, s.hanging-1
+		use.hanging, s.hanging = use.hanging-1, s.hanging-1
 	case t.grantedAt.IsZero():
-		share.waiting = slices.DeleteFunc(share.waiting, func(other *ticket) bool { return other == t })
+		use.waiting = slices.DeleteFunc(use.waiting, func(other *ticket) bool { return other == t })
 	default:
-		share.held, s.free = share.held-1, s.free+1
+		use.held, s.free = use.held-1, s.free+1
 	}
-	if share.held+share.hanging+len(share.waiting) == 0 {
+	if use.held+use.hanging+len(use.waiting) == 0 {
 		delete(s.topics, t.topic)
 	}
 	s.grant()

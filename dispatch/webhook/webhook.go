@@ -47,8 +47,8 @@ type Options struct {
 	// Timeout bounds one request, from the dial to the answer. Zero means [DefaultTimeout].
 	Timeout time.Duration
 	// Concurrency bounds the requests in flight, and is at most 10,000. One topic
-	// gets about three quarters of them. Zero means [DefaultConcurrency] that
-	// are being answered, and beside those up to 2,048 that hang.
+	// gets about three quarters of them. Zero means [DefaultConcurrency], not
+	// counting up to 2,048 requests that take far longer than the others.
 	Concurrency int
 }
 
@@ -57,7 +57,7 @@ type Destination struct {
 	url *url.URL
 	// endpoint is the URL without what may be secret, which includes the path.
 	endpoint string
-	// name tells it from another destination at the same endpoint.
+	// name is random, since two destinations can have the same endpoint.
 	name      string
 	signers   signers
 	timeout   time.Duration
@@ -79,11 +79,16 @@ func New(opts Options) (*Destination, error) {
 	if opts.Concurrency < 0 || opts.Concurrency > maxConcurrency {
 		return nil, fmt.Errorf("the webhook concurrency %d is out of range; use 1 to %d", opts.Concurrency, maxConcurrency)
 	}
+	signers, err := newSigners(opts.Secret)
+	if err != nil {
+		return nil, err
+	}
 	timeout, concurrency := cmp.Or(opts.Timeout, DefaultTimeout), cmp.Or(opts.Concurrency, DefaultConcurrency)
 	d := &Destination{
 		url:       target,
 		endpoint:  target.Scheme + "://" + target.Host,
 		name:      rand.Text(),
+		signers:   signers,
 		timeout:   timeout,
 		transport: newTransport(timeout, concurrency),
 		slots:     newSlots(concurrency, 0),
@@ -91,14 +96,11 @@ func New(opts Options) (*Destination, error) {
 	if opts.Concurrency == 0 {
 		d.slots = newSlots(concurrency, maxHanging)
 	}
-	if d.signers, err = newSigners(opts.Secret); err != nil {
-		return nil, err
-	}
 	return d, nil
 }
 
-// postable refuses what the parser lets through but no request could use. A
-// receiver answers 400 to a space in the query.
+// postable refuses URLs that parse, but that no request could use. One is a URL with a space in its
+// query, to which receivers answer 400.
 func postable(u *url.URL) bool {
 	_, portErr := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
 	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && portErr == nil &&
@@ -113,37 +115,38 @@ func (d *Destination) Capacity(topic string) int { return d.slots.capacity(topic
 
 // Send posts a batch of one topic, and reports each index exactly once before
 // it returns. Messages with one order key go one after another, and all others
-// side by side. When ctx ends, what has not started is skipped; a request that
+// concurrently. When ctx ends, what has not started is skipped; a request that
 // has started runs on, to the timeout.
 func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report message.Report) {
 	var running sync.WaitGroup
-	for _, chain := range keyorder.ByKey(batch) {
-		// Asking here makes the chains start in batch order.
+	for _, queue := range keyorder.ByKey(batch) {
+		// Asking for the slot here, and not in the goroutine, makes the keys start in batch order.
 		first := d.slots.request(batch[0].Topic)
-		running.Go(func() { d.sendChain(ctx, batch, chain, first, keyorder.New(batch, report)) })
+		running.Go(func() { d.sendKey(ctx, batch, queue, first, keyorder.New(batch, report)) })
 	}
 	running.Wait()
 }
 
-// sendChain takes a slot anew for each message, so that a long chain lets others in.
-func (d *Destination) sendChain(
-	ctx context.Context, batch []message.Delivery, chain []int, slot *ticket, reporter *keyorder.Reporter,
+// sendKey posts one order key's messages in turn. It takes a slot anew for each, so that a key
+// with many lets others in.
+func (d *Destination) sendKey(
+	ctx context.Context, batch []message.Delivery, queue []int, slot *ticket, reporter *keyorder.Reporter,
 ) {
 	for slot.wait(ctx) {
-		head := chain[:1:1]
-		chain = reporter.Ahead(ctx, chain[1:], func() {
+		head := queue[:1:1]
+		queue = reporter.Ahead(ctx, queue[1:], func() {
 			outcome := d.post(context.WithoutCancel(ctx), &batch[head[0]])
 			// Whoever hears the outcome must find the slot free.
 			slot.release(outcome.Verdict == message.Accepted)
 			reporter.Settle(outcome, head)
 		})
-		if len(chain) == 0 {
+		if len(queue) == 0 {
 			return
 		}
 		slot = d.slots.request(batch[0].Topic)
 	}
 	slot.release(false)
-	reporter.Skip(chain)
+	reporter.Skip(queue)
 }
 
 // Close drops the idle connections. Call it once every Send has returned.

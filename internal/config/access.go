@@ -22,7 +22,7 @@ type Exposure struct {
 	Hosts                []string
 }
 
-// AddExposureFlags declares its settings.
+// AddExposureFlags declares --allow-unauthenticated and --hosts.
 func (e *Exposure) AddExposureFlags(flags *pflag.FlagSet) {
 	e.AddUnauthenticatedFlag(flags)
 	flags.Var(setting.List(&e.Hosts, checkHost), "hosts",
@@ -35,7 +35,7 @@ func (e *Exposure) AddUnauthenticatedFlag(flags *pflag.FlagSet) {
 		"listen beyond loopback without tokens, for anyone who can connect")
 }
 
-// CheckExposed refuses a flag's address if it is beyond loopback, unless that was asked for. fix is the safe way out.
+// CheckExposed refuses a flag's address if it is beyond loopback, unless that was asked for. fix is the error's advice.
 func (e *Exposure) CheckExposed(flag, addr, fix string) error {
 	if e.AllowUnauthenticated || access.IsLoopback(addr) {
 		return nil

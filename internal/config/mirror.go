@@ -27,11 +27,11 @@ const (
 type Mirror struct {
 	setting.Origin
 	mirror.Settings
-	// Cluster names the one that has both topics.
+	// Cluster is the RocketMQ cluster that has both topics.
 	Cluster string
 }
 
-// NewMirror has the defaults.
+// NewMirror returns a mirror with its defaults.
 func NewMirror() Mirror {
 	return Mirror{Settings: mirror.Settings{Buffer: consumerdelay.DefaultMaxMessages}}
 }
@@ -54,8 +54,8 @@ func (m *Mirror) AddFlags(flags *pflag.FlagSet) {
 		"group":  "the consumer `GROUP` that reads the topic; mirrors with the same one share the work",
 		"from":   "the `TOPIC` to read",
 		"to":     "the `TOPIC` to write",
-		"delay":  "the `DURATION` from a message's store time to its copy: 30s, 6h",
-		"buffer": "at most `N` messages in memory",
+		"delay":  "copy each message this `DURATION` after the broker stored it",
+		"buffer": "keep at most `N` messages in memory",
 	}
 	for _, k := range m.keys() {
 		if usages[k.Name] != "" {
@@ -78,6 +78,7 @@ func (m *Mirror) ValidateFlags(flags *pflag.FlagSet) error {
 	return nil
 }
 
+// checkWritable accepts a topic that RocketMQ lets a producer send to.
 func checkWritable(topic string) error {
 	if invalid, ok := errors.AsType[*message.InvalidError](convert.CheckTopic(topic)); ok {
 		return errors.New(invalid.Detail)
@@ -112,7 +113,7 @@ func (r *Routing) validateMirrors() error {
 	return nil
 }
 
-// feeds reports whether one topic is the other, or mirrors carry its messages there.
+// feeds reports whether messages of from end up in to: the two are the same, or mirrors join them.
 func (r *Routing) feeds(cluster, from, to string) bool {
 	reached := []string{from}
 	for i := 0; i < len(reached); i++ {

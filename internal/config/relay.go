@@ -18,7 +18,7 @@ import (
 // Relay takes messages from an inbox topic. With no inbox, it is off.
 type Relay struct {
 	relay.Settings
-	// Cluster names the one that has the inbox.
+	// Cluster is the RocketMQ cluster that holds the inbox topic.
 	Cluster string
 }
 
@@ -41,7 +41,7 @@ func (r *Relay) addFlags(flags *pflag.FlagSet) {
 		"hold due messages for at most this `DURATION` while the relay can't catch up; 0s never holds them")
 }
 
-// completed fills in the names that come from the inbox's.
+// completed returns a copy with the default rejects topic and group, which are named after the inbox.
 func (r *Relay) completed() *Relay {
 	c := *r
 	if c.Inbox != "" {
@@ -50,7 +50,7 @@ func (r *Relay) completed() *Relay {
 	return &c
 }
 
-// validate takes completed settings.
+// validate checks the relay's settings, once they are completed.
 func (r *Relay) validate() error {
 	switch {
 	case r.Inbox == "" && (r.Topics != nil || r.Rejects != "" || r.Group != "" || r.Cluster != ""):

@@ -12,7 +12,8 @@ import (
 	"github.com/delayd/delayd/internal/intake/topicset"
 )
 
-// validate checks the rules that span entries, or the file and the flags.
+// validate checks the rules that span entries, or the file and the flags. Among them, some topic
+// must reach each route, and something must use each destination.
 func (r *Routing) validate() error {
 	if err := cmp.Or(r.validateDestinations(), r.validateBrokers(), r.validateRegions(), r.validateMirrors(), r.validateRelay()); err != nil {
 		return err

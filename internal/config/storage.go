@@ -26,7 +26,7 @@ type Storage struct {
 	Quotas        Quotas
 }
 
-// DefaultStorage has no Redis.
+// DefaultStorage returns the defaults, among which there is no Redis URL.
 func DefaultStorage() Storage {
 	return Storage{Namespace: redisstore.DefaultNamespace, Receipts: redisstore.DefaultReceipts, Quotas: Quotas{MaxTopics: redisstore.DefaultMaxTopics}}
 }
@@ -38,7 +38,8 @@ func (s *Storage) AddNamespaceFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Text(&s.Namespace, setting.NotEmpty), "namespace",
 		"`NAME` that prefixes the keys in Redis; nodes with the same one serve the same messages")
 	flags.Var(setting.Int(&s.Shards, 0, redisstore.MaxShards), "shards",
-		fmt.Sprintf("`N` shards for a new namespace; 0 takes the stored number, or %d", redisstore.DefaultShards))
+		fmt.Sprintf("split a new namespace into `N` shards, up to %d; 0 takes the stored number, or else %d",
+			redisstore.MaxShards, redisstore.DefaultShards))
 	setting.MarkSecret(flags, "redis")
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Dev is a [Node] whose Redis and RocketMQ are stand-ins in the same process.
+// Dev is a [Node] whose Redis and RocketMQ are in-memory fakes in the same process.
 // It reaches them over TCP as any node does, so both run the same code.
 type Dev struct {
 	// Settings are the node's, less Redis and RocketMQ.

@@ -16,8 +16,9 @@ import (
 // inspectEvery is how soon a node notices that a failover or an operator has changed Redis's settings.
 const inspectEvery = time.Minute
 
-// keepInspecting refuses a Redis that would lose messages, and warns of lesser
-// faults. Until it is stopped, it logs each that appears later: to stop then would only add an outage.
+// keepInspecting checks Redis's settings. It fails on one that would lose messages, and warns of
+// lesser faults. Until stop is called it checks again each minute, and then only logs what is new:
+// to stop a running node would add an outage.
 func (n Node) keepInspecting(ctx context.Context, client redis.UniversalClient) (stop func(), err error) {
 	known, err := n.inspect(ctx, client)
 	if err != nil {
@@ -41,7 +42,7 @@ func (n Node) keepInspecting(ctx context.Context, client redis.UniversalClient) 
 				return
 			case <-tick:
 			}
-			// The scheduler reports a Redis that is away.
+			// The scheduler reports a Redis that is down.
 			if findings, err := n.inspect(ctx, client); err == nil {
 				n.logNew(findings, known)
 				known = findings

@@ -48,7 +48,8 @@ func (rocketMQLogger) OutputPath(string) error                 { return nil }
 // standardLogger takes the lines of package log, through which net/http's client complains.
 type standardLogger struct{ logger *slog.Logger }
 
-// Write stops at the first quotation. That of a webhook's surplus bytes can be the payload.
+// Write cuts the line at its first quotation mark. net/http quotes any bytes that a webhook sends
+// after its answer, and those can be the payload.
 func (l standardLogger) Write(line []byte) (int, error) {
 	text, _, _ := strings.Cut(string(line), `"`)
 	l.logger.Debug("log", "text", strings.TrimSpace(text))

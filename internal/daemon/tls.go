@@ -10,7 +10,7 @@ import (
 // certificateTTL is how soon a renewed certificate is in use.
 const certificateTTL = 10 * time.Second
 
-// renewing is a certificate that follows its files.
+// renewing is a certificate that is read again from its files, so that a renewal needs no restart.
 type renewing struct {
 	read   func() (*tls.Certificate, error)
 	logger *slog.Logger

@@ -8,6 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/spelling"
 )
@@ -114,6 +115,9 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 	}
 	brokers, lookedUp := c.routes[topic]
 	switch {
+	case convert.CheckTopic(topic) != nil:
+		return blocked(health.NoRoute, health.Problem.Finding("RocketMQ allows no such name, so its messages become dead letters").
+			FixedBy("route it to another kind of destination, or cancel its messages"))
 	case len(c.answering()) == 0:
 		return down("no name server answers")
 	case len(c.brokers) == 0:

@@ -8,8 +8,8 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Reporter reports the outcomes of messages that are sent one after another,
-// and remembers which keys have failed. It is for one goroutine.
+// Reporter reports the outcomes of messages that are sent one after another, and remembers which
+// order keys have failed, so that their later messages are skipped. It is for one goroutine.
 type Reporter struct {
 	batch  []message.Delivery
 	report message.Report
@@ -47,9 +47,9 @@ func ByKey(batch []message.Delivery) [][]int {
 	return groups
 }
 
-// Settle reports the outcome of one request. If it certainly failed, only the
-// first message of each key takes the blame and the rest are skipped, as they
-// would have been had they gone one by one.
+// Settle reports the outcome of one request, which held the messages at the indexes. If the request
+// certainly stored nothing, only the first message of each key gets the failure. The rest are
+// skipped, as they would have been had they gone one by one.
 func (r *Reporter) Settle(outcome message.Outcome, indexes []int) {
 	if outcome.Verdict == message.Accepted || outcome.Verdict == message.Refused {
 		r.report(outcome, indexes...)
@@ -98,9 +98,9 @@ func (r *Reporter) Sendable(indexes []int) []int {
 	return sendable
 }
 
-// Ahead runs send while other messages wait behind it, and returns those that
-// may go next. If ctx ends first it skips them all at that moment, so that a
-// send that hangs doesn't keep them from being cancelled.
+// Ahead calls send, which sends and settles the messages that are ahead of those waiting, and
+// returns the waiting ones that may still go. If ctx ends meanwhile it skips them all at that
+// moment, so that a send that hangs doesn't keep them from being cancelled.
 func (r *Reporter) Ahead(ctx context.Context, waiting []int, send func()) []int {
 	if len(waiting) == 0 {
 		send()

@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// countPatience allows for 10,000 topics in every shard.
-	countPatience = 20 * time.Second
-	// slowCount is the time from which counting once is burden enough.
+	// countTimeout allows for 10,000 topics in every shard.
+	countTimeout = 20 * time.Second
+	// A count that takes longer than slowCount burdens Redis, and is not repeated.
 	slowCount = 5 * time.Second
-	// lookAgainAfter lets a shard change hands, and a backlog show its pace.
-	lookAgainAfter = 2 * time.Second
-	// The first maxSampled messages that wait, and as many that are being sent, are read of maxSampledTopics.
+	// snapshotGap is long enough for a shard to change owner, and for a backlog to show its pace.
+	snapshotGap = 2 * time.Second
+	// Of the maxSampledTopics most overdue topics, the first maxSampled messages in each state are read.
 	maxSampled       = 50
 	maxSampledTopics = 16
 )
@@ -40,26 +40,27 @@ func (s storeSource) cluster(ctx context.Context) (overview.Cluster, error) {
 	return overview.Summarize(view), err
 }
 
-// look is the namespace at one moment.
-type look struct {
+// snapshot is the namespace at one moment.
+type snapshot struct {
 	cluster    overview.Cluster
 	clusterErr error
 	stats      message.Stats
 	statsErr   error
-	// now is by Redis's clock if the cluster was read, which this machine did between asked and at.
+	// now is Redis's time, if the cluster could be read. This machine's clock showed asked before
+	// that read, and at after it.
 	now, asked, at time.Time
 }
 
-// backlogFacts are zero if there was no source.
+// backlogFacts are what the store shows of nodes and waiting messages. They are zero with no source.
 type backlogFacts struct {
-	// The looks are the same one if the first left nothing in doubt, or was slow.
-	first, last *look
+	// first and last are the same snapshot if that showed nothing late, or was slow to take.
+	first, last *snapshot
 	// samples have each topic's first messages, without their payloads.
 	samples map[string][]message.Status
 }
 
 func watchBacklog(ctx context.Context, from source) backlogFacts {
-	first := takeLook(ctx, from)
+	first := takeSnapshot(ctx, from)
 	slow, overdue := time.Since(first.at) > slowCount, first.mostOverdue()
 	b := backlogFacts{first: first, last: first, samples: sample(ctx, from, overdue)}
 	if slow || b.hasNoNode() || len(first.cluster.UnownedShards) == 0 && !slices.ContainsFunc(overdue, b.isLate) {
@@ -67,25 +68,26 @@ func watchBacklog(ctx context.Context, from source) backlogFacts {
 	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(time.Until(first.at.Add(lookAgainAfter))):
-		if last := takeLook(ctx, from); last.statsErr == nil {
+	case <-time.After(time.Until(first.at.Add(snapshotGap))):
+		if last := takeSnapshot(ctx, from); last.statsErr == nil {
 			b.last = last
 		}
 	}
 	return b
 }
 
-func takeLook(ctx context.Context, from source) *look {
-	l := &look{now: time.Now(), asked: time.Now()}
+func takeSnapshot(ctx context.Context, from source) *snapshot {
+	l := &snapshot{now: time.Now(), asked: time.Now()}
 	brief, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
-	if l.cluster, l.clusterErr = from.cluster(brief); l.clusterErr == nil {
+	l.cluster, l.clusterErr = from.cluster(brief)
+	if l.clusterErr == nil {
 		l.now = time.UnixMilli(l.cluster.NowMs)
 	} else if brief.Err() != nil {
 		l.statsErr = l.clusterErr // It would only hang for longer.
 		return l
 	}
-	ctx, cancel = context.WithTimeout(ctx, countPatience)
+	ctx, cancel = context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	l.at = time.Now()
 	l.stats, l.statsErr = from.Stats(ctx)
@@ -93,19 +95,20 @@ func takeLook(ctx context.Context, from source) *look {
 }
 
 // unsent counts a topic's messages that are due, whether they wait or are being sent.
-func (l *look) unsent(topic string) int {
+func (l *snapshot) unsent(topic string) int {
 	return l.stats.Topics[topic].Due + l.stats.Topics[topic].Delivering
 }
 
 // mostOverdue lists the topics with unsent messages, the one with the oldest first.
-func (l *look) mostOverdue() []string {
+func (l *snapshot) mostOverdue() []string {
 	topics := slices.DeleteFunc(slices.Collect(maps.Keys(l.stats.Topics)), func(topic string) bool { return l.unsent(topic) == 0 })
 	oldest := func(topic string) time.Time { return cmp.Or(l.stats.OldestDue[topic], l.now) }
 	slices.SortFunc(topics, func(a, b string) int { return cmp.Or(oldest(a).Compare(oldest(b)), strings.Compare(a, b)) })
 	return topics
 }
 
-// sample leaves out the topics that it fails to read. It lists no dead letters, since that can mend one.
+// sample reads the topics' first messages, and leaves out a topic that it fails to read. It lists
+// no dead letters, since listing them can repair a corrupt one, and doctor must change nothing.
 func sample(ctx context.Context, from source, topics []string) map[string][]message.Status {
 	ctx, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
@@ -136,7 +139,7 @@ func sampleTopic(ctx context.Context, from source, topic string) []message.Statu
 	return messages
 }
 
-// lateness is that of a topic's oldest unsent message, at the first look.
+// lateness is that of a topic's oldest unsent message, in the first snapshot.
 func (b *backlogFacts) lateness(topic string) time.Duration {
 	oldest := cmp.Or(b.first.stats.OldestDue[topic], b.first.now)
 	for _, m := range b.samples[topic] {
@@ -149,13 +152,13 @@ func (b *backlogFacts) lateness(topic string) time.Duration {
 
 func (b *backlogFacts) isLate(topic string) bool { return b.lateness(topic) >= lateAfter }
 
-// unowned lists the shards that had no owner at both looks, and so weren't only changing hands.
+// unowned lists the shards that had no owner in both snapshots, and so weren't only changing hands.
 func (b *backlogFacts) unowned() []int {
 	return slices.DeleteFunc(slices.Clone(b.last.cluster.UnownedShards), func(shard int) bool {
 		return !slices.Contains(b.first.cluster.UnownedShards, shard)
 	})
 }
 
-func (b *backlogFacts) hasCluster() bool { return b.last != nil && b.last.clusterErr == nil }
-func (b *backlogFacts) hasStats() bool   { return b.last != nil && b.last.statsErr == nil }
-func (b *backlogFacts) hasNoNode() bool  { return b.hasCluster() && len(b.last.cluster.Nodes) == 0 }
+func (b *backlogFacts) hasOverview() bool { return b.last != nil && b.last.clusterErr == nil }
+func (b *backlogFacts) hasStats() bool    { return b.last != nil && b.last.statsErr == nil }
+func (b *backlogFacts) hasNoNode() bool   { return b.hasOverview() && len(b.last.cluster.Nodes) == 0 }

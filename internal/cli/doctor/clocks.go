@@ -18,9 +18,10 @@ const (
 	runNTP = "run NTP on both hosts"
 )
 
+// judgeClocks compares Redis's clock with this machine's and the nodes', and a Cluster's masters' with each other.
 func (f *facts) judgeClocks() (findings []health.Finding) {
 	masters := f.masterClocks()
-	if len(masters) == 0 && !f.backlog.hasCluster() {
+	if len(masters) == 0 && !f.backlog.hasOverview() {
 		return health.NotChecked.Only("needs Redis's time")
 	}
 	compared := []string{"this machine"}
@@ -47,7 +48,7 @@ func (f *facts) judgeClocks() (findings []health.Finding) {
 		}
 	}
 
-	if f.backlog.hasCluster() && !f.backlog.hasNoNode() {
+	if f.backlog.hasOverview() && !f.backlog.hasNoNode() {
 		// A program that embeds delayd tells nothing of itself.
 		nodes := slices.DeleteFunc(slices.Clone(f.backlog.last.cluster.Nodes), func(n overview.Node) bool { return n.Reported == nil })
 		compared = append(compared, count(len(nodes), "node"))

@@ -11,7 +11,7 @@ import (
 
 func TestSkewIsBlamedOnTheRightClockAndOnlyBeyondDoubt(t *testing.T) {
 	judged := func(nodeAheadMs int64, clocks ...redischeck.Clock) []health.Finding {
-		seen := &look{cluster: overview.Cluster{Nodes: []overview.Node{{ID: "embedded"}, {ID: "n", Reported: &overview.Reported{ClockSkewMs: nodeAheadMs}}}}}
+		seen := &snapshot{cluster: overview.Cluster{Nodes: []overview.Node{{ID: "embedded"}, {ID: "n", Reported: &overview.Reported{ClockSkewMs: nodeAheadMs}}}}}
 		f := facts{redis: &redisFacts{}, backlog: backlogFacts{first: seen, last: seen}}
 		for i := range clocks {
 			f.redis.masters = append(f.redis.masters, redischeck.Master{Name: string(rune('A' + i)), Clock: &clocks[i]})

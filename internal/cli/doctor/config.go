@@ -17,6 +17,7 @@ import (
 // renewBefore is how long before its end a certificate is worth a warning.
 const renewBefore = 14 * 24 * time.Hour
 
+// configFacts are what the settings show, without asking any server.
 type configFacts struct {
 	Deployment
 	routing config.Routing
@@ -31,12 +32,14 @@ type configFacts struct {
 func readConfig(d Deployment) configFacts {
 	c := configFacts{Deployment: d, routing: d.Settings.Routing(), now: time.Now()}
 	c.whole = d.File != "" || len(c.routing.Destinations) > 0 && d.Settings.Redis != ""
-	if c.err = d.Settings.ValidateDev(); c.whole {
+	c.err = d.Settings.ValidateDev()
+	if c.whole {
 		c.err = d.Settings.ValidateServe()
 	}
 	if d.Settings.TLSCert != "" && c.err == nil {
 		pair, err := d.Settings.Certificate()
-		if c.err = err; err == nil {
+		c.err = err
+		if err == nil {
 			c.certificate = pair.Leaf
 		}
 	}
@@ -47,7 +50,7 @@ func (c *configFacts) entriesOf(kind destination.Kind) []destination.Entry {
 	return slices.DeleteFunc(slices.Clone(c.routing.Destinations), func(e destination.Entry) bool { return e.Kind.Name != kind.Name })
 }
 
-// knowsRoutes reports whether the routes can be taken for the nodes' own.
+// knowsRoutes reports whether the routes are valid, and so presumably those that the nodes use.
 func (c *configFacts) knowsRoutes() bool {
 	return len(c.routing.Destinations) > 0 && cmp.Or(c.FileErr, c.err) == nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
-// rollbackNews is how long a rollback is reported.
-const rollbackNews = 7 * 24 * time.Hour
+// rollbackReportedFor is how long a rollback is reported.
+const rollbackReportedFor = 7 * 24 * time.Hour
 
 // judgePersistence says whether Redis keeps what it acknowledges, and whether it has lately failed to.
 func (r *redisFacts) judgePersistence() []health.Finding {
@@ -51,10 +51,10 @@ func (r *redisFacts) judgeReplicas() []health.Finding {
 func (r *redisFacts) judgeRollback(now time.Time) []health.Finding {
 	const fix = "submit recent messages and cancels again, and use appendonly yes with --durability auto"
 	switch last := r.safety.Rollback; {
-	case last.Certain && now.Sub(last.NoticedAt) < rollbackNews:
+	case last.Certain && now.Sub(last.NoticedAt) < rollbackReportedFor:
 		return []health.Finding{health.Warning.Finding("Redis went back to older data, and lost writes that it had acknowledged before %s",
 			last.NoticedAt.UTC().Format(time.RFC3339)).FixedBy(fix)}
-	case r.restarted || now.Sub(last.NoticedAt) < rollbackNews:
+	case r.restarted || now.Sub(last.NoticedAt) < rollbackReportedFor:
 		return []health.Finding{health.Warning.Finding("Redis restarted from a snapshot, so it went back to older data, and lost whatever was written after that").FixedBy(fix)}
 	}
 	return nil

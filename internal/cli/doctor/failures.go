@@ -20,7 +20,7 @@ const manyFailing = 10
 var (
 	saysNoRoute = regexp.MustCompile(`no route matches|does not exist on any running|has no writable queue|is in the rooms`)
 	saysDown    = regexp.MustCompile(`no connection to|no RocketMQ name server answers|have given no route|has left the topic's route|has been silent`)
-	// One message can hang a receiver that is well.
+	// A healthy receiver can hang on one message, so this alone doesn't show that it is down.
 	saysSilent = regexp.MustCompile(`no answer from`)
 
 	// A token may stand in a webhook's path, and a broker's refusal may quote the access key.
@@ -28,7 +28,7 @@ var (
 	aclRemark  = regexp.MustCompile(`(code 16): .*?(; check the access key|$)`)
 )
 
-// judgeFailures speaks of the message that has failed most often.
+// judgeFailures explains a topic's failures by the last error of the message that failed most often.
 func (t overdueTopic) judgeFailures(failing []message.Status) health.Finding {
 	worst := slices.MaxFunc(failing, func(a, b message.Status) int { return cmp.Compare(a.Attempts, b.Attempts) })
 	lastError := aclRemark.ReplaceAllString(webhookURL.ReplaceAllStringFunc(worst.LastError, setting.Host), "$1$2")
@@ -40,7 +40,7 @@ func (t overdueTopic) judgeFailures(failing []message.Status) health.Finding {
 			FixedBy("bring it back, or open the way to it from the nodes; the messages then go at their next retry")
 	}
 	status := health.Warning
-	if len(failing) >= manyFailing || t.first.now.Sub(worst.DueAt) >= lastingAfter {
+	if len(failing) >= manyFailing || t.first.now.Sub(worst.DueAt) >= problemAfter {
 		status = health.Problem
 	}
 	return status.Finding("retries are failing for at least %d; %q has had %s, and its last error is: %s",
@@ -48,7 +48,7 @@ func (t overdueTopic) judgeFailures(failing []message.Status) health.Finding {
 		FixedBy("correct that at the destination, and the retries go through; `delayd list %s` shows each message's error", spelling.ShellWord(t.name))
 }
 
-// judgeHead speaks of the message that holds up the most, among those of so many order keys.
+// judgeHead reports the message that most others wait behind. keys counts the order keys that are stuck.
 func judgeHead(topic string, head message.Status, followers, keys int) health.Finding {
 	doing, others := "is being retried", ""
 	if head.LastError == "" {

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// readyPatience outlasts the node's own wait for Redis, so that its answer is heard.
-	readyPatience = health.Patience + time.Second
+	// readyTimeout outlasts the node's own wait for Redis, so that its answer is heard.
+	readyTimeout = health.Patience + time.Second
 	// maxAnswerBytes is above the largest page, even if JSON must escape its every byte.
 	maxAnswerBytes = 64 << 20
 )
@@ -62,8 +62,8 @@ func get[T any](ctx context.Context, n *Node, path string, decode func([]byte) (
 		return answer, err
 	}
 	if response.StatusCode == http.StatusOK {
-		if answer, err = decode(body); err == nil {
-			return answer, nil
+		if decoded, err := decode(body); err == nil {
+			return decoded, nil
 		}
 	} else if problem := wire.DecodeProblem(body); problem != nil {
 		return answer, problem
@@ -74,19 +74,20 @@ func get[T any](ctx context.Context, n *Node, path string, decode func([]byte) (
 
 func (n *Node) cluster(ctx context.Context) (overview.Cluster, error) {
 	return get(ctx, n, "/v1/cluster", func(body []byte) (cluster overview.Cluster, err error) {
-		if err = json.Unmarshal(body, &cluster); cluster.Shards < 1 {
+		err = json.Unmarshal(body, &cluster)
+		if cluster.Shards < 1 {
 			err = errNotDelayd
 		}
 		return cluster, err
 	})
 }
 
-// Stats is the store's, through the node.
+// Stats reads the counts of every topic.
 func (n *Node) Stats(ctx context.Context) (message.Stats, error) {
 	return get(ctx, n, "/v1/stats", wire.DecodeStats)
 }
 
-// List is the store's, through the node, for a first page by topic and state.
+// List reads a first page of messages. It uses only the query's topic, state and limit.
 func (n *Node) List(ctx context.Context, q message.Query) (message.Page, error) {
 	query := url.Values{"topic": {q.Topic}, "state": {string(q.State)}, "limit": {strconv.Itoa(q.Limit)}}
 	return get(ctx, n, "/v1/messages?"+query.Encode(), wire.DecodePage)
@@ -100,7 +101,7 @@ type nodeFacts struct {
 }
 
 func (n *Node) askReady(ctx context.Context) *nodeFacts {
-	ctx, cancel := context.WithTimeout(ctx, readyPatience)
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	_, err := get(ctx, n, "/readyz", func(body []byte) (struct{}, error) {
 		if !strings.HasPrefix(string(body), `{"status":"ok"`) {

@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// lateAfter is the lateness from which a cause is sought.
+	// lateAfter is the lateness from which doctor looks for a cause.
 	lateAfter = time.Second
-	// backlogAfter is that from which no cause is a finding too. A poller that misses its wake-up is 2 s late.
+	// backlogAfter is the lateness that is reported even with no cause found. It is above the 2 s
+	// that a poller loses if it misses a wake-up.
 	backlogAfter = 3 * time.Second
-	// lastingAfter is that from which what might have passed by itself is a problem.
-	lastingAfter = time.Minute
+	// problemAfter is the lateness that turns a warning into a problem.
+	problemAfter = time.Minute
 )
 
 func (f *facts) judgeOverdue() []health.Finding {
@@ -27,7 +28,7 @@ func (f *facts) judgeOverdue() []health.Finding {
 		return f.noSource()
 	}
 	if !b.hasStats() {
-		return unread("the counts", b.last.statsErr)
+		return judgeReadError("the counts", b.last.statsErr)
 	}
 	var causes grouping
 	unowned := b.unowned()
@@ -54,12 +55,12 @@ func (b *backlogFacts) describeOverdue(topics []string) string {
 	return fmt.Sprintf("%d overdue, by up to %s", unsent, spelling.Roughly(lateness))
 }
 
-// overdueTopic had unsent messages at both looks.
+// overdueTopic had unsent messages in both snapshots.
 type overdueTopic struct {
 	*backlogFacts
 	name          string
 	unownedShards []int
-	// obstacle, if set, is what the config and the destinations show from here.
+	// obstacle, if set, is what stops the topic by the config, and by this machine's probes.
 	obstacle *health.Finding
 }
 
@@ -76,10 +77,10 @@ func (t overdueTopic) diagnose() []health.Finding {
 		return nil
 	}
 
-	waits := t.sort(sample)
+	waits := t.classify(sample)
 	var findings []health.Finding
-	// The nodes may reach what this machine can't, so an obstacle needs the messages to bear it out.
-	// Where they have failed, their errors say more than it could.
+	// The nodes may reach what this machine can't, so an obstacle counts only if messages are
+	// stuck untried. Where messages have failed, their own errors say more.
 	if t.obstacle != nil && len(waits.failing) == 0 && (waits.untried > 0 || !sampled) && !t.isMoving() && !t.isLimited() {
 		findings = append(findings, *t.obstacle)
 	} else {
@@ -88,7 +89,7 @@ func (t overdueTopic) diagnose() []health.Finding {
 	if len(waits.unowned) > 0 {
 		findings = append(findings, health.Problem.Finding("some are on a shard that has no owner").CausedBy(health.NoOwner).FixedBy("see the finding on shards"))
 	}
-	// Untried messages are no news while their topic fails, since it backs off.
+	// A failing topic backs off, so its untried messages need no finding of their own.
 	switch explained := len(findings) > 0; {
 	case explained && !t.isDraining():
 	case t.isLimited() && (waits.untried > 0 || !sampled):
@@ -105,15 +106,15 @@ func (t overdueTopic) diagnose() []health.Finding {
 // waits are a topic's sampled messages that are late, by what each waits for.
 type waits struct {
 	unowned, failing []message.Status
-	// behind are by the id and order key of the message that they wait for.
-	behind map[message.Ref]int
+	// heads are stuck at the front of their order keys, and behind counts those that wait for each.
 	heads  []message.Status
+	behind map[message.Ref]int
 	// The untried wait for nothing but their turn, or for a first answer.
 	untried        int
 	longestUntried time.Duration
 }
 
-func (t overdueTopic) sort(sample []message.Status) waits {
+func (t overdueTopic) classify(sample []message.Status) waits {
 	w := waits{behind: map[message.Ref]int{}}
 	heads := map[string]message.Status{}
 	for _, m := range sample {
@@ -129,7 +130,8 @@ func (t overdueTopic) sort(sample []message.Status) waits {
 		case len(t.unownedShards) > 0 && slices.Contains(t.unownedShards, redisstore.ShardOf(m.ID, m.OrderKey, t.last.cluster.Shards)):
 			w.unowned = append(w.unowned, m)
 		case follows && m.State == message.Scheduled:
-			if w.behind[head.Ref()]++; w.behind[head.Ref()] == 1 {
+			w.behind[head.Ref()]++
+			if w.behind[head.Ref()] == 1 {
 				w.heads = append(w.heads, head)
 			}
 		case m.LastError != "":
@@ -144,8 +146,9 @@ func (t overdueTopic) sort(sample []message.Status) waits {
 func (t overdueTopic) judgeWaits(w waits) (findings []health.Finding) {
 	if len(w.failing) > 0 {
 		failure := t.judgeFailures(w.failing)
-		if findings = append(findings, failure); failure.Cause != health.Retrying {
-			return findings // Order keys are the least of it.
+		findings = append(findings, failure)
+		if failure.Cause != health.Retrying {
+			return findings // The whole topic is stuck, whatever its order keys.
 		}
 	}
 	if len(w.heads) > 0 {
@@ -155,15 +158,15 @@ func (t overdueTopic) judgeWaits(w waits) (findings []health.Finding) {
 	return findings
 }
 
-// shrinkage is how fast the unsent messages became fewer between the looks, a second.
-func (t overdueTopic) shrinkage() float64 {
+// drainRate is how many fewer unsent messages there were each second, between the snapshots.
+func (t overdueTopic) drainRate() float64 {
 	if t.first == t.last {
 		return 0
 	}
 	return float64(t.first.unsent(t.name)-t.last.unsent(t.name)) / t.last.at.Sub(t.first.at).Seconds()
 }
 
-func (t overdueTopic) isDraining() bool { return t.shrinkage() > 0 }
+func (t overdueTopic) isDraining() bool { return t.drainRate() > 0 }
 
 // isMoving reports whether old messages leave, even if new ones come faster.
 func (t overdueTopic) isMoving() bool {
@@ -177,7 +180,7 @@ func (t overdueTopic) isLimited() bool {
 	return perSecond > 0 && float64(t.first.stats.Topics[t.name].Due) >= perSecond
 }
 
-// timeToClear is at a pace of messages a second.
+// timeToClear is how long the unsent messages take at a pace of so many a second.
 func (t overdueTopic) timeToClear(pace float64) string {
 	return spelling.Roughly(time.Duration(max(min(float64(t.last.unsent(t.name))/pace, 1e9), 1) * float64(time.Second)))
 }
@@ -190,15 +193,15 @@ func (t overdueTopic) judgeLimit(perSecond float64) health.Finding {
 func (t overdueTopic) judgeBacklog() health.Finding {
 	const speedUp = "add nodes or speed up the destination (for a webhook, try a higher --webhook-concurrency)"
 	status := health.Warning
-	if t.lateness(t.name) >= lastingAfter {
+	if t.lateness(t.name) >= problemAfter {
 		status = health.Problem
 	}
 	var finding health.Finding
-	switch shrinkage, sending := t.shrinkage(), t.last.stats.Topics[t.name].Delivering; {
+	switch drainRate, sending := t.drainRate(), t.last.stats.Topics[t.name].Delivering; {
 	case t.first == t.last:
 		finding = health.Warning.Finding("a backlog, whose pace couldn't be measured").FixedBy("run doctor again")
-	case shrinkage > 0:
-		finding = health.Warning.Finding("a backlog that is draining at %s a second, and will be gone in about %s", rate(shrinkage), t.timeToClear(shrinkage)).
+	case drainRate > 0:
+		finding = health.Warning.Finding("a backlog that is draining at %s a second, and will be gone in about %s", rate(drainRate), t.timeToClear(drainRate)).
 			FixedBy("wait; to hurry it, %s", speedUp)
 	case t.isMoving():
 		finding = status.Finding("a backlog that is not shrinking: messages leave, but others fall due as fast or faster").FixedBy(speedUp)

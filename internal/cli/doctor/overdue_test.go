@@ -22,13 +22,13 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	t.Helper()
-	newLook := func(now time.Time) *look {
-		return &look{now: now, at: now, cluster: overview.Cluster{Shards: 16, Nodes: []overview.Node{{ID: "n"}}}, stats: message.Stats{
+	newSnapshot := func(now time.Time) *snapshot {
+		return &snapshot{now: now, at: now, cluster: overview.Cluster{Shards: 16, Nodes: []overview.Node{{ID: "n"}}}, stats: message.Stats{
 			Topics: map[string]message.Counts{"t": {Due: 100}}, Controls: map[string]message.Control{}, OldestDue: map[string]time.Time{},
 		}}
 	}
 	start := time.UnixMilli(1798761600000)
-	s := &scene{t: t, facts: facts{backlog: backlogFacts{first: newLook(start), last: newLook(start.Add(2 * time.Second))}}}
+	s := &scene{t: t, facts: facts{backlog: backlogFacts{first: newSnapshot(start), last: newSnapshot(start.Add(2 * time.Second))}}}
 	return s.sampled(10*time.Second, untried)
 }
 
@@ -135,7 +135,7 @@ func TestTheLastErrorTellsTheCauseWithoutItsSecrets(t *testing.T) {
 	silent := failed("a", "", "no answer from http://h within 15s")
 	newScene(t).sampled(20*time.Second, silent).says(said{health.Warning, health.Retrying, "no answer"})
 	newScene(t).sampled(20*time.Second, silent).withWebhookDown().says(said{health.Problem, health.DestinationDown, "no answer"})
-	newScene(t).sampled(lastingAfter, failed("a", "", "500")).says(said{health.Problem, health.Retrying, ""})
+	newScene(t).sampled(problemAfter, failed("a", "", "500")).says(said{health.Problem, health.Retrying, ""})
 	newScene(t).sampled(10*time.Second, slices.Repeat([]message.Status{failed("a", "", "500")}, manyFailing)...).says(said{health.Problem, health.Retrying, "at least 10"})
 }
 

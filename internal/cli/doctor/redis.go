@@ -29,24 +29,28 @@ type redisFacts struct {
 	openErr error
 	// refusal says why a node's store wouldn't open on this server.
 	refusal error
-	// safety is what the nodes have noted, and restarted is set if Redis started from a snapshot since the last one ran.
+	// safety is what the nodes have recorded of lost replicas and rollbacks. restarted is set if
+	// Redis has started from a snapshot since a node last ran.
 	safety    redisstore.Safety
 	restarted bool
 }
 
 func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
 	r := &redisFacts{Storage: storage}
-	if r.client, r.err = redisstore.Connect(storage.Redis); r.err != nil {
+	r.client, r.err = redisstore.Connect(storage.Redis)
+	if r.err != nil {
 		return r
 	}
 	ctx, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
-	// A node's own way of connecting explains a failure best. But it can't decide, since it may pick a Cluster's one bad master.
+	// A node's way of connecting gives the best error. It is used only if no master answers, since
+	// in a Cluster it may have asked the one master that is down.
 	var refusal error
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		var second redis.UniversalClient
-		if second, refusal = daemon.Connect(ctx, storage.Redis); refusal == nil {
+		second, err := daemon.Connect(ctx, storage.Redis)
+		refusal = err
+		if err == nil {
 			_ = second.Close() // It has only pinged.
 		}
 	})
@@ -63,7 +67,8 @@ func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
 func (r *redisFacts) openNamespace(ctx context.Context) {
 	options := r.StoreOptions()
 	options.Durability = redisstore.Durability{Memory: true} // Any other level may write, or refuse the server.
-	if r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, options); r.openErr == nil {
+	r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, options)
+	if r.openErr == nil {
 		// A master that doesn't answer has a finding of its own.
 		r.safety, _ = r.store.Safety(ctx)
 		r.restarted, _ = r.store.RestartedFromSnapshot(ctx)
@@ -117,27 +122,27 @@ func (r *redisFacts) judgeAnswers() (findings []health.Finding) {
 	return findings
 }
 
-// judgeSubject gives the masters' findings on a subject, or else what well says of each.
+// judgeSubject gives the masters' findings on a subject, or else describes each with well.
 func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well func(*redischeck.Master) string) (findings []health.Finding) {
-	var praise []string
+	var healthy []string
 	for i := range r.masters {
 		m := &r.masters[i]
 		if !m.Reports(subject) {
 			findings = append(findings, health.NotChecked.Finding("%s didn't tell %s", m.Name, what))
-		} else if text := well(m); !slices.Contains(praise, text) {
-			praise = append(praise, text)
+		} else if text := well(m); !slices.Contains(healthy, text) {
+			healthy = append(healthy, text)
 		}
-		for _, amiss := range m.Judge(redischeck.Needs{Durability: r.Durability, AllowEviction: r.AllowEviction}) {
+		for _, fault := range m.Judge(redischeck.Needs{Durability: r.Durability, AllowEviction: r.AllowEviction}) {
 			status := health.Warning
-			if amiss.Fatal || amiss.Halting {
+			if fault.Fatal || fault.Halting {
 				status = health.Problem
 			}
-			if amiss.Subject == subject {
-				findings = append(findings, fromText(status, amiss.Text, ""))
+			if fault.Subject == subject {
+				findings = append(findings, fromText(status, fault.Text, ""))
 			}
 		}
 	}
-	return health.OrOK(findings, "%s", health.Some(praise))
+	return health.OrOK(findings, "%s", health.Some(healthy))
 }
 
 func (r *redisFacts) judgeNamespace() []health.Finding {

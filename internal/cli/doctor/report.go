@@ -21,7 +21,7 @@ func fromText(status health.Status, text, otherFix string) health.Finding {
 	return health.Finding{Status: status, Detail: cause, Fix: cmp.Or(fix, otherFix)}
 }
 
-// check names a check's findings, and keeps the worst of them.
+// check labels findings with their check's name, sorts them worst first, and bounds their number.
 func check(name string, findings []health.Finding) []health.Finding {
 	findings = slices.SortedStableFunc(slices.Values(findings), func(a, b health.Finding) int { return cmp.Compare(b.Status, a.Status) })
 	if len(findings) > maxFindings+1 {
@@ -50,7 +50,7 @@ func (g *grouping) add(topic string, finding health.Finding) {
 	g.topics[finding] = append(g.topics[finding], topic)
 }
 
-// described puts before each finding the names of its topics, and what describe says of them.
+// described returns the findings, each starting with its topics and what describe says of them.
 func (g *grouping) described(describe func(topics []string) string) []health.Finding {
 	findings := slices.Clone(g.findings)
 	for i, finding := range findings {

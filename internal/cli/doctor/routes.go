@@ -21,7 +21,7 @@ func routeOf(routes []destination.Route, topic string) *destination.Route {
 }
 
 // waiting lists the topics that have messages yet to be sent, the most overdue first.
-func (l *look) waiting() []string {
+func (l *snapshot) waiting() []string {
 	topics := l.mostOverdue()
 	for _, topic := range slices.Sorted(maps.Keys(l.stats.Topics)) {
 		if l.unsent(topic) == 0 && l.stats.Topics[topic].Scheduled > 0 {
@@ -59,7 +59,7 @@ func (f *facts) reaches(topic string) (reaches []destination.Reach) {
 	return reaches
 }
 
-// obstacle returns what stops all of a topic's messages, by the config and as seen from here.
+// obstacle returns what stops all of a topic's messages, by the config and this machine's probes.
 func (f *facts) obstacle(topic string) (health.Finding, bool) {
 	if !f.config.knowsRoutes() {
 		return health.Finding{}, false
@@ -74,7 +74,7 @@ func (f *facts) obstacle(topic string) (health.Finding, bool) {
 // judgeDestinations returns the checks of every kind of destination.
 func (f *facts) judgeDestinations() (findings []health.Finding) {
 	var reported []overview.Broker
-	if f.backlog.hasCluster() {
+	if f.backlog.hasOverview() {
 		reported = f.backlog.last.cluster.Brokers
 	}
 	for i, kind := range destination.Kinds() {
@@ -92,6 +92,7 @@ func (f *facts) judgeDestinations() (findings []health.Finding) {
 	return findings
 }
 
+// judgeRoutes finds the topics whose waiting messages have nowhere to go.
 func (f *facts) judgeRoutes() []health.Finding {
 	switch {
 	case !f.config.knowsRoutes():

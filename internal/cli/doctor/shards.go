@@ -16,8 +16,8 @@ func (f *facts) judgeShards() []health.Finding {
 	if b.last == nil {
 		return f.noSource()
 	}
-	if !b.hasCluster() {
-		return unread("the nodes", b.last.clusterErr)
+	if !b.hasOverview() {
+		return judgeReadError("the nodes", b.last.clusterErr)
 	}
 	cluster := b.last.cluster
 	switch unowned := b.unowned(); {
@@ -39,8 +39,8 @@ func (f *facts) noSource() []health.Finding {
 	return health.NotChecked.Only("needs the namespace in Redis, or a node")
 }
 
-// unread judges a failure to read the namespace. Only a token that covers too little is no problem.
-func unread(what string, err error) []health.Finding {
+// judgeReadError judges a failure to read the namespace. Only a token that covers too little is no problem.
+func judgeReadError(what string, err error) []health.Finding {
 	refusal, refused := errors.AsType[*wire.Problem](err)
 	switch {
 	case refused && refusal.Status == http.StatusUnauthorized:

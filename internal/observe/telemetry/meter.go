@@ -15,7 +15,8 @@ var (
 	requestBuckets  = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
 )
 
-// Meter counts what one node does. It is a store's observer, and wraps a scheduler's sender.
+// Meter counts what one node does. The store reports to it as its observer, and [Meter.Sender]
+// measures the scheduler's sends.
 type Meter struct {
 	identity overview.Identity
 	started  time.Time
@@ -25,11 +26,11 @@ type Meter struct {
 	lateness, roundTrips          prometheus.Histogram
 	sends                         *prometheus.HistogramVec
 	topics                        topics
-	// totals are over all topics, for the reports.
+	// totals are over all topics, for [Meter.Report].
 	totals struct{ accepted, cancelled, failed atomic.Uint64 }
 
 	mu sync.Mutex
-	// node is empty until the first report.
+	// node is this node's id, which the store gives with the first report.
 	node     string
 	readings []reading
 }
@@ -63,7 +64,7 @@ func (m *Meter) Collectors(store Store) []prometheus.Collector {
 	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newSafetyCollector(store)}
 }
 
-// Accepted is for the store.
+// Accepted counts messages that were stored.
 func (m *Meter) Accepted(topic string, count int) {
 	if count > 0 { // A topic whose messages are all refused gets no label.
 		m.topic(topic).accepted.Add(float64(count))
@@ -71,13 +72,13 @@ func (m *Meter) Accepted(topic string, count int) {
 	}
 }
 
-// Cancelled is for the store.
+// Cancelled counts messages that were cancelled.
 func (m *Meter) Cancelled(topic string, count int) {
 	m.topic(topic).cancelled.Add(float64(count))
 	m.totals.cancelled.Add(uint64(count))
 }
 
-// RoundTrip is for the store.
+// RoundTrip records the time of one call to Redis.
 func (m *Meter) RoundTrip(took time.Duration) {
 	m.roundTrips.Observe(took.Seconds())
 }

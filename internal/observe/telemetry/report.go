@@ -34,10 +34,11 @@ func (m *Meter) read() reading {
 	return r
 }
 
-// Report is for the store. It returns an [overview.Report].
+// Report returns an [overview.Report] as JSON. The store keeps it in Redis, so that any node can
+// show the rates and the health of all.
 func (m *Meter) Report(node string, redisNow time.Time) []byte {
 	from, to := m.window(node)
-	// A node that has just started would otherwise make a great rate of its first message.
+	// A node that has just started would otherwise show a huge rate for its first message.
 	seconds := max(to.at.Sub(from.at), readingGap).Seconds()
 	last := len(latenessBuckets) - 1
 	brokers := m.brokers()
@@ -55,14 +56,16 @@ func (m *Meter) Report(node string, redisNow time.Time) []byte {
 	var lower uint64
 	for i, bound := range latenessBuckets {
 		if within := to.lateness[i] - from.lateness[i]; within > lower {
-			report.Lateness, lower = append(report.Lateness, overview.Bucket{UpToMs: bound * 1000, Count: within - lower}), within
+			report.Lateness = append(report.Lateness, overview.Bucket{UpToMs: bound * 1000, Count: within - lower})
+			lower = within
 		}
 	}
 	text, _ := json.Marshal(report) // It holds nothing that JSON can't.
 	return text
 }
 
-// window takes a reading, and returns it with the latest that is a whole window older, or else the first.
+// window takes a reading, and returns it with the one from which rates are counted: the latest that
+// is at least [overview.Window] older, or else the first.
 func (m *Meter) window(node string) (from, to reading) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -8,7 +8,7 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// Sender returns one that measures each attempt. Lateness is by now, which should be Redis's clock.
+// Sender wraps a sender to measure each attempt. now should be Redis's clock, which set the due times.
 func (m *Meter) Sender(sender scheduler.Sender, now func() time.Time) scheduler.Sender {
 	return meteredSender{sender, m, now}
 }

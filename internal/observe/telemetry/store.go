@@ -16,8 +16,8 @@ import (
 const (
 	// scrapeTimeout is within the 10 s that Prometheus waits by default.
 	scrapeTimeout = 8 * time.Second
-	// Counting thousands of topics takes Redis seconds. So a count that was slow
-	// is used again, even if it failed, for so many times as long as it took.
+	// Counting thousands of topics takes Redis seconds. So the result of a count that took over
+	// slowCount is reused, even if it failed, for restAfterCount times as long as it took.
 	slowCount      = 100 * time.Millisecond
 	restAfterCount = 20
 )

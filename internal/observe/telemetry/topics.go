@@ -32,15 +32,17 @@ type topics struct {
 	byLabel map[string]*topicSeries
 }
 
-// find returns nil if the topic's label is new.
+// find returns the topic's label, and its series or nil if it has none yet. The caller holds mu.
 func (t *topics) find(topic string) (label string, series *topicSeries) {
-	if series = t.byLabel[topic]; series == nil && len(t.byLabel) >= maxTopicLabels {
+	series = t.byLabel[topic]
+	if series == nil && len(t.byLabel) >= maxTopicLabels {
 		return otherTopics, t.byLabel[otherTopics]
 	}
 	return topic, series
 }
 
-// topic starts all of a label's series at once, so that Prometheus sees its first failure as an increase.
+// topic returns a topic's counters. It creates them all at once, at zero, so that Prometheus sees
+// the first failure as an increase.
 func (m *Meter) topic(topic string) *topicSeries {
 	t := &m.topics
 	t.mu.RLock()

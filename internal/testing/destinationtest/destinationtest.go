@@ -80,8 +80,8 @@ func Run(t *testing.T, subject Subject) {
 	run(t, subject, faultCases)
 }
 
-// RunWithoutFaults is for a real broker, which can't be told how to answer. The subject's Serve
-// calls receive for each message that a consumer reads, and ignores the answer.
+// RunWithoutFaults is for a real broker, or anything else that can't be told how to answer. The
+// subject's Serve calls receive for each message that it reads back, and ignores the answer.
 func RunWithoutFaults(t *testing.T, subject Subject) { run(t, subject, cases) }
 
 func run(t *testing.T, subject Subject, tests map[string]func(*fixture)) {
