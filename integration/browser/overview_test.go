@@ -18,7 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/testing/servers"
 )
 
-// hourToChart takes the focus past Day, Month and List them.
+// hourToChart is the keys that move the focus from the button Hour, past Day, Month and List them, to the chart.
 const hourToChart = "\t\t\t\t"
 
 func TestABurstIsSeenBeforeItComesAndLeadsToItsMessages(t *testing.T) {

@@ -25,7 +25,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save a picture of every page in this `folder`")
 
-// A view is a place, perhaps a button to click there, and what it then shows on an empty site and on a busy one.
+// A view is a page's URL, perhaps a button to click there, and what the page then shows on an empty site and on a busy one.
 type view struct{ name, place, button, whenEmpty, whenBusy string }
 
 var views = []view{
@@ -153,7 +153,7 @@ func fillShop(s *site) {
 	s.awaitDead(42)
 }
 
-// trade submits at a steady pace until the rates no longer count the filling of the shop.
+// trade submits at a steady pace, until fillShop's burst has left the window that the rates are measured over.
 func trade(s *site) {
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()

@@ -47,8 +47,8 @@ func TestDamagedRecordsSayWhatToDo(t *testing.T) {
 	s := newSite(t)
 	s.call("PUT /v1/schedules/nightly", `{"cron":"@yearly","message":{"topic":"reports","body":"x"}}`)
 	s.submit(`{"topic":"orders","id":"m","body":"x","delay":"1h"}`)
-	s.damage("schedules", "nightly")
-	s.damage("records", "m")
+	s.corrupt("schedules", "nightly")
+	s.corrupt("records", "m")
 	b := s.open("#/message?id=m")
 	b.see("Its record in Redis is damaged", "dead letter when it is due")
 

@@ -132,8 +132,8 @@ func (s *site) awaitDead(count int) {
 	servers.WaitFor(s.t, "the dead letters", func() bool { return s.counts().Dead == count })
 }
 
-// damage overwrites a field in each of the node's hashes of one kind that has it.
-func (s *site) damage(hashes, field string) {
+// corrupt overwrites a field in each of the node's hashes of one kind that has it.
+func (s *site) corrupt(hashes, field string) {
 	s.t.Helper()
 	ctx, admin := s.t.Context(), s.redis.Admin
 	for _, key := range admin.Keys(ctx, "*:"+hashes).Val() {

@@ -33,7 +33,7 @@ type tab struct {
 	ctx context.Context
 }
 
-// openTab shows a place, such as "#/topics". Any exception, violation of the
+// openTab shows a page, such as "#/topics". Any exception, violation of the
 // content security policy or use of the page's console fails the test.
 func openTab(t *testing.T, base, place string) *tab {
 	t.Helper()
@@ -155,7 +155,7 @@ func (b *tab) focusIsOn(name string) {
 	b.await(script("probe.focused() === %s", name))
 }
 
-// visit goes to a place as a link would, and returns once the last page has gone.
+// visit goes to a page as a link would, and returns once the last page has gone.
 func (b *tab) visit(place string) {
 	b.t.Helper()
 	eval[bool](b, script(`new Promise((shown) => {

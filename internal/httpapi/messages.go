@@ -63,12 +63,14 @@ func (s *server) cancel(ctx context.Context, w http.ResponseWriter, r request) e
 
 func cancelOptions(query url.Values) (options message.CancelOptions, err error) {
 	if query.Has("force") {
-		if options.Force, err = strconv.ParseBool(query.Get("force")); err != nil {
+		options.Force, err = strconv.ParseBool(query.Get("force"))
+		if err != nil {
 			return options, wire.Invalid("force", "%.64q is neither true nor false; write force=true", query.Get("force"))
 		}
 	}
 	if query.Has("remember") {
-		if options.Remember, err = message.ParseDuration(query.Get("remember")); err != nil {
+		options.Remember, err = message.ParseDuration(query.Get("remember"))
+		if err != nil {
 			return options, wire.Invalid("remember", "%v", err)
 		}
 		if options.Remember == 0 {
@@ -91,7 +93,8 @@ func (s *server) list(ctx context.Context, w http.ResponseWriter, r request) err
 		return err
 	}
 	query.Cursor = r.query.Get("cursor")
-	if query.Limit, err = r.pageSize(); err != nil {
+	query.Limit, err = r.pageSize()
+	if err != nil {
 		return err
 	}
 	page, err := r.caller.intake.List(ctx, query)

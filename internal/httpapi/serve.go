@@ -53,12 +53,14 @@ func (s *server) handler(route route) http.HandlerFunc {
 func (s *server) serve(route *route, w http.ResponseWriter, httpRequest *http.Request) (err error) {
 	r := request{Request: httpRequest, body: new(heldBody)}
 	if route.role != anyone {
-		if r.caller, err = s.authorize(route, w, r.Request); err != nil {
+		r.caller, err = s.authorize(route, w, r.Request)
+		if err != nil {
 			return err
 		}
 		r.body.budget = &r.caller.bodies
 	}
-	if r.query, err = parseQuery(r.URL.RawQuery, route.params); err != nil {
+	r.query, err = parseQuery(r.URL.RawQuery, route.params)
+	if err != nil {
 		return err
 	}
 	defer r.body.release()

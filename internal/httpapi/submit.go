@@ -98,7 +98,8 @@ func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) 
 		defer r.caller.loads.release(messageLoadBytes)
 	}
 	if !m.HasOrderKey {
-		if m.OrderKey, err = r.orderKeyOf(ctx, ref); err != nil {
+		m.OrderKey, err = r.orderKeyOf(ctx, ref)
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,8 @@ func (d *draft) setDue(field string, v jsontext.Value) (err error) {
 		return fmt.Errorf("%s is given too; give exactly one of delay, delay_ms, at and at_ms", d.TimeField)
 	}
 	d.TimeField = TimeField(field)
-	if d.Due, err = decodeDue(field, v); err != nil {
+	d.Due, err = decodeDue(field, v)
+	if err != nil {
 		return err
 	}
 	// It is validated now, while an error can still name the right one of the four fields.
