@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
@@ -21,6 +23,17 @@ func TestATopicIsPausedLimitedAndResumed(t *testing.T) {
 			"GET /v1/stats", "")
 		answers(`{"topic":"a|b","paused":false,"per_second":0}`, "PUT /v1/topics/a%7Cb/limit", `{"per_second":0}`)
 		assert.NotContains(n, n.expect(200, "GET /v1/stats", "").fields, "controls")
+	})
+}
+
+func TestATopicMayHoldADot(t *testing.T) {
+	withNode(t, func(n *node) {
+		n.useTokens(newToken("events", access.Admin, "orders.*"))
+		n.as(newToken("events", access.Admin, "orders.*")).expect(201, "POST /v1/messages", messageOn("orders.created", "o1"))
+		n.expect(201, "PUT /v1/schedules/s", `{"cron":"@daily","message":{"topic":"orders.created","body":"hi"}}`)
+		assert.Len(n, n.expect(200, "GET /v1/messages?topic=orders.created", "").fields["messages"], 1)
+		assert.Equal(n, "orders.created", n.expect(200, "POST /v1/topics/orders.created/pause", "").fields["topic"])
+		n.expect(403, "POST /v1/messages", messageOn("orders-created", "o1")) // A pattern's dot is no wildcard.
 	})
 }
 
