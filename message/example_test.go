@@ -17,7 +17,7 @@ func ExampleMessage_Validate() {
 	}
 	fmt.Println(m.Validate())
 
-	m.Properties = map[string]string{"DELAY": "3"}
+	m.Properties = map[string]string{"DELAYD_ID": "3"}
 	if invalid, ok := errors.AsType[*message.InvalidError](m.Validate()); ok {
 		fmt.Println("the fault is in", invalid.Field)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
@@ -47,7 +48,7 @@ func withNode(t *testing.T, test func(n *node)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &node{T: t, redis: redistest.Server(t)}
 		var err error
-		n.store, err = whole.Open(t.Context(), redistest.Client(t, n.redis), redisstore.Options{Shards: 1, Check: needsBody})
+		n.store, err = whole.Open(t.Context(), redistest.Client(t, n.redis), redisstore.Options{Shards: 1, Check: checkAsRocketMQ})
 		require.NoError(t, err)
 		n.useTokens()
 		test(n)
@@ -94,12 +95,12 @@ func bearing(secret string, r *http.Request) *http.Request {
 	return r
 }
 
-// needsBody stands for a destination's own refusals.
-func needsBody(m *message.Message) error {
+// checkAsRocketMQ stands for a destination's own refusals.
+func checkAsRocketMQ(m *message.Message) error {
 	if len(m.Body) == 0 {
 		return wire.Invalid("body", "it is empty")
 	}
-	return nil
+	return convert.CheckLabels(m)
 }
 
 // answer is a response, with the fields of its JSON.

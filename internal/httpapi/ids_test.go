@@ -51,7 +51,7 @@ func TestABadTopicBesideAnIDChangesNothing(t *testing.T) {
 		n.as(adminToken).submit(`"id":"o1"`)
 		for method, body := range map[string]string{"GET": "", "PUT": order(), "PATCH": `{"delay":"0s"}`, "DELETE": ""} {
 			n.as(adminToken).expectProblem(400, "invalid_field", "no value", method+" /v1/messages/o1?topic=", body)
-			n.expectProblem(400, "invalid_field", "topic", method+" /v1/messages/o1?topic=a.b", body)
+			n.expectProblem(400, "invalid_field", "topic", method+" /v1/messages/o1?topic=a*b", body)
 			n.as(mailToken).expectProblem(403, "forbidden", "only mail-*, sms", method+" /v1/messages/o1?topic=orders", body)
 		}
 		n.expectProblem(403, "forbidden", "only mail-*, sms", "POST /v1/messages/cancel", `{"ids":["o1"],"topic":"orders"}`)

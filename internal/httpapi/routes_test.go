@@ -51,7 +51,7 @@ func TestNoQueryParameterIsIgnored(t *testing.T) {
 			"GET /v1/messages?limit=1001":                     "limit: ",
 			"GET /v1/messages?state=delivered":                "state: ",
 			"GET /v1/messages?cursor=junk":                    "cursor: ",
-			"GET /v1/messages?topic=a.b":                      "topic: ",
+			"GET /v1/messages?topic=a*b":                      "topic: ",
 			"GET /v1/stats?topic=orders":                      "topic: unknown query parameter",
 			"POST /v1/topics/orders/purge?dry_run=true":       "dry_run: unknown query parameter",
 			"DELETE /v1/messages/o1?orderKey=a":               "did you mean order_key?",

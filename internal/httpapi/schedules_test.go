@@ -88,7 +88,7 @@ func TestABadScheduleIsRefusedByItsField(t *testing.T) {
 			hourlyOn("t", `"end_at":"0001-01-01T00:00:00Z"`):            "end_at: 0001-01-01T00:00:00Z is before 1970",
 			hourlyOn("t", `"max_runs":0`):                               "max_runs: it must be a whole number",
 			hourlyOn("t", `"max_runs":1.5`):                             "max_runs: it must be a whole number",
-			hourlyOn("a.b"):                                             "message.topic: ",
+			hourlyOn("a*b"):                                             "message.topic: ",
 			sending(`"body":"hi"`):                                      "message.topic: it is missing",
 			sending(`"topic":"t"`):                                      "message.body: it is empty",
 			sending(`"topic":"t","bdoy":"hi"`):                          "message.bdoy: unknown field; did you mean body?",

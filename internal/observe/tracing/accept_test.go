@@ -56,7 +56,7 @@ func TestARefusalsSpanQuotesNothingOfTheMessage(t *testing.T) {
 	collector := otlptest.Start(t)
 	st := openStore(t, startTracer(t, collector.URL, "", quiet))
 	badTopic, badKey, conflict := order("marked\xff", sampled), order("b", sampled), order("c", sampled)
-	badTopic.Topic, badKey.Keys, conflict.Body = "marked \xff", []string{"marked key"}, []byte("marked")
+	badTopic.Topic, badKey.Keys, conflict.Body = "marked \xff", []string{"marked\nkey"}, []byte("marked")
 	st.Submit(t.Context(), order("c", ""), badTopic, badKey, conflict)
 	st.Tracer.Stop()
 

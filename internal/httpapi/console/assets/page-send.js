@@ -46,7 +46,7 @@ export function sendPage(params) {
     h('details', {}, h('summary', {}, 'More fields'), h('div', { class: 'stack' },
       h('div', { class: 'fields' },
         field('Id', id, 'delayd makes one if this is empty.'), field('Order key', orderKey, 'Messages with one key arrive in order.'),
-        field('Tag', tag), field('Keys', keys, 'With spaces between them.'), field('Flag', flag, 'RocketMQ’s, a whole number.'),
+        field('Tag', tag), field('Keys', keys, 'With spaces between them.'), field('Flag', flag, 'A whole number.'),
         field('Time to live', ttl, 'After its due time, as in 10m.')),
       field('Properties', properties, 'One name=value a line.'))),
     outcome,
