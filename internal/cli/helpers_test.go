@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -95,7 +96,8 @@ func (s shell) start(t *testing.T, args ...string) *command {
 	c.wait = sync.OnceValue(func() int { return <-done })
 	go func() {
 		done <- Run(ctx, Process{
-			Args: append([]string{"delayd"}, args...), Environ: s.environ, Stdin: s.stdin, Stdout: &c.stdout, Stderr: &c.stderr,
+			Args: append([]string{"delayd"}, args...), Environ: s.environ, Stdin: cmp.Or[io.Reader](s.stdin, strings.NewReader("")),
+			Stdout: &c.stdout, Stderr: &c.stderr,
 		})
 	}()
 	t.Cleanup(func() { c.wait() })
