@@ -18,17 +18,18 @@ import (
 
 // batch is the messages of one send, of which at least one is delayed.
 type batch struct {
-	// all are the caller's own. Once a batch is made, only their retry notes are touched.
+	// all are the caller's messages. Once a batch is made, only their propertyRetryNote is touched.
 	all []*primitive.Message
-	// places has the index in all of each of delayed.
-	places  []int
+	// indexes has the index in all of each of delayed.
+	indexes []int
 	delayed []message.Message
-	// plain are copies, since a producer puts its namespace into the topics of
-	// what it sends. On a retry, the batch would have two topics.
+	// plain are copies of those with no delay. The wrapped producer puts its namespace into the topics
+	// of what it sends, so with the originals a retry of the batch would have two topics.
 	plain []*primitive.Message
 }
 
-// split checks all the messages before any is sent. It returns nil if none is delayed.
+// split sorts the messages into delayed and plain, and checks them all before any is sent. It returns
+// nil if none is delayed.
 func (p *Producer) split(messages []*primitive.Message) (*batch, error) {
 	var b batch
 	for i, m := range messages {
@@ -37,7 +38,7 @@ func (p *Producer) split(messages []*primitive.Message) (*batch, error) {
 		}
 		due, err := convert.Due(m, p.levels)
 		if err != nil {
-			return nil, locate(err, i, len(messages))
+			return nil, withIndex(err, i, len(messages))
 		}
 		if due == (message.Due{}) {
 			continue
@@ -47,9 +48,9 @@ func (p *Producer) split(messages []*primitive.Message) (*batch, error) {
 		}
 		converted, err := p.convert(m, due)
 		if err != nil {
-			return nil, locate(err, i, len(messages))
+			return nil, withIndex(err, i, len(messages))
 		}
-		b.places, b.delayed = append(b.places, i), append(b.delayed, converted)
+		b.indexes, b.delayed = append(b.indexes, i), append(b.delayed, converted)
 	}
 	if len(b.delayed) == 0 {
 		return nil, nil
@@ -58,7 +59,7 @@ func (p *Producer) split(messages []*primitive.Message) (*batch, error) {
 		if m.Topic != messages[0].Topic {
 			return nil, mqerrors.ErrMultipleTopics
 		}
-		if _, delayed := slices.BinarySearch(b.places, i); !delayed {
+		if _, delayed := slices.BinarySearch(b.indexes, i); !delayed {
 			b.plain = append(b.plain, clone(m))
 		}
 	}
@@ -84,26 +85,27 @@ func (p *Producer) submit(ctx context.Context, b *batch, result *primitive.SendR
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	deliveryIDs := make([]string, len(b.all))
-	for i, answer := range p.submitSettled(ctx, b.delayed) {
+	for i, answer := range p.submitPastOwnDelivery(ctx, b.delayed) {
 		if answer.Err != nil {
-			return fmt.Errorf("submitting to delayd: %w", locate(answer.Err, b.places[i], len(b.all)))
+			return fmt.Errorf("submitting to delayd: %w", withIndex(answer.Err, b.indexes[i], len(b.all)))
 		}
-		deliveryIDs[b.places[i]] = answer.DeliveryID
+		deliveryIDs[b.indexes[i]] = answer.DeliveryID
 	}
 	result.MsgID = strings.Join(deliveryIDs, ",")
 	return nil
 }
 
-// submitSettled asks again while a message that a consumer sends back, under the same id, may only
-// be in conflict with its own delivery. A consumer can have it before delayd has the broker's answer.
-func (p *Producer) submitSettled(ctx context.Context, messages []message.Message) []message.Result {
+// submitPastOwnDelivery submits, and tries again for a while if a message that a consumer sends back
+// conflicts with its id. The conflict may be with its own delivery: a consumer can have a message before
+// delayd has the broker's answer.
+func (p *Producer) submitPastOwnDelivery(ctx context.Context, messages []message.Message) []message.Result {
 	const tries, pause = 20, 100 * time.Millisecond
 	for try := 1; ; try++ {
-		results, unsettled := p.delayd.SubmitBatch(ctx, messages), false
+		results, mayClear := p.delayd.SubmitBatch(ctx, messages), false
 		for i, result := range results {
-			unsettled = unsettled || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[convert.PropertyResends] != ""
+			mayClear = mayClear || errors.Is(result.Err, message.ErrConflict) && messages[i].Properties[convert.PropertyResends] != ""
 		}
-		if !unsettled || try == tries || ctx.Err() != nil {
+		if !mayClear || try == tries || ctx.Err() != nil {
 			return results
 		}
 		time.Sleep(pause)
@@ -121,12 +123,12 @@ func (p *Producer) sendPlain(ctx context.Context, b *batch) (primitive.SendStatu
 	return result.Status, nil
 }
 
-// result is that of a batch that has yet to succeed. OffsetMsgID is where a
-// broker puts its own handle on a message, so delayd's ids go there.
+// result returns that of a batch that has yet to succeed. OffsetMsgID is where a broker puts its own
+// handle on a message, so delayd's ids go there, for [IDs] to read.
 func (b *batch) result() *primitive.SendResult {
 	ids := make([]string, len(b.all))
 	for i := range b.delayed {
-		ids[b.places[i]] = url.PathEscape(b.delayed[i].ID) // which escapes commas
+		ids[b.indexes[i]] = url.PathEscape(b.delayed[i].ID) // which escapes commas
 	}
 	return &primitive.SendResult{
 		Status:       primitive.SendUnknownError,
@@ -136,8 +138,8 @@ func (b *batch) result() *primitive.SendResult {
 	}
 }
 
-// locate says which message of a batch an error is about.
-func locate(err error, index, count int) error {
+// withIndex says which message of a batch an error is about.
+func withIndex(err error, index, count int) error {
 	if count == 1 {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// This makes a message an order to the broker's timer, to delete another.
+// propertyTimerDelete makes a message a request to the broker's timer, to delete another message.
 const propertyTimerDelete = "TIMER_DEL_UNIQKEY"
 
 // convert returns m as delayd takes it, sharing no memory with it.

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// This is not DELAYD_ID, which every delivery has. A consumer that sends one
-	// again, to retry it later, gets a new id unless it asks for the old one.
+	// propertyChosenID holds the id from [WithID]. It is not DELAYD_ID, which every delivery has: a
+	// consumer that sends a delivery again, to retry it later, gets a new id unless it asks for the old.
 	propertyChosenID = "DELAYD_CHOSEN_ID"
-	// This holds the fingerprint of a message whose send failed, and then its id.
+	// propertyRetryNote is left on a message whose send failed: its [fingerprint], and then its id.
 	propertyRetryNote = "DELAYD_RETRY_NOTE"
 
 	// resultBroker marks a result that has ids, and stands in its MessageQueue.
@@ -62,7 +62,7 @@ func (b *batch) assignIDs() {
 	for i := range b.delayed {
 		m := &b.delayed[i]
 		// Removing is atomic, so of two sends of one message only one is the retry.
-		note := b.all[b.places[i]].RemoveProperty(propertyRetryNote)
+		note := b.all[b.indexes[i]].RemoveProperty(propertyRetryNote)
 		if m.ID == "" && note != "" {
 			if id, unchanged := strings.CutPrefix(note, fingerprint(m)); unchanged {
 				m.ID = id
@@ -74,15 +74,15 @@ func (b *batch) assignIDs() {
 	}
 }
 
-// noteIDs readies the caller's messages for a retry.
+// noteIDs leaves its id on each of the caller's delayed messages, for a retry to use.
 func (b *batch) noteIDs() {
 	for i := range b.delayed {
 		m := &b.delayed[i]
-		b.all[b.places[i]].WithProperty(propertyRetryNote, fingerprint(m)+m.ID)
+		b.all[b.indexes[i]].WithProperty(propertyRetryNote, fingerprint(m)+m.ID)
 	}
 }
 
-// fingerprint tells a retry from a message that was changed and used for something new.
+// fingerprint hashes a message, to tell a retry from one that was changed and used for something new.
 func fingerprint(m *message.Message) string {
 	delay, _ := m.Due.Delay()
 	at, _ := m.Due.Time()

@@ -85,7 +85,7 @@ type Producer struct {
 	topicPrefix string
 	// slots bounds the calls of SendAsync that wait for delayd.
 	slots *semaphore.Weighted
-	sends *inFlight
+	sends inFlight
 }
 
 // New wraps a producer, which may have been started already. It connects to nothing.
@@ -106,7 +106,6 @@ func New(wrapped rocketmq.Producer, delayd Submitter, options Options) (*Produce
 		delayd: delayd,
 		levels: slices.Clone(options.Levels),
 		slots:  semaphore.NewWeighted(int64(cmp.Or(options.MaxInFlight, DefaultMaxInFlight))),
-		sends:  newInFlight(),
 	}
 	if len(p.levels) == 0 {
 		p.levels = protocol.DefaultDelayLevels()

@@ -9,7 +9,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// attempt is one call of Send.
+// attempt is one call of [Destination.Send]: it assigns a batch to queues, and runs a [worker] for each.
 type attempt struct {
 	topic  *topic
 	batch  []message.Delivery
@@ -18,33 +18,34 @@ type attempt struct {
 	refusals map[int]error
 
 	mu sync.Mutex
-	// doubts has the failure of each message that is being sent again although a broker may have it.
-	doubts map[int]message.Outcome
+	// maybeSent has, by index, the failure of each message that is being sent again although a broker
+	// may have stored it.
+	maybeSent map[int]message.Outcome
 }
 
-// doubt notes that the messages may have been stored, whatever their later requests say.
-func (a *attempt) doubt(outcome message.Outcome, indexes []int) {
+// noteMaybeSent records that the messages may have been stored, whatever their later requests say.
+func (a *attempt) noteMaybeSent(outcome message.Outcome, indexes []int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.doubts == nil {
-		a.doubts = map[int]message.Outcome{}
+	if a.maybeSent == nil {
+		a.maybeSent = map[int]message.Outcome{}
 	}
 	for _, i := range indexes {
-		a.doubts[i] = outcome
+		a.maybeSent[i] = outcome
 	}
 }
 
-// reportWithDoubts passes an outcome on, with MaybeSent for the messages in doubt.
-func (a *attempt) reportWithDoubts(outcome message.Outcome, indexes ...int) {
+// reportOutcome passes an outcome on, and sets MaybeSent for the messages in a.maybeSent.
+func (a *attempt) reportOutcome(outcome message.Outcome, indexes ...int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.doubts == nil || outcome.Verdict == message.Accepted {
+	if a.maybeSent == nil || outcome.Verdict == message.Accepted {
 		a.report(outcome, indexes...)
 		return
 	}
 	for _, i := range indexes {
 		own := outcome
-		if earlier, inDoubt := a.doubts[i]; inDoubt {
+		if earlier, maybeSent := a.maybeSent[i]; maybeSent {
 			if outcome.Verdict == message.Skipped { // It was tried, but nothing says that it is at fault.
 				own = message.Outcome{Verdict: message.Unavailable, Endpoint: earlier.Endpoint, Err: earlier.Err}
 			}
@@ -54,58 +55,59 @@ func (a *attempt) reportWithDoubts(outcome message.Outcome, indexes ...int) {
 	}
 }
 
-// failures are the brokers that have turned some messages away in this attempt.
-type failures map[*broker]message.Outcome
+// rejections are the brokers that certainly did not store a request of this attempt, and why.
+type rejections map[*broker]message.Outcome
 
-// place sends messages to their queues, side by side. What a broker certainly
-// didn't take is placed again without that broker.
-func (a *attempt) place(ctx context.Context, indexes []int, failed failures) {
+// place sends messages to all their queues at once. What a broker certainly did not store is placed
+// again, with that broker counted as down.
+func (a *attempt) place(ctx context.Context, indexes []int, failed rejections) {
 	plan := a.topic.plan(failed)
-	slots := assign(plan, a.batch, indexes)
-	if plan.left != nil {
-		a.topic.keysLeft(plan.left)
+	placements := assign(plan, a.batch, indexes)
+	if plan.movedFrom != nil {
+		a.topic.logKeysMoved(plan.movedFrom)
 	}
-	var lanes sync.WaitGroup
-	for slot, indexes := range slots {
-		l := &lane{attempt: a, slot: slot, reporter: keyorder.New(a.batch, a.reportWithDoubts), partial: plan.anyHealthy(slot.target)}
-		if slot.condition == down {
-			l.settle(slot.trouble, indexes)
+	var workers sync.WaitGroup
+	for placement, indexes := range placements {
+		w := &worker{attempt: a, placement: placement, reporter: keyorder.New(a.batch, a.reportOutcome), partial: plan.anyHealthy(placement.target)}
+		if placement.condition == down {
+			w.finish(placement.cause, indexes)
 			continue
 		}
-		lanes.Go(func() {
-			if l.run(ctx, indexes); len(l.stranded) > 0 {
-				more := failures{slot.broker: l.strandedBy}
+		workers.Go(func() {
+			w.run(ctx, indexes)
+			if len(w.unsent) > 0 {
+				more := rejections{placement.broker: w.unsentCause}
 				maps.Copy(more, failed)
-				a.place(ctx, l.stranded, more)
+				a.place(ctx, w.unsent, more)
 			}
 		})
 	}
-	lanes.Wait()
+	workers.Wait()
 }
 
-// assign gives each slot the indexes of its messages, in batch order. Those
-// with no order key stay together until they fill a request, and only then
-// move to the next queue, because a request costs far more than a message.
-func assign(plan *plan, batch []message.Delivery, indexes []int) map[slot][]int {
-	type turn struct {
-		slot
+// assign returns the indexes of the messages for each queue, in batch order. Those with no order key
+// stay together until they fill a request, and only then move to the next queue, because a request costs
+// far more than a message.
+func assign(plan *plan, batch []message.Delivery, indexes []int) map[placement][]int {
+	type openRequest struct {
+		placement
 		freeBytes int
 	}
-	slots, turns := map[slot][]int{}, map[string]*turn{}
+	placements, open := map[placement][]int{}, map[string]*openRequest{}
 	for _, i := range indexes {
 		d := &batch[i]
 		if d.OrderKey != "" {
-			slot := plan.forKey(d.OrderKey)
-			slots[slot] = append(slots[slot], i)
+			placement := plan.forKey(d.OrderKey)
+			placements[placement] = append(placements[placement], i)
 			continue
 		}
-		current, size := turns[d.Room], encodedSize(d)
+		current, size := open[d.Room], encodedSize(d)
 		if current == nil || size > current.freeBytes {
-			current = &turn{plan.forRoom(d.Room), maxRequestBytes}
-			turns[d.Room] = current
+			current = &openRequest{plan.forRoom(d.Room), maxRequestBytes}
+			open[d.Room] = current
 		}
 		current.freeBytes -= size
-		slots[current.slot] = append(slots[current.slot], i)
+		placements[current.placement] = append(placements[current.placement], i)
 	}
-	return slots
+	return placements
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/wait"
 	"github.com/delayd/delayd/message"
 )
 
@@ -21,8 +22,8 @@ const (
 	stallAfter = 2 * time.Second
 )
 
-// broker is one master: its connection, and whether it answers. What it
-// answers may differ by topic, and is each topic's [route] to remember.
+// broker is one master: its connection, and whether it answers at all. Failures that it answers with may
+// differ by topic, so each topic's [route] keeps those, as a [backoff].
 type broker struct {
 	cluster *Cluster
 	name    string
@@ -30,34 +31,35 @@ type broker struct {
 	mu       sync.Mutex
 	client   *remoting.Client
 	failures uint64
-	wantedAt time.Time
-	// outage is nil unless a request has gone unanswered, and every probe since.
-	outage *trouble
-	// abandoned says that the probes ended with no answer, and nothing has tried it since.
+	usedAt   time.Time
+	// outage is set from a request that got no answer until a probe gets one.
+	outage *failureRun
+	// abandoned says that probing was given up with no answer, and no attempt has wanted the broker
+	// since.
 	abandoned bool
 }
 
-// trouble is a run of failures.
-type trouble struct {
+// failureRun is consecutive failures: when the first was, and the outcome of the latest.
+type failureRun struct {
 	since  time.Time
 	latest message.Outcome
 }
 
-func (t *trouble) notSent() error {
+func (t *failureRun) notSent() error {
 	return fmt.Errorf("not sent, because of an earlier failure: %w", t.latest.Err)
 }
 
 // send makes one request, which nothing but the timeout cuts short.
 func (b *broker) send(request *protocol.Frame) message.Outcome {
 	endpoint := b.cluster.qualify(b.name)
-	if !b.cluster.join(&b.cluster.requests) {
+	if !b.cluster.track(&b.cluster.requests) {
 		return unavailable(endpoint, errClosed)
 	}
 	defer b.cluster.requests.Done()
 
 	client := b.connection()
 	response, err := b.call(context.Background(), client, request)
-	outcome := judge(endpoint, response, err)
+	outcome := outcomeOf(endpoint, response, err)
 	if outcome.Verdict == message.Unavailable {
 		b.failed(client, outcome, err == nil)
 	}
@@ -70,6 +72,7 @@ func (b *broker) call(ctx context.Context, client *remoting.Client, request *pro
 	return client.Call(ctx, request)
 }
 
+// failed counts a failure. One with no answer starts an outage, and its probes.
 func (b *broker) failed(client *remoting.Client, outcome message.Outcome, answered bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -77,30 +80,25 @@ func (b *broker) failed(client *remoting.Client, outcome message.Outcome, answer
 	if answered || b.outage != nil || client != b.client {
 		return
 	}
-	outage := &trouble{since: time.Now(), latest: outcome}
+	outage := &failureRun{since: time.Now(), latest: outcome}
 	b.outage = outage
 	b.cluster.log.Warn("a broker is down; it is avoided until it answers a probe", "broker", b.name, "error", outcome.Err)
-	b.cluster.chore(func(ctx context.Context) { b.probe(ctx, client, outage) })
+	b.cluster.goBackground(func(ctx context.Context) { b.probe(ctx, client, outage) })
 }
 
 // probe runs for as long as the outage does. Any answer ends it, even a
 // refusal, since a send would then fail at once and move on.
-func (b *broker) probe(ctx context.Context, client *remoting.Client, outage *trouble) {
+func (b *broker) probe(ctx context.Context, client *remoting.Client, outage *failureRun) {
 	for {
 		_, err := b.call(ctx, client, protocol.Probe())
-		if b.probed(outage, err == nil) {
-			return
-		}
-		select {
-		case <-time.After(probeEvery):
-		case <-ctx.Done():
+		if b.probed(outage, err == nil) || !wait.Sleep(ctx, probeEvery) {
 			return
 		}
 	}
 }
 
-// probed reports whether the probes are over.
-func (b *broker) probed(outage *trouble, answered bool) bool {
+// probed records the result of a probe, and reports whether probing is over.
+func (b *broker) probed(outage *failureRun, answered bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -108,7 +106,7 @@ func (b *broker) probed(outage *trouble, answered bool) bool {
 	case answered:
 		b.cluster.log.Info("a broker answers again", "broker", b.name, "after", time.Since(outage.since).Round(time.Millisecond))
 		b.outage = nil
-	case time.Since(b.wantedAt) > abandonAfter:
+	case time.Since(b.usedAt) > abandonAfter:
 		b.outage, b.abandoned = nil, true
 	}
 	return b.outage != outage
@@ -123,23 +121,20 @@ func (b *broker) moveTo(addr string) {
 		return
 	}
 	closeOld := func(ctx context.Context) {
-		select {
-		case <-time.After(b.cluster.timeout): // Its last request has ended.
-		case <-ctx.Done():
-		}
+		wait.Sleep(ctx, b.cluster.timeout) // By then its last request has ended.
 		old.Close()
 	}
-	if b.cluster.chore(closeOld) {
+	if b.cluster.goBackground(closeOld) {
 		b.cluster.log.Info("a broker has a new address", "broker", b.name, "from", old.Addr(), "to", addr)
 		b.client, b.outage = b.cluster.dialer.NewClient(addr), nil
 	}
 }
 
-// health is asked for by every attempt that could use the broker.
-func (b *broker) health() (outage *trouble, stalled bool) {
+// health is called by every attempt that could use the broker, so it also keeps the probes going.
+func (b *broker) health() (outage *failureRun, stalled bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.wantedAt, b.abandoned = time.Now(), false
+	b.usedAt, b.abandoned = time.Now(), false
 	return b.outage, b.client.Silence() >= stallAfter
 }
 

@@ -22,7 +22,7 @@ import (
 // DefaultTimeout is the default of [ClusterOptions.Timeout].
 const DefaultTimeout = 5 * time.Second
 
-// redialAfter keeps thousands of topics from each dialling a server that is away.
+// redialAfter keeps thousands of topics from each dialling a server that is down.
 const redialAfter = 250 * time.Millisecond
 
 var errClosed = errors.New("the RocketMQ cluster is closed")
@@ -58,18 +58,18 @@ type Cluster struct {
 	nameServers      *remoting.NameServers
 	queueChanges     atomic.Uint64
 	nameServerLostAt atomic.Pointer[time.Time]
-	// These pace the lookups that are made early for a topic in trouble, and for a quiet one whose broker is away.
-	troubledLookups, watchLookups *rate.Limiter
+	// These limit the extra route lookups: for topics with a failing broker, and by [route.watch].
+	failingLookups, watchLookups *rate.Limiter
 
-	life context.Context
-	end  context.CancelFunc
-	// requests are sends, which Close lets finish. chores are lookups and probes, which it cuts short.
-	requests, chores sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	// requests are sends, which Close lets finish. background is lookups and probes, which it cancels.
+	requests, background sync.WaitGroup
 
 	mu      sync.Mutex
 	closed  bool
 	brokers map[string]*broker
-	// absent has the brokers that each route waits for.
+	// absent has, for Stats, the brokers that have left each route and that its keys still wait for.
 	absent map[*route][]string
 }
 
@@ -87,18 +87,19 @@ func NewCluster(options ClusterOptions) (*Cluster, error) {
 		log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), brokers: map[string]*broker{}, absent: map[*route][]string{},
 	}
 	c.dialer.RedialAfter = redialAfter
-	c.troubledLookups = rate.NewLimiter(extraLookupsPerSecond, extraLookupsPerSecond)
+	c.failingLookups = rate.NewLimiter(extraLookupsPerSecond, extraLookupsPerSecond)
 	c.watchLookups = rate.NewLimiter(extraLookupsPerSecond, extraLookupsPerSecond)
 	watching := c.dialer
 	watching.Lost = c.nameServerLost
 	var err error
-	if c.nameServers, err = watching.NewNameServers(options.NameServers); err != nil {
+	c.nameServers, err = watching.NewNameServers(options.NameServers)
+	if err != nil {
 		return nil, err
 	}
 	if options.Name != "" {
 		c.log = c.log.With("cluster", options.Name)
 	}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -113,8 +114,8 @@ type Stats struct {
 // BrokerStats is what this process has seen of a broker.
 type BrokerStats struct {
 	Name string
-	// Up is false from a request that got no answer until a probe gets one, and
-	// while the broker is away from a topic's route and its keys wait for it.
+	// Up is false from a request that got no answer until a probe gets one, and while the broker is
+	// absent from a topic's route and its keys wait for it.
 	Up bool
 	// Failures counts the requests that failed through no fault of their messages.
 	Failures uint64
@@ -139,17 +140,18 @@ func (c *Cluster) Stats() Stats {
 func (c *Cluster) noteAbsent(r *route, brokers []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.absent[r] = brokers; brokers == nil {
+	c.absent[r] = brokers
+	if brokers == nil {
 		delete(c.absent, r)
 	}
 }
 
 func (c *Cluster) nameServerLost() { c.nameServerLostAt.Store(new(time.Now())) }
 
-// mayLackBrokers reports whether a name server may have just restarted.
+// mayLackBrokers reports whether a name server may have just restarted, and so not know every broker.
 func (c *Cluster) mayLackBrokers() bool {
 	lostAt := c.nameServerLostAt.Load()
-	return lostAt != nil && time.Since(*lostAt) < registration
+	return lostAt != nil && time.Since(*lostAt) < registrationWindow
 }
 
 // Close waits for the requests in flight, disconnects, and returns nil once the
@@ -159,8 +161,8 @@ func (c *Cluster) Close() error {
 	c.closed = true
 	c.mu.Unlock()
 	c.requests.Wait()
-	c.end()
-	c.chores.Wait()
+	c.cancel()
+	c.background.Wait()
 	c.nameServers.Close()
 	for _, broker := range c.allBrokers() {
 		broker.connection().Close()
@@ -168,8 +170,8 @@ func (c *Cluster) Close() error {
 	return nil
 }
 
-// join adds one to the group, unless the cluster is closed.
-func (c *Cluster) join(group *sync.WaitGroup) bool {
+// track adds one to the group, unless the cluster is closed.
+func (c *Cluster) track(group *sync.WaitGroup) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.closed {
@@ -178,14 +180,14 @@ func (c *Cluster) join(group *sync.WaitGroup) bool {
 	return !c.closed
 }
 
-// chore runs work in the background, unless the cluster is closed.
-func (c *Cluster) chore(work func(context.Context)) bool {
-	if !c.join(&c.chores) {
+// goBackground starts work in a goroutine, unless the cluster is closed, and reports whether it did.
+func (c *Cluster) goBackground(work func(context.Context)) bool {
+	if !c.track(&c.background) {
 		return false
 	}
 	go func() {
-		defer c.chores.Done()
-		work(c.life)
+		defer c.background.Done()
+		work(c.ctx)
 	}()
 	return true
 }
@@ -209,7 +211,7 @@ func (c *Cluster) allBrokers() []*broker {
 	return slices.Collect(maps.Values(c.brokers))
 }
 
-// qualify makes a name unique among clusters.
+// qualify puts the cluster's name before a broker's or a topic's, to make it unique among clusters.
 func (c *Cluster) qualify(name string) string {
 	if c.name == "" {
 		return name

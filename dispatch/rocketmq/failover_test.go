@@ -37,12 +37,12 @@ func TestABrokerIsFoundAgainOnAnotherPort(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, hz)
 	d, _ := f.node(rocketmq.Options{})
-	before := f.homes(d)
+	before := f.keyQueues(d)
 	f.kill(hz)
-	assert.Equal(t, waitingFor(hz, before), f.homes(d))
+	assert.Equal(t, waitingFor(hz, before), f.keyQueues(d))
 
 	f.revive(hz, "127.0.0.1:0")
-	f.eventually(func() bool { return assert.ObjectsAreEqual(before, f.homes(d)) })
+	f.eventually(func() bool { return assert.ObjectsAreEqual(before, f.keyQueues(d)) })
 }
 
 func TestABrokerThatRefusesOneTopicIsAvoidedForThatTopicAlone(t *testing.T) {
@@ -159,10 +159,10 @@ func TestOnlyBrokersInTheAllowedRoomsAreUsedEvenInAnOutage(t *testing.T) {
 	f := startFleet(t, hz, sh)
 	d, _ := f.node(rocketmq.Options{Rooms: []string{"sh"}, Move: true})
 	assert.Equal(t, sh, f.reaches(d, "hz"))
-	assert.NotContains(t, f.homes(d), "waits")
+	assert.NotContains(t, f.keyQueues(d), "waits")
 	f.kill(sh)
 	assert.Equal(t, unavailable, f.from(d, "hz").Verdict)
-	f.homes(d)
+	f.keyQueues(d)
 	assert.Empty(t, f.brokers[hz].storedIDs())
 
 	nowhere, _ := f.node(rocketmq.Options{Rooms: []string{"gz"}})

@@ -2,12 +2,13 @@ package rocketmq_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
-	"net"
 	"sync"
 	"testing"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/rocketmq/server"
 )
 
 // fakeNameServer routes topics to any brokers, which the in-memory broker's own can't.
@@ -19,7 +20,7 @@ type fakeNameServer struct {
 	asked  map[string]int
 	// unanswered is a topic whose lookups hang.
 	unanswered string
-	conns      []net.Conn
+	conns      map[*server.Conn]bool
 }
 
 // placement is one broker of a topic, with one queue unless it says otherwise.
@@ -32,19 +33,10 @@ type placement struct {
 func startNameServer(t *testing.T, routes map[string][]placement, unanswered string) *fakeNameServer {
 	t.Helper()
 	listener := listen(t, "127.0.0.1:0")
-	s := &fakeNameServer{addr: listener.Addr().String(), routes: routes, asked: map[string]int{}, unanswered: unanswered}
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			s.mu.Lock()
-			s.conns = append(s.conns, conn)
-			s.mu.Unlock()
-			go s.serve(conn)
-		}
-	}()
+	s := &fakeNameServer{addr: listener.Addr().String(), routes: routes, asked: map[string]int{}, unanswered: unanswered, conns: map[*server.Conn]bool{}}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Server{Handle: s.handle}.Serve(t.Context(), listener) })
+	t.Cleanup(serving.Wait)
 	return s
 }
 
@@ -58,8 +50,8 @@ func (s *fakeNameServer) setRoute(topic string, route []placement) {
 func (s *fakeNameServer) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, conn := range s.conns {
-		_ = conn.Close()
+	for conn := range s.conns {
+		conn.Close()
 	}
 }
 
@@ -69,20 +61,16 @@ func (s *fakeNameServer) lookups(topic string) int {
 	return s.asked[topic]
 }
 
-func (s *fakeNameServer) serve(conn net.Conn) {
-	defer conn.Close()
-	for {
-		request, err := protocol.ReadFrame(conn)
-		if err != nil {
-			return
-		}
-		topic := request.Fields["topic"]
-		response := &protocol.Frame{Opaque: request.Opaque, Flag: protocol.FlagResponse}
-		response.Code, response.Body = s.route(topic)
-		if topic != s.unanswered && response.Write(conn) != nil {
-			return
-		}
+func (s *fakeNameServer) handle(_ context.Context, conn *server.Conn, request *protocol.Frame) *protocol.Frame {
+	s.mu.Lock()
+	s.conns[conn] = true
+	s.mu.Unlock()
+	topic := request.Fields["topic"]
+	code, body := s.route(topic)
+	if topic == s.unanswered {
+		return nil
 	}
+	return &protocol.Frame{Code: code, Body: body}
 }
 
 func (s *fakeNameServer) route(topic string) (code int, body []byte) {

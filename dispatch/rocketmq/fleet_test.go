@@ -92,35 +92,35 @@ func (f *fleet) node(options rocketmq.Options) (*rocketmq.Destination, *rocketmq
 	return newDestination(f, options, cluster), cluster
 }
 
-// homes sends some keys, and says which queue each reached, or "waits".
-func (f *fleet) homes(d *rocketmq.Destination) []string {
+// keyQueues sends some keys, and says which queue each reached, or "waits".
+func (f *fleet) keyQueues(d *rocketmq.Destination) []string {
 	batch := make([]message.Delivery, 16)
 	for i := range batch {
 		batch[i] = sendtest.Batch(topic, fmt.Sprint("order-", i))[0]
 	}
-	homes := make([]string, len(batch))
+	keyQueues := make([]string, len(batch))
 	for i, outcome := range sendtest.Send(f, d, batch) {
-		homes[i] = "waits"
+		keyQueues[i] = "waits"
 		for name, b := range f.brokers {
 			for _, m := range b.Messages(topic) {
 				if outcome.Verdict == accepted && m.Properties["UNIQ_KEY"] == batch[i].DeliveryID {
-					homes[i] = fmt.Sprint(name, ":", m.Queue)
+					keyQueues[i] = fmt.Sprint(name, ":", m.Queue)
 				}
 			}
 		}
 	}
-	return homes
+	return keyQueues
 }
 
-// waitingFor is homes, with the keys of one broker waiting.
-func waitingFor(broker string, homes []string) []string {
-	homes = slices.Clone(homes)
-	for i, home := range homes {
-		if strings.HasPrefix(home, broker) {
-			homes[i] = "waits"
+// waitingFor is keyQueues, with the keys of one broker waiting.
+func waitingFor(broker string, keyQueues []string) []string {
+	keyQueues = slices.Clone(keyQueues)
+	for i, keyQueue := range keyQueues {
+		if strings.HasPrefix(keyQueue, broker) {
+			keyQueues[i] = "waits"
 		}
 	}
-	return homes
+	return keyQueues
 }
 
 // from sends a message with no key from a room.

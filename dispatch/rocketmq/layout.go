@@ -9,7 +9,8 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
-// Memory is where nodes share the layout of each topic's keys. A store is one.
+// Memory is where nodes share each topic's layout: the brokers that its order keys are spread over. A
+// *store.Store is one.
 type Memory interface {
 	// LoadLayout returns what was last saved under the name, or nil.
 	LoadLayout(ctx context.Context, name string) ([]byte, error)
@@ -29,24 +30,24 @@ func (noMemory) Now() time.Time                                     { return tim
 // name server drops a dead broker at once, and a hash over what remains would
 // move nearly every key, and move it again when the broker returns.
 //
-// Its JSON is storage format.
-type layout []share
+// Its JSON is stored in Redis, so its field names must not change.
+type layout []layoutEntry
 
-// share is one broker's part of a layout.
-type share struct {
+// layoutEntry is one broker of a layout.
+type layoutEntry struct {
 	Broker string `json:"broker"`
 	Queues int    `json:"queues"`
-	// AwaySinceMs is by the shared clock, and zero for a broker that is in the route.
-	AwaySinceMs int64 `json:"away_since_ms,omitempty"`
+	// AbsentSinceMs is when the broker left the route, by [Memory.Now]. It is zero while it is there.
+	AbsentSinceMs int64 `json:"away_since_ms,omitempty"`
 	// Uncreated says that the broker lacks the topic so far, and will create it for its first message.
 	Uncreated bool `json:"uncreated,omitempty"`
 }
 
-func (s share) awayFor(now time.Time) time.Duration {
-	if s.AwaySinceMs == 0 {
+func (s layoutEntry) absentFor(now time.Time) time.Duration {
+	if s.AbsentSinceMs == 0 {
 		return 0
 	}
-	return now.Sub(time.UnixMilli(s.AwaySinceMs))
+	return now.Sub(time.UnixMilli(s.AbsentSinceMs))
 }
 
 // layoutOf has the brokers of a route that can be written to.
@@ -54,44 +55,45 @@ func layoutOf(route []protocol.Broker) layout {
 	var l layout
 	for _, broker := range route {
 		if broker.WriteQueues > 0 {
-			l = append(l, share{Broker: broker.Name, Queues: broker.WriteQueues})
+			l = append(l, layoutEntry{Broker: broker.Name, Queues: broker.WriteQueues})
 		}
 	}
 	return l
 }
 
-// registration is how long a name server that has just started may lack a running
-// broker, which registers every 30 seconds.
-const registration = 45 * time.Second
+// registrationWindow is how long a name server that has just started may lack a running broker, which
+// registers every 30 seconds.
+const registrationWindow = 45 * time.Second
 
-// placeKeptFor is how long a broker that is away stays in a layout. Its own keys
-// wait for less than that, but no other broker's keys move meanwhile.
-const placeKeptFor = 24 * time.Hour
+// keepAbsentFor is how long an absent broker stays in a layout. Its own keys wait for less than that,
+// but no other broker's keys move meanwhile.
+const keepAbsentFor = 24 * time.Hour
 
-// follow returns the layout that succeeds l, given the brokers that are in the
-// route now. failingFor says how long one had been failing before it left.
-func (l layout) follow(present layout, now time.Time, maxWait time.Duration, failingFor func(broker string) time.Duration) layout {
+// next returns the layout that succeeds l, given the brokers that are in the route now. failingFor says
+// how long one had been failing before it left.
+func (l layout) next(present layout, now time.Time, maxWait time.Duration, failingFor func(broker string) time.Duration) layout {
 	if len(present) > 0 && !l.overlaps(present) {
 		l = nil // These are other brokers altogether, so no key can stay.
 	}
 	next := slices.Clone(present)
-	firstBack := len(present) > 0 && !slices.ContainsFunc(l, func(s share) bool { return s.AwaySinceMs == 0 })
+	firstBack := len(present) > 0 && !slices.ContainsFunc(l, func(s layoutEntry) bool { return s.AbsentSinceMs == 0 })
 	for _, old := range l {
 		if present.has(old.Broker) {
 			continue
 		}
-		if old.AwaySinceMs == 0 {
-			old.AwaySinceMs = now.Add(-failingFor(old.Broker)).UnixMilli()
+		if old.AbsentSinceMs == 0 {
+			old.AbsentSinceMs = now.Add(-failingFor(old.Broker)).UnixMilli()
 		}
-		if firstBack { // Perhaps only the name servers were away.
-			old.AwaySinceMs = max(old.AwaySinceMs, now.Add(registration-maxWait).UnixMilli())
+		if firstBack {
+			// Perhaps only the name servers were down, so the others get time to register again.
+			old.AbsentSinceMs = max(old.AbsentSinceMs, now.Add(registrationWindow-maxWait).UnixMilli())
 		}
-		// The last brokers are kept, as a record of how long the cluster has been away.
-		if old.awayFor(now) < max(maxWait, placeKeptFor) || len(present) == 0 {
+		// The last brokers are kept, as a record of how long the cluster has been down.
+		if old.absentFor(now) < max(maxWait, keepAbsentFor) || len(present) == 0 {
 			next = append(next, old)
 		}
 	}
-	slices.SortFunc(next, func(a, b share) int { return strings.Compare(a.Broker, b.Broker) })
+	slices.SortFunc(next, func(a, b layoutEntry) int { return strings.Compare(a.Broker, b.Broker) })
 	return next
 }
 
@@ -101,29 +103,30 @@ func (l layout) withoutRetired(route []protocol.Broker, now time.Time, maxWait t
 	if len(layoutOf(route)) == 0 {
 		return l
 	}
-	return slices.DeleteFunc(slices.Clone(l), func(s share) bool {
-		return s.awayFor(now) >= maxWait && slices.ContainsFunc(route, func(b protocol.Broker) bool { return b.Name == s.Broker && b.Master != "" })
+	return slices.DeleteFunc(slices.Clone(l), func(s layoutEntry) bool {
+		return s.absentFor(now) >= maxWait && slices.ContainsFunc(route, func(b protocol.Broker) bool { return b.Name == s.Broker && b.Master != "" })
 	})
 }
 
 func (l layout) has(broker string) bool {
-	return slices.ContainsFunc(l, func(s share) bool { return s.Broker == broker })
+	return slices.ContainsFunc(l, func(s layoutEntry) bool { return s.Broker == broker })
 }
 
 func (l layout) overlaps(other layout) bool {
-	return slices.ContainsFunc(l, func(s share) bool { return other.has(s.Broker) })
+	return slices.ContainsFunc(l, func(s layoutEntry) bool { return other.has(s.Broker) })
 }
 
-// expects reports whether any broker is still waited for.
+// expects reports whether any broker is present, or has been absent for less than maxWait.
 func (l layout) expects(now time.Time, maxWait time.Duration) bool {
-	return slices.ContainsFunc(l, func(s share) bool { return s.awayFor(now) < maxWait })
+	return slices.ContainsFunc(l, func(s layoutEntry) bool { return s.absentFor(now) < maxWait })
 }
 
 // valid guards against a stored layout that something else has written.
 func (l layout) valid() bool {
 	total := 0
 	for _, s := range l {
-		if total += s.Queues; s.Queues < 1 || s.Queues > protocol.MaxQueues || total > protocol.MaxQueues {
+		total += s.Queues
+		if s.Queues < 1 || s.Queues > protocol.MaxQueues || total > protocol.MaxQueues {
 			return false
 		}
 	}

@@ -12,9 +12,9 @@ import (
 
 func TestALayoutFollowsItsRoute(t *testing.T) {
 	const nowMs, maxWait = 1_000_000, time.Minute
-	a, b, c := share{Broker: "a", Queues: 4}, share{Broker: "b", Queues: 8}, share{Broker: "c", Queues: 4}
-	away := func(s share, d time.Duration) share {
-		s.AwaySinceMs = nowMs - d.Milliseconds()
+	a, b, c := layoutEntry{Broker: "a", Queues: 4}, layoutEntry{Broker: "b", Queues: 8}, layoutEntry{Broker: "c", Queues: 4}
+	absent := func(s layoutEntry, d time.Duration) layoutEntry {
+		s.AbsentSinceMs = nowMs - d.Milliseconds()
 		return s
 	}
 	failingFor := func(broker string) time.Duration { return map[string]time.Duration{"c": time.Second}[broker] }
@@ -22,17 +22,17 @@ func TestALayoutFollowsItsRoute(t *testing.T) {
 		"the first route":                  {nil, layout{a, b}, layout{a, b}},
 		"a broker joins":                   {layout{b}, layout{a, b}, layout{a, b}},
 		"a broker gets more queues":        {layout{a}, layout{{Broker: "a", Queues: 6}}, layout{{Broker: "a", Queues: 6}}},
-		"a broker leaves":                  {layout{a, b}, layout{b}, layout{away(a, 0), b}},
-		"it had been failing":              {layout{b, c}, layout{b}, layout{b, away(c, time.Second)}},
-		"it is still expected":             {layout{away(a, maxWait-time.Millisecond), b}, layout{b}, layout{away(a, maxWait-time.Millisecond), b}},
-		"its keys have stopped waiting":    {layout{away(a, maxWait), b}, layout{b}, layout{away(a, maxWait), b}},
-		"it is given up":                   {layout{away(a, placeKeptFor), b}, layout{b}, layout{b}},
-		"it returns":                       {layout{away(a, time.Second), b}, layout{a, b}, layout{a, b}},
-		"the last brokers are kept":        {layout{away(a, maxWait), b}, nil, layout{away(a, maxWait), away(b, 0)}},
-		"the first is back after none":     {layout{away(a, time.Hour), away(b, time.Hour)}, layout{a}, layout{a, away(b, maxWait-registration)}},
+		"a broker leaves":                  {layout{a, b}, layout{b}, layout{absent(a, 0), b}},
+		"it had been failing":              {layout{b, c}, layout{b}, layout{b, absent(c, time.Second)}},
+		"it is still expected":             {layout{absent(a, maxWait-time.Millisecond), b}, layout{b}, layout{absent(a, maxWait-time.Millisecond), b}},
+		"its keys have stopped waiting":    {layout{absent(a, maxWait), b}, layout{b}, layout{absent(a, maxWait), b}},
+		"it is given up":                   {layout{absent(a, keepAbsentFor), b}, layout{b}, layout{b}},
+		"it returns":                       {layout{absent(a, time.Second), b}, layout{a, b}, layout{a, b}},
+		"the last brokers are kept":        {layout{absent(a, maxWait), b}, nil, layout{absent(a, maxWait), absent(b, 0)}},
+		"the first is back after none":     {layout{absent(a, time.Hour), absent(b, time.Hour)}, layout{a}, layout{a, absent(b, maxWait-registrationWindow)}},
 		"other brokers have replaced them": {layout{a, b}, layout{c}, layout{c}},
 	} {
-		assert.Equal(t, test.want, test.old.follow(test.present, time.UnixMilli(nowMs), maxWait, failingFor), name)
+		assert.Equal(t, test.want, test.old.next(test.present, time.UnixMilli(nowMs), maxWait, failingFor), name)
 	}
 }
 
@@ -60,7 +60,7 @@ func (m fixedMemory) LoadLayout(context.Context, string) ([]byte, error) {
 func TestTheMemoryBeatsANodesOwnLayoutUnlessThatCouldNotBeSaved(t *testing.T) {
 	r := newRoute(&Cluster{}, "orders", &Options{Memory: fixedMemory{layout: `[{"broker":"shared","queues":1}]`}})
 	for unsaved, want := range map[bool]string{false: "shared", true: "own"} {
-		known, _, err := r.recall(t.Context(), &view{layout: layout{{Broker: "own", Queues: 1}}, unsaved: unsaved})
+		known, _, err := r.load(t.Context(), &view{layout: layout{{Broker: "own", Queues: 1}}, unsaved: unsaved})
 		require.NoError(t, err)
 		assert.Equal(t, layout{{Broker: want, Queues: 1}}, known)
 	}

@@ -15,30 +15,22 @@ import (
 
 const memoryTimeout = 3 * time.Second
 
-// lookup is one fetch of a route, shared by all who need it.
+// lookup is one fetch of a route from the name servers, shared by all attempts that need it.
 type lookup struct {
 	done chan struct{}
-	// patienceEnds is when attempts go on without it, so that one cluster's
-	// name servers can't hold up the other clusters.
-	patienceEnds time.Time
+	// waitUntil is when attempts go on without it, so that one cluster's name servers can't hold up the
+	// other clusters.
+	waitUntil time.Time
 }
 
-func (l *lookup) await(ctx context.Context) {
-	select {
-	case <-l.done:
-	case <-time.After(time.Until(l.patienceEnds)):
-	case <-ctx.Done():
-	}
-}
-
-// fetch asks the name servers and the memory, and returns the view that succeeds old.
+// fetch asks the name servers and the [Memory], and returns the view that succeeds old.
 func (r *route) fetch(ctx context.Context, old *view) *view {
 	brokers, routeErr := r.cluster.nameServers.Route(ctx, r.topic)
 	missing := errors.Is(routeErr, remoting.ErrNoTopic)
 	if routeErr != nil && !missing {
 		r.cluster.nameServerLost()
 	}
-	if routeErr != nil && old.err == nil && (!missing || slices.ContainsFunc(old.layout, share.created)) {
+	if routeErr != nil && old.err == nil && (!missing || slices.ContainsFunc(old.layout, layoutEntry.created)) {
 		// Brokers outlive their name servers, and one that has restarted knows
 		// no topic for up to 30 seconds. If they are gone too, a send will show it.
 		r.saveOutages(ctx, old)
@@ -48,7 +40,7 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 		brokers = withUnregistered(brokers, old)
 	}
 
-	known, stored, err := r.recall(ctx, old)
+	known, stored, err := r.load(ctx, old)
 	if err != nil {
 		return &view{err: fmt.Errorf("can't read where the keys of the topic %q go: %w", r.topic, err)}
 	}
@@ -69,7 +61,8 @@ func (r *route) advance(ctx context.Context, known layout, brokers []protocol.Br
 	now, maxWait := r.options.Memory.Now(), r.options.MaxWait
 	missing := errors.Is(routeErr, remoting.ErrNoTopic)
 	var creators []protocol.Broker
-	if known = known.withoutSuperseded(brokers); missing || routeErr == nil && known.awaitsCreation() {
+	known = known.withoutSuperseded(brokers)
+	if missing || routeErr == nil && known.awaitsCreation() {
 		known, creators = known.creators(brokers, r.template(ctx), now, maxWait)
 	}
 	if len(creators) > 0 {
@@ -80,15 +73,15 @@ func (r *route) advance(ctx context.Context, known layout, brokers []protocol.Br
 		s.Uncreated = true
 		present = append(present, s)
 	}
-	next := known.follow(present, now, maxWait, r.failingFor).withoutRetired(brokers, now, maxWait)
+	next := known.next(present, now, maxWait, r.failingFor).withoutRetired(brokers, now, maxWait)
 	return r.newView(next, append(brokers, creators...), routeErr)
 }
 
-// withUnregistered adds the brokers of the last view that the route lacks, and that have not failed.
+// withUnregistered adds the healthy brokers of the last view that the route lacks, since a name server
+// that has just restarted may not have heard from them yet.
 func withUnregistered(route []protocol.Broker, last *view) []protocol.Broker {
-	for _, s := range last.seats {
-		listed := slices.ContainsFunc(route, func(b protocol.Broker) bool { return b.Name == s.Broker })
-		if !listed && s.created() && s.broker != nil && s.broker.stats().Up {
+	for _, s := range last.brokers {
+		if indexOf(route, s.Broker) < 0 && s.created() && s.broker != nil && s.broker.stats().Up {
 			route = append(route, protocol.Broker{Name: s.Broker, Master: s.broker.connection().Addr(), WriteQueues: s.Queues})
 		}
 	}
@@ -96,21 +89,22 @@ func withUnregistered(route []protocol.Broker, last *view) []protocol.Broker {
 	return route
 }
 
-// saveOutages tells other nodes how long brokers have been down, when no name server can.
+// saveOutages writes to the shared layout how long brokers have been down, for the other nodes. It is
+// for when the name servers can't say which brokers have left.
 func (r *route) saveOutages(ctx context.Context, v *view) {
-	known, stored, err := r.recall(ctx, v)
+	known, stored, err := r.load(ctx, v)
 	if err != nil {
 		return
 	}
 	next := slices.Clone(known)
-	for _, s := range v.seats {
-		i := slices.IndexFunc(next, func(other share) bool { return other.Broker == s.Broker })
+	for _, s := range v.brokers {
+		i := slices.IndexFunc(next, func(other layoutEntry) bool { return other.Broker == s.Broker })
 		switch {
 		case i < 0 || s.broker == nil:
 		case s.broker.stats().Up:
-			next[i].AwaySinceMs = 0
-		case next[i].AwaySinceMs == 0:
-			next[i].AwaySinceMs = r.options.Memory.Now().Add(-r.failingFor(s.Broker)).UnixMilli()
+			next[i].AbsentSinceMs = 0
+		case next[i].AbsentSinceMs == 0:
+			next[i].AbsentSinceMs = r.options.Memory.Now().Add(-r.failingFor(s.Broker)).UnixMilli()
 		}
 	}
 	if !slices.Equal(stored, next) {
@@ -118,9 +112,9 @@ func (r *route) saveOutages(ctx context.Context, v *view) {
 	}
 }
 
-// recall returns the layout to go on from, and the one in the memory. That one
-// comes first, since this node may not have looked for a long time.
-func (r *route) recall(ctx context.Context, old *view) (known, stored layout, err error) {
+// load returns the layout to go on from, and the one in the [Memory]. It prefers the stored one, since
+// this node may not have looked for a long time.
+func (r *route) load(ctx context.Context, old *view) (known, stored layout, err error) {
 	ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
 	defer cancel()
 	data, err := r.options.Memory.LoadLayout(ctx, r.cluster.qualify(r.topic))

@@ -39,7 +39,7 @@ func (s *fakeNameServer) lookupsOfEachTopic() (total int) {
 	return total
 }
 
-func TestManyTopicsShareTheDialsToANameServerThatIsAway(t *testing.T) {
+func TestManyTopicsShareTheDialsToANameServerThatIsDown(t *testing.T) {
 	t.Parallel()
 	// It hangs up at once, as a load balancer with nothing behind it does.
 	listener := listen(t, "127.0.0.1:0")
@@ -55,7 +55,7 @@ func TestManyTopicsShareTheDialsToANameServerThatIsAway(t *testing.T) {
 	assert.LessOrEqual(t, dials.Load(), 1+int64(time.Since(start)/(250*time.Millisecond)))
 }
 
-func TestLookupsAreBoundedWhileABrokerOfManyTopicsIsAway(t *testing.T) {
+func TestLookupsAreBoundedWhileABrokerOfManyTopicsIsDown(t *testing.T) {
 	t.Parallel()
 	for name, inUse := range map[string]bool{"topics in use": true, "quiet topics": false} {
 		t.Run(name, func(t *testing.T) {

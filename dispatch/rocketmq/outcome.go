@@ -13,7 +13,7 @@ import (
 // maxRemarkRunes bounds what a broker adds to an error that is stored with a message.
 const maxRemarkRunes = 300
 
-// The texts that tell apart the failures which share a code.
+// A broker gives one code for several failures. These match the remarks that tell them apart.
 var (
 	// afterAppend is a store that has, or may have, written the message. DLedger gives the first two when its
 	// followers are too slow, and the first also when it fails halfway through a batch. Other
@@ -21,14 +21,15 @@ var (
 	afterAppend = regexp.MustCompile(`\[PC_SYNCHRONIZED\]|replicas not enough|^UNKNOWN_ERROR|putMessage return null`)
 	// proxyUnanswered is a proxy that has passed the request on, and got no answer.
 	proxyUnanswered = regexp.MustCompile(`wait response on the channel|send request to <.*> failed|RemotingTimeoutException`)
-	// beforeAppend is a trouble of the broker, or of a proxy's way to it, that stops a request before the store.
+	// beforeAppend is a failure of the broker, or of a proxy's way to it, that stops a request before
+	// the store.
 	beforeAppend = regexp.MustCompile(`^create mapp?ed file failed|^broker unable to service|queueId\[-?\d+\] is illegal|connect to \S+ failed`)
 	// batchTooLarge is thrown as a batch is encoded for the store.
 	batchTooLarge = regexp.MustCompile(`message (body )?size exceeded`)
 )
 
-// judge turns the end of a request into its outcome.
-func judge(broker string, response *protocol.Frame, err error) message.Outcome {
+// outcomeOf turns a broker's response, or the lack of one, into an outcome.
+func outcomeOf(broker string, response *protocol.Frame, err error) message.Outcome {
 	if _, unsent := errors.AsType[*remoting.UnsentError](err); unsent {
 		return unavailable(broker, fmt.Errorf("no connection to broker %s: %w", broker, err))
 	}
@@ -59,8 +60,8 @@ func judge(broker string, response *protocol.Frame, err error) message.Outcome {
 	return message.Outcome{Verdict: verdict, MaybeSent: maybeSent, Down: verdict == message.Unavailable, Endpoint: broker, Err: err}
 }
 
-// classify reads a failure. A cancel rests on maybeSent, so that is true unless
-// the source of RocketMQ 4.9 and 5.3 gives the answer only before it stores anything.
+// classify interprets an error code. Whether a cancel may succeed rests on maybeSent, so that is true
+// unless the source of RocketMQ 4.9 and 5.3 gives the answer only before it stores anything.
 func classify(code int, remark string) (verdict message.Verdict, maybeSent bool) {
 	switch code {
 	case protocol.CodeIllegalMessage:
@@ -88,8 +89,8 @@ func unavailable(broker string, err error) message.Outcome {
 	return message.Outcome{Verdict: message.Unavailable, Down: true, Endpoint: broker, Err: err}
 }
 
-// unconfirmed never counts against the message: a broker that is overloaded
-// times some requests out while it takes others.
+// unconfirmed is a request that may have been stored. It never counts against the message, since an
+// overloaded broker times some requests out while it takes others.
 func unconfirmed(broker string, err error) message.Outcome {
 	return message.Outcome{Verdict: message.Unavailable, MaybeSent: true, Down: true, Endpoint: broker, Err: err}
 }

@@ -55,7 +55,7 @@ func TestAFailureMayBeSentUnlessItsAnswerProvesOtherwise(t *testing.T) {
 		"too large for DLedger":   {1, "java.lang.RuntimeException: message size exceeded", failed, notSent},
 		"an illegal message":      {13, "the message is illegal", refused, notSent},
 	} {
-		outcome := judge("broker-a", &protocol.Frame{Code: test.code, Remark: test.remark}, nil)
+		outcome := outcomeOf("broker-a", &protocol.Frame{Code: test.code, Remark: test.remark}, nil)
 		assert.Equal(t, test.verdict, outcome.Verdict, name)
 		assert.Equal(t, test.maybeSent, outcome.MaybeSent, name)
 		assert.Equal(t, test.verdict == unavailable, outcome.Down, name)
@@ -66,7 +66,7 @@ func TestARequestWithNoAnswerMayBeSentOnceItIsWritten(t *testing.T) {
 	for err, maybeSent := range map[error]bool{
 		&remoting.UnsentError{Err: context.DeadlineExceeded}: false, context.DeadlineExceeded: true, io.EOF: true,
 	} {
-		outcome := judge("broker-a", nil, err)
+		outcome := outcomeOf("broker-a", nil, err)
 		assert.Equal(t, message.Unavailable, outcome.Verdict, err)
 		assert.Equal(t, maybeSent, outcome.MaybeSent, err)
 		assert.True(t, outcome.Down, err)
@@ -74,7 +74,7 @@ func TestARequestWithNoAnswerMayBeSentOnceItIsWritten(t *testing.T) {
 }
 
 func TestABrokersRemarkIsCutShort(t *testing.T) {
-	outcome := judge("broker-a", &protocol.Frame{Code: protocol.CodeIllegalMessage, Remark: strings.Repeat("trace\n", 10_000)}, nil)
+	outcome := outcomeOf("broker-a", &protocol.Frame{Code: protocol.CodeIllegalMessage, Remark: strings.Repeat("trace\n", 10_000)}, nil)
 	assert.Equal(t, message.Refused, outcome.Verdict)
 	assert.Less(t, len(outcome.Err.Error()), 2*maxRemarkRunes)
 }

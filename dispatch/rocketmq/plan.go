@@ -10,30 +10,31 @@ import (
 	"github.com/delayd/delayd/topology"
 )
 
-// condition is how fit a broker is for a topic. A smaller one is better.
+// condition is a broker's health for one topic. A smaller one is better.
 type condition uint8
 
 const (
 	healthy condition = iota
-	// A shaky broker has just failed, or is slow to answer. It gets only what has nowhere better to go.
-	shaky
+	// A degraded broker has just failed, or is slow to answer. It gets only what has nowhere better to
+	// go.
+	degraded
 	// A broker that is down gets nothing.
 	down
 )
 
-// target is a broker as one attempt sees it.
+// target is a broker and its health, as one attempt sees them. cause says why it isn't healthy.
 type target struct {
-	seat
+	viewBroker
 	route      *route
 	condition  condition
-	trouble    message.Outcome
+	cause      message.Outcome
 	failingFor time.Duration
-	// undecided says that a trial or a first lookup is under way. That is no reason for a key to move.
-	undecided bool
+	// pending says that a trial or a first lookup is under way. That is no reason for a key to move.
+	pending bool
 }
 
-// site is a cluster as one attempt sees it.
-type site struct {
+// clusterState is a topic's brokers in one cluster, as one attempt sees them.
+type clusterState struct {
 	name    string
 	targets []*target
 	// queues are those of all the targets.
@@ -42,37 +43,38 @@ type site struct {
 	unknown *target
 }
 
-// slot is where a message goes. If the target is down, it is why the message waits.
-type slot struct {
+// placement is where a message goes. If the target is down, the message waits, for the target's cause.
+type placement struct {
 	*target
 	queue *queue
 }
 
-// tier is the brokers at one distance from a room or region.
+// tier identifies the brokers at one distance from a room or region.
 type tier struct {
 	distance topology.Distance
 	around   string
 }
 
-// plan decides where messages go. It does no I/O, and is for one goroutine.
+// plan chooses the queue of each message of an attempt. It does no I/O, and is for one goroutine.
 type plan struct {
 	options  *Options
-	sites    []*site
+	clusters []*clusterState
 	selector func(tier) selector.Func
-	// best is the condition of the fittest broker.
+	// best is the condition of the healthiest broker.
 	best condition
-	// homes are the clusters that keys belong to, and refuges those that they can move to.
-	homes, refuges clusterChoice
-	// left is a broker that this plan has moved a key off.
-	left *target
+	// primary has the clusters that order keys belong to, and fallback the brokers that they can move
+	// to.
+	primary, fallback clusterChoice
+	// movedFrom is a broker that this plan has moved a key off. Until there is one, fallback is empty.
+	movedFrom *target
 }
 
-func newPlan(options *Options, sites []*site, selector func(tier) selector.Func) *plan {
-	p := &plan{options: options, sites: sites, selector: selector, best: down}
-	for _, s := range sites {
+func newPlan(options *Options, clusters []*clusterState, selector func(tier) selector.Func) *plan {
+	p := &plan{options: options, clusters: clusters, selector: selector, best: down}
+	for _, s := range clusters {
 		// A cluster with no broker in the allowed rooms has no keys.
 		if len(s.targets) > 0 || s.unknown != nil {
-			p.homes.add(s)
+			p.primary.add(s)
 		}
 		for _, t := range s.targets {
 			p.best = min(p.best, t.condition)
@@ -82,42 +84,43 @@ func newPlan(options *Options, sites []*site, selector func(tier) selector.Func)
 }
 
 // forKey returns the key's own queue, unless its broker is failing and the key may move.
-func (p *plan) forKey(key string) slot {
-	if len(p.homes.sites) == 0 {
-		return p.nowhere()
+func (p *plan) forKey(key string) placement {
+	if len(p.primary.clusters) == 0 {
+		return p.noBroker()
 	}
-	home := p.homes.of(key, p.options.Listed).choose(p.options.Keyed, key)
-	if p.keepsKeys(home.target) {
-		return home
+	own := p.primary.of(key, p.options.Listed).choose(p.options.Keyed, key)
+	if p.keepsKeys(own.target) {
+		return own
 	}
-	if p.left == nil {
-		for _, s := range p.sites {
+	if p.movedFrom == nil {
+		for _, s := range p.clusters {
 			if fit := s.only(p.keepsKeys); len(fit.targets) > 0 {
-				p.refuges.add(fit)
+				p.fallback.add(fit)
 			}
 		}
 	}
-	p.left = home.target
+	p.movedFrom = own.target
 	// By rendezvous, so that a second failure doesn't move this key again.
-	return p.refuges.of(key, p.options.Listed).choose(selector.Rendezvous(), key)
+	return p.fallback.of(key, p.options.Listed).choose(selector.Rendezvous(), key)
 }
 
-// keepsKeys reports whether keys stay with a broker, if only to wait. Keys that have moved to it do the same.
+// keepsKeys reports whether order keys stay with a broker, if only to wait for it. That covers the keys
+// which have moved to it.
 func (p *plan) keepsKeys(t *target) bool {
-	return t.condition == p.best || t.undecided || !p.options.Move && t.failingFor < p.options.MaxWait
+	return t.condition == p.best || t.pending || !p.options.Move && t.failingFor < p.options.MaxWait
 }
 
 // forRoom returns the next queue for messages with no order key from a room.
-func (p *plan) forRoom(room string) slot {
+func (p *plan) forRoom(room string) placement {
 	if p.best == down {
-		return p.nowhere()
+		return p.noBroker()
 	}
 	distance := func(t *target) topology.Distance {
 		return p.options.Locality.Tier(p.options.Topology.Distance(room, t.room))
 	}
 	for nearest := topology.SameRoom; ; nearest++ {
-		var pool site
-		for _, s := range p.sites {
+		var pool clusterState
+		for _, s := range p.clusters {
 			fit := s.only(func(t *target) bool { return t.condition == p.best && distance(t) == nearest })
 			if len(pool.targets) == 0 || !p.options.Listed {
 				pool.targets, pool.queues = append(pool.targets, fit.targets...), append(pool.queues, fit.queues...)
@@ -129,7 +132,8 @@ func (p *plan) forRoom(room string) slot {
 	}
 }
 
-// tier names no room that only a message knows of, so tiers are few.
+// tier leaves the room out of the farthest tier, which is the only one that an unknown room reaches.
+// Otherwise each room that a producer made up would get a selector of its own, without bound.
 func (p *plan) tier(room string, distance topology.Distance) tier {
 	if distance == topology.Far {
 		room = ""
@@ -137,29 +141,29 @@ func (p *plan) tier(room string, distance topology.Distance) tier {
 	return tier{distance, room}
 }
 
-// nowhere says why no broker can be used.
-func (p *plan) nowhere() slot {
-	for _, s := range p.homes.sites {
+// noBroker returns a placement that says why no broker can be used.
+func (p *plan) noBroker() placement {
+	for _, s := range p.primary.clusters {
 		if s.unknown == nil {
-			return slot{target: s.targets[0]}
+			return placement{target: s.targets[0]}
 		}
 	}
-	if len(p.homes.sites) > 0 {
-		return slot{target: p.homes.sites[0].unknown}
+	if len(p.primary.clusters) > 0 {
+		return placement{target: p.primary.clusters[0].unknown}
 	}
 	err := fmt.Errorf("no broker of the topic is in the rooms %q; check the route's rooms, and the topology", p.options.Rooms)
-	return slot{target: &target{condition: down, trouble: unavailable("", err)}}
+	return placement{target: &target{condition: down, cause: unavailable("", err)}}
 }
 
-// anyHealthy reports whether the topic can still flow without a broker.
+// anyHealthy reports whether the topic has a healthy broker other than this one.
 func (p *plan) anyHealthy(but *target) bool {
-	return slices.ContainsFunc(p.sites, func(s *site) bool {
+	return slices.ContainsFunc(p.clusters, func(s *clusterState) bool {
 		return slices.ContainsFunc(s.targets, func(t *target) bool { return t != but && t.condition == healthy })
 	})
 }
 
-func (s *site) only(keep func(*target) bool) *site {
-	part := &site{name: s.name}
+func (s *clusterState) only(keep func(*target) bool) *clusterState {
+	part := &clusterState{name: s.name}
 	for _, t := range s.targets {
 		if keep(t) {
 			part.targets, part.queues = append(part.targets, t), append(part.queues, t.queues...)
@@ -168,15 +172,15 @@ func (s *site) only(keep func(*target) bool) *site {
 	return part
 }
 
-func (s *site) choose(choose selector.Func, key string) slot {
+func (s *clusterState) choose(choose selector.Func, key string) placement {
 	if s.unknown != nil {
-		return slot{target: s.unknown}
+		return placement{target: s.unknown}
 	}
 	chosen := choose(key, s.queues)
 	for _, t := range s.targets {
 		// Brokers of two clusters may share a name, so the pointer decides.
 		if id := chosen.QueueId; id < len(t.queues) && t.queues[id] == chosen {
-			return slot{t, chosen}
+			return placement{t, chosen}
 		}
 	}
 	panic("rocketmq: a selector returned a queue that it was not given")
@@ -184,19 +188,20 @@ func (s *site) choose(choose selector.Func, key string) slot {
 
 // clusterChoice gives each order key one of some clusters.
 type clusterChoice struct {
-	sites []*site
-	// ballots let a selector choose a cluster: each is a queue named after one.
-	ballots []*queue
+	clusters []*clusterState
+	// asQueues has a made-up queue for each cluster, so that a queue selector can choose among them.
+	asQueues []*queue
 }
 
-func (c *clusterChoice) add(s *site) {
-	// No real queue has this id, so the choice of cluster doesn't sway that of a queue.
-	c.sites, c.ballots = append(c.sites, s), append(c.ballots, &queue{BrokerName: s.name, QueueId: -1})
+func (c *clusterChoice) add(s *clusterState) {
+	// No real queue has this id, so the choice of a cluster is independent of the choice of a queue in
+	// it.
+	c.clusters, c.asQueues = append(c.clusters, s), append(c.asQueues, &queue{BrokerName: s.name, QueueId: -1})
 }
 
-func (c *clusterChoice) of(key string, listed bool) *site {
-	if listed || len(c.sites) == 1 {
-		return c.sites[0]
+func (c *clusterChoice) of(key string, listed bool) *clusterState {
+	if listed || len(c.clusters) == 1 {
+		return c.clusters[0]
 	}
-	return c.sites[slices.Index(c.ballots, selector.Rendezvous()(key, c.ballots))]
+	return c.clusters[slices.Index(c.asQueues, selector.Rendezvous()(key, c.asQueues))]
 }

@@ -29,21 +29,21 @@ var regions = topology.Topology{Regions: map[string]string{"hz": "east", "sh": "
 
 func (w world) plan() *plan {
 	w.Topology, w.Keyed, w.Unkeyed, w.MaxWait = regions, selector.Hash(), selector.RoundRobin, time.Minute
-	var sites []*site
+	var clusters []*clusterState
 	for _, full := range w.brokers {
 		cluster, name, _ := strings.Cut(full, "/")
-		if len(sites) == 0 || sites[len(sites)-1].name != cluster {
-			sites = append(sites, &site{name: cluster})
+		if len(clusters) == 0 || clusters[len(clusters)-1].name != cluster {
+			clusters = append(clusters, &clusterState{name: cluster})
 		}
 		t := &target{condition: w.conditions[full], failingFor: w.failingFor}
 		t.Broker, t.room, t.queues = full, regions.BrokerRoom(name), []*queue{{BrokerName: name}, {BrokerName: name, QueueId: 1}}
-		s := sites[len(sites)-1]
+		s := clusters[len(clusters)-1]
 		s.targets, s.queues = append(s.targets, t), append(s.queues, t.queues...)
 	}
-	return newPlan(&w.Options, sites, newTopic("", &w.Options).selector)
+	return newPlan(&w.Options, clusters, newTopic("", &w.Options).selector)
 }
 
-func (s slot) String() string {
+func (s placement) String() string {
 	if s.condition == down {
 		return "waits"
 	}
@@ -62,11 +62,11 @@ func (w world) used(room string) []string {
 
 // keys says where each of many keys goes.
 func (w world) keys() []string {
-	p, slots := w.plan(), make([]string, 300)
-	for i := range slots {
-		slots[i] = p.forKey(fmt.Sprint("order-", i)).String()
+	p, placements := w.plan(), make([]string, 300)
+	for i := range placements {
+		placements[i] = p.forKey(fmt.Sprint("order-", i)).String()
 	}
-	return slots
+	return placements
 }
 
 func in(c condition, brokers ...string) map[string]condition {
@@ -86,18 +86,18 @@ func TestATierIsLeftOnlyWhenNoneOfItsBrokersIsHealthy(t *testing.T) {
 		conditions map[string]condition
 		want       []string
 	}{
-		"the room":              {topology.RoomFirst, "hz", nil, []string{hz1, hz2}},
-		"what is left of it":    {topology.RoomFirst, "hz", in(down, hz1), []string{hz2}},
-		"the region":            {topology.RoomFirst, "hz", in(down, hz1, hz2), []string{sh}},
-		"shaky is not healthy":  {topology.RoomFirst, "hz", in(shaky, hz1, hz2), []string{sh}},
-		"anywhere":              {topology.RoomFirst, "hz", in(down, hz1, hz2, sh), []string{bj}},
-		"the nearest shaky":     {topology.RoomFirst, "hz", in(shaky, all...), []string{hz1, hz2}},
-		"nowhere":               {topology.RoomFirst, "hz", in(down, all...), []string{"waits"}},
-		"no room":               {topology.RoomFirst, "", nil, all},
-		"a room with no broker": {topology.RoomFirst, "gz", nil, all},
-		"region first":          {topology.RegionFirst, "hz", nil, []string{hz1, hz2, sh}},
-		"past the region":       {topology.RegionFirst, "hz", in(down, hz1, hz2, sh), []string{bj}},
-		"all":                   {topology.All, "hz", in(down, sh), []string{bj, hz1, hz2}},
+		"the room":                {topology.RoomFirst, "hz", nil, []string{hz1, hz2}},
+		"what is left of it":      {topology.RoomFirst, "hz", in(down, hz1), []string{hz2}},
+		"the region":              {topology.RoomFirst, "hz", in(down, hz1, hz2), []string{sh}},
+		"degraded is not healthy": {topology.RoomFirst, "hz", in(degraded, hz1, hz2), []string{sh}},
+		"anywhere":                {topology.RoomFirst, "hz", in(down, hz1, hz2, sh), []string{bj}},
+		"the nearest degraded":    {topology.RoomFirst, "hz", in(degraded, all...), []string{hz1, hz2}},
+		"nowhere":                 {topology.RoomFirst, "hz", in(down, all...), []string{"waits"}},
+		"no room":                 {topology.RoomFirst, "", nil, all},
+		"a room with no broker":   {topology.RoomFirst, "gz", nil, all},
+		"region first":            {topology.RegionFirst, "hz", nil, []string{hz1, hz2, sh}},
+		"past the region":         {topology.RegionFirst, "hz", in(down, hz1, hz2, sh), []string{bj}},
+		"all":                     {topology.All, "hz", in(down, sh), []string{bj, hz1, hz2}},
 	} {
 		w := world{Options: Options{Locality: test.policy}, brokers: all, conditions: test.conditions}
 		assert.Equal(t, test.want, w.used(test.room), name)
@@ -125,7 +125,7 @@ func TestRoomsThatSendByTurnsEachReachAllTheirQueues(t *testing.T) {
 func TestKeysAreSharedAmongClustersWhateverTheirOrder(t *testing.T) {
 	keys := world{brokers: []string{"x/a", "y/a"}}.keys()
 	assert.Equal(t, keys, world{brokers: []string{"y/a", "x/a"}}.keys())
-	inX := len(slices.DeleteFunc(slices.Clone(keys), func(slot string) bool { return slot[0] != 'x' }))
+	inX := len(slices.DeleteFunc(slices.Clone(keys), func(placement string) bool { return placement[0] != 'x' }))
 	assert.InDelta(t, len(keys)/2, inX, float64(len(keys))/10)
 
 	listed := world{Options: Options{Listed: true}, brokers: []string{"y/a", "x/a"}}
@@ -135,8 +135,8 @@ func TestKeysAreSharedAmongClustersWhateverTheirOrder(t *testing.T) {
 // Changing one of these would move users' keys.
 func TestAKeysClusterNeverChanges(t *testing.T) {
 	var clusters []byte
-	for _, slot := range (world{brokers: []string{"x/a", "y/a", "z/a"}}).keys()[:24] {
-		clusters = append(clusters, slot[0])
+	for _, placement := range (world{brokers: []string{"x/a", "y/a", "z/a"}}).keys()[:24] {
+		clusters = append(clusters, placement[0])
 	}
 	assert.Equal(t, "zzyxzyxzxzzzyyyzxyyxzyzz", string(clusters))
 }
@@ -148,7 +148,7 @@ func drawWorld(t *rapid.T) world {
 	names := []string{"x/bj@a", "x/hz@a", "x/hz@b", "y/hz@a", "y/sh@a", "z/a"}
 	w.brokers = slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.SampledFrom(names), 1, -1, rapid.ID).Draw(t, "brokers")))
 	for _, broker := range w.brokers {
-		w.conditions[broker] = rapid.SampledFrom([]condition{healthy, shaky, down}).Draw(t, broker)
+		w.conditions[broker] = rapid.SampledFrom([]condition{healthy, degraded, down}).Draw(t, broker)
 	}
 	return w
 }
@@ -179,15 +179,15 @@ func TestOnlyTheKeysOfAFailingBrokerMove(t *testing.T) {
 			w.failingFor = time.Minute
 		}
 		best := slices.Min(slices.Collect(maps.Values(w.conditions)))
-		homes := world{Options: w.Options, brokers: w.brokers}.keys()
+		primary := world{Options: w.Options, brokers: w.brokers}.keys()
 		for i, got := range w.keys() {
-			home, _, _ := strings.Cut(homes[i], ":")
+			own, _, _ := strings.Cut(primary[i], ":")
 			broker, _, _ := strings.Cut(got, ":")
 			switch {
 			case best == down:
 				assert.Equal(t, "waits", got)
-			case w.conditions[home] == best:
-				assert.Equal(t, homes[i], got)
+			case w.conditions[own] == best:
+				assert.Equal(t, primary[i], got)
 			default:
 				assert.Contains(t, w.brokers, broker)
 				assert.Equal(t, best, w.conditions[broker])
@@ -199,8 +199,8 @@ func TestOnlyTheKeysOfAFailingBrokerMove(t *testing.T) {
 func TestAKeyThatHasMovedWaitsForItsNewBrokerLikeAnyOther(t *testing.T) {
 	w := world{brokers: []string{"x/a", "x/b", "x/c"}, conditions: in(down, "x/a"), failingFor: time.Minute}
 	before, p := w.keys(), w.plan()
-	justFailed := p.sites[0].targets[1]
-	justFailed.condition, justFailed.failingFor = shaky, 0
+	justFailed := p.clusters[0].targets[1]
+	justFailed.condition, justFailed.failingFor = degraded, 0
 	for i, want := range before {
 		assert.Equal(t, want, p.forKey(fmt.Sprint("order-", i)).String())
 	}
@@ -208,9 +208,9 @@ func TestAKeyThatHasMovedWaitsForItsNewBrokerLikeAnyOther(t *testing.T) {
 
 func TestAKeyMovesWithinItsClusterIfItCan(t *testing.T) {
 	w := world{Options: Options{Move: true}, brokers: []string{"x/a", "x/b", "y/a"}}
-	homes := w.keys()
+	primary := w.keys()
 	w.conditions = in(down, "x/a")
 	for i, got := range w.keys() {
-		assert.Equal(t, homes[i][0], got[0])
+		assert.Equal(t, primary[i][0], got[0])
 	}
 }

@@ -13,6 +13,9 @@
 // Each queue gets its messages in as few requests as their size allows.
 package rocketmq
 
+// The way of a batch: Send finds its topic (topic.go), which has a route in each cluster (route.go).
+// A plan picks each message's queue (plan.go), and a worker sends to each queue (worker.go).
+
 import (
 	"cmp"
 	"context"
@@ -42,15 +45,15 @@ const maxTopics = 10_000
 type Options struct {
 	// Clusters must have different names. They stay the caller's to close.
 	Clusters []*Cluster
-	// Listed tries the clusters of a tier in their order, and keeps every order
-	// key on the first. Otherwise they share the load.
+	// Listed tries equally near clusters in their order, and keeps every order key on the first.
+	// Otherwise they share the load.
 	Listed bool
 
 	// Keyed chooses the queue of a message with an order key, from the key and
 	// the queues alone. Nil means [selector.Hash].
 	Keyed selector.Func
-	// Unkeyed makes the selector of other messages, once for each topic and
-	// tier. Nil means [selector.RoundRobin].
+	// Unkeyed makes the selector of other messages, once for each topic and tier (see Locality). Nil
+	// means [selector.RoundRobin].
 	Unkeyed func() selector.Func
 	// Rooms, if any, are the only rooms whose brokers are used, even in an outage.
 	Rooms []string
@@ -58,7 +61,8 @@ type Options struct {
 	// Topology gives brokers their rooms. Its table may name one as
 	// cluster/broker. A broker that it can't place is in its cluster's room.
 	Topology topology.Topology
-	// Locality sorts brokers into tiers, for messages with no order key.
+	// Locality sorts brokers into tiers by their distance from a message's room. A message with no order
+	// key goes to the nearest tier that has a healthy broker.
 	Locality topology.Policy
 
 	// Move sends the keys of a failing broker to other brokers at once, which
@@ -67,8 +71,8 @@ type Options struct {
 	// MaxWait is counted from when the broker began to fail. Zero means [DefaultMaxWait]. The
 	// other brokers' keys stay where they are for a day, or for MaxWait if that is longer.
 	MaxWait time.Duration
-	// Memory shares the brokers of each topic among nodes. With none, a node that starts
-	// while a broker is away doesn't know of it, and moves most keys.
+	// Memory lets nodes share which brokers each topic has. With none, a node that starts while a broker
+	// is down doesn't know of it, and sends most keys to other queues.
 	Memory Memory
 
 	// Unchecked makes Send leave out [Destination.Check]. It is for messages that were read from a
@@ -183,7 +187,7 @@ func (d *Destination) topic(name string) *topic {
 	if known := d.topics[name]; known != nil {
 		return known
 	}
-	for other := range d.topics {
+	for other := range d.topics { // Make room by dropping any.
 		if len(d.topics) < maxTopics {
 			break
 		}

@@ -7,25 +7,28 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/wait"
 )
 
 // A route is looked up only when it is used, and in the background.
 const (
 	refreshEvery = 10 * time.Second
-	// troubledRefreshEvery applies while a broker is failing or away.
-	troubledRefreshEvery = time.Second
-	// A broker that is away is looked for even while its topic is quiet, for as long as it
-	// keeps its place. If its return went unseen, its next outage would get no wait.
+	// failingRefreshEvery applies while a broker is failing, or absent from the route.
+	failingRefreshEvery = time.Second
+	// watchEvery applies while the layout has an absent broker, even if nothing is sent. If its return
+	// went unseen, its next outage would count from the first, and keys would not wait.
 	watchEvery = 2 * time.Second
-	// extraLookupsPerSecond bounds each of those two kinds over all of a cluster's topics,
-	// which are all in trouble at once when a broker or the name servers are away.
+	// extraLookupsPerSecond bounds each of those two kinds over all of a cluster's topics, which all
+	// fail at once when a broker or the name servers are down.
 	extraLookupsPerSecond = 50
-	// An attempt waits for the first lookup, and briefly for one after a quiet spell.
-	firstPatience = 2 * time.Second
-	stalePatience = 250 * time.Millisecond
+	// An attempt waits for the first lookup, and briefly for one after an idle time.
+	firstLookupWait = 2 * time.Second
+	staleLookupWait = 250 * time.Millisecond
 )
 
-// route is one topic in one cluster.
+// route is one topic in one cluster: its brokers and queues, and their failures on this topic. This is
+// RocketMQ's sense of the word, and not that of dispatch.Route.
 type route struct {
 	cluster *Cluster
 	topic   string
@@ -35,11 +38,11 @@ type route struct {
 	view      *view
 	fetchedAt time.Time
 	lookup    *lookup
-	troubled  bool
+	failing   bool
 	watching  bool
-	// emptySince is when the view last had no broker at all, not even one that is away.
+	// emptySince is since when the view has had no broker at all, not even an absent one.
 	emptySince time.Time
-	setbacks   map[*broker]*setback
+	backoffs   map[*broker]*backoff
 }
 
 func newRoute(cluster *Cluster, topic string, options *Options) *route {
@@ -47,7 +50,7 @@ func newRoute(cluster *Cluster, topic string, options *Options) *route {
 		cluster: cluster, topic: topic, options: options,
 		view:       &view{err: fmt.Errorf("the RocketMQ name servers have given no route for the topic %q yet", topic)},
 		emptySince: time.Now(),
-		setbacks:   map[*broker]*setback{},
+		backoffs:   map[*broker]*backoff{},
 	}
 }
 
@@ -56,27 +59,28 @@ func (r *route) refresh() *lookup {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	age, every := time.Since(r.fetchedAt), refreshEvery
-	if r.troubled {
-		every = troubledRefreshEvery
+	if r.failing {
+		every = failingRefreshEvery
 	}
-	if r.lookup == nil && age >= every && (age >= refreshEvery || r.cluster.troubledLookups.Allow()) {
-		var patience time.Duration
+	if r.lookup == nil && age >= every && (age >= refreshEvery || r.cluster.failingLookups.Allow()) {
+		var attemptsWait time.Duration
 		if r.fetchedAt.IsZero() {
-			patience = firstPatience
+			attemptsWait = firstLookupWait
 		} else if age >= 2*every {
-			patience = stalePatience
+			attemptsWait = staleLookupWait
 		}
-		r.startLookup(patience)
+		r.startLookup(attemptsWait)
 	}
-	if r.lookup == nil || !time.Now().Before(r.lookup.patienceEnds) {
+	if r.lookup == nil || !time.Now().Before(r.lookup.waitUntil) {
 		return nil
 	}
 	return r.lookup
 }
 
-func (r *route) startLookup(patience time.Duration) {
-	old, l := r.view, &lookup{done: make(chan struct{}), patienceEnds: time.Now().Add(patience)}
-	started := r.cluster.chore(func(ctx context.Context) {
+// startLookup needs r.mu. Attempts wait for the result for up to attemptsWait.
+func (r *route) startLookup(attemptsWait time.Duration) {
+	old, l := r.view, &lookup{done: make(chan struct{}), waitUntil: time.Now().Add(attemptsWait)}
+	started := r.cluster.goBackground(func(ctx context.Context) {
 		defer close(l.done)
 		next := r.fetch(ctx, old)
 		r.mu.Lock()
@@ -84,10 +88,10 @@ func (r *route) startLookup(patience time.Duration) {
 		if len(old.layout) > 0 {
 			r.emptySince = time.Now()
 		}
-		r.view, r.fetchedAt, r.lookup, r.troubled = next, time.Now(), nil, next.err != nil
+		r.view, r.fetchedAt, r.lookup, r.failing = next, time.Now(), nil, next.err != nil
 		r.cluster.noteAbsent(r, next.absent(r.options.Memory.Now(), r.options.MaxWait))
 		if !r.watching && r.awaitsBroker() {
-			r.watching = r.cluster.chore(r.watch)
+			r.watching = r.cluster.goBackground(r.watch)
 		}
 	})
 	if started {
@@ -99,69 +103,67 @@ func (r *route) startLookup(patience time.Duration) {
 
 func (r *route) awaitsBroker() bool {
 	now := r.options.Memory.Now()
-	return slices.ContainsFunc(r.view.layout, func(s share) bool { return s.AwaySinceMs != 0 && s.awayFor(now) < placeKeptFor })
+	return slices.ContainsFunc(r.view.layout, func(s layoutEntry) bool { return s.AbsentSinceMs != 0 && s.absentFor(now) < keepAbsentFor })
 }
 
+// watch looks the route up for as long as the layout has an absent broker.
 func (r *route) watch(ctx context.Context) {
-	for watching := true; watching; {
-		select {
-		case <-time.After(watchEvery):
-		case <-ctx.Done():
-			return
-		}
-		if r.cluster.watchLookups.Wait(ctx) != nil {
-			return
-		}
+	for wait.Sleep(ctx, watchEvery) && r.cluster.watchLookups.Wait(ctx) == nil {
 		r.mu.Lock()
-		watching = r.awaitsBroker()
-		if r.watching = watching; watching && r.lookup == nil {
+		watching := r.awaitsBroker()
+		r.watching = watching
+		if watching && r.lookup == nil {
 			r.startLookup(0)
 		}
 		r.mu.Unlock()
+		if !watching {
+			return
+		}
 	}
 }
 
-// site returns the cluster as it stands now.
-func (r *route) site(failed failures) *site {
+// state returns the topic's brokers in this cluster, and their health now. Those in failed count as
+// down.
+func (r *route) state(failed rejections) *clusterState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := &site{name: r.cluster.name, queues: r.view.queues}
+	s := &clusterState{name: r.cluster.name, queues: r.view.queues}
 	if len(r.view.layout) == 0 {
-		s.unknown = &target{route: r, condition: down, trouble: unavailable("", r.view.err), failingFor: time.Since(r.emptySince)}
-		s.unknown.undecided = r.fetchedAt.IsZero()
+		s.unknown = &target{route: r, condition: down, cause: unavailable("", r.view.err), failingFor: time.Since(r.emptySince)}
+		s.unknown.pending = r.fetchedAt.IsZero()
 	}
-	for i := range r.view.seats {
-		t := r.target(&r.view.seats[i])
+	for i := range r.view.brokers {
+		t := r.target(&r.view.brokers[i])
 		if outcome, ok := failed[t.broker]; ok {
-			t.condition, t.trouble, t.undecided = down, outcome, false
+			t.condition, t.cause, t.pending = down, outcome, false
 		}
-		r.troubled = r.troubled || t.condition != healthy
+		r.failing = r.failing || t.condition != healthy
 		s.targets = append(s.targets, t)
 	}
 	return s
 }
 
-func (r *route) target(s *seat) *target {
-	t := &target{seat: *s, route: r}
+func (r *route) target(s *viewBroker) *target {
+	t := &target{viewBroker: *s, route: r}
 	if s.broker == nil {
 		name := r.cluster.qualify(s.Broker)
-		away := fmt.Errorf("broker %s has left the topic's route; its order keys wait for it for up to %s", name, r.options.MaxWait)
-		t.condition, t.trouble, t.failingFor = down, unavailable(name, cmp.Or(r.view.err, away)), s.awayFor(r.options.Memory.Now())
+		absent := fmt.Errorf("broker %s has left the topic's route; its order keys wait for it for up to %s", name, r.options.MaxWait)
+		t.condition, t.cause, t.failingFor = down, unavailable(name, cmp.Or(r.view.err, absent)), s.absentFor(r.options.Memory.Now())
 		return t
 	}
 
 	outage, stalled := s.broker.health()
-	setback := r.setback(s.broker)
-	t.failingFor = failingFor(outage, setback)
+	backoff := r.backoff(s.broker)
+	t.failingFor = failingFor(outage, backoff)
 	switch {
 	case outage != nil:
-		t.condition, t.trouble = down, unavailable(outage.latest.Endpoint, outage.notSent())
-	case setback != nil && time.Since(setback.latestAt) < restFor:
-		t.condition, t.trouble = shaky, setback.latest
+		t.condition, t.cause = down, unavailable(outage.latest.Endpoint, outage.notSent())
+	case backoff != nil && time.Since(backoff.latestAt) < backoffFor:
+		t.condition, t.cause = degraded, backoff.latest
 	case stalled:
-		t.condition, t.trouble.Err = shaky, fmt.Errorf("broker %s has been silent for %s", r.cluster.qualify(s.Broker), stallAfter)
-	case setback != nil && time.Since(setback.trialAt) < restFor:
-		t.condition, t.trouble, t.undecided = shaky, setback.latest, true
+		t.condition, t.cause.Err = degraded, fmt.Errorf("broker %s has been silent for %s", r.cluster.qualify(s.Broker), stallAfter)
+	case backoff != nil && time.Since(backoff.trialAt) < backoffFor:
+		t.condition, t.cause, t.pending = degraded, backoff.latest, true
 	}
 	return t
 }
@@ -170,9 +172,9 @@ func (r *route) target(s *seat) *target {
 func (r *route) failingFor(name string) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, s := range r.view.seats {
+	for i, s := range r.view.brokers {
 		if s.Broker == name {
-			return r.target(&r.view.seats[i]).failingFor
+			return r.target(&r.view.brokers[i]).failingFor
 		}
 	}
 	return 0

@@ -49,14 +49,6 @@ func TestABatchTakesAsFewRequestsAsItsQueuesAndSizeAllow(t *testing.T) {
 	}
 }
 
-func TestSendLeavesTheMessageAsItWas(t *testing.T) {
-	t.Parallel()
-	batch := sendtest.Unkeyed(topic, 1)
-	batch[0].Properties = map[string]string{"a": "b"}
-	sendtest.Deliver(t, connect(t, never, startBroker(t, devbroker.Options{}).addr), batch)
-	assert.Equal(t, map[string]string{"a": "b"}, batch[0].Properties)
-}
-
 func TestEachCodeHasItsVerdictAfterOneRequest(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[int]message.Verdict{

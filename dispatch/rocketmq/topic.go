@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/wait"
 )
 
 // logMovesEvery spaces the warnings that a topic's keys have left their broker.
 const logMovesEvery = time.Minute
 
-// topic is what a destination knows of one topic.
+// topic is what a [Destination] knows of one topic, in all its clusters.
 type topic struct {
 	name    string
 	options *Options
@@ -43,17 +44,17 @@ func (t *topic) refresh(ctx context.Context) {
 		}
 	}
 	for _, lookup := range needed {
-		lookup.await(ctx)
+		wait.SleepUnless(ctx, time.Until(lookup.waitUntil), lookup.done)
 	}
 }
 
-// plan takes stock of the brokers. It counts those in failed as down.
-func (t *topic) plan(failed failures) *plan {
-	sites := make([]*site, len(t.routes))
+// plan starts one from the brokers' health now. It counts those in failed as down.
+func (t *topic) plan(failed rejections) *plan {
+	clusters := make([]*clusterState, len(t.routes))
 	for i, route := range t.routes {
-		sites[i] = route.site(failed)
+		clusters[i] = route.state(failed)
 	}
-	return newPlan(t.options, sites, t.selector)
+	return newPlan(t.options, clusters, t.selector)
 }
 
 func (t *topic) selector(of tier) selector.Func {
@@ -65,13 +66,13 @@ func (t *topic) selector(of tier) selector.Func {
 	return t.selectors[of]
 }
 
-// keysLeft tells the operator that order is no longer kept for a broker's keys.
-func (t *topic) keysLeft(home *target) {
+// logKeysMoved tells the operator that order is no longer kept for a broker's keys.
+func (t *topic) logKeysMoved(own *target) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if time.Since(t.movesLoggedAt) >= logMovesEvery {
 		t.movesLoggedAt = time.Now()
-		home.route.cluster.log.Warn("order keys are moving off a failing broker, and may be read out of order",
-			"topic", t.name, "cause", home.trouble.Err)
+		own.route.cluster.log.Warn("order keys are moving off a failing broker, and may be read out of order",
+			"topic", t.name, "cause", own.cause.Err)
 	}
 }

@@ -16,24 +16,25 @@ import (
 
 type queue = primitive.MessageQueue
 
-// view is a topic in one cluster, as a lookup left it. It doesn't change once it is in use.
+// view is a topic's brokers and queues in one cluster, as a lookup found them. It doesn't change once it
+// is in use.
 type view struct {
 	layout layout
-	// seats are the layout's brokers in the allowed rooms, and queues are all of theirs.
-	seats  []seat
-	queues []*queue
+	// brokers are those of the layout that are in the allowed rooms, and queues are all of theirs.
+	brokers []viewBroker
+	queues  []*queue
 	// err says why the route has no broker to write to.
 	err error
-	// unsaved says that the memory is behind.
+	// unsaved says that the layout could not be written to the [Memory].
 	unsaved bool
 }
 
-// seat is one broker of a view.
-type seat struct {
-	share
+// viewBroker is one broker of a view.
+type viewBroker struct {
+	layoutEntry
 	room   string
 	queues []*queue
-	// broker is nil while it is out of the route.
+	// broker is the connection. It is nil while the broker is absent from the route.
 	broker *broker
 }
 
@@ -42,20 +43,24 @@ func (r *route) newView(l layout, brokers []protocol.Broker, err error) *view {
 	if err == nil && len(layoutOf(brokers)) == 0 {
 		v.err = fmt.Errorf("the topic %q has no writable queue; check its permission, and that its master broker is up", r.topic)
 	}
-	for _, share := range l {
-		s := seat{share: share, room: r.roomOf(share.Broker)}
+	for _, entry := range l {
+		s := viewBroker{layoutEntry: entry, room: r.roomOf(entry.Broker)}
 		if len(r.options.Rooms) > 0 && !slices.Contains(r.options.Rooms, s.room) {
 			continue
 		}
-		for id := range share.Queues {
-			s.queues = append(s.queues, &queue{Topic: r.topic, BrokerName: share.Broker, QueueId: id})
+		for id := range entry.Queues {
+			s.queues = append(s.queues, &queue{Topic: r.topic, BrokerName: entry.Broker, QueueId: id})
 		}
-		if i := slices.IndexFunc(brokers, func(b protocol.Broker) bool { return b.Name == share.Broker }); i >= 0 && share.AwaySinceMs == 0 {
-			s.broker = r.cluster.broker(share.Broker, brokers[i].Master)
+		if i := indexOf(brokers, entry.Broker); i >= 0 && entry.AbsentSinceMs == 0 {
+			s.broker = r.cluster.broker(entry.Broker, brokers[i].Master)
 		}
-		v.seats, v.queues = append(v.seats, s), append(v.queues, s.queues...)
+		v.brokers, v.queues = append(v.brokers, s), append(v.queues, s.queues...)
 	}
 	return v
+}
+
+func indexOf(brokers []protocol.Broker, name string) int {
+	return slices.IndexFunc(brokers, func(b protocol.Broker) bool { return b.Name == name })
 }
 
 func (r *route) roomOf(broker string) string {
@@ -65,8 +70,8 @@ func (r *route) roomOf(broker string) string {
 
 // absent names the brokers that are out of the route, and that messages still wait for.
 func (v *view) absent(now time.Time, maxWait time.Duration) (brokers []string) {
-	for _, s := range v.seats {
-		if s.broker == nil && (s.awayFor(now) < maxWait || v.err != nil) {
+	for _, s := range v.brokers {
+		if s.broker == nil && (s.absentFor(now) < maxWait || v.err != nil) {
 			brokers = append(brokers, s.Broker)
 		}
 	}
@@ -75,15 +80,16 @@ func (v *view) absent(now time.Time, maxWait time.Duration) (brokers []string) {
 
 // String lists the brokers and their numbers of queues, as `delayd explain` takes them.
 func (v *view) String() string {
-	parts := make([]string, len(v.seats))
-	for i, s := range v.seats {
+	parts := make([]string, len(v.brokers))
+	for i, s := range v.brokers {
 		parts[i] = s.Broker + ":" + strconv.Itoa(s.Queues)
 	}
 	return strings.Join(parts, ",")
 }
 
+// reportChange counts and logs a change of queues, since that moves order keys.
 func (r *route) reportChange(old, next *view) {
-	if len(old.seats) == 0 || len(next.seats) == 0 || old.String() == next.String() {
+	if len(old.brokers) == 0 || len(next.brokers) == 0 || old.String() == next.String() {
 		return
 	}
 	r.cluster.queueChanges.Add(1)
@@ -92,7 +98,7 @@ func (r *route) reportChange(old, next *view) {
 		"keys_moved_percent", percentMoved(r.options.Keyed, old.queues, next.queues))
 }
 
-// percentMoved estimates it from a sample of keys.
+// percentMoved estimates, from a sample, how many order keys get another queue.
 func percentMoved(choose selector.Func, before, after []*queue) int {
 	const sample = 1000
 	moved := 0

@@ -1,4 +1,5 @@
-// Package mirror republishes a topic with a fixed delay, for groups that can't use consumerdelay themselves.
+// Package mirror copies a RocketMQ topic to another after a fixed delay. It gives a delay to consumer
+// groups that can't use package consumerdelay, such as those in other languages.
 package mirror
 
 import (
@@ -30,7 +31,8 @@ type Mirror struct {
 	log *slog.Logger
 }
 
-// New connects to nothing. The cluster, which has those name servers, stays the caller's to close.
+// New returns a mirror that connects to nothing until it runs. It reads through the name servers and the
+// dialer, and writes through the cluster, which stays the caller's to close.
 func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rocketmq.Cluster, logger *slog.Logger) (*Mirror, error) {
 	destination, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{cluster}, Keyed: sameQueue, Unchecked: true})
 	if err != nil {
@@ -41,13 +43,12 @@ func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rock
 	if err != nil {
 		return nil, err
 	}
-	copier := &copier{settings: s, destination: destination, sent: map[source]bool{}}
+	copier := &copier{settings: s, destination: destination, sent: map[position]bool{}}
 	m := &Mirror{Consumer: c, log: logger.With("group", s.Group, "from", s.From, "to", s.To)}
 	return m, c.Subscribe(s.From, consumer.MessageSelector{}, copier.copy)
 }
 
-// Run mirrors until ctx ends. It waits for a topic that doesn't exist yet, and
-// if it is patient, for RocketMQ too. Later outages are always waited out.
-func (m *Mirror) Run(ctx context.Context, patient bool) error {
-	return orderly.Run(ctx, m.Consumer, patient, m.log, func() { m.log.Info("mirroring", "delay", m.Status().Delay) })
+// Run mirrors until ctx ends. See [orderly.Run] for the failures that it waits out.
+func (m *Mirror) Run(ctx context.Context, waitForRocketMQ bool) error {
+	return orderly.Run(ctx, m.Consumer, waitForRocketMQ, m.log, func() { m.log.Info("mirroring", "delay", m.Status().Delay) })
 }

@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	// maxCancels bounds those that are under way. The store sends them together.
+	// maxCancels bounds the concurrent cancels. The store batches them into few round trips.
 	maxCancels = 64
 	// clockMargin is how far a broker's clock may be behind Redis's, when a cancel's age is judged.
 	clockMargin = time.Second
 )
 
-// cancelAll remembers, for so long, the cancels that find nothing.
+// cancelAll applies the requests that are cancels. One that finds no message is remembered for the given
+// time, unless that is zero.
 func (r *Relay) cancelAll(ctx context.Context, requests []*request, remember time.Duration) {
 	var cancels errgroup.Group
 	cancels.SetLimit(maxCancels)
@@ -42,10 +43,11 @@ func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration
 	known, err := r.intake.Get(ctx, *req.cancel)
 	switch {
 	case errors.Is(err, message.ErrNotFound), err == nil && known.Topic == "":
-		if options.Remember = remember; remember == 0 {
-			req.outcome = Remembered // as it will be in its turn
+		if remember == 0 {
+			req.outcome = Remembered // as it will be when the relay reaches it
 			return nil
 		}
+		options.Remember = remember
 	case errors.Is(err, message.ErrAmbiguous):
 		return fmt.Errorf("%w: several messages have the id %q; say which with %s or %s", message.ErrAmbiguous, req.cancel.ID, propertyTopic, propertyOrderKey)
 	case err != nil:
@@ -65,8 +67,8 @@ func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration
 	return nil
 }
 
-// isOlderThan reports whether a cancel can't have meant this message, as when the cancel is read
-// again after its id was reused. A relayed message goes by the inbox's clock, as the cancel does.
+// isOlderThan reports whether a cancel can't have meant this message, as when the cancel is read again
+// after its id was reused. If the message came through the inbox too, both times are the broker's.
 func (req *request) isOlderThan(known message.Status) bool {
 	cancelStoredMs := req.source.StoreTimestamp
 	if known.State == message.Cancelled {

@@ -11,7 +11,8 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
-// handle relays a batch of one queue, as far as the first request that must wait.
+// handle is the consumer's handler. It applies a batch of one queue, as far as the first request that is
+// still pending. The consumer then calls it again with the rest, after a pause.
 func (r *Relay) handle(ctx context.Context, batch ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 	requests := r.readAll(batch)
 	r.merger.run(ctx, requests)
@@ -21,8 +22,8 @@ func (r *Relay) handle(ctx context.Context, batch ...*primitive.MessageExt) (con
 	if done < len(requests) {
 		failure = &mqgroup.PartialError{Done: done, Err: fmt.Errorf("the relay waits: %w", requests[done].err)}
 	}
-	if unkept := r.reject(ctx, requests[:done]); unkept != nil {
-		failure, done = unkept, unkept.Done
+	if failed := r.reject(ctx, requests[:done]); failed != nil {
+		failure, done = failed, failed.Done
 	}
 	for _, req := range requests[:done] {
 		if !req.isRejected() {
@@ -30,22 +31,23 @@ func (r *Relay) handle(ctx context.Context, batch ...*primitive.MessageExt) (con
 		}
 	}
 	if failure != nil {
-		r.returned.Store(*batch[0].Queue, requests[done:])
+		r.unfinished.Store(*batch[0].Queue, requests[done:])
 		return consumer.SuspendCurrentQueueAMoment, failure
 	}
 	return consumer.ConsumeSuccess, nil
 }
 
-// readAll keeps the outcomes that an earlier call reached beyond its failure. To apply
-// such a request again would put it after later ones with its id.
+// readAll parses a batch. On a retry it keeps the outcomes that the last call reached beyond its
+// failure, since to apply such a request again would put it after later ones with its id.
 func (r *Relay) readAll(batch []*primitive.MessageExt) []*request {
-	value, _ := r.returned.LoadAndDelete(*batch[0].Queue)
-	returned, _ := value.([]*request)
+	value, _ := r.unfinished.LoadAndDelete(*batch[0].Queue)
+	unfinished, _ := value.([]*request)
 	requests := make([]*request, len(batch))
 	for i, source := range batch {
 		requests[i] = r.read(source)
-		if at := slices.IndexFunc(returned, requests[i].isSame); at >= 0 {
-			if requests[i] = returned[at]; requests[i].mustWait() {
+		if at := slices.IndexFunc(unfinished, requests[i].isSame); at >= 0 {
+			requests[i] = unfinished[at]
+			if requests[i].isPending() {
 				requests[i].err = nil
 			}
 		}
@@ -53,9 +55,9 @@ func (r *Relay) readAll(batch []*primitive.MessageExt) []*request {
 	return requests
 }
 
-// countDone counts the requests before the first that must wait.
+// countDone counts the requests before the first that is pending.
 func countDone(requests []*request) int {
-	if i := slices.IndexFunc(requests, (*request).mustWait); i >= 0 {
+	if i := slices.IndexFunc(requests, (*request).isPending); i >= 0 {
 		return i
 	}
 	return len(requests)
@@ -64,20 +66,21 @@ func countDone(requests []*request) int {
 // step is requests that can be applied together: first the submits, and then the cancels.
 type step struct{ submits, cancels []*request }
 
-// apply has the effect of applying the requests one by one, and stops after a step in which one must wait.
+// apply has the effect of applying the requests one by one, in fewer round trips. It stops after a step
+// that leaves a request pending.
 func (r *Relay) apply(ctx context.Context, requests []*request) {
 	for _, s := range plan(requests) {
 		r.submitAll(ctx, s.submits)
-		failed := slices.IndexFunc(s.submits, (*request).mustWait)
-		if failed >= 0 {
-			// A cancel needs no room, so it goes ahead while Redis is full, unless its message has to wait.
+		if slices.ContainsFunc(s.submits, (*request).isPending) {
+			// A cancel needs no memory, so it goes ahead while Redis is full, unless its message is
+			// pending.
 			s.cancels = slices.DeleteFunc(s.cancels, func(cancel *request) bool {
-				return slices.ContainsFunc(s.submits, func(req *request) bool { return req.mustWait() && req.submit.ID == cancel.cancel.ID })
+				return slices.ContainsFunc(s.submits, func(req *request) bool { return req.isPending() && req.submit.ID == cancel.cancel.ID })
 			})
 		}
 		r.cancelAll(ctx, s.cancels, r.settings.Remember)
 		if all := slices.Concat(s.submits, s.cancels); countDone(all) < len(all) {
-			putOff(requests, all[countDone(all)].err)
+			failPending(requests, all[countDone(all)].err)
 			return
 		}
 	}
@@ -86,12 +89,12 @@ func (r *Relay) apply(ctx context.Context, requests []*request) {
 // plan makes as few steps as keep the submits in order, and each id's submits and cancels too.
 func plan(requests []*request) []step {
 	steps := []step{{}}
-	// Each has the last step with a request of that kind, by id.
+	// These have the index of the last step that submits, or cancels, each id.
 	submitted, cancelled := map[string]int{}, map[string]int{}
 	hasCancels := slices.ContainsFunc(requests, func(req *request) bool { return req.cancel != nil })
 	for _, req := range requests {
 		switch {
-		case !req.mustWait():
+		case !req.isPending():
 		case req.cancel != nil:
 			at := submitted[req.cancel.ID]
 			steps[at].cancels, cancelled[req.cancel.ID] = append(steps[at].cancels, req), at
@@ -100,7 +103,8 @@ func plan(requests []*request) []step {
 				steps = append(steps, step{})
 			}
 			last := len(steps) - 1
-			if steps[last].submits = append(steps[last].submits, req); hasCancels {
+			steps[last].submits = append(steps[last].submits, req)
+			if hasCancels {
 				submitted[req.submit.ID] = last
 			}
 		}
@@ -108,10 +112,10 @@ func plan(requests []*request) []step {
 	return steps
 }
 
-// putOff gives a cause to the requests that have not been tried.
-func putOff(requests []*request, cause error) {
+// failPending gives an error to the pending requests that have not been tried. They stay pending.
+func failPending(requests []*request, cause error) {
 	for _, req := range requests {
-		if req.mustWait() && req.err == nil {
+		if req.isPending() && req.err == nil {
 			req.err = cause
 		}
 	}

@@ -10,42 +10,42 @@ import (
 )
 
 const (
-	// slack is how far behind the relay may seem before anything is held. One
-	// that keeps up seems about a third of that behind, to a node that watches it.
-	slack = time.Second
-	// headStart is the longest that a starting node's scheduler waits.
+	// maxLag is how far behind the relay may seem before anything is held. One that keeps up seems about
+	// a third of that behind, since its offsets are saved and polled at intervals.
+	maxLag = time.Second
+	// headStart is the longest that a starting node's scheduler waits for the relay.
 	headStart = 2 * time.Second
 )
 
-// hold says when due messages wait, because the inbox may have cancels of them that
-// nobody has read. It begins by itself unless it is put off, so a node that was
-// frozen or cut off holds without having to notice.
+// hold decides whether due messages must wait, because the inbox may have unread cancels of them. It is
+// on unless each queue's [watcher] has lately found the relay up to date, so a node that was frozen or
+// cut off holds without having to notice.
 type hold struct {
 	mu sync.Mutex
-	// unrouted is set until the inbox's queues are known, or given up on.
-	unrouted bool
-	queues   map[mqgroup.Queue]queueHold
+	// routeUnknown is set until the inbox's queues are known, or Settings.Hold has passed.
+	routeUnknown bool
+	queues       map[mqgroup.Queue]queueHold
 }
 
-// queueHold is what a queue's watcher knows. The zero value holds.
+// queueHold is what a [watcher] reports of its queue. The zero value holds messages back.
 type queueHold struct {
-	// clearedAt is a time such that every cancel that was stored before it has been applied.
-	clearedAt time.Time
-	// waived is set while the queue can't be read, and nothing waits for it.
+	// appliedUpTo is a time such that every cancel that was stored before it has been applied.
+	appliedUpTo time.Time
+	// waived is set while the queue can't be read, and messages no longer wait for it.
 	waived bool
-	// passed is the latest mark that the group's offset has passed.
-	passed mark
+	// passed is the latest checkpoint that the group's saved offset has passed.
+	passed checkpoint
 }
 
 func (h *hold) isOn(now time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, q := range h.queues {
-		if !q.waived && now.Sub(q.clearedAt) > slack {
+		if !q.waived && now.Sub(q.appliedUpTo) > maxLag {
 			return true
 		}
 	}
-	return h.unrouted
+	return h.routeUnknown
 }
 
 func (h *hold) get(name mqgroup.Queue) (q queueHold, known bool) {
@@ -70,13 +70,13 @@ func (h *hold) forget(name mqgroup.Queue) {
 func (h *hold) setRouted() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.unrouted = false
+	h.routeUnknown = false
 }
 
 // Holding reports whether the due messages of the relay's topics should wait for it to catch up.
 func (r *Relay) Holding() bool { return r.settings.Hold > 0 && r.hold.isOn(time.Now()) }
 
-// Holds reports whether the topic's due messages should.
+// Holds reports whether the due messages of this topic should wait for the relay.
 func (r *Relay) Holds(topic string) bool { return r.Holding() && r.scope.Contains(topic) }
 
 // AwaitHeadStart gives a running relay a moment to catch up. A scheduler that

@@ -26,7 +26,7 @@ func (r *rig) submit(id string) {
 
 func TestAHoldBeginsByItselfASecondAfterTheLastGoodLook(t *testing.T) {
 	now := time.Now()
-	h := hold{queues: map[mqgroup.Queue]queueHold{{QueueId: 0}: {clearedAt: now}, {QueueId: 1}: {waived: true}}}
+	h := hold{queues: map[mqgroup.Queue]queueHold{{QueueId: 0}: {appliedUpTo: now}, {QueueId: 1}: {waived: true}}}
 	assert.False(t, h.isOn(now.Add(time.Second)))
 	assert.True(t, h.isOn(now.Add(1001*time.Millisecond)))
 	assert.True(t, h.isOn(now.Add(time.Hour)), "a node that was frozen")
@@ -42,10 +42,10 @@ func TestOnlyTimeInWhichTheRelayDoesNotGainCountsAgainstTheHold(t *testing.T) {
 		"a stuck reader": {0, 0, true},
 	} {
 		start := time.Now()
-		p := pace{at: start, end: 1e9}
+		p := progress{at: start, end: 1e9}
 		for second := range int64(600) {
 			p.note(start.Add(time.Duration(second)*time.Second), second*c.read, 1e9+second*c.stored)
-			require.Equal(t, c.hopeless && second >= 30, p.isHopeless(30*time.Second), "%s, at %d s", name, second)
+			require.Equal(t, c.hopeless && second >= 30, p.hasTimedOut(30*time.Second), "%s, at %d s", name, second)
 		}
 	}
 }

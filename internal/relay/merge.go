@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// mergePatience is how long the other queues wait for one that has messages and hands over none.
-	mergePatience = 3 * time.Second
+	// mergeTimeout is how long the other queues wait for one that has messages and hands over none.
+	mergeTimeout = 3 * time.Second
 	// mergePoll is how often they look at its saved offset meanwhile.
 	mergePoll = 100 * time.Millisecond
 )
@@ -30,71 +30,72 @@ func (req *request) position() position {
 	return position{req.source.StoreTimestamp, req.source.CommitLogOffset}
 }
 
-// merger applies the requests of all queues in the order in which they were stored. Producers
-// spread their sends over the queues, so a message, its cancel and the next use of its id are
-// usually in three. Each queue's handler leaves its batch here, and they take turns to apply a
-// round: the earliest requests in hand, up to where some queue may have an unread earlier one.
+// merger applies the requests of all queues in the order in which they were stored. Producers spread
+// their sends over the queues, so a message, its cancel and the next use of its id are usually in three.
+// Each queue's handler leaves its batch here, and the handlers take turns to apply a round: the earliest
+// waiting requests, up to where some queue may have an earlier one still unread.
 type merger struct {
 	inbox   string
 	brokers *mqgroup.Client
-	// apply finishes each request, or leaves it to wait.
+	// apply gives each request its outcome, or leaves it pending.
 	apply func(context.Context, []*request)
 
-	// turn is held to apply a round, and guards ties.
-	turn    chan struct{}
-	ties    ties
-	changed chan struct{}
+	// applying is a lock, held to apply a round. It is a channel so that a select can wait for it.
+	applying        chan struct{}
+	sameMillisecond sameMillisecond
+	changed         chan struct{}
 
 	mu     sync.Mutex
 	queues map[mqgroup.Queue]*mergeQueue
 }
 
 type mergeQueue struct {
-	// inHand are the requests that wait for a round. Closing released gives the batch back to its handler.
-	inHand   []*request
+	// waiting are the requests that no round has taken yet. Closing released lets their handler return.
+	waiting  []*request
 	released chan struct{}
-	// nextOffset is that of the first message that is neither applied nor in hand, and last is the position before it.
+	// nextOffset is that of the first message that the merger has not been given, and last is the
+	// position of the one before it.
 	nextOffset int64
 	last       position
-	// absent is set while no round waits for the queue, because it has not answered or made progress.
-	absent bool
+	// ignored is set while no round waits for the queue, because it has not answered or made progress.
+	ignored bool
 }
 
 func newMerger(inbox string, brokers *mqgroup.Client, apply func(context.Context, []*request)) *merger {
 	return &merger{
 		inbox: inbox, brokers: brokers, apply: apply,
-		turn: make(chan struct{}, 1), changed: make(chan struct{}, 1), queues: map[mqgroup.Queue]*mergeQueue{},
+		applying: make(chan struct{}, 1), changed: make(chan struct{}, 1), queues: map[mqgroup.Queue]*mergeQueue{},
 	}
 }
 
-// run applies one queue's batch. It stops short at a request that must wait, or when ctx ends.
+// run applies one queue's batch. It stops at a request that stays pending, or when ctx ends.
 func (m *merger) run(ctx context.Context, batch []*request) {
 	name := *batch[0].source.Queue
-	defer func() { m.set(name, after(batch, countDone(batch))) }()
+	defer func() { m.set(name, progressAfter(batch, countDone(batch))) }()
 	if !slices.ContainsFunc(batch, (*request).dependsOnOrder) {
 		m.apply(ctx, batch)
 		return
 	}
-	q, released := after(batch, len(batch)), make(chan struct{})
-	q.inHand, q.released = batch, released
+	q, released := progressAfter(batch, len(batch)), make(chan struct{})
+	q.waiting, q.released = batch, released
 	m.set(name, q)
 	for {
 		select {
 		case <-released:
 			return
-		case m.turn <- struct{}{}:
+		case m.applying <- struct{}{}:
 			select {
 			case <-released:
 			default:
 				m.applyRound(ctx)
 			}
-			<-m.turn
+			<-m.applying
 		}
 	}
 }
 
-// after is a queue that has got through so many requests of a batch.
-func after(batch []*request, count int) mergeQueue {
+// progressAfter returns the state of a queue whose first count requests of a batch are dealt with.
+func progressAfter(batch []*request, count int) mergeQueue {
 	if count == 0 {
 		return mergeQueue{nextOffset: batch[0].source.QueueOffset}
 	}
@@ -116,11 +117,12 @@ func (m *merger) queue(name mqgroup.Queue) *mergeQueue {
 	return m.queues[name]
 }
 
-// applyRound releases the batches that it finishes. If a request must wait it releases them all, since the rest come after it.
+// applyRound applies one round, and releases the batches that it finishes. If a request stays pending it
+// releases them all, since the rest come after that one.
 func (m *merger) applyRound(ctx context.Context) {
 	round := m.awaitRound(ctx)
 	for _, req := range round {
-		m.ties.note(req)
+		m.sameMillisecond.note(req)
 	}
 	m.apply(ctx, round)
 	failure := ctx.Err()
@@ -130,39 +132,40 @@ func (m *merger) applyRound(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, q := range m.queues {
-		if q.released == nil || failure == nil && len(q.inHand) > 0 {
+		if q.released == nil || failure == nil && len(q.waiting) > 0 {
 			continue
 		}
-		putOff(q.inHand, failure)
+		failPending(q.waiting, failure)
 		close(q.released)
-		if q.released = nil; failure != nil {
+		q.released = nil
+		if failure != nil {
 			*q = mergeQueue{}
 		}
 	}
 }
 
-// awaitRound returns nothing only if ctx ends.
+// awaitRound waits until some requests are known to be the earliest. It returns none only if ctx ends.
 func (m *merger) awaitRound(ctx context.Context) []*request {
-	// Whatever was stored before the latest request in hand is within the ends that are asked for next.
+	// Whatever was stored before the latest waiting request is below the end offsets that are read next.
 	latest := m.latest()
-	ends := m.askEnds(ctx)
-	giveUp, poll := time.After(mergePatience), time.Tick(mergePoll)
+	ends := m.endOffsets(ctx)
+	giveUp, poll := time.After(mergeTimeout), time.Tick(mergePoll)
 	for {
-		round, awaited := m.take(latest, ends)
+		round, awaited := m.takeRound(latest, ends)
 		if len(round) > 0 {
 			return round
 		}
 		select {
 		case <-m.changed:
 		case <-poll:
-			m.skipSaved(ctx, awaited)
+			m.skipToSavedOffsets(ctx, awaited)
 		case <-giveUp:
 			m.mu.Lock()
 			for _, name := range awaited {
-				m.queue(name).absent = len(m.queue(name).inHand) == 0
+				m.queue(name).ignored = len(m.queue(name).waiting) == 0
 			}
 			m.mu.Unlock()
-			giveUp = time.After(mergePatience)
+			giveUp = time.After(mergeTimeout)
 		case <-ctx.Done():
 			return nil
 		}
@@ -173,7 +176,7 @@ func (m *merger) latest() (latest position) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, q := range m.queues {
-		for _, req := range q.inHand {
+		for _, req := range q.waiting {
 			if req.position().compare(latest) > 0 {
 				latest = req.position()
 			}
@@ -182,21 +185,21 @@ func (m *merger) latest() (latest position) {
 	return latest
 }
 
-// askEnds asks all queues at once, so that a silent broker costs one timeout.
-func (m *merger) askEnds(ctx context.Context) map[mqgroup.Queue]int64 {
+// endOffsets asks about all queues at once, so that a silent broker costs one timeout.
+func (m *merger) endOffsets(ctx context.Context) map[mqgroup.Queue]int64 {
 	if len(m.brokers.Queues(m.inbox)) == 0 {
-		_ = m.brokers.Route(ctx, m.inbox) // The member has just found the route, and reports an outage.
+		_ = m.brokers.Route(ctx, m.inbox) // The consumer has just found the route, and logs any outage.
 	}
 	ends := map[mqgroup.Queue]int64{}
 	var asking sync.WaitGroup
 	m.mu.Lock()
 	for _, name := range m.brokers.Queues(m.inbox) {
-		if q := m.queue(*name); !q.absent {
+		if q := m.queue(*name); !q.ignored {
 			asking.Go(func() {
 				end, err := m.brokers.EndOffset(ctx, *name)
 				m.mu.Lock()
 				defer m.mu.Unlock()
-				ends[*name], q.absent = end, err != nil && ctx.Err() == nil
+				ends[*name], q.ignored = end, err != nil && ctx.Err() == nil
 			})
 		}
 	}
@@ -205,36 +208,40 @@ func (m *merger) askEnds(ctx context.Context) map[mqgroup.Queue]int64 {
 	return ends
 }
 
-// take removes the next round from the batches in hand. It also returns the queues that it is limited by.
-func (m *merger) take(limit position, ends map[mqgroup.Queue]int64) (round []*request, awaited []mqgroup.Queue) {
+// takeRound removes the next round from the waiting requests, none of them past limit. It also returns
+// the queues that may have an earlier request still unread.
+func (m *merger) takeRound(limit position, ends map[mqgroup.Queue]int64) (round []*request, awaited []mqgroup.Queue) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var inHand []*mergeQueue
+	var waiting []*mergeQueue
 	latest := limit
 	for name, q := range m.queues {
-		if len(q.inHand) > 0 {
-			inHand = append(inHand, q)
+		if len(q.waiting) > 0 {
+			waiting = append(waiting, q)
 		}
-		if !q.absent && q.nextOffset < ends[name] && q.last.compare(latest) < 0 {
-			if awaited = append(awaited, name); q.last.compare(limit) < 0 {
+		if !q.ignored && q.nextOffset < ends[name] && q.last.compare(latest) < 0 {
+			awaited = append(awaited, name)
+			if q.last.compare(limit) < 0 {
 				limit = q.last
 			}
 		}
 	}
-	for len(inHand) > 0 && len(round) < message.MaxBatchMessages {
-		q := slices.MinFunc(inHand, func(a, b *mergeQueue) int { return a.inHand[0].position().compare(b.inHand[0].position()) })
-		if q.inHand[0].position().compare(limit) > 0 {
+	for len(waiting) > 0 && len(round) < message.MaxBatchMessages {
+		q := slices.MinFunc(waiting, func(a, b *mergeQueue) int { return a.waiting[0].position().compare(b.waiting[0].position()) })
+		if q.waiting[0].position().compare(limit) > 0 {
 			break
 		}
-		if round, q.inHand = append(round, q.inHand[0]), q.inHand[1:]; len(q.inHand) == 0 {
-			inHand = slices.DeleteFunc(inHand, func(other *mergeQueue) bool { return other == q })
+		round, q.waiting = append(round, q.waiting[0]), q.waiting[1:]
+		if len(q.waiting) == 0 {
+			waiting = slices.DeleteFunc(waiting, func(other *mergeQueue) bool { return other == q })
 		}
 	}
 	return round, awaited
 }
 
-// skipSaved learns of messages that no handler here gets: another node has relayed them, or they can't be decoded.
-func (m *merger) skipSaved(ctx context.Context, names []mqgroup.Queue) {
+// skipToSavedOffsets stops the wait for messages that no handler here will get: another node has relayed
+// them, or they can't be decoded.
+func (m *merger) skipToSavedOffsets(ctx context.Context, names []mqgroup.Queue) {
 	var asking sync.WaitGroup
 	for _, name := range names {
 		asking.Go(func() {

@@ -25,7 +25,7 @@ const (
 	Conflict Outcome = "conflict"
 	Quota    Outcome = "quota"
 	TooLate  Outcome = "too_late"
-	// Overtaken is a message whose cancel was waiting for it.
+	// Overtaken is a message that met a remembered cancel of its id.
 	Overtaken Outcome = "overtaken"
 	// Outdated is a cancel whose id has since been given to another message.
 	Outdated Outcome = "outdated"
@@ -38,7 +38,8 @@ func Outcomes() []Outcome {
 
 var errOutdated = errors.New("the cancel is older than the message")
 
-// fail makes a reject only of what is known to be the request's fault. Anything else is tried again.
+// fail records an error. Only one that is known to be the request's fault makes it a reject. With any
+// other it stays pending, and is tried again.
 func (req *request) fail(err error) {
 	req.err = err
 	_, invalid := errors.AsType[*message.InvalidError](err)
@@ -56,6 +57,6 @@ func (req *request) fail(err error) {
 	}
 }
 
-func (req *request) mustWait() bool { return req.outcome == "" }
+func (req *request) isPending() bool { return req.outcome == "" }
 
 func (req *request) isRejected() bool { return req.err != nil && req.outcome != "" }

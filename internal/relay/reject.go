@@ -13,6 +13,7 @@ import (
 
 	"github.com/delayd/delayd/internal/rocketmq/convert"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
 
@@ -25,23 +26,24 @@ var errUnsent = errors.New("it was not sent")
 // It stops at the first that can't go there. Its error then has the broker move
 // that one to the group's dead-letter topic, which needs no setting up and takes any body.
 func (r *Relay) reject(ctx context.Context, requests []*request) *mqgroup.PartialError {
-	faults := make([]error, len(requests))
+	errs := make([]error, len(requests))
 	var copies []message.Delivery
-	var places []int // of the copies, among the requests
+	var indexOf []int // in requests, of each of copies
 	for i, req := range requests {
 		if !req.isRejected() {
 			continue
 		}
 		d := r.copyOf(req)
-		if faults[i] = checkSendable(&d); faults[i] != nil {
+		errs[i] = checkSendable(&d)
+		if errs[i] != nil {
 			break
 		}
-		copies, places = append(copies, d), append(places, i)
+		copies, indexOf = append(copies, d), append(indexOf, i)
 	}
 	r.rejects.Send(ctx, copies, func(outcome message.Outcome, indexes ...int) {
 		for _, i := range indexes {
 			if outcome.Verdict != message.Accepted {
-				faults[places[i]] = cmp.Or(outcome.Err, errUnsent)
+				errs[indexOf[i]] = cmp.Or(outcome.Err, errUnsent)
 			}
 		}
 	})
@@ -49,27 +51,29 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *mqgroup.Partia
 	for i, req := range requests {
 		switch {
 		case !req.isRejected():
-		case faults[i] == nil:
-			r.noteReject(req, r.settings.Rejects)
+		case errs[i] == nil:
+			r.logReject(req, r.settings.Rejects)
 		case ctx.Err() != nil:
 			return &mqgroup.PartialError{Done: i, Err: ctx.Err()}
 		default:
-			r.noteReject(req, "%DLQ%"+r.settings.Group)
-			return &mqgroup.PartialError{Done: i, Hopeless: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, faults[i])}
+			r.logReject(req, protocol.DeadLetterPrefix+r.settings.Group)
+			return &mqgroup.PartialError{Done: i, Hopeless: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, errs[i])}
 		}
 	}
 	return nil
 }
 
-// copyOf makes a reject. If the properties leave no room for the reason, the longest stay behind
-// in the inbox. The dead-letter topic would refuse such a message too, and the relay would stop at it.
+// copyOf makes the message for the rejects topic. If the properties leave no room for the reason, it
+// leaves out the longest. Giving up won't do: the dead-letter topic would refuse such a message too, and
+// the relay would stop at it.
 func (r *Relay) copyOf(req *request) message.Delivery {
 	d := convert.Copy(req.source, r.settings.Rejects)
 	reason := fmt.Sprintf("%.400s", req.reason())
 	properties := req.source.GetProperties()
 	size, leftOut := 0, 0
 	for _, name := range slices.SortedFunc(maps.Keys(properties), func(a, b string) int { return len(a+properties[a]) - len(b+properties[b]) }) {
-		if size += len(name) + len(properties[name]) + 2; size <= maxCopiedPropertyBytes {
+		size += len(name) + len(properties[name]) + protocol.PropertyFramingBytes
+		if size <= maxCopiedPropertyBytes {
 			continue
 		}
 		leftOut++
@@ -94,7 +98,7 @@ func (r *Relay) copyOf(req *request) message.Delivery {
 	return d
 }
 
-// checkSendable finds what would not arrive whole. A destination relies on a message's having been validated.
+// checkSendable fails for a copy that would not arrive whole. Nothing else has validated it.
 func checkSendable(d *message.Delivery) error {
 	texts := append([]string{d.ID, d.DeliveryID, d.Tag}, d.Keys...)
 	for name, value := range d.Properties {
@@ -109,7 +113,7 @@ func checkSendable(d *message.Delivery) error {
 	return nil
 }
 
-func (r *Relay) noteReject(req *request, keptIn string) {
+func (r *Relay) logReject(req *request, keptIn string) {
 	r.counts[req.outcome].Add(1)
 	r.log.Warn("the relay rejected a message", "outcome", req.outcome, "reason", req.reason(), "kept_in", keptIn,
 		"message_id", fmt.Sprintf("%.128s", req.source.MsgId), "queue", mqgroup.QueueName(req.source.Queue), "offset", req.source.QueueOffset)

@@ -1,8 +1,11 @@
-// Package relay takes messages from producers that speak only RocketMQ. They
-// send to an inbox topic, with properties that say where and when to deliver,
-// or what to cancel. The nodes are one consumer group, whose offset passes a
-// message only once the store has it, or it is kept as a reject. One of them at a
-// time reads all the queues, so that requests take effect in the order of their storing.
+// Package relay takes messages from producers that speak only RocketMQ. They send to an inbox topic,
+// with properties that say where and when to deliver, or what to cancel. The nodes are one consumer
+// group, whose offset passes a message only once the store has it, or it is kept as a reject. One node
+// at a time reads all the queues, so that requests take effect in the order in which they were stored.
+//
+// A batch is parsed (request.go), merged with the other queues' (merge.go) and applied (handle.go).
+// Meanwhile every node watches the group's lag (watch.go), and holds due messages back while their
+// cancels may be unread (hold.go).
 package relay
 
 import (
@@ -32,7 +35,7 @@ const (
 // Settings must be the same on every node.
 type Settings struct {
 	Inbox, Rejects, Group string
-	// Topics are patterns of those that the inbox's messages may name.
+	// Topics are patterns of the topics that the inbox's messages may name.
 	Topics []string
 	// Remember is how long a cancel of an unknown id waits for its message.
 	Remember time.Duration
@@ -51,20 +54,21 @@ type Redis interface {
 	Now() time.Time
 }
 
-// Options are what the relay works with.
+// Options are the relay's dependencies.
 type Options struct {
 	Intake *intake.Intake
 	Redis  Redis
 	Logger *slog.Logger
 
-	// Cluster has the inbox and the rejects, and these name servers. It stays the caller's to close.
+	// Cluster has the inbox and the rejects topic, and stays the caller's to close. Rejects are sent
+	// through it. The inbox is read through its NameServers, with Dialer.
 	Cluster     *rocketmq.Cluster
 	ClusterName string
 	NameServers []string
 	Dialer      remoting.Dialer
 }
 
-// Relay is one node's member of the group.
+// Relay is one node's member of the inbox's consumer group.
 type Relay struct {
 	settings Settings
 	options  Options
@@ -75,15 +79,15 @@ type Relay struct {
 	rejects  *rocketmq.Destination
 	counts   map[Outcome]*atomic.Uint64
 
-	// brokers looks at the inbox from outside the group.
+	// brokers reads the inbox's offsets and messages without being a member of the group.
 	brokers *mqgroup.Client
 	merger  *merger
 	hold    *hold
-	// returned has, for a mqgroup.Queue, the []*request that its handler gave back and will get again.
-	returned sync.Map
+	// unfinished maps a mqgroup.Queue to the []*request of its last batch that the consumer will retry.
+	unfinished sync.Map
 }
 
-// New connects to nothing.
+// New returns a relay that connects to nothing until it runs.
 func New(s Settings, o Options) (*Relay, error) {
 	rejects, err := rocketmq.New(rocketmq.Options{Clusters: []*rocketmq.Cluster{o.Cluster}, Unchecked: true})
 	if err != nil {
@@ -101,7 +105,7 @@ func New(s Settings, o Options) (*Relay, error) {
 	r := &Relay{
 		settings: s, options: o, scope: s.Scope(), intake: o.Intake.Within(s.Scope()),
 		log: o.Logger.With("inbox", s.Inbox), member: member, rejects: rejects,
-		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{unrouted: true, queues: map[mqgroup.Queue]queueHold{}},
+		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{routeUnknown: true, queues: map[mqgroup.Queue]queueHold{}},
 	}
 	r.merger = newMerger(s.Inbox, brokers, r.apply)
 	for _, outcome := range Outcomes() {
@@ -121,10 +125,10 @@ func (r *Relay) Run(ctx context.Context) error {
 	})
 }
 
-// Member is the consumer, for its status.
+// Member returns the inbox's consumer, for its status and metrics.
 func (r *Relay) Member() *consumerdelay.Consumer { return r.member }
 
-// Cluster names the inbox's.
+// Cluster returns the name of the RocketMQ cluster that holds the inbox topic.
 func (r *Relay) Cluster() string { return r.options.ClusterName }
 
 // Count is how many messages have had the outcome on this node.

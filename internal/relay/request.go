@@ -18,7 +18,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// A property that speaks to the relay is the prefix and a field of the HTTP API, in capitals.
+// The properties that instruct the relay. Most are the prefix and a field of the HTTP API, in capitals.
 const (
 	prefix           = "DELAYD_"
 	propertyTopic    = prefix + "TOPIC"
@@ -44,21 +44,22 @@ var (
 // request is a message of the inbox, and what becomes of it.
 type request struct {
 	source *primitive.MessageExt
-	// One of these is set, unless it is malformed.
+	// One of submit and cancel is set, unless the message is malformed.
 	submit *redisstore.Request
 	cancel *message.Ref
 	// deliveredDueAt is set on a message that delayd has delivered before: its due time then.
 	deliveredDueAt time.Time
-	// tiedBefore has the sources of the messages that a cancel follows within its millisecond.
-	tiedBefore []string
+	// earlierSources is set on a cancel. It has the Source of each submit of its id that was stored
+	// before it in the same millisecond: see [sameMillisecond].
+	earlierSources []string
 
-	// outcome is unset while it has to be tried again.
+	// outcome is empty while the request is pending: untried, or to be tried again.
 	outcome Outcome
 	err     error
 }
 
-// dependsOnOrder reports whether an earlier request in another queue could have its id. One
-// that its producer's client has named is the first with that id, or a retry of the first.
+// dependsOnOrder reports whether an earlier request in another queue could have the same id. That can't
+// be so for a submit whose id the producer's client made, unless it is a harmless retry.
 func (req *request) dependsOnOrder() bool {
 	return req.cancel != nil || req.submit != nil && req.submit.ID != req.source.MsgId
 }
@@ -120,7 +121,7 @@ func (r *Relay) readSubmit(d *message.Delivery, source *primitive.MessageExt) (*
 	isReject := properties[propertyRejected] != ""
 	maps.DeleteFunc(properties, func(name, _ string) bool { return strings.HasPrefix(name, prefix) })
 	properties[redisstore.PropertyStoredMs] = strconv.FormatInt(source.StoreTimestamp, 10)
-	return &redisstore.Request{Message: *m, CreatedAt: askedAt(source), Source: source.MsgId, Anew: isReject}, nil
+	return &redisstore.Request{Message: *m, CreatedAt: delayStart(source), Source: source.MsgId, Anew: isReject}, nil
 }
 
 // checkNames refuses a misspelt property, which would otherwise be dropped unseen.
@@ -195,7 +196,7 @@ func invalid(field, format string, args ...any) error {
 	return &message.InvalidError{Field: field, Detail: fmt.Sprintf(format, args...)}
 }
 
-// reason is the request's error, with the API's field under the name that the producer knows.
+// reason is the text of a reject. It names the property, where the error names a field of the API.
 func (req *request) reason() string {
 	if bad, ok := errors.AsType[*message.InvalidError](req.err); ok {
 		if name := prefix + strings.ToUpper(bad.Field); slices.Contains(knownProperties, name) {

@@ -223,6 +223,8 @@ type faultyStore struct {
 	redisstore.View
 	fault           atomic.Pointer[error]
 	refusals, pings atomic.Int64
+	// afterGet, if set, is called once, at the end of the next lookup.
+	afterGet atomic.Pointer[func()]
 
 	mu sync.Mutex
 	// batches are the ids of each submit that went through.
@@ -264,6 +266,14 @@ func (v faultyView) SubmitRequests(ctx context.Context, messages ...redisstore.R
 	defer s.mu.Unlock()
 	s.batches = append(s.batches, ids)
 	return v.View.SubmitRequests(ctx, messages...)
+}
+
+func (v faultyView) Get(ctx context.Context, target message.Ref) (message.Status, error) {
+	status, err := v.View.Get(ctx, target)
+	if hook := v.store.afterGet.Swap(nil); hook != nil {
+		(*hook)()
+	}
+	return status, err
 }
 
 func (v faultyView) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {

@@ -12,9 +12,11 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// A message that is sent back can be here before its delivery has been recorded. That gets so many tries.
+// A consumer can send a message back to the inbox before its delivery has been settled, so that its id
+// is still in use. The submit is tried this often, and this far apart, before [Relay.endDelivery].
 const settleTries, settleWait = 10, 25 * time.Millisecond
 
+// submitAll stores the requests' messages, and sets each request's outcome or error.
 func (r *Relay) submitAll(ctx context.Context, requests []*request) {
 	for try := 0; len(requests) > 0; try++ {
 		submits := make([]redisstore.Request, len(requests))
@@ -26,10 +28,11 @@ func (r *Relay) submitAll(ctx context.Context, requests []*request) {
 			if req := requests[i]; try <= settleTries && req.isBlockedByItsDelivery(result) {
 				unsettled = append(unsettled, req)
 			} else {
-				req.noteSubmit(result)
+				req.setResult(result)
 			}
 		}
-		if requests = unsettled; try == settleTries {
+		requests = unsettled
+		if try == settleTries {
 			requests = slices.DeleteFunc(requests, func(req *request) bool { return !r.endDelivery(ctx, req) })
 		} else if len(requests) > 0 {
 			wait.Sleep(ctx, settleWait)
@@ -53,14 +56,14 @@ func (r *Relay) endDelivery(ctx context.Context, req *request) bool {
 	return true
 }
 
-func (req *request) noteSubmit(result message.Result) {
+func (req *request) setResult(result message.Result) {
 	const advice = "if it is meant to be delivered, send this reject to the inbox as it is"
 	switch {
 	case result.Err != nil:
 		req.fail(result.Err)
 	case !result.Duplicate:
 		req.outcome = Scheduled
-	case result.State == message.Cancelled && result.Topic == "":
+	case result.State == message.Cancelled && result.Topic == "": // a remembered cancel
 		// Only its producer knows whether the cancel was meant for it, or for an earlier use of the id.
 		req.outcome, req.err = Overtaken, fmt.Errorf("a cancel of the id %q came first; %s", req.submit.ID, advice)
 	case result.State == message.Cancelled && !req.submit.IsSourceOf(result.Status):

@@ -66,8 +66,3 @@ func CountResend(d *message.Delivery) {
 		d.Properties[PropertyResends] = strconv.Itoa(count + 1)
 	}
 }
-
-// Keys splits the property KEYS, in which only a space is a separator.
-func Keys(keys string) []string {
-	return strings.FieldsFunc(keys, func(r rune) bool { return r == ' ' })
-}

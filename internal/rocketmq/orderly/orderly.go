@@ -1,6 +1,6 @@
-// Package orderly runs delayd's own consumer groups: a mirror's and the relay's.
-// Their handlers get each queue's messages in order, a batch at a time, and
-// are called again after a failure for as long as it takes.
+// Package orderly runs the RocketMQ consumer groups that delayd itself is a member of: a mirror's and
+// the relay's. Their handlers get each queue's messages in order, a batch at a time, and are called
+// again after a failure for as long as it takes.
 package orderly
 
 import (
@@ -24,7 +24,7 @@ const (
 	retryPause = time.Second
 )
 
-// Group says how to join one.
+// Group describes a consumer group, and where to reach it.
 type Group struct {
 	Name        string
 	NameServers []string
@@ -35,9 +35,10 @@ type Group struct {
 	OneReader bool
 }
 
-// NewMember connects to nothing.
+// NewMember returns a consumer in the group. It connects to nothing until [Run].
 func (g Group) NewMember(config consumerdelay.Config) (*consumerdelay.Consumer, error) {
-	from := consumer.ConsumeFromTimestamp // From the last offset, a broker starts a new group at a young queue's first message.
+	// ConsumeFromLastOffset won't do: with it, a broker starts a new group at a young queue's first message.
+	from := consumer.ConsumeFromTimestamp
 	if g.FromStart {
 		from = consumer.ConsumeFromFirstOffset
 	}
@@ -68,15 +69,16 @@ func allToFirst(_, member string, queues []*primitive.MessageQueue, members []st
 	return queues
 }
 
-// Run keeps the member going until ctx ends. It waits for a topic that doesn't exist
-// yet, and if it is patient, for RocketMQ too. Later outages are always waited out.
-func Run(ctx context.Context, member *consumerdelay.Consumer, patient bool, log *slog.Logger, started func()) error {
+// Run starts the member, calls started, and stops it when ctx ends. It waits for a topic that doesn't
+// exist yet. Any other failure of the first try is returned, unless waitForRocketMQ is set. Later
+// outages are always waited out.
+func Run(ctx context.Context, member *consumerdelay.Consumer, waitForRocketMQ bool, log *slog.Logger, started func()) error {
 	for warned := false; ; warned = true {
 		err := member.Start()
 		if err == nil {
 			break
 		}
-		if !patient && !warned && !errors.Is(err, remoting.ErrNoTopic) {
+		if !waitForRocketMQ && !warned && !errors.Is(err, remoting.ErrNoTopic) {
 			return err
 		}
 		if !warned {

@@ -1,6 +1,6 @@
-// Package brokertest is the conformance suite of the RocketMQ destination: what
-// it sends, an ordinary consumer must read back. The same suite runs on the
-// in-memory broker and on real ones.
+// Package brokertest tests the RocketMQ destination against a broker, in memory or real: what it sends,
+// an ordinary consumer must read back. It runs the suite that all destinations share, and then what is
+// particular to RocketMQ: its size limits, its queues and its name servers.
 package brokertest
 
 import (
@@ -10,7 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/dispatch"
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/testing/destinationtest"
 	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
@@ -27,16 +30,21 @@ type Broker struct {
 
 // Run runs the suite.
 func Run(t *testing.T, broker Broker) {
+	destinationtest.RunWithoutFaults(t, destinationtest.Subject{
+		Serve: func(tb testing.TB, topic string, receive destinationtest.Receiver) string {
+			broker.CreateTopic(tb, topic, queueCount)
+			Consume(tb, broker.NameServer, topic, func(a Arrival) { receive(convert.Read(&a.Message)) })
+			return broker.NameServer
+		},
+		Open:  func(tb testing.TB, addr string) dispatch.Destination { return connect(tb, addr, rocketmq.Options{}) },
+		Omits: []string{"OrderKey"},
+	})
 	for name, test := range map[string]func(*fixture){
-		"EveryFieldArrivesAlone":                everyFieldArrivesAlone,
-		"EveryFieldArrivesInABatch":             everyFieldArrivesInABatch,
 		"TheLargestMessageArrivesAndSoDoesNext": theLargestMessageArrives,
 		"TheLargestPropertiesArriveInABatch":    theLargestPropertiesArriveInABatch,
 		"PropertiesAtTheBrokersLimitDoNoHarm":   propertiesAtTheBrokersLimitDoNoHarm,
 		"ManySmallMessagesAreAccepted":          manySmallMessagesAreAccepted,
 		"AnEmptyBodyArrives":                    anEmptyBodyArrives,
-		"ARepeatHasTheSameMessageID":            aRepeatHasTheSameMessageID,
-		"AKeyStaysInOrderAcrossRequests":        aKeyStaysInOrderAcrossRequests,
 		"KeysGoWhereJavaPutsThem":               keysGoWhereJavaPutsThem,
 		"ATrickleReachesEveryQueue":             aTrickleReachesEveryQueue,
 		"AnOversizeMessageIsRefusedAlone":       anOversizeMessageIsRefusedAlone,
@@ -65,7 +73,7 @@ func newTopicName() string {
 	return "suite-" + rand.Text()
 }
 
-func connect(t *testing.T, nameServer string, options rocketmq.Options) *rocketmq.Destination {
+func connect(t testing.TB, nameServer string, options rocketmq.Options) *rocketmq.Destination {
 	t.Helper()
 	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{nameServer}, Timeout: sendtest.Patience})
 	require.NoError(t, err)

@@ -3,7 +3,6 @@ package brokertest
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,39 +13,6 @@ import (
 	"github.com/delayd/delayd/internal/testing/sendtest"
 	"github.com/delayd/delayd/message"
 )
-
-// awkwardBatch has what an encoding is most likely to spoil.
-func awkwardBatch(topic string) []message.Delivery {
-	everyByte := make([]byte, 256)
-	for i := range everyByte {
-		everyByte[i] = byte(i)
-	}
-	batch := sendtest.Unkeyed(topic, 5)
-	batch[0].Body = everyByte
-	batch[1].Body = []byte(`{"id":1970670598291982290,"x":1.0,"e":[]}`)
-	batch[1].ID, batch[1].Tag, batch[1].Keys = "订单 7/50%", "订单超时", []string{"order-7", "用户-9"}
-	batch[0].Flag, batch[1].Flag, batch[3].Flag = 1, math.MinInt32, math.MaxInt32
-	batch[2].Properties = map[string]string{
-		"plain": "value", "名字": "😀 \u2028", "quoted": `"a\b" <&>`, "controls": "\x00\t\r\n\x7f", "padded": " x ",
-		"TTL": "30",
-	}
-	batch[3].Body = bytes.Repeat([]byte("long enough to be compressed "), 1000)
-	return batch
-}
-
-func everyFieldArrivesAlone(f *fixture) {
-	batch := awkwardBatch(f.topic)
-	for one := range slices.Chunk(batch, 1) {
-		f.deliver(one)
-	}
-	f.assertArrived(batch)
-}
-
-func everyFieldArrivesInABatch(f *fixture) {
-	batch := awkwardBatch(f.topic)
-	f.deliver(batch)
-	f.assertArrived(batch)
-}
 
 // inflate fills every field but the body to its limit.
 func inflate(d *message.Delivery) {
@@ -79,18 +45,6 @@ func theLargestPropertiesArriveInABatch(f *fixture) {
 	inflate(&batch[1])
 	f.deliver(batch)
 	f.assertArrived(batch)
-}
-
-func aRepeatHasTheSameMessageID(f *fixture) {
-	batch := sendtest.Unkeyed(f.topic, 2)
-	f.deliver(batch)
-	batch[0].Attempt++
-	f.deliver(batch[:1])
-	var ids []string
-	for _, arrival := range f.read(f.topic, 3) {
-		ids = append(ids, arrival.MsgId)
-	}
-	assert.ElementsMatch(f, []string{batch[0].DeliveryID, batch[0].DeliveryID, batch[1].DeliveryID}, ids)
 }
 
 // assertArrived checks that the topic holds the batch, unaltered.

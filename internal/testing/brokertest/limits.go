@@ -25,8 +25,8 @@ func (f *fixture) fill(d *message.Delivery, spareBytes int) {
 	d.Properties = map[string]string{"filler": strings.Repeat("x", math.MaxInt16-others-spareBytes)}
 }
 
-// propertiesAtTheBrokersLimitDoNoHarm sends what the mirror may read. In a batch,
-// the longer ones would leave the broker unable to serve any later message.
+// propertiesAtTheBrokersLimitDoNoHarm sends properties far over delayd's own limit, as the mirror may.
+// In a batch, the longer ones would leave the broker unable to serve any later message.
 func propertiesAtTheBrokersLimitDoNoHarm(f *fixture) {
 	const whole, withoutDue, tooLong, farTooLong = 1, 3, 5, 7
 	batch := sendtest.Batch(f.topic, slices.Repeat([]string{"order-1"}, 10)...)
@@ -53,7 +53,7 @@ func propertiesAtTheBrokersLimitDoNoHarm(f *fixture) {
 	}
 }
 
-// manySmallMessagesAreAccepted has more than a broker could name in one answer.
+// manySmallMessagesAreAccepted sends more than a broker could list the ids of in one answer.
 func manySmallMessagesAreAccepted(f *fixture) {
 	batch := sendtest.Unkeyed(f.topic, 10_000)
 	for i := range batch {

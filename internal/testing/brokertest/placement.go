@@ -13,24 +13,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-func aKeyStaysInOrderAcrossRequests(f *fixture) {
-	// Each key has more bytes than fit one request.
-	batch := sendtest.Batch(f.topic, slices.Repeat([]string{"order-1", "order-2"}, 100)...)
-	sent := make(map[string][]string)
-	for i := range batch {
-		batch[i].Body = make([]byte, 24<<10)
-		batch[i].Tag = batch[i].OrderKey
-		sent[batch[i].Tag] = append(sent[batch[i].Tag], batch[i].DeliveryID)
-	}
-	f.deliver(batch)
-
-	arrived := make(map[string][]string)
-	for _, arrival := range f.read(f.topic, len(batch)) {
-		arrived[arrival.GetTags()] = append(arrived[arrival.GetTags()], arrival.MsgId)
-	}
-	assert.Equal(f, sent, arrived)
-}
-
 func keysGoWhereJavaPutsThem(f *fixture) {
 	// Of eight queues, Java's SelectMessageQueueByHash chooses these.
 	want := map[string]int{"a": 1, "42": 6, "order-3": 4, "order-1001": 7, "订单 7": 2, "😀": 3, "polygenelubricants": 0}

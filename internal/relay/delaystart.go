@@ -11,12 +11,13 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
-// askedAt is when the broker had a request at the latest, by its own clock, which cuts off the
-// fraction of a millisecond. A delay counts from then.
+// delayStart returns the time from which a request's delay counts: the end of the millisecond in which
+// the broker stored it.
 //
-// A message with a delay level or a timer, such as a consumer's retry, reaches the inbox only after
-// that has run. Its wait so far is part of its delay. Two clocks tell when it began, and the later counts.
-func askedAt(source *primitive.MessageExt) time.Time {
+// A message with a delay level or a timer, such as a consumer's retry, reaches the inbox only after that
+// has run, and its wait so far is part of its delay. The broker's clock and the producer's both tell
+// when that wait began. The later counts, so that nothing is early.
+func delayStart(source *primitive.MessageExt) time.Time {
 	storedMs, sentMs := source.StoreTimestamp, source.StoreTimestamp
 	if source.GetProperty(primitive.PropertyRealTopic) == source.Topic {
 		if level, _ := strconv.Atoi(source.GetProperty(primitive.PropertyDelayTimeLevel)); level > 0 {
@@ -28,8 +29,8 @@ func askedAt(source *primitive.MessageExt) time.Time {
 	return time.UnixMilli(min(max(sentMs, source.BornTimestamp), storedMs) + 1)
 }
 
-// isBackdated reports whether a message bears a time at which, by Redis's clock, its queue
-// was seen without it. The broker's clock is then behind, and would make the message early.
+// isBackdated reports whether a message's store time is before a moment at which, by Redis's clock, its
+// queue was seen without it. The broker's clock is then behind, and would make the message early.
 func (r *Relay) isBackdated(source *primitive.MessageExt) bool {
 	q, _ := r.hold.get(*source.Queue)
 	if q.passed.at.IsZero() || source.QueueOffset < q.passed.end {

@@ -19,59 +19,62 @@ const (
 	maxRequestMessages = 1024
 )
 
-// lane sends one queue's share of a batch, a request at a time.
-type lane struct {
+// worker sends the part of a batch that goes to one queue, a request at a time, so that it stays in
+// order.
+type worker struct {
 	*attempt
-	slot
+	placement
 	reporter *keyorder.Reporter
-	// partial says that another broker of the topic is healthy.
+	// partial is set if another broker of the topic is healthy: see [message.Outcome.Partial].
 	partial bool
 
-	// stranded are the messages, unsent and unreported, that were left when the broker turned a request away.
-	stranded   []int
-	strandedBy message.Outcome
+	// unsent are the messages that were left, unreported, when the broker proved unavailable. The
+	// attempt places them again.
+	unsent      []int
+	unsentCause message.Outcome
 }
 
-func (l *lane) run(ctx context.Context, indexes []int) {
-	for len(indexes) > 0 && ctx.Err() == nil && len(l.stranded) == 0 {
-		if err := l.refusals[indexes[0]]; err != nil {
+// run reports every index, or leaves it in w.unsent.
+func (w *worker) run(ctx context.Context, indexes []int) {
+	for len(indexes) > 0 && ctx.Err() == nil && len(w.unsent) == 0 {
+		if err := w.refusals[indexes[0]]; err != nil {
 			// It is refused in its turn, so that the messages of its key end in order.
-			l.settle(message.Outcome{Verdict: message.Refused, Err: err}, indexes[:1])
+			w.finish(message.Outcome{Verdict: message.Refused, Err: err}, indexes[:1])
 			indexes = indexes[1:]
 			continue
 		}
-		endTrial, err := l.route.admit(ctx, l.broker)
+		endTrial, err := w.route.admit(ctx, w.broker)
 		if err != nil {
-			l.strandedBy = unavailable(l.route.cluster.qualify(l.Broker), err)
+			w.unsentCause = unavailable(w.route.cluster.qualify(w.Broker), err)
 			break
 		}
-		request, rest := l.cutRequest(indexes)
+		request, rest := w.cutRequest(indexes)
 		if endTrial != nil {
 			request, rest = indexes[:1:1], indexes[1:]
 		}
-		indexes = l.reporter.Ahead(ctx, rest, func() {
-			l.send(request, time.Now().Add(l.route.cluster.timeout))
+		indexes = w.reporter.Ahead(ctx, rest, func() {
+			w.send(request, time.Now().Add(w.route.cluster.timeout))
 		})
 		if endTrial != nil {
 			endTrial()
 		}
 	}
 	if ctx.Err() == nil {
-		l.stranded = append(l.stranded, indexes...)
+		w.unsent = append(w.unsent, indexes...)
 		return
 	}
-	l.settle(l.strandedBy, l.stranded)
-	l.stranded = nil
-	l.reporter.Skip(indexes)
+	w.finish(w.unsentCause, w.unsent)
+	w.unsent = nil
+	w.reporter.Skip(indexes)
 }
 
 // cutRequest takes as many messages as fit one request, and at least one.
-func (l *lane) cutRequest(indexes []int) (request, rest []int) {
+func (w *worker) cutRequest(indexes []int) (request, rest []int) {
 	total := 0
 	for n, i := range indexes {
-		size := encodedSize(&l.batch[i])
+		size := encodedSize(&w.batch[i])
 		total += size
-		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&l.batch[i], size) || l.refusals[i] != nil {
+		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&w.batch[i], size) || w.refusals[i] != nil {
 			n = max(n, 1)
 			return indexes[:n:n], indexes[n:]
 		}
@@ -80,17 +83,18 @@ func (l *lane) cutRequest(indexes []int) (request, rest []int) {
 }
 
 // request makes one request, or two for a message whose properties are near the broker's limit.
-func (l *lane) request(indexes []int) message.Outcome {
-	outcome := l.route.send(l.broker, newRequest(l.queue, l.batch, indexes))
-	d := &l.batch[indexes[0]]
+func (w *worker) request(indexes []int) message.Outcome {
+	outcome := w.route.send(w.broker, newRequest(w.queue, w.batch, indexes))
+	d := &w.batch[indexes[0]]
 	if outcome.Verdict != message.Refused || fitsBatch(d, encodedSize(d)) {
 		return outcome
 	}
 	// A mirrored message can have filled its properties on its own, before delayd added the due time.
 	properties := convert.AppendPropertiesWithoutDue(nil, d)
-	switch outcome = l.route.send(l.broker, newSingle(l.queue, d, properties)); outcome.Verdict {
+	outcome = w.route.send(w.broker, newSingle(w.queue, d, properties))
+	switch outcome.Verdict {
 	case message.Accepted:
-		l.route.cluster.log.Warn("a message went without DELAYD_DUE_MS, for which its properties leave no room",
+		w.route.cluster.log.Warn("a message went without DELAYD_DUE_MS, for which its properties leave no room",
 			"topic", d.Topic, "delivery_id", d.DeliveryID)
 	case message.Refused:
 		outcome.Err = fmt.Errorf("its properties take %d bytes, and RocketMQ has 32767 for those and the broker's own: %w", len(properties), outcome.Err)
@@ -101,42 +105,44 @@ func (l *lane) request(indexes []int) message.Outcome {
 
 // send makes a request. A broker takes or refuses it whole, so if one message
 // may be the cause, it sends each half in turn, until the deadline.
-func (l *lane) send(indexes []int, deadline time.Time) {
-	outcome := l.request(indexes)
+func (w *worker) send(indexes []int, deadline time.Time) {
+	outcome := w.request(indexes)
 	if outcome.Verdict == message.Unavailable && !outcome.MaybeSent {
-		l.stranded, l.strandedBy = append(l.stranded, indexes...), outcome
+		w.unsent, w.unsentCause = append(w.unsent, indexes...), outcome
 		return
 	}
 	blamesMessage := outcome.Verdict == message.Refused || outcome.Verdict == message.Failed
 	if !blamesMessage || len(indexes) == 1 {
-		l.settle(outcome, indexes)
+		w.finish(outcome, indexes)
 		return
 	}
-	l.route.cluster.log.Debug("splitting a request that the broker turned down",
-		"topic", l.queue.Topic, "messages", len(indexes), "error", outcome.Err)
+	w.route.cluster.log.Debug("splitting a request that the broker turned down",
+		"topic", w.queue.Topic, "messages", len(indexes), "error", outcome.Err)
 	if outcome.MaybeSent {
-		l.doubt(outcome, indexes)
+		w.noteMaybeSent(outcome, indexes)
 	}
 	middle := len(indexes) / 2
 	for _, half := range [][]int{indexes[:middle:middle], indexes[middle:]} {
-		switch half = l.reporter.Sendable(half); {
+		half = w.reporter.Sendable(half)
+		switch {
 		case len(half) == 0:
-		case len(l.stranded) > 0:
-			l.stranded = append(l.stranded, half...)
+		case len(w.unsent) > 0:
+			w.unsent = append(w.unsent, half...)
 		case time.Now().Before(deadline):
-			l.send(half, deadline)
+			w.send(half, deadline)
 		default:
 			// Which of them is at fault is unknown, so none is blamed.
-			l.settle(unavailable(outcome.Endpoint, outcome.Err), half)
+			w.finish(unavailable(outcome.Endpoint, outcome.Err), half)
 		}
 	}
 }
 
-func (l *lane) settle(outcome message.Outcome, indexes []int) {
-	if outcome.Verdict == message.Unavailable && l.partial {
+// finish reports an outcome, marked as one broker's failure if the topic has another to use.
+func (w *worker) finish(outcome message.Outcome, indexes []int) {
+	if outcome.Verdict == message.Unavailable && w.partial {
 		outcome.Down, outcome.Partial = false, true
 	}
 	if len(indexes) > 0 {
-		l.reporter.Settle(outcome, indexes)
+		w.reporter.Settle(outcome, indexes)
 	}
 }
