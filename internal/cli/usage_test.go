@@ -35,7 +35,7 @@ func TestWrongUsageExitsWith2AndSaysTheFixWithoutASecret(t *testing.T) {
 		"send t hi --delay 1s --property a":                "NAME=VALUE",
 		"send t hi --file -":                               "BODY can't go with --file",
 		"send --file - --id a":                             "--id can't go with --file",
-		"send a.b --file -":                                "defaults for the file's lines: topic",
+		"send a/b --file -":                                "defaults for the file's lines: topic",
 		"reschedule a":                                     "say when",
 		"list --state delivered":                           "delayd get ID",
 		"list --limit 0":                                   "from 1 to",
