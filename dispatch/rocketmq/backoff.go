@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// backoffFor is how long a broker that has failed a topic is avoided, before one more request tries
-	// it.
+	// backoffFor is how long a broker that has failed a topic is avoided, before a trial.
 	backoffFor = time.Second
 	// trialWait is how long other requests wait to learn how a trial ends.
 	trialWait = 250 * time.Millisecond

@@ -34,8 +34,7 @@ type broker struct {
 	usedAt   time.Time
 	// outage is set from a request that got no answer until a probe gets one.
 	outage *failureRun
-	// abandoned says that probing was given up with no answer, and no attempt has wanted the broker
-	// since.
+	// abandoned says that probing was given up, and no attempt has wanted the broker since.
 	abandoned bool
 }
 

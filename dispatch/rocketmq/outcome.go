@@ -21,8 +21,7 @@ var (
 	afterAppend = regexp.MustCompile(`\[PC_SYNCHRONIZED\]|replicas not enough|^UNKNOWN_ERROR|putMessage return null`)
 	// proxyUnanswered is a proxy that has passed the request on, and got no answer.
 	proxyUnanswered = regexp.MustCompile(`wait response on the channel|send request to <.*> failed|RemotingTimeoutException`)
-	// beforeAppend is a failure of the broker, or of a proxy's way to it, that stops a request before
-	// the store.
+	// beforeAppend is a failure, of a broker or a proxy, that stops a request before the store.
 	beforeAppend = regexp.MustCompile(`^create mapp?ed file failed|^broker unable to service|queueId\[-?\d+\] is illegal|connect to \S+ failed`)
 	// batchTooLarge is thrown as a batch is encoded for the store.
 	batchTooLarge = regexp.MustCompile(`message (body )?size exceeded`)

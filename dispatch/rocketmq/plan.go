@@ -15,8 +15,7 @@ type condition uint8
 
 const (
 	healthy condition = iota
-	// A degraded broker has just failed, or is slow to answer. It gets only what has nowhere better to
-	// go.
+	// A degraded broker has just failed, or is slow. It gets only what has nowhere better to go.
 	degraded
 	// A broker that is down gets nothing.
 	down
@@ -62,8 +61,7 @@ type plan struct {
 	selector func(tier) selector.Func
 	// best is the condition of the healthiest broker.
 	best condition
-	// primary has the clusters that order keys belong to, and fallback the brokers that they can move
-	// to.
+	// Order keys belong to the primary clusters, and can move to the fallback ones.
 	primary, fallback clusterChoice
 	// movedFrom is a broker that this plan has moved a key off. Until there is one, fallback is empty.
 	movedFrom *target
@@ -194,8 +192,7 @@ type clusterChoice struct {
 }
 
 func (c *clusterChoice) add(s *clusterState) {
-	// No real queue has this id, so the choice of a cluster is independent of the choice of a queue in
-	// it.
+	// No real queue has this id, so a key's cluster says nothing about its queue there.
 	c.clusters, c.asQueues = append(c.clusters, s), append(c.asQueues, &queue{BrokerName: s.name, QueueId: -1})
 }
 

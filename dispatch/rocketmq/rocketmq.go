@@ -138,8 +138,7 @@ func checkContent(m *message.Message) error {
 	return err
 }
 
-// Capacity is unlimited: requests share a broker's connection without waiting
-// for each other's answers.
+// Capacity is unlimited: requests share a broker's connection, and don't wait for each other.
 func (d *Destination) Capacity(string) int { return math.MaxInt }
 
 // Send tries a batch of one topic, on all its queues at once, and reports each

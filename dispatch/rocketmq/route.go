@@ -122,8 +122,7 @@ func (r *route) watch(ctx context.Context) {
 	}
 }
 
-// state returns the topic's brokers in this cluster, and their health now. Those in failed count as
-// down.
+// state returns the brokers and their health now. Those in failed count as down.
 func (r *route) state(failed rejections) *clusterState {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,8 +16,7 @@ import (
 
 type queue = primitive.MessageQueue
 
-// view is a topic's brokers and queues in one cluster, as a lookup found them. It doesn't change once it
-// is in use.
+// view is a topic's brokers and queues in one cluster, as a lookup found them. It is immutable.
 type view struct {
 	layout layout
 	// brokers are those of the layout that are in the allowed rooms, and queues are all of theirs.

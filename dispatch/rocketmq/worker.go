@@ -12,15 +12,15 @@ import (
 
 // The limits on a request of several messages.
 const (
-	// maxRequestBytes is well under a default broker's 4 MiB, so that no request holds the shared connection for long.
+	// maxRequestBytes is well under a default broker's 4 MiB, so that no request holds the shared
+	// connection for long.
 	maxRequestBytes = 1 << 20
 	// maxRequestMessages keeps the answer, which lists an id for each, within [protocol.MaxHeaderBytes].
 	// A broker also counts a batch in 16 bits, unchecked.
 	maxRequestMessages = 1024
 )
 
-// worker sends the part of a batch that goes to one queue, a request at a time, so that it stays in
-// order.
+// worker sends the part of a batch that goes to one queue, one request at a time to keep its order.
 type worker struct {
 	*attempt
 	placement

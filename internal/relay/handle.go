@@ -72,8 +72,7 @@ func (r *Relay) apply(ctx context.Context, requests []*request) {
 	for _, s := range plan(requests) {
 		r.submitAll(ctx, s.submits)
 		if slices.ContainsFunc(s.submits, (*request).isPending) {
-			// A cancel needs no memory, so it goes ahead while Redis is full, unless its message is
-			// pending.
+			// Cancels go ahead while Redis is full, but not those of a pending message.
 			s.cancels = slices.DeleteFunc(s.cancels, func(cancel *request) bool {
 				return slices.ContainsFunc(s.submits, func(req *request) bool { return req.isPending() && req.submit.ID == cancel.cancel.ID })
 			})

@@ -17,8 +17,7 @@ import (
 const (
 	watchEvery = 100 * time.Millisecond
 	routeEvery = 250 * time.Millisecond
-	// progressPeriod is the time over which a relay that is behind is judged to gain on its backlog or
-	// not.
+	// progressPeriod is the time over which a relay's gain on its backlog is measured.
 	progressPeriod = time.Second
 	// maxCheckpoints bounds those of one queue. Beyond it, a new one replaces the latest.
 	maxCheckpoints = 64
@@ -156,8 +155,7 @@ func (w *watcher) readOffsets(ctx context.Context, now time.Time) error {
 	return nil
 }
 
-// updateWaiver decides whether messages go on waiting for a queue that can't be read, and logs each
-// change.
+// updateWaiver decides whether messages go on waiting for an unreadable queue, and logs each change.
 func (w *watcher) updateWaiver(err error) {
 	longest := w.relay.settings.Hold
 	// A broker that falls silent with nothing known to be unread must not stop the deliveries to all the others.
@@ -189,8 +187,7 @@ func (w *watcher) updateWaiver(err error) {
 type progress struct {
 	at         time.Time
 	saved, end int64
-	// In the last full period, a stalled relay read nothing, and a gaining one clearly more than was
-	// stored.
+	// In the last period, a stalled relay read nothing, and a gaining one read more than came in.
 	stalled, gaining bool
 	// notGaining sums the periods in which it did not gain.
 	notGaining time.Duration
