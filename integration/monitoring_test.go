@@ -108,10 +108,11 @@ func TestTheAlertRulesWorkOnTheRealMetrics(t *testing.T) {
 		}
 	}
 
+	// The manual's table is generated from `delayd dev`, which might lack a metric that a real Redis gives.
 	manual := readText(t, "../docs/reference/monitoring.md")
 	for _, family := range regexp.MustCompile(`(?m)^# TYPE (\w+)`).FindAllStringSubmatch(metrics, -1) {
-		documented := regexp.MustCompile(`^(delayd_(go|process|consumer|relay)_).*`).ReplaceAllString(family[1], "$1*")
-		assert.Contains(t, manual, "`"+documented+"`")
+		documented := regexp.MustCompile(`^(delayd_(go|process)_).*`).ReplaceAllString(family[1], "$1*")
+		assert.Regexp(t, "`"+regexp.QuoteMeta(documented)+"[`{]", manual)
 	}
 }
 

@@ -56,7 +56,11 @@ func checkGenerated(t *testing.T, page string, generate func(name string) string
 		require.NoError(t, os.WriteFile(referenceDir+page, []byte(fresh), 0o600))
 		return
 	}
-	assert.Equal(t, fresh, old, "docs/reference/%s is stale: run `make docs`", page)
+	if fresh != old {
+		oldLines := strings.Split(old, "\n")
+		missing := slices.DeleteFunc(strings.Split(fresh, "\n"), func(line string) bool { return slices.Contains(oldLines, line) })
+		t.Errorf("docs/reference/%s is stale: run `make docs`. The lines that it lacks:\n%s", page, strings.Join(missing, "\n"))
+	}
 }
 
 func markdownTable(header []string, rows [][]string) string {
