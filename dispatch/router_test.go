@@ -26,13 +26,13 @@ func (n named) Send(_ context.Context, batch []message.Delivery, report message.
 
 func TestTheFirstRouteThatMatchesTakesATopic(t *testing.T) {
 	router, err := dispatch.NewRouter(
-		dispatch.Route{Topics: []string{"orders", "a|b%"}, Destination: named("exact")},
+		dispatch.Route{Topics: []string{"orders", "a|b%", "a.b"}, Destination: named("exact")},
 		dispatch.Route{Topics: []string{"orders*", "*-eu-*"}, Destination: named("pattern")},
 		dispatch.Route{Topics: []string{"*"}, Destination: named("rest")},
 	)
 	require.NoError(t, err)
 	for topic, want := range map[string]string{
-		"orders": "exact", "a|b%": "exact", "orders-eu": "pattern", "mail-eu-1": "pattern", "-eu-": "pattern",
+		"orders": "exact", "a|b%": "exact", "a.b": "exact", "axb": "rest", "orders-eu": "pattern", "mail-eu-1": "pattern", "-eu-": "pattern",
 		"Orders": "rest", "my-orders": "rest", "a": "rest",
 	} {
 		assert.EqualError(t, router.Check(&message.Message{Topic: topic}), want, topic)

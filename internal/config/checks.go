@@ -35,13 +35,13 @@ var nameShape = regexp.MustCompile(`^[\w.-]{1,64}$`)
 // checkName accepts a destination's name. It doesn't quote it, since it may be a URL with a secret.
 func checkName(name string) error {
 	if !nameShape.MatchString(name) {
-		return fmt.Errorf("a %s goes by a name of 1 to 64 ASCII letters, digits and _ . -; its address goes under %s",
-			anyKind(nounOf), anyKind(sectionOf))
+		return fmt.Errorf("a destination goes by a name of 1 to 64 ASCII letters, digits and _ . -; its address goes under %s",
+			anyKind(sectionOf))
 	}
 	return nil
 }
 
-// anyKind names every kind of destination for an error, as in "cluster or webhook".
+// anyKind names every kind of destination for an error, as in "clusters or webhooks".
 func anyKind(describe func(destination.Kind) string) string {
 	var words []string
 	for _, kind := range destination.Kinds() {
@@ -50,5 +50,4 @@ func anyKind(describe func(destination.Kind) string) string {
 	return strings.Join(words, " or ")
 }
 
-func nounOf(kind destination.Kind) string    { return kind.Noun }
 func sectionOf(kind destination.Kind) string { return kind.Section }

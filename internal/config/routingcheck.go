@@ -86,7 +86,7 @@ func (r *Routing) validateRoute(route *destination.Route) error {
 	for _, name := range route.To {
 		switch own := r.kindOf(name); {
 		case own.Name == "":
-			return setting.Blame(line, "to", unknownName(anyKind(nounOf), name, names))
+			return setting.Blame(line, "to", unknownName("destination", name, names))
 		case !own.SharesRoutes && len(route.To) > 1:
 			return setting.ErrorAt(line, "to: %s is a %s, which can't share a route; list clusters, or one %[2]s", name, own.Noun)
 		case own.Name != kind.Name:

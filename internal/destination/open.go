@@ -27,11 +27,19 @@ type Opened interface {
 // standalone is the [Opened] of a kind whose routes have one destination, and no keys of their own.
 type standalone struct {
 	destination dispatch.Destination
-	io.Closer
+	// close is nil if there is nothing to close.
+	close func() error
 }
 
 func (s standalone) ForRoute(*Route, Set, rocketmq.Memory) (dispatch.Destination, error) {
 	return s.destination, nil
+}
+
+func (s standalone) Close() error {
+	if s.close == nil {
+		return nil
+	}
+	return s.close()
 }
 
 // Set is a node's open destinations, by name.

@@ -79,7 +79,7 @@ func (*Webhook) Validate() error { return nil }
 // Open implements [Settings].
 func (w *Webhook) Open(string, *slog.Logger) (Opened, error) {
 	hook, err := webhook.New(w.Options)
-	return standalone{hook, hook}, err
+	return standalone{destination: hook, close: hook.Close}, err
 }
 
 // probe connects and hangs up. It makes no request, since the receiver might act on any.

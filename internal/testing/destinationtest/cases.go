@@ -107,7 +107,8 @@ var awkward = map[string]func(*message.Message){
 	"a key with a space":    func(m *message.Message) { m.Keys = []string{"a b", "c"} },
 	"an empty property":     func(m *message.Message) { m.Properties = map[string]string{"p": ""} },
 	"separator bytes":       func(m *message.Message) { m.Properties = map[string]string{"p\x01": "a\x02b"} },
-	"a broker's own names":  func(m *message.Message) { m.Properties = map[string]string{"DELAY": "3", "TAGS": "t"} },
+	"a property DELAY":      func(m *message.Message) { m.Properties = map[string]string{"DELAY": "3"} },
+	"a property TAGS":       func(m *message.Message) { m.Properties = map[string]string{"TAGS": "t"} },
 	"a very large property": func(m *message.Message) { m.Properties = map[string]string{"p": strings.Repeat("订", 3000)} },
 }
 

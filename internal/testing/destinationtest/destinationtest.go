@@ -43,6 +43,7 @@ const (
 	// Accept confirms the request.
 	Accept Answer = iota
 	// Fail answers with an error that may be a message's fault, and that a retry may overcome.
+	// It must be one from which the destination knows that nothing was stored.
 	Fail
 	// Refuse answers that the request will never be taken.
 	Refuse
