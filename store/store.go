@@ -16,6 +16,7 @@ import (
 
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
 // Store is one namespace in Redis. It is safe for concurrent use, and
@@ -43,7 +44,7 @@ type handle = redisstore.Handle
 // tls_ca_file, tls_cert_file and tls_key_file name PEM files, and tls_server_name
 // is the name that every server must prove, instead of its own address.
 func Connect(rawURL string) (redis.UniversalClient, error) {
-	return redisstore.Connect(rawURL)
+	return connect.Open(rawURL)
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
@@ -15,18 +17,20 @@ var errClaimChanged = fmt.Errorf("%w: a claim is not as it was left", ErrLeaseLo
 type Batch struct {
 	Messages []message.Delivery
 
-	lease     *Lease
-	token     string
-	topic     string
-	overtaken int64
-	// slots has every member of the claim, and sound the place in it of each of Messages.
-	slots []slot
-	sound []int
+	lease        *Lease
+	token, topic string
+	// supersededCount is how many claimed messages the shard had ever had replaced or cancelled, at
+	// the time of the claim. While that stands, settle.lua need not check the records.
+	supersededCount int64
+	// slots has every member of the claim, even one that can't be sent.
+	// slotOf has the index in it of each of Messages.
+	slots  []slot
+	slotOf []int
 }
 
 type slot struct {
-	record
-	member  member
+	record.Record
+	member  record.Member
 	settled bool
 }
 
@@ -57,18 +61,18 @@ type Settlement struct {
 	Fault bool
 	// Delay is how long a Retry waits.
 	Delay time.Duration
-	// Reason is why it is buried.
+	// Reason is why it becomes a dead letter.
 	Reason message.Reason
 }
 
 // Faults returns how many failures have counted against a message, and when
 // its last attempt ended. That time is zero before its first.
 func (b *Batch) Faults(index int) (count int, lastAttempt time.Time) {
-	r := &b.slots[b.sound[index]]
-	if r.lastAttemptMs == 0 {
-		return r.faults, time.Time{}
+	r := &b.slots[b.slotOf[index]]
+	if r.LastAttemptMs == 0 {
+		return r.Faults, time.Time{}
 	}
-	return r.faults, timeOf(r.lastAttemptMs)
+	return r.Faults, record.TimeOf(r.LastAttemptMs)
 }
 
 // Settle ends the claim on some of the batch's messages, each once. A message
@@ -85,7 +89,7 @@ func (b *Batch) Settle(ctx context.Context, settlements ...Settlement) (Next, er
 	return b.settle(ctx, moves)
 }
 
-// move is a settlement as settle.lua takes it. A "drop" only leaves the claim.
+// move is a settlement as settle.lua takes it, with one of the actions that its header lists.
 type move struct {
 	slot   int
 	action string
@@ -93,52 +97,52 @@ type move struct {
 }
 
 func (b *Batch) move(s Settlement, nowMs int64) move {
-	place := b.sound[s.Index]
-	r := b.slots[place].record // A copy, so that a second call starts from the same.
+	at := b.slotOf[s.Index]
+	r := b.slots[at].Record // A copy, so that a second call starts from the same.
 	if s.Action == Release {
-		return move{place, "release", r.appendHeader(nil)}
+		return move{at, "release", r.AppendHeader(nil)}
 	}
-	r.attempts++
+	r.Attempts++
 	if s.Action == Ack {
-		r.finish(stateDelivered, nowMs)
-		return move{place, "ack", r.encode()}
+		r.Finish(record.Delivered, nowMs)
+		return move{at, "ack", r.Encode()}
 	}
-	r.setError(s.Error)
-	r.lastAttemptMs, r.maybeSent = nowMs, r.maybeSent || s.MaybeSent
+	r.SetError(s.Error)
+	r.LastAttemptMs, r.MaybeSent = nowMs, r.MaybeSent || s.MaybeSent
 	if s.Fault {
-		r.faults++
+		r.Faults++
 	}
 	if s.Action == Bury {
-		r.bury(s.Reason, nowMs)
-		return move{place, "bury", r.encode()}
+		r.Bury(s.Reason, nowMs)
+		return move{at, "bury", r.Encode()}
 	}
-	r.movedMs = nowMs + ceilMs(s.Delay)
-	return move{place, "retry", r.encode()}
+	r.MovedMs = nowMs + record.CeilMs(s.Delay)
+	return move{at, "retry", r.Encode()}
 }
 
-// sift fills Messages with what can be sent, and returns the moves that dispose of the rest.
-func (b *Batch) sift(nowMs int64) (unfit []move) {
-	b.Messages, b.sound = make([]message.Delivery, 0, len(b.slots)), make([]int, 0, len(b.slots))
+// fillMessages fills Messages with what can be sent, and returns the moves that dispose of the rest.
+func (b *Batch) fillMessages(nowMs int64) (unsendable []move) {
+	b.Messages, b.slotOf = make([]message.Delivery, 0, len(b.slots)), make([]int, 0, len(b.slots))
 	for i := range b.slots {
 		sl := &b.slots[i]
 		switch {
-		case !sl.is(sl.member):
-			unfit = append(unfit, move{i, "drop", nil})
-		case sl.damaged():
-			sl.buryDamaged(b.lease.store.Now().UnixMilli())
-			unfit = append(unfit, move{i, "bury damaged", sl.encode()})
-		case sl.expired(nowMs):
-			sl.bury(message.ReasonExpired, nowMs)
-			unfit = append(unfit, move{i, "bury", sl.encode()})
+		case !sl.Is(sl.member):
+			unsendable = append(unsendable, move{i, "drop", nil})
+		case sl.IsCorrupt():
+			sl.BuryCorrupt(b.lease.store.Now().UnixMilli())
+			unsendable = append(unsendable, move{i, "bury corrupt", sl.Encode()})
+		case sl.IsExpired(nowMs):
+			sl.Bury(message.ReasonExpired, nowMs)
+			unsendable = append(unsendable, move{i, "bury", sl.Encode()})
 		default:
 			delivery := message.Delivery{
-				Message: sl.Message, DueAt: timeOf(sl.dueMs), DeliveryID: sl.deliveryID(), Attempt: sl.attempts + 1,
+				Message: sl.Message, DueAt: record.TimeOf(sl.DueMs), DeliveryID: sl.DeliveryID(), Attempt: sl.Attempts + 1,
 			}
 			delivery.Due = message.At(delivery.DueAt)
-			b.Messages, b.sound = append(b.Messages, delivery), append(b.sound, i)
+			b.Messages, b.slotOf = append(b.Messages, delivery), append(b.slotOf, i)
 		}
 	}
-	return unfit
+	return unsendable
 }
 
 func (b *Batch) settle(ctx context.Context, moves []move) (Next, error) {
@@ -147,13 +151,13 @@ func (b *Batch) settle(ctx context.Context, moves []move) (Next, error) {
 		return Next{}, err
 	}
 	l := b.lease
-	a, err := l.store.runOne(ctx, &op{script: l.store.scripts.settle, shard: l.shard, topic: b.topic, args: args})
+	a, err := l.store.ns.RunOne(ctx, l.shard.Op(l.store.scripts.settle, b.topic, args...))
 	switch {
 	case err != nil:
 		return Next{}, err
-	case a.code == codeFenced:
+	case a.Code == script.Fenced:
 		return Next{}, ErrLeaseLost
-	case a.code == codeChanged:
+	case a.Code == script.Changed:
 		return Next{}, errClaimChanged
 	}
 	for _, m := range moves {
@@ -162,10 +166,11 @@ func (b *Batch) settle(ctx context.Context, moves []move) (Next, error) {
 	if left == 0 {
 		l.setOpen(b.token, false)
 	}
-	return Next{Untried: timeOf(a.numbers[0]), Retry: timeOf(a.numbers[1])}, nil
+	next, _ := scanNext(a)
+	return next, nil
 }
 
-// settleArgs returns the item for settle.lua, and how many members stay in the claim.
+// settleArgs returns the arguments of settle.lua, and how many members stay in the claim.
 func (b *Batch) settleArgs(moves []move) (args []any, left int, err error) {
 	leaving := make([]bool, len(b.slots))
 	for _, m := range moves {
@@ -174,37 +179,38 @@ func (b *Batch) settleArgs(moves []move) (args []any, left int, err error) {
 		}
 		leaving[m.slot] = true
 	}
-	var staying []member
-	// An order key's lane stays shut until the last of its messages has left the claim.
-	shut := map[string]bool{}
+	// An order key is freed for the next claim once the last of its messages has left this one.
+	var staying []record.Member
+	skipKey := map[string]bool{}
 	for i := range b.slots {
 		if sl := &b.slots[i]; !sl.settled && !leaving[i] {
-			staying, shut[sl.OrderKey] = append(staying, sl.member), true
+			staying, skipKey[sl.OrderKey] = append(staying, sl.member), true
 		}
 	}
-	var rest []byte
+	var restOfClaim []byte
 	if len(staying) > 0 {
-		rest = appendClaim(nil, b.topic, staying)
+		restOfClaim = record.EncodeClaim(b.topic, staying)
 	}
-	var freed []any
+	var freedKeys []any
 	for _, m := range moves {
-		if key := b.slots[m.slot].OrderKey; key != "" && !shut[key] {
-			freed, shut[key] = append(freed, key), true
+		if key := b.slots[m.slot].OrderKey; key != "" && !skipKey[key] {
+			freedKeys, skipKey[key] = append(freedKeys, key), true
 		}
 	}
 
-	const headArgs = 8
-	args = make([]any, headArgs, headArgs+2*len(moves)+len(freed))
+	const fixedArgs = 8
+	args = make([]any, fixedArgs, fixedArgs+2*len(moves)+len(freedKeys))
 	acked := make([]byte, 0, len(moves)*(len(b.slots[0].member)+1))
 	var others []any
 	for _, m := range moves {
 		if sl := &b.slots[m.slot]; m.action == "ack" {
-			acked = appendPacked(acked, sl.member)
-			args = append(args, string(sl.member.ref()), m.record)
+			acked = record.AppendMember(acked, sl.member)
+			args = append(args, string(sl.member.Ref()), m.record)
 		} else {
 			others = append(others, m.action, string(sl.member), m.record)
 		}
 	}
-	copy(args, []any{b.lease.owner, b.token, len(staying) + len(moves), rest, b.overtaken, acked, (len(args) - headArgs) / 2, len(freed)})
-	return append(append(args, freed...), others...), len(staying), nil
+	ackCount := (len(args) - fixedArgs) / 2
+	copy(args, []any{b.lease.owner, b.token, len(staying) + len(moves), restOfClaim, b.supersededCount, acked, ackCount, len(freedKeys)})
+	return append(append(args, freedKeys...), others...), len(staying), nil
 }

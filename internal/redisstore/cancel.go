@@ -1,143 +1,146 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/delayd/delayd/internal/redisstore/namespace"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
 // Cancel stops a message or removes a dead letter. If it succeeds without
 // MaybeSent, no destination has accepted the message, and none will. It fails
 // with [message.ErrTooLate] if the message is being sent, was sent, or may have been.
-func (s View) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
+func (v View) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
 	if options.Remember < 0 || options.Remember > message.MaxDelay {
 		return message.Status{}, &message.InvalidError{Field: "remember", Detail: "use a duration from 0s to 100 years"}
 	}
-	if options.Remember == 0 {
-		return s.cancelOrConfirm(ctx, target, options.Force)
+	if options.Remember == 0 || !v.mayFind(target) {
+		return v.cancelOrConfirm(ctx, target, options.Force)
 	}
 	isUnknown := func(err error) bool { return errors.Is(err, message.ErrNotFound) || errors.Is(err, errCancelledAhead) }
-	if _, err := s.cancel(ctx, target, options.Force); err != nil && !isUnknown(err) {
+	if _, err := v.cancel(ctx, target, "", options.Force); err != nil && !isUnknown(err) {
 		return message.Status{}, err
 	}
-	if err := s.remember(ctx, target, s.countedFromTick(target.ID, options.Remember)); err != nil {
+	if err := v.remember(ctx, target, options.Remember); err != nil {
 		return message.Status{}, err
 	}
-	// The submit may have come just before the shards knew.
-	status, err := s.cancel(ctx, target, options.Force)
+	// The submit may have come between the first cancel and the remembering.
+	status, err := v.cancel(ctx, target, "", options.Force)
 	if isUnknown(err) {
 		return cancelledAhead(target.ID), nil
 	}
 	return status, err
 }
 
+// CancelExactly is Cancel for the very message that an earlier lookup returned. It fails with
+// [message.ErrNotFound] if another message has taken the id since.
+func (v View) CancelExactly(ctx context.Context, known message.Status) (message.Status, error) {
+	if known.DeliveryID == "" { // The lookup found only a remembered cancel.
+		return message.Status{}, fmt.Errorf("%w: no message had the id %q", message.ErrNotFound, known.ID)
+	}
+	return v.cancel(ctx, known.Ref(), known.DeliveryID, false)
+}
+
 // cancelOrConfirm also succeeds if all there is of the target is a remembered cancel.
-func (s View) cancelOrConfirm(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
-	status, err := s.cancel(ctx, target, force)
+func (v View) cancelOrConfirm(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
+	status, err := v.cancel(ctx, target, "", force)
 	if errors.Is(err, errCancelledAhead) {
-		return s.confirmAhead(ctx, target)
+		return v.confirmRemembered(ctx, target)
 	}
 	return status, err
 }
 
-func (s View) cancel(ctx context.Context, target message.Ref, force bool) (message.Status, error) {
-	var claimedSince string // The record that the script found claimed after it was read.
+// cancel reads the record, and has a script make it a receipt. It starts again if the record changes in
+// between. Given a delivery id, it leaves any other message alone.
+func (v View) cancel(ctx context.Context, target message.Ref, deliveryID string, force bool) (message.Status, error) {
+	var claimedRaw string // The record that the script found claimed after it was read.
 	for {
-		f, err := s.find(ctx, target)
+		r, err := v.find(ctx, target)
+		if deliveryID != "" && (errors.Is(err, errCancelledAhead) || err == nil && r.DeliveryID() != deliveryID) {
+			err = fmt.Errorf("%w: the id %q no longer names the message that was looked up", message.ErrNotFound, target.ID)
+		}
 		if err != nil {
 			return message.Status{}, err
 		}
-		f.claimed = f.claimed || f.stored == claimedSince
-		if err := checkInTime(f, force); err != nil {
+		r.Claimed = r.Claimed || r.Raw == claimedRaw
+		if err := checkInTime(r, force); err != nil {
 			return message.Status{}, err
 		}
-		if f.state == stateCancelled {
-			return s.confirmReceipt(ctx, f)
+		if r.State == record.Cancelled {
+			return v.confirmReceipt(ctx, r)
 		}
 
-		a, err := s.gatherOne(ctx, s.cancelOp(f))
-		if err != nil {
+		a, err := v.ns.CoalesceOne(ctx, v.cancelOp(r))
+		switch {
+		case err != nil:
 			return message.Status{}, err
-		}
-		if a.code == codeDone {
-			s.options.Observer.Cancelled(f.Topic, 1)
-			return f.status(false), nil
-		}
-		if a.code == codeClaimed {
-			claimedSince = f.stored
+		case a.Code == script.Done:
+			v.options.Observer.Cancelled(r.Topic, 1)
+			return r.Status(false), nil
+		case a.Code == script.Claimed:
+			claimedRaw = r.Raw
 		}
 	}
 }
 
 // checkInTime fails with [message.ErrTooLate] unless a cancel may succeed.
-func checkInTime(f *found, force bool) error {
+func checkInTime(r *record.Snapshot, force bool) error {
 	switch {
-	case f.state == stateDelivered:
-		return tooLate(f, "")
-	case !force && f.maybeSent && f.state == stateCancelled:
-		return tooLate(f, "; it was cancelled by force, and won't be tried again")
-	case !force && (f.claimed || f.maybeSent):
-		return tooLate(f, "; a forced cancel stops any further attempt")
+	case r.State == record.Delivered:
+		return tooLate(r, "")
+	case !force && r.MaybeSent && r.State == record.Cancelled:
+		return tooLate(r, "; it was cancelled by force, and won't be tried again")
+	case !force && (r.Claimed || r.MaybeSent):
+		return tooLate(r, "; a forced cancel stops any further attempt")
 	}
 	return nil
 }
 
-// cancelOp makes the record a receipt, and returns the item that stores it.
-func (s *Store) cancelOp(f *found) *op {
-	f.maybeSent = f.maybeSent || f.claimed
-	f.finish(stateCancelled, s.Now().UnixMilli())
-	return s.changeOp(s.scripts.cancel, f, f.encode(), f.maybeSent)
+func tooLate(r *record.Snapshot, advice string) error {
+	what := "was cancelled"
+	switch {
+	case r.Claimed:
+		what = "is being delivered"
+	case r.State == record.Delivered:
+		what = "was delivered"
+	case r.MaybeSent:
+		what = "may have been delivered by an attempt with an unknown outcome"
+	}
+	return fmt.Errorf("%w: message %q %s%s", message.ErrTooLate, r.ID, what, advice)
 }
 
-// A cancel that finds its work done writes nothing, but the earlier one may
-// have failed for want of durability. So it reads again, and waits for that.
+// cancelOp makes the record a receipt, and returns the op that stores it.
+func (s *Store) cancelOp(r *record.Snapshot) *script.Op {
+	r.MaybeSent = r.MaybeSent || r.Claimed
+	r.Finish(record.Cancelled, s.Now().UnixMilli())
+	return s.changeOp(s.scripts.cancel, r, r.Encode(), r.MaybeSent)
+}
+
+// A cancel that finds its work done writes nothing. But the cancel that did the work may have
+// failed for want of durability. So these two read again, with a script that waits for that.
 
 var errUndone = fmt.Errorf("%w: the message changed while its cancel was being confirmed; try again", ErrUnavailable)
 
-func (s *Store) confirmReceipt(ctx context.Context, receipt *found) (message.Status, error) {
-	o := s.readOp(receipt.ref())
-	if o.script = s.scripts.confirmRead; s.mustWait(o) {
-		a, err := s.gatherOne(ctx, o)
-		if err != nil {
-			return message.Status{}, err
-		}
-		if !slices.Contains(a.texts, receipt.stored) {
-			return message.Status{}, errUndone
+func (s *Store) confirmReceipt(ctx context.Context, receipt *record.Snapshot) (message.Status, error) {
+	op := s.ns.ReadOp(receipt.StoredRef())
+	op.Script = s.scripts.readDurably
+	if s.ns.MustWait(op) {
+		a, err := s.ns.CoalesceOne(ctx, op)
+		if raw, _ := namespace.RawRecord(a); err != nil || raw != receipt.Raw {
+			return message.Status{}, cmp.Or(err, errUndone)
 		}
 	}
-	return receipt.status(false), nil
+	return receipt.Status(false), nil
 }
 
-func (s *Store) confirmAhead(ctx context.Context, target message.Ref) (message.Status, error) {
-	switch remembered, err := s.isRemembered(ctx, s.scripts.confirmRecall, target); {
-	case err != nil:
-		return message.Status{}, err
-	case !remembered:
-		return message.Status{}, errUndone
+func (s *Store) confirmRemembered(ctx context.Context, target message.Ref) (message.Status, error) {
+	if remembered, err := s.isRemembered(ctx, s.scripts.isRememberedDurably, target); !remembered {
+		return message.Status{}, cmp.Or(err, errUndone)
 	}
 	return cancelledAhead(target.ID), nil
-}
-
-func tooLate(f *found, advice string) error {
-	switch {
-	case f.claimed:
-		return beingSent(f.ID, advice)
-	case f.state == stateDelivered:
-		return fmt.Errorf("%w: message %q was delivered%s", message.ErrTooLate, f.ID, advice)
-	case f.maybeSent:
-		return fmt.Errorf("%w: message %q may have been delivered by an attempt with an unknown outcome%s",
-			message.ErrTooLate, f.ID, advice)
-	}
-	return wasCancelled(f.ID, advice)
-}
-
-func beingSent(id, advice string) error {
-	return fmt.Errorf("%w: message %q is being delivered%s", message.ErrTooLate, id, advice)
-}
-
-func wasCancelled(id, advice string) error {
-	return fmt.Errorf("%w: message %q was cancelled%s", message.ErrTooLate, id, advice)
 }

@@ -7,26 +7,29 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
+	"github.com/delayd/delayd/internal/redisstore/search"
 	"github.com/delayd/delayd/message"
 )
 
 // CancelMatching cancels one page of the messages that a query would list, each
-// by the rule of [Store.Cancel]. The query must name a topic. The state scheduled also
+// by the rule of [View.Cancel]. The query must name a topic. The state scheduled also
 // selects those in flight. Call it again with the result's cursor until that is empty.
 // With an error, the result has what was done.
-func (s View) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
+func (v View) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if query.Topic == "" {
 		return result, &message.InvalidError{Field: "topic", Detail: "it is missing; a cancel by filter works on one topic"}
 	}
-	matches, cursor, err := s.walk(ctx, query, toCancel)
+	matches, cursor, err := v.PageToCancel(ctx, query)
 	for err == nil && len(matches) > 0 {
-		matches, err = s.cancelFound(ctx, matches, options, &result)
+		matches, err = v.cancelRecords(ctx, matches, options, &result)
 		// What has taken a message's place must match in its own right.
-		matches = slices.DeleteFunc(matches, func(f *found) bool { return !filterFor(query, toCancel).matches(f) })
+		matches = slices.DeleteFunc(matches, func(r *record.Snapshot) bool { return !search.MatchesToCancel(query, r) })
 	}
 	if err == nil && !options.DryRun {
-		err = s.confirmEarlierWrites(ctx)
+		err = v.confirmEarlierWrites(ctx)
 	}
 	if err == nil {
 		result.NextCursor = cursor
@@ -34,38 +37,37 @@ func (s View) CancelMatching(ctx context.Context, query message.Query, options m
 	return result, err
 }
 
-// cancelFound cancels and counts the messages that are still as they were read, and returns the rest as they are now.
-func (s View) cancelFound(ctx context.Context, matches []*found, options message.BulkOptions, result *message.BulkResult) ([]*found, error) {
-	var ops []*op
-	var tried []*found
-	for _, f := range matches {
-		if err := checkInTime(f, options.Force); err != nil || options.DryRun {
+// cancelRecords cancels and counts the messages that are still as they were read, and returns the rest as they are now.
+func (s *Store) cancelRecords(ctx context.Context, matches []*record.Snapshot, options message.BulkOptions, result *message.BulkResult) ([]*record.Snapshot, error) {
+	var ops []*script.Op
+	var tried, claimed []*record.Snapshot
+	for _, r := range matches {
+		if err := checkInTime(r, options.Force); err != nil || options.DryRun {
 			tally(result, false, err, options)
 			continue
 		}
-		receipt := *f
-		ops, tried = append(ops, s.cancelOp(&receipt)), append(tried, f)
+		receipt := *r
+		ops, tried = append(ops, s.cancelOp(&receipt)), append(tried, r)
 	}
-	err := s.run(ctx, ops)
-	var claimed []*found
-	var changed []ref
-	for i, f := range tried {
+	err := s.ns.Run(ctx, ops)
+	var changed []record.Ref
+	for i, r := range tried {
 		switch {
-		case ops[i].err != nil:
-		case ops[i].answer.code == codeDone:
-			s.options.Observer.Cancelled(f.Topic, 1)
-			tally(result, f.maybeSent || f.claimed, nil, options)
-		case ops[i].answer.code == codeClaimed:
-			f.claimed = true
-			claimed = append(claimed, f)
+		case ops[i].Err != nil:
+		case ops[i].Answer.Code == script.Done:
+			s.options.Observer.Cancelled(r.Topic, 1)
+			tally(result, r.MaybeSent || r.Claimed, nil, options)
+		case ops[i].Answer.Code == script.Claimed:
+			r.Claimed = true
+			claimed = append(claimed, r)
 		default:
-			changed = append(changed, f.ref())
+			changed = append(changed, r.StoredRef())
 		}
 	}
 	if err != nil || len(changed) == 0 {
 		return claimed, err
 	}
-	current, err := s.readSound(ctx, changed)
+	current, err := s.ns.ReadSkippingCorrupt(ctx, changed)
 	return append(claimed, current...), err
 }
 
@@ -86,17 +88,17 @@ func tally(result *message.BulkResult, maybeSent bool, refusal error, options me
 // confirmEarlierWrites waits until every shard is as durable as asked. A page that
 // failed for want of that finds its messages gone when it is repeated, and writes nothing.
 func (s *Store) confirmEarlierWrites(ctx context.Context) error {
-	ops := s.onEachShard(s.scripts.confirmRecall, "", "")
-	if !s.mustWait(ops[0]) {
+	ops := s.ns.OnEachShard(s.scripts.isRememberedDurably, "", "") // Any read that waits will do.
+	if !s.ns.MustWait(ops[0]) {
 		return nil
 	}
-	return s.run(ctx, ops)
+	return s.ns.Run(ctx, ops)
 }
 
-// CancelIDs cancels the message that each id names, by itself or on the options' topic, as [Store.Cancel] does.
-// It takes up to [message.MaxBatchMessages], and counts a repeated id once. One that
-// can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
-func (s View) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
+// CancelIDs cancels the message that each id names, by itself or on the options' topic, as
+// [View.Cancel] does. It takes up to [message.MaxBatchMessages], and counts a repeated id once. One
+// that can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
+func (v View) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if err := message.ValidateIDs(ids); err != nil {
 		return result, err
@@ -111,13 +113,13 @@ func (s View) CancelIDs(ctx context.Context, ids []string, options message.BulkO
 		repeated, seen[id] = seen[id], true
 		return repeated
 	})
-	// Concurrent calls share their scripts.
+	// Concurrent calls share their runs of a script.
 	var calls errgroup.Group
-	calls.SetLimit(maxScriptItems)
+	calls.SetLimit(script.MaxItems)
 	maybeSent, failures := make([]bool, len(ids)), make([]error, len(ids))
 	for i, id := range ids {
 		calls.Go(func() error {
-			maybeSent[i], failures[i] = s.cancelID(ctx, message.Ref{ID: id, Topic: options.Topic, AnyKey: true}, options)
+			maybeSent[i], failures[i] = v.cancelID(ctx, message.Ref{ID: id, Topic: options.Topic, AnyKey: true}, options)
 			if isAboutTheID(failures[i]) {
 				return nil
 			}
@@ -136,19 +138,19 @@ func (s View) CancelIDs(ctx context.Context, ids []string, options message.BulkO
 	return result, err
 }
 
-func (s View) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
+func (v View) cancelID(ctx context.Context, target message.Ref, options message.BulkOptions) (maybeSent bool, err error) {
 	if !options.DryRun {
-		status, err := s.cancelOrConfirm(ctx, target, options.Force)
+		status, err := v.cancelOrConfirm(ctx, target, options.Force)
 		return status.MaybeSent, err
 	}
-	f, err := s.find(ctx, target)
+	r, err := v.find(ctx, target)
 	switch {
 	case errors.Is(err, errCancelledAhead):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
-	return false, checkInTime(f, options.Force)
+	return false, checkInTime(r, options.Force)
 }
 
 // isAboutTheID tells an answer for one message from a failure of the whole call.

@@ -1,13 +1,15 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/delayd/delayd/internal/redisstore/namespace"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
@@ -17,73 +19,61 @@ const maxControls = 10_000
 // Pause stops a topic's deliveries, on every node. Once it has returned, no
 // more is claimed, but what was claimed before runs its course. Submits go on,
 // and so does the time of a TTL. If it fails, some shards may be paused: call it again.
-func (s *Store) Pause(ctx context.Context, topic string) (message.Control, error) {
-	return s.control(ctx, topic, "1", "")
+func (v View) Pause(ctx context.Context, topic string) (message.Control, error) {
+	return v.setControl(ctx, topic, control{paused: "1"})
 }
 
-// Resume undoes [Store.Pause], and keeps the topic's limit.
-func (s *Store) Resume(ctx context.Context, topic string) (message.Control, error) {
-	return s.control(ctx, topic, "0", "")
+// Resume undoes [View.Pause], and keeps the topic's limit.
+func (v View) Resume(ctx context.Context, topic string) (message.Control, error) {
+	return v.setControl(ctx, topic, control{paused: "0"})
 }
 
 // Limit bounds a topic's attempts a second, over all nodes together. They are
 // spread evenly, and a quiet spell saves up none. Zero removes the limit.
-func (s *Store) Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error) {
+func (v View) Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error) {
 	if err := message.ValidateRate(perSecond); err != nil {
 		return message.Control{}, err
 	}
-	return s.control(ctx, topic, "", strconv.FormatFloat(math.Abs(perSecond), 'f', -1, 64))
+	return v.setControl(ctx, topic, control{rate: strconv.FormatFloat(math.Abs(perSecond), 'f', -1, 64)})
 }
 
-// Controls returns the topics that are paused or limited.
-func (s *Store) Controls(ctx context.Context) (map[string]message.Control, error) {
-	stored, err := s.client.HGetAll(ctx, s.shards[0].controls()).Result()
-	if err != nil {
-		return nil, classify(err)
-	}
-	controls := make(map[string]message.Control, len(stored))
-	for topic, text := range stored {
-		if fields := strings.Fields(text); len(fields) > 1 {
-			controls[topic] = parseControl(fields[0], fields[1])
-		}
-	}
-	return controls, nil
-}
+// control is a topic's settings as control.lua has them. In a change, an empty one stays as it is.
+type control struct{ paused, rate string }
 
-func parseControl(paused, rate string) message.Control {
-	perSecond, _ := strconv.ParseFloat(rate, 64)
-	return message.Control{Paused: paused == "1", PerSecond: perSecond}
-}
-
-// control makes a change on the topic's home shard, and copies the result to
-// the rest. A shard can't tell that a copy is older than a removal, so it goes on
-// until the home shard still has what was copied. Then concurrent changes end the same on all.
-func (s *Store) control(ctx context.Context, topic, paused, rate string) (message.Control, error) {
-	if err := message.ValidateTopic(topic); err != nil {
+// setControl makes a change on the topic's home shard, and copies the result to the rest. A shard
+// can't tell that a copy is older than a removal. So it reads the home shard again, and goes on
+// until that still has what was copied. Then concurrent changes end the same on all shards.
+func (v View) setControl(ctx context.Context, topic string, change control) (message.Control, error) {
+	if err := cmp.Or(message.ValidateTopic(topic), namespace.CheckScope(v.scope, topic)); err != nil {
 		return message.Control{}, err
 	}
-	home := s.homeOf(topic)
-	var copied []string
-	for floor := int64(0); ; paused, rate = "", "" {
-		a, err := s.gatherOne(ctx, &op{script: s.scripts.control, shard: home, topic: topic, args: []any{floor, paused, rate, true}})
+	home := v.ns.Shards.Home(topic)
+	var copied control
+	// minVersion is above zero if some shard has a later version than the home shard, which must pass it.
+	for minVersion := int64(0); ; change = (control{}) {
+		a, err := v.ns.CoalesceOne(ctx, home.Op(v.scripts.control, topic, minVersion, change.paused, change.rate, true))
+		var version int64
+		var current control
+		a.Scan(&version, &current.paused, &current.rate)
 		switch {
 		case err != nil:
 			return message.Control{}, err
-		case a.code == codeRefused:
+		case a.Code == script.Refused:
 			return message.Control{}, fmt.Errorf("%w: %d topics are paused or limited already; resume some, or remove their limits",
 				message.ErrQuota, maxControls)
-		case floor == 0 && slices.Equal(a.texts, copied):
-			return parseControl(a.texts[0], a.texts[1]), nil
+		case minVersion == 0 && current == copied:
+			return namespace.ParseControl(current.paused, current.rate), nil
 		}
-		copies := s.onEachShard(s.scripts.control, topic, a.numbers[0], a.texts[0], a.texts[1], false)
-		copies = slices.DeleteFunc(copies, func(o *op) bool { return o.shard == home })
-		if err := s.gatherAll(ctx, copies); err != nil {
+		copies := v.ns.OnEachShard(v.scripts.control, topic, version, current.paused, current.rate, false)
+		copies = slices.DeleteFunc(copies, func(op *script.Op) bool { return op.Shard == home.Shard })
+		if err := v.ns.CoalesceAll(ctx, copies); err != nil {
 			return message.Control{}, err
 		}
-		copied, floor = a.texts, 0
-		for _, o := range copies {
-			if o.answer.code == codeChanged {
-				floor = max(floor, o.answer.numbers[0])
+		copied, minVersion = current, 0
+		for _, op := range copies {
+			if op.Answer.Code == script.Changed {
+				op.Answer.Scan(&version)
+				minVersion = max(minVersion, version)
 			}
 		}
 	}

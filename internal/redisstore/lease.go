@@ -1,9 +1,17 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 )
 
 // Lease is the right to deliver one shard's messages. Once another node has
@@ -11,17 +19,19 @@ import (
 //
 // One goroutine calls its methods. Its batches may be settled from others.
 type Lease struct {
-	store  *Store
-	shard  *shard
+	store *Store
+	shard *keys.Shard
+	// owner names this lease: its node, a dot, and random text.
 	owner  string
 	length time.Duration
 
+	// lastClaim numbers the lease's claims. A claim's token is the owner and its number.
 	lastClaim int64
-	// unseen is the token of a claim that may have been made, though its reply never came.
-	unseen string
-	// finishers are former owners who still settle their claims: see [Lease.HandOver].
-	finishers []string
-	permits   map[string]permit
+	// unanswered is the token of a claim that may have been made, though its reply never came.
+	unanswered string
+	// draining are former owners who still settle their claims: see [Lease.HandOver].
+	draining []string
+	permits  map[string]permit
 
 	mu sync.Mutex
 	// open holds the tokens of the batches that were handed out, and are not yet settled whole.
@@ -36,13 +46,34 @@ const (
 	leaseRelease  = "release"
 )
 
-func (l *Lease) leaseOp(action string) *op {
-	return &op{script: l.store.scripts.lease, shard: l.shard, args: []any{l.owner, ceilMs(l.length), action}}
+func (l *Lease) leaseOp(action string) *script.Op {
+	return l.shard.Op(l.store.scripts.lease, "", l.owner, record.CeilMs(l.length), action)
 }
 
-// Outlook is what a shard needs from its owner.
-type Outlook struct {
-	// Topics gives, for each topic in view, a time no later than its next claimable message's.
+// Acquire leases a shard for the given length of time. It returns no lease if
+// another has it. A new owner should call [Lease.Recover] first.
+func (n *Node) Acquire(ctx context.Context, shard int, length time.Duration) (*Lease, error) {
+	s := n.store
+	if shard < 0 || shard >= s.Shards() || length <= 0 {
+		return nil, fmt.Errorf("can't lease shard %d of %d for %s", shard, s.Shards(), length)
+	}
+	l := &Lease{
+		store: s, shard: s.ns.Shards[shard], owner: n.id + "." + rand.Text()[:12], length: length,
+		open: map[string]bool{}, permits: map[string]permit{},
+	}
+	a, err := s.ns.RunOne(ctx, l.leaseOp(leaseTake))
+	if err != nil || a.Code == script.Fenced {
+		return nil, err
+	}
+	var dataID string
+	a.Scan(&dataID, &l.draining)
+	n.dataIDs[shard] = cmp.Or(n.dataIDs[shard], dataID)
+	return l, nil
+}
+
+// ShardStatus is what a shard needs from its owner.
+type ShardStatus struct {
+	// Topics gives, for each topic within the horizon, a time no later than its next claimable message's.
 	Topics map[string]time.Time
 	// NeedsRecover is set if there are claims that this lease didn't hand out.
 	NeedsRecover bool
@@ -53,52 +84,52 @@ type Outlook struct {
 // Renew extends the lease by its length, and looks ahead by the horizon. It
 // also revives a lease that has run out, if nobody took the shard meanwhile.
 // Else it fails with [ErrLeaseLost].
-func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (Outlook, error) {
-	s := l.store
-	// Counted first: a batch that ends meanwhile then can't pass for a stranger's.
-	open := l.openCount()
-	renew := l.leaseOp(leaseRenew)
-	look := &op{script: s.scripts.outlook, shard: l.shard, args: []any{horizon.Milliseconds()}}
-	if err := s.run(ctx, []*op{renew, look}); err != nil {
-		return Outlook{}, err
+func (l *Lease) Renew(ctx context.Context, horizon time.Duration) (ShardStatus, error) {
+	// Counted first, so that a batch that ends meanwhile can't pass for another owner's.
+	l.mu.Lock()
+	ownClaims := len(l.open)
+	l.mu.Unlock()
+	renew, look := l.leaseOp(leaseRenew), l.shard.Op(l.store.scripts.shardStatus, "", horizon.Milliseconds())
+	if err := l.store.ns.Run(ctx, []*script.Op{renew, look}); err != nil {
+		return ShardStatus{}, err
 	}
-	if renew.answer.code == codeFenced {
-		return Outlook{}, ErrLeaseLost
+	if renew.Answer.Code == script.Fenced {
+		return ShardStatus{}, ErrLeaseLost
 	}
-	l.finishers = renew.answer.texts[1:]
-	l.forgetSpentPermits()
-	untidy, claims, times := look.answer.numbers[0], look.answer.numbers[1], look.answer.numbers[2:]
-	outlook := Outlook{Topics: map[string]time.Time{}, NeedsRecover: int(claims) > open, NeedsTidy: untidy == 1}
-	for i, topic := range look.answer.texts {
-		outlook.Topics[topic] = timeOf(times[i])
+	var dataID string
+	renew.Answer.Scan(&dataID, &l.draining)
+	maps.DeleteFunc(l.permits, func(_ string, p permit) bool { return p.isSpent() })
+
+	status := ShardStatus{Topics: map[string]time.Time{}}
+	var claims int
+	for a := look.Answer.Scan(&status.NeedsTidy, &claims); a.More(); {
+		var topic string
+		var atMs int64
+		a = a.Scan(&topic, &atMs)
+		status.Topics[topic] = record.TimeOf(atMs)
 	}
-	return outlook, nil
+	status.NeedsRecover = claims > ownClaims
+	return status, nil
 }
 
 // HandOver frees the shard for another node, while the open batches can still
 // be settled. That right lasts for the lease's length, and each call renews it.
 // Until [Lease.Release], the next owner leaves those batches alone.
 func (l *Lease) HandOver(ctx context.Context) error {
-	if l.unseen != "" {
+	if l.unanswered != "" {
 		// If this fails, the next owner takes the claim back, as maybe sent.
 		// It can't be tried again, since the shard's claims are then that owner's.
 		_, _ = l.Recover(ctx)
-		l.unseen = ""
+		l.unanswered = ""
 	}
-	_, err := l.store.runOne(ctx, l.leaseOp(leaseHandOver))
+	_, err := l.store.ns.RunOne(ctx, l.leaseOp(leaseHandOver))
 	return err
 }
 
 // Release gives up the shard, and whatever is not settled.
 func (l *Lease) Release(ctx context.Context) error {
-	_, err := l.store.runOne(ctx, l.leaseOp(leaseRelease))
+	_, err := l.store.ns.RunOne(ctx, l.leaseOp(leaseRelease))
 	return err
-}
-
-func (l *Lease) openCount() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.open)
 }
 
 func (l *Lease) isOpen(token string) bool {

@@ -9,119 +9,93 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
-// maxLookups bounds the ids of one run of find.lua, times its shards.
-const maxLookups = 4096
-
-// findOnAllShards lets one run of find.lua look in every shard.
-func (s *Store) findOnAllShards() {
-	var keys []string
-	for _, sh := range s.shards {
-		keys = append(keys, sh.lookupKeys()...)
-	}
-	s.scripts.find = s.scripts.find.withKeys(func(*shard) []string { return keys })
-	s.scripts.find.maxItems = min(maxLookups/len(s.shards), maxScriptItems)
-}
-
-// find resolves a reference by the rule of [message.Ref].
-func (s View) find(ctx context.Context, target message.Ref) (*found, error) {
-	if err := target.Validate(); err != nil {
-		return nil, err
-	}
-	l := lookup{store: s.Store, target: target, scope: s.scope}
-	if err := l.run(ctx); err != nil {
-		return nil, err
-	}
-	if f, err := l.choose(); f != nil || err != nil {
-		return f, err
-	}
-	switch remembered, err := s.isRemembered(ctx, s.scripts.recall, target); {
-	case err != nil:
-		return nil, err
-	case remembered:
-		return nil, errCancelledAhead
-	}
-	return nil, fmt.Errorf("%w: nothing has the id %q; a delivered or cancelled message is forgotten after %.0f seconds",
-		message.ErrNotFound, target.ID, s.options.Receipts.Seconds())
-}
-
-// lookup collects the records that fit a reference. Those of other topics
-// count for nothing, not even towards a limit, so they can't change its answer.
+// lookup collects the records that fit a target, which may leave out the topic or the order key.
+// Records outside the scope count for nothing, not even towards a limit, so they can't change
+// its answer. lua/lib/ids.lua describes the index by id that it reads.
 type lookup struct {
 	store  *Store
 	target message.Ref
 	scope  topicset.Set
 
-	live []*found
-	// receipt is the newest.
-	receipt *found
-	// damage is the error of a record that can't be read, and so may be of any topic.
-	damage error
+	live          []*record.Snapshot
+	newestReceipt *record.Snapshot
+	// corruption is the error of a record that can't be read, and so may be of any topic.
+	corruption error
 }
 
 func (l *lookup) run(ctx context.Context) error {
 	if l.target.Topic == "" || l.target.AnyKey {
-		return l.search(ctx)
+		return l.searchIndex(ctx)
 	}
-	a, err := l.store.gatherOne(ctx, l.store.locateOp(l.target))
-	if err != nil || a.code == codeDone {
+	a, err := l.store.ns.CoalesceOne(ctx, l.store.locateOp(l.target))
+	if err != nil || a.Code == script.Done {
 		return err
 	}
-	return l.addStored(ref(a.texts[1]), a.texts[0], a.code, a.now)
+	var raw, ref string
+	a.Scan(&raw, &ref)
+	return l.addRaw(record.Ref(ref), raw, a.Code == script.Claimed, a.Now)
 }
 
-// locateOp reads the record of a reference that has a topic and an order key.
-func (s *Store) locateOp(target message.Ref) *op {
-	key := newRef(target.ID, target.OrderKey)
-	return &op{script: s.scripts.locate, shard: s.shardOf(key), topic: target.Topic, args: []any{string(key)}}
+// locateOp reads the record of a target that has a topic and an order key, which needs no index.
+func (s *Store) locateOp(target message.Ref) *script.Op {
+	ref := record.NewRef(target.ID, target.OrderKey)
+	return s.ns.Shards.Of(ref).Op(s.scripts.locate, target.Topic, string(ref))
 }
 
 // plainRef is the one ref that is read whether or not the index has it.
-func (l *lookup) plainRef() ref {
+func (l *lookup) plainRef() record.Ref {
 	if l.target.AnyKey {
-		return newRef(l.target.ID, "")
+		return record.NewRef(l.target.ID, "")
 	}
-	return newRef(l.target.ID, l.target.OrderKey)
+	return record.NewRef(l.target.ID, l.target.OrderKey)
 }
 
-// searchOps returns the items for find.lua. Each stands for the shards from its own on.
-func (l *lookup) searchOps() []*op {
-	s, plain := l.store, l.plainRef()
-	home := s.shardOf(plain)
-	item := func(sh *shard, placeOfHome int) *op {
-		return &op{script: s.scripts.find, shard: sh, args: []any{l.target.ID, string(plain), placeOfHome}}
+// findOps returns the ops for find.lua: one for all shards, or in a Cluster one for each.
+// The script numbers the shards that it is given from 1.
+func (l *lookup) findOps() []*script.Op {
+	ns, plain := l.store.ns, l.plainRef()
+	home := ns.Shards.Of(plain)
+	op := func(first *keys.Shard, numberOfHome int) *script.Op {
+		return first.Op(l.store.scripts.find, "", l.target.ID, string(plain), numberOfHome)
 	}
-	if s.spansShards {
-		return []*op{item(s.shards[0], home.index+1)}
+	if ns.SpansShards() {
+		return []*script.Op{op(ns.Shards[0], home.Index+1)}
 	}
-	ops := []*op{item(home, 1)}
-	for _, sh := range s.shards {
+	ops := []*script.Op{op(home, 1)}
+	for _, sh := range ns.Shards {
 		if l.target.AnyKey && sh != home {
-			ops = append(ops, item(sh, 0))
+			ops = append(ops, op(sh, 0))
 		}
 	}
 	return ops
 }
 
-// search asks the index. That takes one round trip, unless the id is crowded in a shard.
-func (l *lookup) search(ctx context.Context) error {
-	ops := l.searchOps()
-	if err := l.store.gatherAll(ctx, ops); err != nil {
+// searchIndex takes one round trip, unless the id has overflowed in a shard or the reply is large.
+func (l *lookup) searchIndex(ctx context.Context) error {
+	ops := l.findOps()
+	if err := l.store.ns.CoalesceAll(ctx, ops); err != nil {
 		return err
 	}
-	var unread []ref
-	for _, o := range ops {
-		for i, number := range o.answer.numbers {
+	var unread []record.Ref
+	for _, op := range ops {
+		for a := op.Answer; a.More(); {
+			var ref, raw string
+			var codeOrShard int
+			a = a.Scan(&ref, &raw, &codeOrShard)
 			var err error
-			switch key, stored := ref(o.answer.texts[2*i]), o.answer.texts[2*i+1]; {
-			case key == "":
-				err = l.searchCrowd(ctx, l.store.shards[o.shard.index+int(number)-1])
-			case stored == "":
-				unread = append(unread, key)
+			switch {
+			case ref == "":
+				err = l.searchOverflow(ctx, l.store.ns.Shards[op.Shard.Index+codeOrShard-1])
+			case raw == "":
+				unread = append(unread, record.Ref(ref))
 			default:
-				err = l.addStored(key, stored, code(number), o.answer.now)
+				err = l.addRaw(record.Ref(ref), raw, script.Code(codeOrShard) == script.Claimed, a.Now)
 			}
 			if err != nil {
 				return err
@@ -131,101 +105,100 @@ func (l *lookup) search(ctx context.Context) error {
 	return l.read(ctx, unread)
 }
 
-// searchCrowd goes through the topics that have the id in a shard, a page at a time.
-func (l *lookup) searchCrowd(ctx context.Context, sh *shard) error {
-	if !l.target.AnyKey && sh != l.store.shardOf(l.plainRef()) {
+// searchOverflow goes through the topics that have the id in a shard, a page at a time.
+func (l *lookup) searchOverflow(ctx context.Context, sh *keys.Shard) error {
+	if !l.target.AnyKey && sh != l.store.ns.Shards.Of(l.plainRef()) {
 		return nil
 	}
-	for after := ""; !l.isOnSeveralTopics(); {
-		a, err := l.store.gatherOne(ctx, &op{script: l.store.scripts.crowd, shard: sh, args: []any{l.target.ID, l.target.Topic, after}})
+	for lastTopic := ""; !l.isOnSeveralTopics(); {
+		a, err := l.store.ns.CoalesceOne(ctx, sh.Op(l.store.scripts.findOverflow, "", l.target.ID, l.target.Topic, lastTopic))
 		if err != nil {
 			return err
 		}
-		var refs []ref
-		for pair := range slices.Chunk(a.texts[1:], 2) {
-			topic, key := pair[0], ref(pair[1])
+		var refs []record.Ref
+		for a = a.Scan(&lastTopic); a.More(); {
+			var topic string
+			var ref record.Ref
+			a = a.Scan(&topic, (*string)(&ref))
 			if !l.target.AnyKey {
-				key = qualifiedRef(l.target.ID, l.target.OrderKey, topic)
+				ref = record.QualifiedRef(l.target.ID, l.target.OrderKey, topic)
 			}
 			if l.scope.Contains(topic) {
-				refs = append(refs, key)
+				refs = append(refs, ref)
 			}
 		}
-		if err := l.read(ctx, slices.Compact(refs)); err != nil {
+		if err := l.read(ctx, slices.Compact(refs)); err != nil || lastTopic == "" {
 			return err
-		}
-		if after = a.texts[0]; after == "" {
-			break
 		}
 	}
 	return nil
 }
 
-func (l *lookup) read(ctx context.Context, refs []ref) error {
+func (l *lookup) read(ctx context.Context, refs []record.Ref) error {
 	if len(refs) == 0 {
 		return nil
 	}
-	records, err := l.store.read(ctx, refs)
-	for _, f := range records {
-		l.add(f)
+	records, err := l.store.ns.Read(ctx, refs)
+	for _, r := range records {
+		l.add(r)
 	}
-	return l.noteDamage(err)
+	return l.noteCorruption(err)
 }
 
-func (l *lookup) addStored(key ref, stored string, c code, now time.Time) error {
-	if _, orderKey := key.split(); !l.target.AnyKey && orderKey != l.target.OrderKey {
+func (l *lookup) addRaw(ref record.Ref, raw string, claimed bool, now time.Time) error {
+	if _, orderKey := ref.Split(); !l.target.AnyKey && orderKey != l.target.OrderKey {
 		return nil
 	}
-	f, err := decodeFound(key, stored, c)
-	if err == nil && !l.store.isForgotten(f, now) {
-		l.add(f)
+	r, err := record.DecodeSnapshot(ref, raw, claimed)
+	if err == nil && !l.store.ns.IsForgotten(r, now) {
+		l.add(r)
 	}
-	return l.noteDamage(err)
+	return l.noteCorruption(err)
 }
 
-// noteDamage returns any other error.
-func (l *lookup) noteDamage(err error) error {
+// noteCorruption keeps an [ErrCorrupt] for [lookup.choose], and returns any other error.
+func (l *lookup) noteCorruption(err error) error {
 	if errors.Is(err, ErrCorrupt) {
-		l.damage = err
+		l.corruption = err
 		return nil
 	}
 	return err
 }
 
-func (l *lookup) add(f *found) {
-	fits := cmp.Or(l.target.Topic, f.Topic) == f.Topic && (l.target.AnyKey || l.target.OrderKey == f.OrderKey)
-	switch {
-	case !fits || !l.scope.Contains(f.Topic):
-	case f.isReceipt():
-		if l.receipt == nil || cmp.Or(cmp.Compare(f.movedMs, l.receipt.movedMs), cmp.Compare(f.createdMs, l.receipt.createdMs)) > 0 {
-			l.receipt = f
+func (l *lookup) add(r *record.Snapshot) {
+	fits := cmp.Or(l.target.Topic, r.Topic) == r.Topic && (l.target.AnyKey || l.target.OrderKey == r.OrderKey)
+	switch newest := l.newestReceipt; {
+	case !fits || !l.scope.Contains(r.Topic):
+	case r.IsReceipt():
+		if newest == nil || cmp.Or(cmp.Compare(r.MovedMs, newest.MovedMs), cmp.Compare(r.CreatedMs, newest.CreatedMs)) > 0 {
+			l.newestReceipt = r
 		}
-	case !slices.ContainsFunc(l.live, func(other *found) bool { return other.place == f.place }):
-		l.live = append(l.live, f)
+	case !slices.ContainsFunc(l.live, func(other *record.Snapshot) bool { return other.StoredRef() == r.StoredRef() }):
+		l.live = append(l.live, r)
 	}
 }
 
 func (l *lookup) isOnSeveralTopics() bool {
-	return slices.ContainsFunc(l.live, func(f *found) bool { return f.Topic != l.live[0].Topic })
+	return slices.ContainsFunc(l.live, func(r *record.Snapshot) bool { return r.Topic != l.live[0].Topic })
 }
 
 // choose returns nothing if no record fits.
-func (l *lookup) choose() (*found, error) {
+func (l *lookup) choose() (*record.Snapshot, error) {
 	if l.isOnSeveralTopics() {
 		return nil, fmt.Errorf("%w: the id %q is live on several topics, such as %q; give the topic too",
 			message.ErrAmbiguous, l.target.ID, l.live[0].Topic)
 	}
-	if i := slices.IndexFunc(l.live, func(f *found) bool { return f.OrderKey == "" }); i >= 0 {
+	if i := slices.IndexFunc(l.live, func(r *record.Snapshot) bool { return r.OrderKey == "" }); i >= 0 {
 		return l.live[i], nil
 	}
 	switch {
 	case len(l.live) > 1:
 		return nil, fmt.Errorf("%w: the id %q is live under several order keys, such as %q; give the order key too",
 			message.ErrAmbiguous, l.target.ID, l.live[0].OrderKey)
-	case l.damage != nil && (l.target.AnyKey || len(l.live) == 0):
-		return nil, l.damage
+	case l.corruption != nil && (l.target.AnyKey || len(l.live) == 0):
+		return nil, l.corruption
 	case len(l.live) == 1:
 		return l.live[0], nil
 	}
-	return l.receipt, nil
+	return l.newestReceipt, nil
 }

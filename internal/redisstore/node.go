@@ -1,51 +1,53 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/redisstore/connect"
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/lua"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 )
 
 // Node is one of the equals that share a namespace's shards. One goroutine calls its methods.
 type Node struct {
 	store *Store
 	id    string
-	// births has the mark that each shard bore when it was last seen.
-	births []string
-	// checkedStart is set once it has looked for a restart of Redis that no node was there to see.
-	checkedStart bool
+	// dataIDs has the id that each shard's data had when it was last seen. Another id means that Redis has lost it.
+	dataIDs []string
+	// checkedRestart is set once it has looked for a restart of Redis that no node was there to see.
+	checkedRestart bool
 }
 
-// NewNode returns a node with an id of its own. Redis learns of it by [Node.Census].
+// NewNode returns a node with an id of its own. Redis learns of it by [Node.Heartbeat].
 func (s *Store) NewNode() *Node {
-	return &Node{store: s, id: rand.Text()[:12], births: make([]string, len(s.shards))}
+	return &Node{store: s, id: rand.Text()[:12], dataIDs: make([]string, s.Shards())}
 }
 
-// ID returns the name that a [Census] gives this node.
-func (n *Node) ID() string {
-	return n.id
-}
+// ID returns the name that a [Membership] gives this node.
+func (n *Node) ID() string { return n.id }
 
-// Census says which nodes there are, and which has each shard.
-type Census struct {
+// Membership says which nodes there are, and which has each shard.
+type Membership struct {
 	// Nodes gives the time until which each counts as alive. It is nil if it couldn't be read.
 	Nodes map[string]time.Time
 	// Shards has an entry for every shard.
-	Shards []Tenure
-	// Emptied lists the shards whose data Redis has lost since the last census.
+	Shards []ShardOwner
+	// Emptied lists the shards whose data Redis has lost since the last heartbeat.
 	Emptied []int
 }
 
-// Tenure is the state of a shard's lease.
-type Tenure struct {
+// ShardOwner is the state of a shard's lease.
+type ShardOwner struct {
 	// Known is false if the shard couldn't be read.
 	Known bool
 	// Node has the lease until Until. It is empty if the shard is free.
@@ -53,97 +55,127 @@ type Tenure struct {
 	Until time.Time
 }
 
-// Census counts this node among the living for a time, or strikes it off if
-// that is zero, and looks at the rest. With an error, it still returns what it
-// could read: in a Cluster, one master may be away alone. After
-// [ErrNewerFormat] or [ErrShardCount], the store is of no more use.
-func (n *Node) Census(ctx context.Context, aliveFor time.Duration) (Census, error) {
-	s := n.store
+// Heartbeat counts this node as alive for a time, or as gone if that is zero, and reads the
+// membership. With an error, it still returns what it could read: in a Cluster, one master may
+// be down alone. After [ErrNewerFormat] or [ErrShardCount], the store is of no more use.
+func (n *Node) Heartbeat(ctx context.Context, aliveFor time.Duration) (Membership, error) {
+	s, ns := n.store, n.store.ns
 	if aliveFor > 0 {
-		n.checkedStart = n.checkedStart || s.reportUnseenRestart(ctx)
-		defer s.checkSafety(ctx)
+		n.checkedRestart = n.checkedRestart || ns.Durability().ReportUnseenRestart(ctx)
+		defer ns.CheckDurability(ctx)
 	}
-	pipe := s.client.Pipeline()
-	roster := s.scripts.roster.Eval(ctx, pipe, []string{nodesKey(s.options.Namespace)}, n.id, ceilMs(aliveFor))
-	format := pipe.Get(ctx, formatKey(s.options.Namespace))
+	pipe := ns.Redis.Pipeline()
+	nodes := pipe.Eval(ctx, lua.File("heartbeat"), []string{keys.Nodes(ns.Name)}, n.id, record.CeilMs(aliveFor))
+	format := pipe.Get(ctx, keys.Format(ns.Name))
 	leases := s.askLeases(ctx, pipe)
 	if report := s.options.Observer.Report(n.id, s.Now()); report != nil && aliveFor > 0 {
-		s.scripts.report.Eval(ctx, pipe, []string{reportKey(s.options.Namespace, n.id)}, report, ceilMs(aliveFor))
+		pipe.Eval(ctx, lua.File("save_report"), []string{keys.Report(ns.Name, n.id)}, report, record.CeilMs(aliveFor))
 	}
 	_, err := pipe.Exec(ctx)
 	if errors.Is(err, redis.Nil) {
 		err = nil
 	}
 
-	census := Census{Nodes: parseRoster(roster), Shards: make([]Tenure, len(s.shards))}
+	membership := Membership{Nodes: parseNodes(nodes), Shards: make([]ShardOwner, len(leases))}
 	for i, lease := range leases {
-		var born string
-		if census.Shards[i], born = tenureOf(lease, s.Now()); !census.Shards[i].Known {
+		owner, dataID := parseLease(lease, s.Now())
+		if !owner.Known {
 			continue
 		}
-		if n.births[i] != "" && n.births[i] != born {
-			census.Emptied = append(census.Emptied, i)
+		if n.dataIDs[i] != "" && n.dataIDs[i] != dataID {
+			membership.Emptied = append(membership.Emptied, i)
 		}
-		n.births[i] = born
+		membership.Shards[i], n.dataIDs[i] = owner, dataID
 	}
-	if errors.Is(format.Err(), redis.Nil) || format.Val() != "" && format.Val() != formatOf(len(s.shards)) {
-		return census, errors.Join(s.restoreFormat(ctx), classify(err))
+	if errors.Is(format.Err(), redis.Nil) || format.Val() != "" && format.Val() != currentFormat(s.Shards()).String() {
+		return membership, errors.Join(s.restoreFormat(ctx), connect.Classify(err))
 	}
-	return census, classify(err)
+	return membership, connect.Classify(err)
 }
 
-func parseRoster(roster *redis.Cmd) map[string]time.Time {
-	reply, err := roster.StringSlice()
+// parseNodes decodes the reply of heartbeat.lua.
+func parseNodes(reply *redis.Cmd) map[string]time.Time {
+	pairs, err := reply.StringSlice()
 	if err != nil {
 		return nil
 	}
 	nodes := map[string]time.Time{}
-	for entry := range slices.Chunk(reply, 2) {
-		untilMs, _ := strconv.ParseFloat(entry[1], 64)
-		nodes[entry[0]] = timeOf(int64(untilMs))
+	for pair := range slices.Chunk(pairs, 2) {
+		node, score := pair[0], pair[1]
+		untilMs, _ := strconv.ParseFloat(score, 64)
+		nodes[node] = record.TimeOf(int64(untilMs))
 	}
 	return nodes
 }
 
 func (s *Store) askLeases(ctx context.Context, pipe redis.Pipeliner) []*redis.SliceCmd {
-	leases := make([]*redis.SliceCmd, len(s.shards))
-	for i, sh := range s.shards {
-		leases[i] = pipe.HMGet(ctx, sh.meta(), "owner", "expires", "born")
+	leases := make([]*redis.SliceCmd, s.Shards())
+	for i, sh := range s.ns.Shards {
+		leases[i] = pipe.HMGet(ctx, sh.Meta, "owner", "expires", "born")
 	}
 	return leases
 }
 
-// tenureOf reads an answer to askLeases, which also has the mark of the shard's birth.
-func tenureOf(lease *redis.SliceCmd, now time.Time) (tenure Tenure, born string) {
-	if lease.Err() != nil || len(lease.Val()) == 0 {
-		return Tenure{}, ""
+// parseLease decodes a reply to askLeases.
+func parseLease(reply *redis.SliceCmd, now time.Time) (_ ShardOwner, dataID string) {
+	var lease struct {
+		Owner     string  `redis:"owner"`
+		ExpiresMs float64 `redis:"expires"`
+		DataID    string  `redis:"born"`
 	}
-	owner, _ := lease.Val()[0].(string)
-	expires, _ := lease.Val()[1].(string)
-	born, _ = lease.Val()[2].(string)
-	untilMs, _ := strconv.ParseFloat(expires, 64)
-	if until := timeOf(int64(untilMs)); owner != "" && until.After(now) {
-		node, _, _ := strings.Cut(owner, ".")
-		return Tenure{Known: true, Node: node, Until: until}, born
+	if len(reply.Val()) == 0 || reply.Scan(&lease) != nil {
+		return ShardOwner{}, ""
 	}
-	return Tenure{Known: true}, born
+	if until := record.TimeOf(int64(lease.ExpiresMs)); lease.Owner != "" && until.After(now) {
+		node, _, _ := strings.Cut(lease.Owner, ".")
+		return ShardOwner{Known: true, Node: node, Until: until}, lease.DataID
+	}
+	return ShardOwner{Known: true}, lease.DataID
 }
 
-// Acquire leases a shard for the given length of time. It returns no lease if
-// another has it. A new owner should call [Lease.Recover] first.
-func (n *Node) Acquire(ctx context.Context, shard int, length time.Duration) (*Lease, error) {
-	s := n.store
-	if shard < 0 || shard >= len(s.shards) || length <= 0 {
-		return nil, fmt.Errorf("can't lease shard %d of %d for %s", shard, len(s.shards), length)
+// Overview is a namespace's nodes, as anyone can see them.
+type Overview struct {
+	Namespace string
+	Now       time.Time
+	// Owners has the node that leases each shard, or "" if none does.
+	Owners []string
+	// Reports has each node that is alive or leases a shard, with the latest
+	// [Observer.Report] of it. That is nil for a node that makes none.
+	Reports map[string][]byte
+}
+
+// Overview changes nothing, and so doesn't count its caller as a node.
+func (s *Store) Overview(ctx context.Context) (Overview, error) {
+	ctx, cancel := context.WithTimeout(ctx, script.Timeout)
+	defer cancel()
+	overview := Overview{Namespace: s.ns.Name, Now: s.Now(), Reports: map[string][]byte{}}
+
+	pipe := s.ns.Redis.Pipeline()
+	later := &redis.ZRangeBy{Min: "(" + strconv.FormatInt(overview.Now.UnixMilli(), 10), Max: "+inf"}
+	alive := pipe.ZRangeByScore(ctx, keys.Nodes(s.ns.Name), later)
+	leases := s.askLeases(ctx, pipe)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return Overview{}, connect.Classify(err)
 	}
-	l := &Lease{
-		store: s, shard: s.shards[shard], owner: n.id + "." + rand.Text()[:12], length: length,
-		open: map[string]bool{}, permits: map[string]permit{},
+	for _, lease := range leases {
+		owner, _ := parseLease(lease, overview.Now)
+		overview.Owners = append(overview.Owners, owner.Node)
 	}
-	a, err := s.runOne(ctx, l.leaseOp(leaseTake))
-	if err != nil || a.code == codeFenced {
-		return nil, err
+
+	reports := map[string]*redis.StringCmd{}
+	for _, node := range append(alive.Val(), overview.Owners...) {
+		if node != "" && reports[node] == nil {
+			reports[node] = pipe.Get(ctx, keys.Report(s.ns.Name, node))
+		}
 	}
-	l.finishers, n.births[shard] = a.texts[1:], cmp.Or(n.births[shard], a.texts[0])
-	return l, nil
+	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
+		return Overview{}, connect.Classify(err)
+	}
+	for node, report := range reports {
+		overview.Reports[node] = nil
+		if report.Err() == nil {
+			overview.Reports[node] = []byte(report.Val())
+		}
+	}
+	return overview, nil
 }

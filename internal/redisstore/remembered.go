@@ -10,112 +10,87 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/redisstore/connect"
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
-// A submit must see a remembered cancel in its own script, and its order key can take it
-// to any shard. Where a script may span shards, all read the first shard's set, and a
-// cancel is stored once. In a Cluster, each shard has a copy.
-
-// rememberedMember is a cancel as remembered.lua has it. Its topics are a name, a pattern, or empty for all.
-func rememberedMember(id, topics string) string {
-	if topics == "" || topics == "*" {
-		return id
-	}
-	return id + "\x00" + topics
-}
-
-func splitRemembered(member string) (id, topics string) {
-	id, topics, _ = strings.Cut(member, "\x00")
-	return id, topics
-}
-
-// shareRemembered gives every shard's scripts the first shard's set.
-func (s *Store) shareRemembered() {
-	for _, sh := range s.shards {
-		sh.keys[slices.Index(sh.keys, sh.remembered())] = s.shards[0].remembered()
-	}
-}
-
-// rememberingShards are those that hold remembered cancels.
-func (s *Store) rememberingShards() []*shard {
-	if s.spansShards {
-		return s.shards[:1]
-	}
-	return s.shards
-}
+// A remembered cancel stops later submits of its id, for a cancel that may overtake its message.
 
 // remember makes submits of the target's id count as cancelled: on its topic, or else on those in scope.
-func (s View) remember(ctx context.Context, target message.Ref, length time.Duration) error {
-	scopes := s.scope.Patterns()
-	if target.Topic != "" || s.scope.IsAll() {
-		scopes = []string{target.Topic}
+func (v View) remember(ctx context.Context, target message.Ref, length time.Duration) error {
+	// For a coming tick, the length counts from the tick, so that it can't run out before the tick is made.
+	atMs, err := strconv.ParseInt(target.ID[strings.LastIndexByte(target.ID, ':')+1:], 10, 64)
+	if err == nil && record.ScheduleOfTick(target.ID) != "" {
+		untilTick := min(max(time.UnixMilli(atMs).Sub(v.Now()), 0), message.MaxDelay)
+		length = min(untilTick+length, message.MaxDelay)
 	}
-	var ops []*op
-	for _, topics := range scopes {
-		ops = append(ops, s.rememberOps(s.rememberingShards(), rememberedMember(target.ID, topics), ceilMs(length))...)
+	patterns := v.scope.Patterns()
+	if target.Topic != "" || v.scope.IsAll() {
+		patterns = []string{target.Topic}
 	}
-	return s.gatherAll(ctx, ops)
-}
-
-func (s *Store) rememberOps(shards []*shard, member string, lengthMs int64) (ops []*op) {
-	for _, sh := range shards {
-		ops = append(ops, &op{script: s.scripts.remember, shard: sh, args: []any{member, lengthMs}})
+	var ops []*script.Op
+	for _, pattern := range patterns {
+		for _, sh := range v.ns.RememberingShards() {
+			ops = append(ops, sh.Op(v.scripts.remember, "", record.RememberedCancel(target.ID, pattern), record.CeilMs(length)))
+		}
 	}
-	return ops
+	return v.ns.CoalesceAll(ctx, ops)
 }
 
 // isRemembered reports whether a submit of any message that fits the target would count as cancelled.
-func (s *Store) isRemembered(ctx context.Context, recall *script, target message.Ref) (bool, error) {
-	shards := s.rememberingShards()
+func (s *Store) isRemembered(ctx context.Context, ask *script.Script, target message.Ref) (bool, error) {
+	shards := s.ns.RememberingShards()
 	if !target.AnyKey {
-		shards = []*shard{s.shardOf(newRef(target.ID, target.OrderKey))}
+		shards = keys.Shards{s.ns.Shards.Of(record.NewRef(target.ID, target.OrderKey))}
 	}
-	ops := make([]*op, len(shards))
+	ops := make([]*script.Op, len(shards))
 	for i, sh := range shards {
-		ops[i] = &op{script: recall, shard: sh, topic: target.Topic, args: []any{target.ID}}
+		ops[i] = sh.Op(ask, target.Topic, target.ID)
 	}
-	if err := s.gatherAll(ctx, ops); err != nil {
+	if err := s.ns.CoalesceAll(ctx, ops); err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(ops, func(o *op) bool { return o.answer.code != codeCancelledAhead }), nil
+	return !slices.ContainsFunc(ops, func(op *script.Op) bool { return op.Answer.Code != script.CancelledAhead }), nil
 }
 
-// spreadRemembered copies the first shard's remembered cancels to the others,
-// if those lack some. They do when a lone Redis has been made into a Cluster.
-func (s *Store) spreadRemembered(ctx context.Context) error {
-	if s.spansShards || !s.lacksRememberedCopies(ctx) {
+// copyRemembered copies the first shard's remembered cancels to the others,
+// if those lack some. They do when a single Redis has been made into a Cluster.
+func (s *Store) copyRemembered(ctx context.Context) error {
+	if s.ns.SpansShards() || !s.lacksRememberedCopies(ctx) {
 		return nil
 	}
-	// From the end, since a sweep takes from the start.
-	page := redis.ZRangeArgs{Key: s.shards[0].remembered(), Rev: true}
-	for start := 0; ; start += maxScriptItems {
-		page.Start, page.Stop = start, start+maxScriptItems-1
-		cancels, err := s.client.ZRangeArgsWithScores(ctx, page).Result()
+	// From the end, since a sweep deletes from the start.
+	page := redis.ZRangeArgs{Key: s.ns.Shards[0].Remembered, Rev: true}
+	for start := 0; ; start += script.MaxItems {
+		page.Start, page.Stop = start, start+script.MaxItems-1
+		cancels, err := s.ns.Redis.ZRangeArgsWithScores(ctx, page).Result()
 		if err != nil || len(cancels) == 0 {
-			return classify(err)
+			return connect.Classify(err)
 		}
-		var ops []*op
+		var ops []*script.Op
 		for _, c := range cancels {
-			if member, _ := c.Member.(string); c.Score < neverMs {
-				ops = append(ops, s.rememberOps(s.shards[1:], member, int64(c.Score)-s.Now().UnixMilli())...)
+			if c.Score < record.NeverMs { // Any other is a pattern by itself, which the script adds again.
+				ops = append(ops, s.ns.OnEachShard(s.scripts.remember, "", c.Member, int64(c.Score)-s.Now().UnixMilli())[1:]...)
 			}
 		}
 		// A node must be able to start on a full Redis, and drain it.
-		if err := s.run(ctx, ops); err != nil && !errors.Is(err, ErrFull) {
+		if err := s.ns.Run(ctx, ops); err != nil && !errors.Is(err, ErrFull) {
 			return err
 		}
 	}
 }
 
-// lacksRememberedCopies says no if a shard doesn't answer, so that a node can start while a master is away.
+// lacksRememberedCopies says no if a shard doesn't answer, so that a node can start while a master is down.
 func (s *Store) lacksRememberedCopies(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, pipelineTimeout)
+	ctx, cancel := context.WithTimeout(ctx, script.Timeout)
 	defer cancel()
-	pipe, now := s.client.Pipeline(), strconv.FormatInt(s.Now().UnixMilli(), 10)
-	counts := make([]*redis.IntCmd, len(s.shards))
-	for i, sh := range s.shards {
-		counts[i] = pipe.ZCount(ctx, sh.remembered(), now, "+inf")
+	pipe, now := s.ns.Redis.Pipeline(), strconv.FormatInt(s.Now().UnixMilli(), 10)
+	counts := make([]*redis.IntCmd, len(s.ns.Shards))
+	for i, sh := range s.ns.Shards {
+		counts[i] = pipe.ZCount(ctx, sh.Remembered, now, "+inf")
 	}
 	_, err := pipe.Exec(ctx)
 	return err == nil && slices.ContainsFunc(counts, func(count *redis.IntCmd) bool { return count.Val() < counts[0].Val() })

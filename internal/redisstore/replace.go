@@ -3,52 +3,45 @@ package redisstore
 import (
 	"context"
 
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
 // Replace stores a message in the place of whatever has its id, topic and order
 // key, and reports whether nothing live had. If the old message is being
 // delivered, that attempt runs its course and is not retried.
-func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
+func (v View) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	if err := m.Ref().Validate(); err != nil {
 		return status, false, err
 	}
-	r, err := s.accept(&m)
+	r, err := v.newRecord(&m)
 	if err != nil {
 		return status, false, err
 	}
-	a, err := s.replace(ctx, r)
-	if err != nil {
-		return status, false, err
+	reservations := v.quotas.Reserve(ctx, []*record.Record{r}, []int{0})
+	defer v.quotas.Release(reservations)
+	reserved, replace := reservations.Of(r.Topic), v.scripts.replace
+	if !reserved.Take() {
+		replace = v.scripts.replaceKnown
 	}
-	if a.code == codeExists {
-		_, err := decodeFound(r.ref(), a.texts[0], a.code)
-		return status, false, err
-	}
-	r.stamp(a)
-	s.options.Observer.Accepted(r.Topic, 1)
-	return r.status(false), a.code == codeDone, nil
-}
-
-func (s *Store) replace(ctx context.Context, r *record) (answer, error) {
-	room, stored := s.admit(ctx, r.Topic, 1), 0
-	defer func() { s.admitted(room, stored) }()
-	o := s.scheduleOp(s.scripts.replace, r)
-	if room.granted == 0 {
-		o.script = s.scripts.replaceKnown
-	}
-	for {
-		a, err := s.gatherOne(ctx, o)
+	for op := v.ns.EnqueueOp(replace, r); ; {
+		a, err := v.ns.CoalesceOne(ctx, op)
 		switch {
 		case err != nil:
-			return a, err
-		case a.code == codeChanged:
+			return status, false, err
+		case a.Code == script.Changed:
 			continue
-		case a.code == codeRefused:
-			return a, room.refusal
-		case a.code == codeDone:
-			stored++
+		case a.Code == script.Refused:
+			return status, false, reserved.Refusal
+		case a.Code == script.Exists: // The script can't read the old record, and decoding it says why.
+			_, err := decodeKnown(r, a)
+			return status, false, err
+		case a.Code == script.Done:
+			reserved.Stored++
 		}
-		return a, nil
+		r.SetEnqueued(a.Now)
+		v.options.Observer.Accepted(r.Topic, 1)
+		return r.Status(false), a.Code == script.Done, nil
 	}
 }

@@ -3,7 +3,10 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
@@ -11,43 +14,43 @@ import (
 // again with its attempts and TTL afresh. A delay counts from now. It fails
 // with [message.ErrTooLate] if the message has ended, is being sent, or waits
 // after an attempt that may have sent it.
-func (s View) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
+func (v View) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
 	const advice = "; replace it to schedule a new delivery"
 	if err := due.Validate(); err != nil {
 		return message.Status{}, err
 	}
-	for {
-		f, err := s.find(ctx, target)
+	for { // It starts again if the record changes between the read and the script.
+		r, err := v.find(ctx, target)
 		switch {
 		case errors.Is(err, errCancelledAhead):
-			return message.Status{}, wasCancelled(target.ID, advice)
+			return message.Status{}, fmt.Errorf("%w: message %q was cancelled%s", message.ErrTooLate, target.ID, advice)
 		case err != nil:
 			return message.Status{}, err
-		case f.isReceipt() || f.claimed || f.maybeSent && f.state != stateDead:
-			return message.Status{}, tooLate(f, advice)
+		case r.IsReceipt() || r.Claimed || r.MaybeSent && r.State != record.Dead:
+			return message.Status{}, tooLate(r, advice)
 		}
-		if err := s.checkDelay(f.Topic, due); err != nil {
+		if err := v.quotas.CheckDelay(r.Topic, due); err != nil {
 			return message.Status{}, err
 		}
-		if err := s.loadBodies(ctx, []*record{&f.record}); err != nil {
+		if err := v.ns.LoadBodies(ctx, &r.Record); err != nil {
 			return message.Status{}, err
 		}
 
-		a, err := s.gatherOne(ctx, s.rescheduleOp(f, due))
+		a, err := v.ns.CoalesceOne(ctx, v.rescheduleOp(r, due))
 		switch {
 		case err != nil:
 			return message.Status{}, err
-		case a.code == codeClaimed:
-			return message.Status{}, beingSent(f.ID, advice)
-		case a.code == codeDone:
-			f.stamp(a)
-			return f.status(false), nil
+		case a.Code == script.Claimed:
+			r.Claimed = true
+			return message.Status{}, tooLate(r, advice)
+		case a.Code == script.Done:
+			r.SetEnqueued(a.Now)
+			return r.Status(false), nil
 		}
 	}
 }
 
-func (s *Store) rescheduleOp(f *found, due message.Due) *op {
-	f.revive()
-	f.Due = due
-	return s.changeOp(s.scripts.reschedule, f, f.scheduleItem(f.encode(), nil)...)
+func (s *Store) rescheduleOp(r *record.Snapshot, due message.Due) *script.Op {
+	r.Reschedule(due)
+	return s.changeOp(s.scripts.reschedule, r, r.EnqueueArgs(r.Encode(), nil)...)
 }

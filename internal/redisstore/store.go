@@ -1,115 +1,67 @@
-// Package redisstore is all that touches Redis. Package store is the part of it
-// that users may rely on, and says what those calls promise.
+// Package redisstore keeps messages in Redis, and makes every change to them. Package store
+// is the part of it that users may rely on.
 //
-// A namespace is split into shards. Each has a sorted set a topic, scored by
-// due time, and every change to a message is one Lua script on one shard.
-// The scheduler takes a [Lease] on each shard, and claims what is due.
+// A namespace is split into shards. Each has a sorted set for each topic, scored by due time, and
+// every change to a message is one Lua script on one shard. Producers submit and cancel through a
+// [View]. The scheduler takes a [Lease] on each shard, claims a [Batch] of what is due, and settles it.
+//
+// The packages below it, from the bottom up:
+//
+//	record      the stored format of messages and schedules
+//	connect     clients for Redis URLs
+//	durability  waiting for replicas and disks
+//	script      running scripts in few round trips
+//	lua         the scripts
+//	keys        the names of keys, and which shard has a message
+//	namespace   one open namespace, which all of the following share
+//	quota       bounds on topics
+//	search      listings, stats and the forecast
+//	schedules   recurring schedules
+//	export      export and import
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"regexp"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/singleflight"
 
-	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/redisstore/connect"
+	"github.com/delayd/delayd/internal/redisstore/durability"
+	"github.com/delayd/delayd/internal/redisstore/export"
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/namespace"
+	"github.com/delayd/delayd/internal/redisstore/quota"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
+	"github.com/delayd/delayd/internal/redisstore/script"
+	"github.com/delayd/delayd/internal/redisstore/search"
 )
 
-// The defaults of [Options].
-const (
-	DefaultNamespace = "delayd"
-	DefaultShards    = 16
-	DefaultReceipts  = 10 * time.Minute
-)
+// ErrNoNamespace means that Redis doesn't have the namespace.
+var ErrNoNamespace = errors.New("redis has no such namespace")
 
-// MaxShards is the most shards that a namespace can have.
-const MaxShards = 256
-
-const (
-	formatVersion = 2
-	// A replayed submit knows by the receipt that its first run was delivered.
-	minReceipts = time.Second
-)
-
-var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
-
-// Options configure a [Store]. The zero value is ready to use.
-type Options struct {
-	// Namespace starts every key, so that several deployments can share a Redis.
-	Namespace string
-	// Shards is fixed when a namespace is first opened, from 1 to 256. Zero
-	// means the stored number, or [DefaultShards] for a new namespace.
-	Shards int
-	// Receipts is how long a delivered or cancelled message is remembered,
-	// and so how late a duplicate is still caught. It is at least a second.
-	Receipts time.Duration
-	// DeadRetention is how long dead letters are kept. Zero keeps them until someone acts.
-	DeadRetention time.Duration
-	// Durability is what Redis must have done with a write before it counts.
-	Durability Durability
-	// Quota, if set, returns a topic's bounds. A submit past them fails with [message.ErrQuota].
-	Quota func(topic string) Quota
-	// MaxTopics bounds the topics that have a live message. It is as approximate as a [Quota].
-	MaxTopics int
-	// Check, if set, may refuse a valid message at submit, for a reason that
-	// only its destination knows. Its error is returned as it is.
-	Check func(*message.Message) error
-	// PageWork is about how many messages a page passes over in search of those that match. Only tests set it.
-	PageWork int
-	// Observer, if set, hears of what the store does.
-	Observer Observer
-	// Logger, if set, is told when Redis loses a replica or goes back in time.
-	Logger *slog.Logger
-}
-
-func (o *Options) validate() error {
-	switch {
-	case !namespacePattern.MatchString(o.Namespace):
-		return fmt.Errorf("namespace %q: use 1 to 64 ASCII letters, digits and _ . -", o.Namespace)
-	case o.Shards < 0 || o.Shards > MaxShards:
-		return fmt.Errorf("shards: %d is out of range; use 1 to %d", o.Shards, MaxShards)
-	case o.Receipts < minReceipts:
-		return fmt.Errorf("receipts: %s is too short to catch a repeated submit; use %s or more", o.Receipts, minReceipts)
-	case o.MaxTopics < 0:
-		return errors.New("max topics: it is negative; use 1 or more")
-	case o.DeadRetention < 0:
-		return errors.New("dead retention: it is negative; use 0 to keep dead letters until someone acts")
-	}
-	return o.Durability.validate()
-}
-
-// Store is one namespace in Redis. It is safe for concurrent use, and
-// concurrent calls share round trips.
+// Store is one namespace in Redis, with the calls that are a node's or an operator's. Callers reach
+// messages and schedules through [Store.Within]. It is safe for concurrent use, and concurrent
+// calls share round trips.
 type Store struct {
-	client  redis.UniversalClient
-	options Options
-	shards  []*shard
-	scripts *scripts
-	// spansShards is set if one script may have the keys of several shards.
-	spansShards      bool
-	compressor       compressor
-	clock            clock
-	usage            usage
-	probes, recounts singleflight.Group
-	// Reads have a queue apart from the writes that wait to be durable.
-	queue, durableQueue queue
-	// wideCalls has a token for each that is under way.
-	wideCalls chan struct{}
-	safety    safety
+	schedules.Ticker
+
+	options   Options
+	ns        *namespace.Client
+	scripts   *scripts
+	quotas    *quota.Tracker
+	search    *search.Engine
+	schedules *schedules.Table
 }
 
 // Open returns the namespace's store, and creates the namespace if it is new.
 // It upgrades one of an earlier format, and fails if the format is a later one or
 // the number of shards is not the expected one. The caller still owns the client.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
-	s, err := openAsIs(ctx, client, options)
+	s, err := openAsIs(ctx, client, options.withDefaults())
 	if err != nil {
 		return nil, err
 	}
@@ -119,77 +71,96 @@ func Open(ctx context.Context, client redis.UniversalClient, options Options) (*
 	return s, nil
 }
 
+// OpenExisting is [Open] for a look at a namespace, which it leaves as it is. It fails with
+// [ErrNoNamespace] rather than create one, and upgrades none, so nodes of an earlier
+// release go on. The store can list, count and export. An import upgrades it first.
+func OpenExisting(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
+	options = options.withDefaults()
+	if err := requireNamespace(ctx, client, options.Namespace); err != nil {
+		return nil, err
+	}
+	return openAsIs(ctx, client, options)
+}
+
+func requireNamespace(ctx context.Context, client redis.UniversalClient, name string) error {
+	count, err := client.Exists(ctx, keys.Format(name)).Result()
+	if err == nil && count == 0 {
+		return fmt.Errorf("%w: %q", ErrNoNamespace, name)
+	}
+	return connect.Classify(err)
+}
+
 // openAsIs changes nothing in a namespace that exists.
 func openAsIs(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
-	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
-	options.Receipts = cmp.Or(options.Receipts, DefaultReceipts)
-	options.MaxTopics = cmp.Or(options.MaxTopics, DefaultMaxTopics)
-	options.Observer = cmp.Or[Observer](options.Observer, unobserved{})
-	options.PageWork = cmp.Or(options.PageWork, defaultPageWork)
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	kind, err := vetServer(ctx, client, options)
+	server, err := checkServer(ctx, client, options)
 	if err != nil {
 		return nil, err
 	}
-	onKvrocks := kind == kindKvrocks
-	if onKvrocks {
-		client = transacting{client}
+	if server == durability.Kvrocks {
+		client = connect.Transactional(client)
 	}
-	mark, err := agreeOnFormat(ctx, client, options)
+	format, err := agreeOnFormat(ctx, client, options.Namespace, options.Shards)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: client, options: options, shards: newShards(options.Namespace, mark.shards), scripts: newScripts(options, onKvrocks)}
-	s.usage.topics, s.wideCalls = map[string]*topicUsage{}, make(chan struct{}, maxWideCalls)
-	if s.compressor, err = newCompressor(); err != nil {
+	ns, err := namespace.Open(ctx, options.Namespace, format.shards, options.Receipts, script.Config{
+		Client: client, Server: server, Durability: options.Durability, RoundTrip: options.Observer.RoundTrip, Logger: options.Logger,
+	})
+	if err != nil {
 		return nil, err
 	}
-	// This sets the clock, and shows now if scripts are forbidden.
-	if _, err := s.runOne(ctx, s.countOp(s.shards[0], "")); err != nil {
-		return nil, err
+	s := &Store{
+		options: options, ns: ns, scripts: loadScripts(ns, options),
+		quotas: quota.NewTracker(ns, options.MaxTopics, options.Quota), search: search.New(ns, options.PageWork),
 	}
-	if s.spansShards, err = s.canSpanShards(ctx); err != nil {
-		return nil, err
-	}
-	if s.spansShards {
-		s.findOnAllShards()
-		s.shareRemembered()
-	}
-	s.startSafety(ctx, kind)
+	s.schedules = schedules.New(schedules.Config{Namespace: ns, Quotas: s.quotas, Check: s.check, Accepted: options.Observer.Accepted})
+	s.Ticker = s.schedules.Ticker()
 	return s, nil
 }
 
-// Shards returns the number of shards.
-func (s *Store) Shards() int {
-	return len(s.shards)
+// CheckServer fails if [Open] would refuse the server for these options. It changes nothing.
+func CheckServer(ctx context.Context, client redis.UniversalClient, options Options) error {
+	_, err := checkServer(ctx, client, options.withDefaults())
+	return err
 }
+
+func checkServer(ctx context.Context, client redis.UniversalClient, options Options) (durability.Server, error) {
+	return durability.CheckServer(ctx, client, options.Durability, func() (metaKeys []string) {
+		format, _ := parseFormat(client.Get(ctx, keys.Format(options.Namespace)).Val()) // A new namespace has no shards.
+		for _, sh := range keys.NewShards(options.Namespace, min(max(format.shards, 0), MaxShards)) {
+			metaKeys = append(metaKeys, sh.Meta)
+		}
+		return metaKeys
+	})
+}
+
+// Shards returns the number of shards.
+func (s *Store) Shards() int { return len(s.ns.Shards) }
 
 // Now estimates Redis's clock from its latest replies. It errs towards the past.
-func (s *Store) Now() time.Time {
-	return s.clock.now()
-}
+func (s *Store) Now() time.Time { return s.ns.Now() }
 
 // Ping reports whether Redis would take a message now, as durably as asked. It
-// fails with [ErrUnavailable] or [ErrFull]. Of a Cluster, one master is enough:
-// every node sees the same ones, so turning this node away would help nobody.
-func (s *Store) Ping(ctx context.Context) error {
-	ops := s.onEachShard(s.scripts.ping, "", 0)
-	if err := s.gather(ctx, ops...); err != nil {
+// fails with [ErrUnavailable] or [ErrFull]. Of a Cluster, one master is enough.
+func (s *Store) Ping(ctx context.Context) error { return s.ns.Ping(ctx) }
+
+// Durability returns the monitor that knows of Redis's replicas, and of any data that it has lost.
+func (s *Store) Durability() *durability.Monitor { return s.ns.Durability() }
+
+// Export is [export.Run] on this namespace.
+func (s *Store) Export(ctx context.Context, visit func(export.Entry) error) error {
+	if err := export.Run(ctx, s.ns, s.schedules, visit); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(ops, func(o *op) bool { return o.err == nil }) {
-		return nil
-	}
-	return firstError(ops)
+	// Run can't see the loss of a shard that no node has ever leased.
+	return requireNamespace(ctx, s.ns.Redis, s.ns.Name)
 }
 
-// onEachShard returns the same item for every shard.
-func (s *Store) onEachShard(script *script, topic string, args ...any) []*op {
-	ops := make([]*op, len(s.shards))
-	for i, sh := range s.shards {
-		ops[i] = &op{script: script, shard: sh, topic: topic, args: args}
-	}
-	return ops
+// Importer starts an import into this namespace.
+func (s *Store) Importer(exportID string) *export.Importer {
+	all := s.Within(topicset.All())
+	return export.NewImporter(export.Target{Namespace: s.ns, Schedules: s.schedules, Prepare: s.prepare, Pause: all.Pause, Limit: all.Limit}, exportID)
 }

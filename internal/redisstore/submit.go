@@ -1,199 +1,195 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/delayd/delayd/internal/redisstore/namespace"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/message"
 )
 
-// Submit validates and stores messages, at most [message.MaxBatchMessages],
-// and answers each in its place. One that fails doesn't stop the rest.
-//
-// One that could be a retry of what its topic has under its id and order key is a
-// duplicate, and stores nothing. Any other is [message.ErrConflict] while that
-// message is live, and a new message once it has ended.
-//
-// A result always has the message's id, even with an error, so a submit whose
-// outcome is unknown can be repeated safely.
-func (s *Store) Submit(ctx context.Context, messages ...message.Message) []message.Result {
-	return s.submitEach(ctx, len(messages), func(i int) Request { return Request{Message: messages[i]} })
+// Submit validates and stores messages, and answers each in its place. Package store says what it promises.
+func (v View) Submit(ctx context.Context, messages ...message.Message) []message.Result {
+	return v.submitEach(ctx, len(messages), func(i int) Request { return Request{Message: messages[i]} })
 }
 
-// SubmitRequests is [Store.Submit] for messages that were asked for earlier.
+// SubmitRequests is [View.Submit] for messages that were asked for earlier.
 // With [message.ErrConflict], a result has the status of the message that is in the way.
-func (s *Store) SubmitRequests(ctx context.Context, requests ...Request) []message.Result {
-	return s.submitEach(ctx, len(requests), func(i int) Request { return requests[i] })
+func (v View) SubmitRequests(ctx context.Context, requests ...Request) []message.Result {
+	return v.submitEach(ctx, len(requests), func(i int) Request { return requests[i] })
+}
+
+// check is the one place where a message is validated before it is stored.
+func (s *Store) check(m *message.Message) error {
+	if err := m.Validate(); err != nil {
+		return err
+	}
+	if err := s.quotas.CheckDelay(m.Topic, m.Due); err != nil || s.options.Check == nil {
+		return err
+	}
+	return s.options.Check(m)
+}
+
+// newRecord returns the record of a message that the view may store.
+func (v View) newRecord(m *message.Message) (*record.Record, error) {
+	if err := cmp.Or(v.check(m), namespace.CheckScope(v.scope, m.Topic)); err != nil {
+		return nil, err
+	}
+	return record.New(m), nil
 }
 
 // submission is a batch on its way into Redis. Its slices have a place for each message.
 type submission struct {
-	records []*record
-	tries   []try
+	records []*record.Record
+	intents []intent
 	results []message.Result
 }
 
-func (s *Store) submitEach(ctx context.Context, count int, requestAt func(int) Request) []message.Result {
-	b := submission{make([]*record, count), make([]try, count), make([]message.Result, count)}
+func (v View) submitEach(ctx context.Context, count int, requestAt func(int) Request) []message.Result {
+	b := submission{make([]*record.Record, count), make([]intent, count), make([]message.Result, count)}
 	var pending []int
 	for i := range count {
 		request := requestAt(i)
-		isNamed := request.ID != ""
-		if !isNamed {
+		hasID := request.ID != ""
+		if !hasID {
 			request.ID = message.NewID()
 		}
 		b.results[i].ID = request.ID
 		if count > message.MaxBatchMessages {
 			detail := fmt.Sprintf("%d is over the limit of %d; split the batch", count, message.MaxBatchMessages)
 			b.results[i].Err = &message.InvalidError{Field: "messages", Detail: detail, TooLarge: true}
-		} else if b.records[i], b.results[i].Err = s.accept(&request.Message); b.results[i].Err == nil {
-			b.tries[i] = request.applyTo(b.records[i])
-			b.tries[i].isNamed, pending = isNamed, append(pending, i)
+			continue
+		}
+		b.records[i], b.results[i].Err = v.newRecord(&request.Message)
+		if b.results[i].Err == nil {
+			b.intents[i], pending = request.applyTo(b.records[i], hasID), append(pending, i)
 		}
 	}
-	if err := s.clearTheWay(ctx, b, pending); err != nil {
+	if err := v.lookUpReusedIDs(ctx, b, pending); err != nil {
 		for _, i := range pending {
 			b.results[i].Err = err
 		}
 		return b.results
 	}
 	for len(pending) > 0 {
-		pending = s.submit(ctx, b, pending)
+		pending = v.submitOnce(ctx, b, pending)
 	}
 	return b.results
 }
 
-// clearTheWay looks first at the ids of the messages that others of their order key follow. Taking
-// a receipt's place needs a second pass otherwise, and the followers would get ahead in the first.
-func (s *Store) clearTheWay(ctx context.Context, b submission, pending []int) error {
+// lookUpReusedIDs keeps a batch in order when an order key repeats in it. A message that takes the
+// place of a receipt needs a second pass, unless it knows of the receipt beforehand, and the later
+// messages of its key would get ahead of it in the first.
+func (s *Store) lookUpReusedIDs(ctx context.Context, b submission, pending []int) error {
 	if len(pending) < 2 {
 		return nil
 	}
-	type lane struct{ topic, orderKey string }
-	followed := map[lane]bool{}
-	var places []int
-	var ops []*op
+	type queue struct{ topic, orderKey string }
+	hasLater := map[queue]bool{}
+	var indexes []int
+	var ops []*script.Op
 	for _, i := range slices.Backward(pending) {
-		if r := b.records[i]; r.OrderKey != "" && !followed[lane{r.Topic, r.OrderKey}] {
-			followed[lane{r.Topic, r.OrderKey}] = true
-		} else if r.OrderKey != "" && b.tries[i].isNamed {
-			places, ops = append(places, i), append(ops, s.locateOp(r.Ref()))
+		r := b.records[i]
+		if r.OrderKey == "" {
+			continue
 		}
+		if hasLater[queue{r.Topic, r.OrderKey}] && b.intents[i].hasID {
+			indexes, ops = append(indexes, i), append(ops, s.locateOp(r.Ref()))
+		}
+		hasLater[queue{r.Topic, r.OrderKey}] = true
 	}
 	if len(ops) == 0 {
 		return nil
 	}
-	if err := s.gather(ctx, ops...); err != nil {
+	if err := s.ns.Coalesce(ctx, ops...); err != nil {
 		return err
 	}
-	for n, i := range places {
-		if a := ops[n].answer; ops[n].err == nil && a.code != codeDone {
+	for n, i := range indexes {
+		if a := ops[n].Answer; ops[n].Err == nil && a.Code != script.Done {
 			// The submit meets any error again, and reports it.
-			if known, err := decodeFound(b.records[i].ref(), a.texts[0], a.code); err == nil {
-				b.tries[i].judge(b.records[i], known, a.now)
+			if known, err := decodeKnown(b.records[i], a); err == nil {
+				b.intents[i].compare(b.records[i], known, a.Now)
 			}
 		}
 	}
 	return nil
 }
 
-// submit sends the records at the pending places, and returns those that need another pass.
-func (s *Store) submit(ctx context.Context, b submission, pending []int) (again []int) {
-	intakes := s.intakes(ctx, b.records, pending)
-	ops := make([]*op, len(pending))
+// decodeKnown decodes the record that a script found under the id of a new one.
+func decodeKnown(r *record.Record, a script.Answer) (*record.Snapshot, error) {
+	raw, claimed := namespace.RawRecord(a)
+	return record.DecodeSnapshot(r.StoredRef(), raw, claimed)
+}
+
+// submitOnce sends the records at the pending indexes, and returns those that need another pass.
+func (s *Store) submitOnce(ctx context.Context, b submission, pending []int) (again []int) {
+	reservations := s.quotas.Reserve(ctx, b.records, pending)
+	ops := make([]*script.Op, len(pending))
 	for n, i := range pending {
-		script, in := s.scripts.submit, intakes.of(b.records[i].Topic)
-		if in.sent++; in.sent > in.granted {
-			script = s.scripts.submitKnown
+		submit := s.scripts.submit
+		if !reservations.Of(b.records[i].Topic).Take() {
+			submit = s.scripts.submitKnown
 		}
-		ops[n] = s.scheduleOp(script, b.records[i])
-		ops[n].args = append(ops[n].args, b.tries[i].passes())
+		ops[n] = s.ns.EnqueueOp(submit, b.records[i])
+		ops[n].Args = append(ops[n].Args, b.intents[i].overrides())
 	}
-	err := s.gather(ctx, ops...)
+	err := s.ns.Coalesce(ctx, ops...)
 	for n, i := range pending {
-		switch in := intakes.of(b.records[i].Topic); {
+		result, reserved := &b.results[i], reservations.Of(b.records[i].Topic)
+		switch {
 		case err != nil:
-			b.results[i].Err = err
-		case ops[n].err != nil:
-			b.results[i].Err = ops[n].err
-		case ops[n].answer.code == codeRefused && in.stored >= in.granted:
-			b.results[i].Err = in.refusal
-		case !b.settle(i, ops[n].answer):
-			again = append(again, i)
-		case b.results[i].Err == nil && !b.results[i].Duplicate:
-			in.stored++
+			result.Err = err
+		case ops[n].Err != nil:
+			result.Err = ops[n].Err
+		case ops[n].Answer.Code == script.Refused && reserved.Stored >= reserved.Granted:
+			result.Err = reserved.Refusal
+		default:
+			if isFinal := b.setResult(i, ops[n].Answer); !isFinal {
+				again = append(again, i)
+			} else if result.Err == nil && !result.Duplicate {
+				reserved.Stored++
+			}
 		}
 	}
-	for _, in := range intakes {
-		s.admitted(in.admission, in.stored)
-		s.options.Observer.Accepted(in.topic, in.stored)
+	s.quotas.Release(reservations)
+	for _, reserved := range reservations {
+		s.options.Observer.Accepted(reserved.Topic, reserved.Stored)
 	}
 	return again
 }
 
-// settle makes an answer into the result at a place, and reports false if the message needs another pass.
-func (b submission) settle(i int, a answer) bool {
+// setResult makes the script's answer into a message's result, unless the message needs another pass.
+func (b submission) setResult(i int, a script.Answer) (isFinal bool) {
 	r, result := b.records[i], &b.results[i]
-	switch a.code {
-	case codeChanged, codeRefused: // If it was refused, a duplicate had its room.
+	switch a.Code {
+	case script.Changed, script.Refused: // If it was refused, its quota went to a duplicate, which didn't use it.
 		return false
-	case codeDone:
-		r.stamp(a)
-		result.Status = r.status(false)
+	case script.Done:
+		r.SetEnqueued(a.Now)
+		result.Status = r.Status(false)
 		return true
-	case codeCancelledAhead:
+	case script.CancelledAhead:
 		result.Status, result.Duplicate = cancelledAhead(r.ID), true
 		return true
 	default:
 	}
-	known, err := decodeFound(r.ref(), a.texts[0], a.code)
+	known, err := decodeKnown(r, a)
 	if err != nil {
 		result.Err = err
 		return true
 	}
-	verdict := b.tries[i].judge(r, known, a.now)
+	verdict := b.intents[i].compare(r, known, a.Now)
 	if verdict == verdictNew {
 		return false
 	}
-	if result.Err = verdict.conflict(r.ID); result.Err == nil && known.bodyApart {
-		known.Body = r.Body
+	result.Err = verdict.conflict(r.ID)
+	if result.Err == nil && known.BodyApart {
+		known.Body = r.Body // It is the same, which saves reading it.
 	}
-	result.Status, result.Duplicate = known.status(known.claimed), verdict == verdictDuplicate
+	result.Status, result.Duplicate = known.Status(known.Claimed), verdict == verdictDuplicate
 	return true
-}
-
-// intake follows one topic's part of a submit.
-type intake struct {
-	topic string
-	admission
-	wanted, sent, stored int
-}
-
-// intakes are sorted by topic. Most submits have one message, and a map would be a tenth of their cost.
-type intakes []intake
-
-func (all intakes) search(topic string) (int, bool) {
-	return slices.BinarySearchFunc(all, topic, func(in intake, topic string) int { return strings.Compare(in.topic, topic) })
-}
-
-func (all intakes) of(topic string) *intake {
-	i, _ := all.search(topic)
-	return &all[i]
-}
-
-func (s *Store) intakes(ctx context.Context, records []*record, places []int) (all intakes) {
-	for _, i := range places {
-		at, found := all.search(records[i].Topic)
-		if !found {
-			all = slices.Insert(all, at, intake{topic: records[i].Topic})
-		}
-		all[at].wanted++
-	}
-	// In one order, so that two batches can't each wait for room that the other holds.
-	for i := range all {
-		all[i].admission = s.admit(ctx, all[i].topic, all[i].wanted)
-	}
-	return all
 }

@@ -7,9 +7,16 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/redisstore/connect"
+	"github.com/delayd/delayd/internal/redisstore/keys"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/script"
+	"github.com/delayd/delayd/internal/wait"
 )
 
-// A node of format 1 reads the mark every 2 s, and then stops. One that is dead leaves the roster after 6 s.
+// A node of format 1 reads the format key every 2 s, and stops once that has changed.
+// One that is dead stops counting as alive after 6 s.
 const (
 	oldNodesPatience = 30 * time.Second
 	oldNodesPoll     = 100 * time.Millisecond
@@ -20,75 +27,72 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := s.upgrade(ctx); err != nil {
 		return err
 	}
-	return s.spreadRemembered(ctx)
+	return s.copyRemembered(ctx)
 }
 
 // upgrade brings a namespace of format 1 to format 2. Its records are good as they are, so
 // only the indexes change. Every step can be repeated, and several nodes can share the work.
 func (s *Store) upgrade(ctx context.Context) error {
 	for giveUpAt := time.Now().Add(oldNodesPatience); ; {
-		mark, err := s.readFormat(ctx)
-		if err != nil || mark.version == formatVersion && !mark.upgrading {
+		stored, err := agreeOnFormat(ctx, s.ns.Redis, s.ns.Name, s.Shards())
+		if err != nil || stored == currentFormat(stored.shards) {
 			return err
 		}
-		if mark.upgrading {
-			err = s.continueUpgrade(ctx, mark, giveUpAt)
+		if stored.upgrading {
+			err = s.continueUpgrade(ctx, stored, giveUpAt)
 		} else {
-			err = s.beginUpgrade(ctx, mark)
+			err = s.beginUpgrade(ctx, stored)
 		}
 		if err != nil {
-			return fmt.Errorf("upgrading namespace %q to format %d: %w", s.options.Namespace, formatVersion, err)
+			return fmt.Errorf("upgrading namespace %q to format %d: %w", s.ns.Name, record.FormatVersion, err)
 		}
 	}
 }
 
-// beginUpgrade sets the mark at which old nodes stop, once it knows that the rest is allowed.
-func (s *Store) beginUpgrade(ctx context.Context, mark formatMark) error {
-	err := s.client.HScan(ctx, s.shards[0].ids(), 0, "", 1).Err()
+// beginUpgrade changes the format key, which stops the old nodes, once it knows that Redis allows the rest.
+func (s *Store) beginUpgrade(ctx context.Context, stored format) error {
+	err := s.ns.Redis.HScan(ctx, s.ns.Shards[0].IDs, 0, "", 1).Err()
 	if redis.IsPermissionError(err) {
 		return fmt.Errorf("nothing was changed, since it needs HSCAN; add +hscan to the Redis user's ACL rule: %w", err)
 	}
 	if err != nil {
-		return classify(err)
+		return connect.Classify(err)
 	}
-	return s.changeFormat(ctx, mark, formatMark{version: formatVersion, shards: mark.shards, upgrading: true})
+	return s.changeFormat(ctx, stored, format{version: record.FormatVersion, shards: stored.shards, upgrading: true})
 }
 
-// continueUpgrade waits a moment if old nodes still run, and else does the rest. No new node signs the roster before that.
-func (s *Store) continueUpgrade(ctx context.Context, mark formatMark, giveUpAt time.Time) error {
-	now, err := s.client.Time(ctx).Result()
+// continueUpgrade waits a moment if old nodes still run, and else does the rest. Any
+// live node is an old one, since a new one sends no heartbeat before its store is open.
+func (s *Store) continueUpgrade(ctx context.Context, stored format, giveUpAt time.Time) error {
+	now, err := s.ns.Redis.Time(ctx).Result()
 	if err != nil {
-		return classify(err)
+		return connect.Classify(err)
 	}
-	oldNodes, err := s.client.ZCount(ctx, nodesKey(s.options.Namespace), strconv.FormatInt(now.UnixMilli(), 10), "+inf").Result()
+	oldNodes, err := s.ns.Redis.ZCount(ctx, keys.Nodes(s.ns.Name), strconv.FormatInt(now.UnixMilli(), 10), "+inf").Result()
 	switch {
 	case err != nil:
-		return classify(err)
+		return connect.Classify(err)
 	case oldNodes > 0 && time.Now().After(giveUpAt):
 		return fmt.Errorf("%d nodes of an earlier release still run after %s; stop them, and start this one again", oldNodes, oldNodesPatience)
 	case oldNodes > 0:
-		select {
-		case <-time.After(oldNodesPoll):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		wait.Sleep(ctx, oldNodesPoll)
+		return ctx.Err()
 	}
-	for _, sh := range s.shards {
+	for _, sh := range s.ns.Shards {
 		if err := s.upgradeIndexes(ctx, sh); err != nil {
 			return err
 		}
 	}
-	return s.changeFormat(ctx, mark, formatMark{version: formatVersion, shards: mark.shards})
+	return s.changeFormat(ctx, stored, currentFormat(stored.shards))
 }
 
-// upgradeIndexes empties a shard's indexes of format 1 into its index by id.
-func (s *Store) upgradeIndexes(ctx context.Context, sh *shard) error {
-	for from, cursor := "", "0"; ; {
-		a, err := s.runOne(ctx, &op{script: s.scripts.upgrade, shard: sh, args: []any{from, cursor}})
-		if err != nil || a.code == codeDone {
+// upgradeIndexes empties a shard's two indexes of format 1 into its index by id.
+func (s *Store) upgradeIndexes(ctx context.Context, sh *keys.Shard) error {
+	for keyedFrom, newestCursor := "", "0"; ; {
+		a, err := s.ns.RunOne(ctx, sh.Op(s.scripts.upgrade, "", keyedFrom, newestCursor))
+		if err != nil || a.Code == script.Done {
 			return err
 		}
-		from, cursor = a.texts[0], a.texts[1]
+		a.Scan(&keyedFrom, &newestCursor)
 	}
 }

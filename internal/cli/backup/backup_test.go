@@ -15,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/internal/testing/redistest"
 	"github.com/delayd/delayd/message"
 )
@@ -35,7 +36,7 @@ func newStore(tb testing.TB, messages ...message.Message) *redisstore.Store {
 	tb.Helper()
 	st, err := redisstore.Open(tb.Context(), redistest.Memory(tb), redisstore.Options{Shards: 1})
 	require.NoError(tb, err)
-	for _, result := range st.Submit(tb.Context(), messages...) {
+	for _, result := range st.Within(topicset.All()).Submit(tb.Context(), messages...) {
 		require.NoError(tb, result.Err)
 	}
 	return st
@@ -45,10 +46,10 @@ func waiting(id, body string) message.Message {
 	return message.Message{ID: id, Topic: "orders", Body: []byte(body), Due: message.At(time.Date(2090, 1, 2, 3, 4, 5, 0, time.UTC))}
 }
 
-func export(tb testing.TB, st *redisstore.Store) string {
+func exportFile(tb testing.TB, st *redisstore.Store) string {
 	tb.Helper()
 	var file bytes.Buffer
-	_, err := Export(tb.Context(), st, "delayd", &file, func(redisstore.Entry) {})
+	_, err := Export(tb.Context(), st, "delayd", &file, func(export.Entry) {})
 	require.NoError(tb, err)
 	return file.String()
 }
@@ -59,8 +60,8 @@ func load(tb testing.TB, st *redisstore.Store, file string) (imported int, err e
 	if err != nil {
 		return 0, err
 	}
-	err = Import(tb.Context(), st, r, func(_ redisstore.Entry, outcome redisstore.ImportOutcome) {
-		if outcome == redisstore.Imported {
+	err = Import(tb.Context(), st, r, func(_ export.Entry, outcome export.Outcome) {
+		if outcome == export.Imported {
 			imported++
 		}
 	})
@@ -79,7 +80,7 @@ func TestBodiesComeBackByteForByte(t *testing.T) {
 	} {
 		messages = append(messages, waiting(fmt.Sprint(i), body))
 	}
-	file, target := export(t, newStore(t, messages...)), newStore(t)
+	file, target := exportFile(t, newStore(t, messages...)), newStore(t)
 	for line := range strings.Lines(file) {
 		require.LessOrEqual(t, len(line), MaxLineBytes)
 	}
@@ -93,7 +94,7 @@ func TestBodiesComeBackByteForByte(t *testing.T) {
 }
 
 func TestAFileThatIsCutAnywhereIsRefused(t *testing.T) {
-	file := export(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
+	file := exportFile(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
 	for size := range len(file) - len("\n") {
 		_, _, err := read(t, file[:size])
 		require.ErrorAs(t, err, new(*FileError), "cut after %d bytes", size)
@@ -108,13 +109,13 @@ func (failingWriter) Write([]byte) (int, error) { return 0, errDiskFull }
 
 func TestAFailedWriteFailsTheExport(t *testing.T) {
 	for _, body := range []string{"small", strings.Repeat("large", 100_000)} {
-		_, err := Export(t.Context(), newStore(t, waiting("a", body)), "delayd", failingWriter{}, func(redisstore.Entry) {})
+		_, err := Export(t.Context(), newStore(t, waiting("a", body)), "delayd", failingWriter{}, func(export.Entry) {})
 		assert.Equal(t, errDiskFull, err)
 	}
 }
 
 func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
-	file := export(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
+	file := exportFile(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
 	lines := slices.Collect(strings.Lines(file))
 	change := func(old, replacement string) string {
 		require.Contains(t, file, old)
@@ -122,9 +123,9 @@ func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
 	}
 	for _, c := range []struct{ file, want string }{
 		{"", "line 1: the file is empty"},
-		{"\x1f\x8b\x08", "line 1: .* gunzip"},
-		{"[" + lines[0], "line 1: this is a JSON array.*jq"},
-		{"{\n" + `"type":1}`, "line 1: this JSON spans several lines.*jq"},
+		{"\x1f\x8b\x08", "line 1: .*gunzip"},
+		{"[" + lines[0], "line 1: this is not the header.*jq"},
+		{"{\n" + `"type":1}`, "line 1: this is not the header.*jq"},
 		{`{"topic":"t","delay":"1s"}`, "line 1: .*delayd send --file"},
 		{"id,topic\n", "line 1: this is not the header"},
 		{change(`"version":2`, `"version":3,"later":true`), "line 1: the file has format 3.*use a newer one"},
@@ -161,7 +162,7 @@ func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
 }
 
 func TestAnImportThatMetAGapMissesNothingOfTheWholeFile(t *testing.T) {
-	file, target := export(t, newStore(t, waiting("a", "one"), waiting("b", "two"), waiting("c", "three"))), newStore(t)
+	file, target := exportFile(t, newStore(t, waiting("a", "one"), waiting("b", "two"), waiting("c", "three"))), newStore(t)
 	lines := slices.Collect(strings.Lines(file))
 	imported, err := load(t, target, strings.Replace(file, lines[2], "", 1))
 	require.Error(t, err)
@@ -173,7 +174,7 @@ func TestAnImportThatMetAGapMissesNothingOfTheWholeFile(t *testing.T) {
 }
 
 func TestABadLineCanBeGivenUp(t *testing.T) {
-	file := export(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
+	file := exportFile(t, newStore(t, waiting("a", "one"), waiting("b", "two")))
 	lines := slices.Collect(strings.Lines(file))
 	imported, err := load(t, newStore(t), strings.Replace(file, lines[1], `{"type":"damaged","n":1}`+"\n", 1))
 	require.NoError(t, err)

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/message"
 )
 
@@ -69,7 +69,7 @@ func describe(t reflect.Type) string {
 		return "a whole number"
 	case reflect.TypeFor[float64]():
 		return "a number"
-	case reflect.TypeFor[map[string]string](), reflect.TypeFor[Counts](), reflect.TypeFor[redisstore.Schedule]():
+	case reflect.TypeFor[map[string]string](), reflect.TypeFor[Counts](), reflect.TypeFor[record.Schedule]():
 		return "an object"
 	}
 	return "a string"

@@ -11,12 +11,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/message"
 )
 
 // Export writes the store, whose namespace has the given name, and shows each
 // entry to observe. Only a whole export ends with a trailer.
-func Export(ctx context.Context, st *redisstore.Store, namespace string, out io.Writer, observe func(redisstore.Entry)) (Counts, error) {
+func Export(ctx context.Context, st *redisstore.Store, namespace string, out io.Writer, observe func(export.Entry)) (Counts, error) {
 	w, err := newWriter(out, Header{
 		Type: typeHeader, Version: formatVersion, ExportID: message.NewID(),
 		Namespace: namespace, Shards: st.Shards(), StartedAt: st.Now().UTC().Truncate(time.Millisecond),
@@ -24,7 +25,7 @@ func Export(ctx context.Context, st *redisstore.Store, namespace string, out io.
 	if err != nil {
 		return Counts{}, err
 	}
-	err = st.Export(ctx, func(entry redisstore.Entry) error {
+	err = st.Export(ctx, func(entry export.Entry) error {
 		observe(entry)
 		return w.add(entry)
 	})
@@ -46,12 +47,12 @@ type writer struct {
 func newWriter(out io.Writer, header Header) (*writer, error) {
 	const bufferBytes = 64 << 10
 	w := &writer{out: bufio.NewWriterSize(out, bufferBytes), exportID: header.ExportID}
-	// Of what is written as text, only a damaged entry's id can be invalid UTF-8.
+	// Of what is written as text, only a corrupt entry's id can be invalid UTF-8.
 	w.encoder = jsontext.NewEncoder(&w.buffer, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return w, w.write(&header)
 }
 
-func (w *writer) add(entry redisstore.Entry) error {
+func (w *writer) add(entry export.Entry) error {
 	w.counts.add(entry)
 	return w.write(lineOf(entry, w.counts.Total()))
 }

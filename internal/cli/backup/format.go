@@ -1,5 +1,5 @@
 // Package backup writes a namespace as JSON Lines, and reads it back.
-// docs/backup.md describes the file.
+// docs/reference/storage-format.md describes the file.
 //
 // The file is a stored format: every later release must read what this one
 // writes. So it has types of its own, and shares none with the HTTP API.
@@ -10,7 +10,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
 )
@@ -28,7 +29,7 @@ const (
 	typeMessage  = "message"
 	typeCancel   = "cancel"
 	typeSchedule = "schedule"
-	typeDamaged  = "damaged"
+	typeCorrupt  = "damaged"
 	typeTrailer  = "end"
 )
 
@@ -59,9 +60,9 @@ func (c Counts) Total() int {
 	return c.Scheduled + c.Dead + c.Receipts + c.Cancels + c.Topics + c.Layouts + c.Schedules + c.Damaged
 }
 
-func (c *Counts) add(entry redisstore.Entry) {
+func (c *Counts) add(entry export.Entry) {
 	switch e := entry.(type) {
-	case *redisstore.SavedMessage:
+	case *export.Message:
 		switch e.State {
 		case message.Scheduled:
 			c.Scheduled++
@@ -70,21 +71,21 @@ func (c *Counts) add(entry redisstore.Entry) {
 		default:
 			c.Receipts++
 		}
-	case *redisstore.SavedCancel:
+	case *export.Cancel:
 		c.Cancels++
-	case *redisstore.SavedControl:
+	case *export.Control:
 		c.Topics++
-	case *redisstore.SavedLayout:
+	case *export.Layout:
 		c.Layouts++
-	case *redisstore.Schedule:
+	case *record.Schedule:
 		c.Schedules++
-	case *redisstore.Damaged:
+	case *export.Corrupt:
 		c.Damaged++
 	}
 }
 
 // label starts every line after the header. N counts them from 1, so that one
-// that is missing or out of place is noticed before an import's ledger passes it.
+// that is missing or out of place is noticed before an import's checkpoint passes it.
 type label struct {
 	Type string `json:"type"`
 	N    int    `json:"n"`
@@ -98,24 +99,24 @@ type trailerLine struct {
 
 // entryLine is any line between the header and the trailer.
 type entryLine interface {
-	entry() (redisstore.Entry, error)
+	entry() (export.Entry, error)
 }
 
 // lineOf is the reverse of [entryLine].
-func lineOf(entry redisstore.Entry, n int) entryLine {
+func lineOf(entry export.Entry, n int) entryLine {
 	switch e := entry.(type) {
-	case *redisstore.SavedMessage:
+	case *export.Message:
 		return messageLineOf(e, n)
-	case *redisstore.SavedControl:
+	case *export.Control:
 		return &controlLine{label{typeControl, n}, e.Topic, e.Paused, e.PerSecond}
-	case *redisstore.SavedLayout:
+	case *export.Layout:
 		return &layoutLine{label{typeLayout, n}, e.Name, payloadOf(e.Layout)}
-	case *redisstore.SavedCancel:
+	case *export.Cancel:
 		return &cancelLine{label{typeCancel, n}, e.ID, e.Topic, e.Until}
-	case *redisstore.Schedule:
+	case *record.Schedule:
 		return &scheduleLine{label{typeSchedule, n}, e}
-	case *redisstore.Damaged:
-		return &damagedLine{label{typeDamaged, n}, e.ID, e.OrderKey, e.Schedule, e.Record}
+	case *export.Corrupt:
+		return &corruptLine{label{typeCorrupt, n}, e.ID, e.OrderKey, e.Schedule, e.Record}
 	}
 	panic(fmt.Sprintf("backup: no line holds a %T", entry))
 }
@@ -133,8 +134,8 @@ func emptyLine(lineType string) entryLine {
 		return &cancelLine{}
 	case typeSchedule:
 		return &scheduleLine{}
-	case typeDamaged:
-		return &damagedLine{}
+	case typeCorrupt:
+		return &corruptLine{}
 	}
 	return nil
 }
@@ -146,11 +147,11 @@ type controlLine struct {
 	PerSecond float64 `json:"per_second,omitzero"`
 }
 
-func (l *controlLine) entry() (redisstore.Entry, error) {
+func (l *controlLine) entry() (export.Entry, error) {
 	if !l.Paused && l.PerSecond == 0 {
 		return nil, errors.New("per_second: it is missing, and the topic isn't paused either")
 	}
-	return &redisstore.SavedControl{Topic: l.Topic, Control: message.Control{Paused: l.Paused, PerSecond: l.PerSecond}}, nil
+	return &export.Control{Topic: l.Topic, Control: message.Control{Paused: l.Paused, PerSecond: l.PerSecond}}, nil
 }
 
 type layoutLine struct {
@@ -159,9 +160,9 @@ type layoutLine struct {
 	payload
 }
 
-func (l *layoutLine) entry() (redisstore.Entry, error) {
+func (l *layoutLine) entry() (export.Entry, error) {
 	layout, err := l.bytes()
-	return &redisstore.SavedLayout{Name: l.Name, Layout: layout}, err
+	return &export.Layout{Name: l.Name, Layout: layout}, err
 }
 
 type cancelLine struct {
@@ -171,17 +172,17 @@ type cancelLine struct {
 	Until time.Time `json:"until"`
 }
 
-func (l *cancelLine) entry() (redisstore.Entry, error) {
-	return &redisstore.SavedCancel{ID: l.ID, Topic: l.Topic, Until: l.Until.UTC()}, nil
+func (l *cancelLine) entry() (export.Entry, error) {
+	return &export.Cancel{ID: l.ID, Topic: l.Topic, Until: l.Until.UTC()}, nil
 }
 
 // scheduleLine has a schedule in the JSON that Redis holds, which is a stored format too.
 type scheduleLine struct {
 	label
-	Schedule *redisstore.Schedule `json:"schedule"`
+	Schedule *record.Schedule `json:"schedule"`
 }
 
-func (l *scheduleLine) entry() (redisstore.Entry, error) {
+func (l *scheduleLine) entry() (export.Entry, error) {
 	if l.Schedule == nil {
 		return nil, errors.New("schedule: it is missing")
 	}
@@ -189,7 +190,7 @@ func (l *scheduleLine) entry() (redisstore.Entry, error) {
 	return l.Schedule, err
 }
 
-type damagedLine struct {
+type corruptLine struct {
 	label
 	ID       string `json:"id,omitempty"`
 	OrderKey string `json:"order_key,omitempty"`
@@ -197,6 +198,6 @@ type damagedLine struct {
 	Record   []byte `json:"record_base64,omitempty"`
 }
 
-func (l *damagedLine) entry() (redisstore.Entry, error) {
-	return &redisstore.Damaged{ID: l.ID, OrderKey: l.OrderKey, Schedule: l.Schedule, Record: l.Record}, nil
+func (l *corruptLine) entry() (export.Entry, error) {
+	return &export.Corrupt{ID: l.ID, OrderKey: l.OrderKey, Schedule: l.Schedule, Record: l.Record}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 )
 
 // A batch ends at either bound. Its bytes are counted as lines.
@@ -17,7 +18,7 @@ const (
 
 // Import stores the rest of the file, and shows observe what became of each
 // entry. It stops at the first fault, and may then be run again from the start.
-func Import(ctx context.Context, st *redisstore.Store, r *Reader, observe func(redisstore.Entry, redisstore.ImportOutcome)) error {
+func Import(ctx context.Context, st *redisstore.Store, r *Reader, observe func(export.Entry, export.Outcome)) error {
 	for importer := st.Importer(r.Header.ExportID); ; {
 		batch, readErr := r.batch()
 		outcomes, err := importer.Import(ctx, batch...)
@@ -33,8 +34,8 @@ func Import(ctx context.Context, st *redisstore.Store, r *Reader, observe func(r
 	}
 }
 
-// batch also returns the sound entries before an error.
-func (r *Reader) batch() (entries []redisstore.Entry, err error) {
+// batch also returns the valid entries before an error.
+func (r *Reader) batch() (entries []export.Entry, err error) {
 	for size := 0; len(entries) < batchEntries && size < batchBytes; size += len(r.text) {
 		entry, err := r.Next()
 		if err != nil {

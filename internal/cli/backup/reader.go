@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 )
 
 // Lines returns a file's next line that isn't blank, with its number, and io.EOF after the last.
@@ -31,7 +31,7 @@ const (
 	adviceWhole  = "copy the whole file again, or make a new export"
 )
 
-// Reader checks a file as it reads it.
+// Reader reads an export file, and checks that it is whole and unchanged as it goes.
 type Reader struct {
 	Header Header
 	// Counts are of the entries that have been read.
@@ -62,20 +62,11 @@ func (r *Reader) readHeader() string {
 	var start struct {
 		Type    string `json:"type"`
 		Version int    `json:"version"`
-		Topic   string `json:"topic"`
 	}
-	err := json.Unmarshal(r.text, &start)
-	switch {
-	case bytes.HasPrefix(r.text, []byte("\x1f\x8b")), bytes.IndexByte(r.text, 0) >= 0:
-		return "this is not text; unpack it if it is compressed, as in: gunzip < FILE | delayd import"
-	case r.text[0] == '[':
-		return "this is a JSON array, and an export has one object a line; convert it with `jq -c '.[]'`"
-	case string(r.text) == "{":
-		return "this JSON spans several lines, and an export has one object a line; convert it with `jq -c .`"
-	case err == nil && start.Type == "" && start.Topic != "":
-		return "this is a message, not the header of an export; submit such a file with delayd send --file"
-	case !bytes.Contains(r.text, []byte(typeHeader)) || err == nil && start.Type != typeHeader:
-		return "this is not the header of an export; " + adviceIntact
+	switch err := json.Unmarshal(r.text, &start); {
+	case start.Type != typeHeader:
+		return "this is not the header of an export; " + adviceIntact + ": unpacked (gunzip < FILE | delayd import), in UTF-8, " +
+			"with one JSON object a line (jq -c). For a file of new messages, use delayd send --file"
 	case err != nil:
 		return fmt.Sprintf("%v; %s", explain(err), adviceIntact)
 	case start.Version > formatVersion:
@@ -85,15 +76,15 @@ func (r *Reader) readHeader() string {
 	if err := decode(r.text, h); err != nil {
 		return fmt.Sprintf("%v; %s", err, adviceIntact)
 	}
-	if h.Version < 1 || !redisstore.IsExportID(h.ExportID) || h.Shards < 1 || h.Shards > redisstore.MaxShards {
+	if h.Version < 1 || !export.IsID(h.ExportID) || h.Shards < 1 || h.Shards > redisstore.MaxShards {
 		return fmt.Sprintf("the header needs a version, shards from 1 to %d, and an export_id of up to 64 letters, digits, _ and -; %s",
 			redisstore.MaxShards, adviceIntact)
 	}
 	return ""
 }
 
-// Next returns a valid entry, or io.EOF once the whole file has proved sound.
-func (r *Reader) Next() (redisstore.Entry, error) {
+// Next returns a valid entry, or io.EOF once the whole file has proved intact.
+func (r *Reader) Next() (export.Entry, error) {
 	if err := r.advance(); errors.Is(err, io.EOF) {
 		return nil, r.fault("the file ends here with no trailer, so it was cut short or its export didn't finish; %s", adviceWhole)
 	} else if err != nil {
@@ -149,7 +140,7 @@ func (r *Reader) readTrailer() error {
 	if trailer.ExportID != r.Header.ExportID {
 		return r.fault("the trailer's export_id is not the header's; %s", adviceIntact)
 	}
-	// Only the sum must agree, since a bad line may have been replaced by a damaged one.
+	// Only the sum must agree, since a user may have given up a bad line, by making its type "damaged".
 	if trailer.Counts.Total() != r.Counts.Total() {
 		return r.fault("the trailer counts %d entries, and the file has %d; %s", trailer.Counts.Total(), r.Counts.Total(), adviceIntact)
 	}
@@ -176,11 +167,11 @@ func (r *Reader) badEntry(cause error) error {
 		return r.fault("%v; %s", cause, adviceWhole)
 	}
 	return r.fault("%v\nThe file was changed after its export. Use an intact copy, or give this entry up: "+
-		`replace the line with {"type":%q,"n":%d}`, cause, typeDamaged, r.Counts.Total()+1)
+		`replace the line with {"type":%q,"n":%d}`, cause, typeCorrupt, r.Counts.Total()+1)
 }
 
-// Check reads the rest of the file.
-func (r *Reader) Check(ctx context.Context, observe func(redisstore.Entry)) error {
+// Check reads the rest of the file, and shows observe each entry.
+func (r *Reader) Check(ctx context.Context, observe func(export.Entry)) error {
 	for ctx.Err() == nil {
 		entry, err := r.Next()
 		if errors.Is(err, io.EOF) {

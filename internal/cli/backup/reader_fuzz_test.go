@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/internal/testing/fuzztest"
 )
 
@@ -28,16 +28,16 @@ func sampleLines(f *testing.F) []string {
 	return lines[1 : len(lines)-2]
 }
 
-func read(t *testing.T, file string) (header Header, entries []redisstore.Entry, err error) {
+func read(t *testing.T, file string) (header Header, entries []export.Entry, err error) {
 	r, err := NewReader(linesOf(file))
 	if err != nil {
 		return header, nil, err
 	}
-	err = r.Check(t.Context(), func(entry redisstore.Entry) { entries = append(entries, entry) })
+	err = r.Check(t.Context(), func(entry export.Entry) { entries = append(entries, entry) })
 	return r.Header, entries, err
 }
 
-func write(t *testing.T, header Header, entries []redisstore.Entry) string {
+func write(t *testing.T, header Header, entries []export.Entry) string {
 	var file bytes.Buffer
 	w, err := newWriter(&file, header)
 	require.NoError(t, err)
@@ -54,7 +54,7 @@ func FuzzReadFile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, file string) {
 		var header Header
-		var entries []redisstore.Entry
+		var entries []export.Entry
 		var err error
 		fuzztest.RequireBounded(t, len(file), func() { header, entries, err = read(t, file) })
 		if err != nil {
@@ -85,18 +85,18 @@ func FuzzImportLine(f *testing.F) {
 		st := newStore(t)
 		_, err = load(t, st, file)
 		require.NoError(t, err)
-		_, entries, err := read(t, export(t, st))
+		_, entries, err := read(t, exportFile(t, st))
 		require.NoError(t, err)
-		if want, ok := given[0].(*redisstore.SavedMessage); ok {
+		if want, ok := given[0].(*export.Message); ok {
 			require.Len(t, entries, 1)
-			got, ok := entries[0].(*redisstore.SavedMessage)
+			got, ok := entries[0].(*export.Message)
 			require.True(t, ok, "it came back as a %T", entries[0])
 			require.Equal(t, essentials(want), essentials(got))
 		}
 	})
 }
 
-func essentials(m *redisstore.SavedMessage) string {
+func essentials(m *export.Message) string {
 	return fmt.Sprintf("%q %q %q %s %s %q %s %d %t %x",
 		m.ID, m.OrderKey, m.Topic, m.State, m.DueAt, m.Body, strings.ToUpper(m.DeliveryID), m.Attempts, m.MaybeSent, m.Unknown)
 }

@@ -1,6 +1,7 @@
 -- Counts each topic's live messages at one instant, so that none is missed as it moves.
--- item:   a topic, with the keys of its due, held and dead sets
--- answer: {DONE, scheduled, due, delivering, dead}
+-- item:     a topic
+-- keys:     its due, held and dead sets
+-- answer:   {DONE, scheduled, how many of those are due, delivering, dead}
 
 for item = 1, #ARGV - 1 do
   local due, held, dead = item_keys(item, 3)

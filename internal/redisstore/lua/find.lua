@@ -1,16 +1,18 @@
--- Looks ids up in the index of some shards, with one command a shard for all the ids.
--- keys:   the index, the records and the claims of each of those shards
--- item:   id, a ref that needs no index and the place of its shard among those (0 for none)
--- answer: {DONE, then for each ref: it, its record, and EXISTS or CLAIMED}. Once the reply is large,
---         a record is ''. A shard in which the id is crowded gives '', '' and its place instead.
--- uses:   record, ids
+-- Finds the records that have some ids, in one shard or in all, with one command a shard for all the ids.
+-- keys:     IDS, RECORDS and CLAIMS of each shard. The shards are numbered from 1, in this order.
+-- item:     id, a ref to read whether or not the index has it, the number of that ref's shard (0 for none)
+-- answer:   {DONE, then three values for each find}:
+--             ref, record, EXISTS or CLAIMED
+--             ref, '', EXISTS                  once the reply is large: read the record apart
+--             '', '', a shard's number         the id has overflowed there: see find_overflow.lua
+-- uses:     record, ids
 
 local records_left, bytes_left = MAX_ITEMS, 2 ^ 20
 local ids, own_refs, own_items = {}, {}, {}
 for at = 2, #ARGV, 3 do
-  local item, place = #ids + 1, tonumber(ARGV[at + 2])
+  local item, shard = #ids + 1, tonumber(ARGV[at + 2])
   ids[item], reply[item + 1] = ARGV[at], { DONE }
-  own_refs[place], own_items[place] = push(own_refs[place] or {}, ARGV[at + 1]), push(own_items[place] or {}, item)
+  own_refs[shard], own_items[shard] = push(own_refs[shard] or {}, ARGV[at + 1]), push(own_items[shard] or {}, item)
 end
 
 local function add(item, ref, record, number)
@@ -26,10 +28,10 @@ local function add_record(item, ref, record)
 end
 
 -- add_indexed adds what a shard has indexed to the refs that are to be read, and their items.
-local function add_indexed(place, refs, items)
+local function add_indexed(shard, refs, items)
   for item, suffixes in ipairs(call('HMGET', IDS, unpack(ids))) do
-    if suffixes == CROWDED then
-      add(item, '', '', place)
+    if suffixes == OVERFLOWED then
+      add(item, '', '', shard)
     elseif suffixes then
       for suffix in string.gmatch(suffixes, '[^\n]+') do
         if #refs < records_left and bytes_left > 0 then
@@ -43,14 +45,14 @@ local function add_indexed(place, refs, items)
 end
 
 local shards, indexes = (#KEYS - 18) / 3, {}
-for place = 1, shards do indexes[place] = KEYS[16 + 3 * place] end
+for shard = 1, shards do indexes[shard] = KEYS[16 + 3 * shard] end
 local any_indexed = call('EXISTS', unpack(indexes)) > 0
 
-for place = 1, shards do
-  IDS, RECORDS, CLAIMS = item_keys(place, 3)
+for shard = 1, shards do
+  IDS, RECORDS, CLAIMS = item_keys(shard, 3)
   claimed = nil
-  local refs, items = own_refs[place] or {}, own_items[place] or {}
-  if any_indexed then add_indexed(place, refs, items) end
+  local refs, items = own_refs[shard] or {}, own_items[shard] or {}
+  if any_indexed then add_indexed(shard, refs, items) end
   for i, record in ipairs(call_with('HMGET', RECORDS, refs)) do add_record(items[i], refs[i], record) end
 end
 return reply

@@ -1,7 +1,7 @@
--- Reads what a topic has under an id and order key. It takes sections.
--- item:   the plain ref
--- answer: DONE if there is nothing | {EXISTS or CLAIMED, record, its ref}
--- uses:   record, ids
+-- Reads what a topic has under an id and order key, by its plain ref or its qualified one. It takes sections.
+-- item:     the plain ref
+-- answer:   DONE (there is nothing) | {EXISTS or CLAIMED, the record, its ref}
+-- uses:     record, ids
 
 for first, last in sections(2) do
   local count, refs = last - first + 1, { unpack(ARGV, first, last) }

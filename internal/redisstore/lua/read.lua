@@ -1,7 +1,7 @@
--- Reads records. It takes sections.
--- item:   ref
--- answer: DONE if there is none | {EXISTS or CLAIMED, record}
--- uses:   record
+-- Reads records, and whether their messages are in a claim. It takes sections.
+-- item:     ref
+-- answer:   DONE (there is none) | {EXISTS or CLAIMED, the record}
+-- uses:     record
 
 for first, last in sections(2) do
   for i, record in ipairs(call('HMGET', RECORDS, unpack(ARGV, first, last))) do

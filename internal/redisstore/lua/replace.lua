@@ -1,10 +1,11 @@
--- Accepts each message, in the place of whatever has its id on its topic.
--- settings: whether there is room for new messages (1 or 0)
--- item:   as schedule takes it
--- answer: DONE | REPLACED | CHANGED (ask again) | REFUSED (no room) | {EXISTS, the stored record}, which is unreadable
--- uses:   record, ids, index, change, enqueue, finish, replay
+-- Stores each message in the place of whatever has its id and order key on its topic.
+-- settings: whether the topic's quota allows a new message (1 or 0)
+-- item:     the five arguments of enqueue
+-- answer:   DONE (nothing live had the id) | REPLACED | CHANGED (ask again) | REFUSED (past the quota)
+--           | {EXISTS, the stored record}, which can't be read, and stays
+-- uses:     record, ids, topic_index, change, enqueue, finish, replay
 
-local earlier = kept_reply()
+local earlier = saved_reply()
 if earlier then return earlier end
 
 -- A write that can add data comes first, so that a full Redis refuses the script whole.
@@ -17,19 +18,19 @@ local function replace(at)
   local live = old and not is_receipt(old)
   if not live and ARGV[2] == '0' then return REFUSED end
   if live then
-    if not unlink(ref, old) then overtake(member_of(ref, old)) end
+    if not dequeue(ref, old) then supersede(member_of(ref, old)) end
     drop_extras({ ref })
   elseif old then
     unindex_ref(ref, old)
   end
   ARGV[at], applied = ref, true
-  schedule({ at }, 1)
+  enqueue({ at }, 1)
   return live and REPLACED or DONE
 end
 
 for at = 3, #ARGV, 5 do answer(replace(at)) end
 if applied then
   reindex()
-  keep_reply()
+  save_reply()
 end
 return reply

@@ -1,9 +1,9 @@
 -- Gives waiting messages and dead letters a new due time.
--- item:   ref, the record as read, and then an item for schedule
--- answer: DONE | CHANGED | CLAIMED
--- uses:   index, change, enqueue, replay
+-- item:     ref, the record as read, and then the five arguments of enqueue
+-- answer:   DONE | CHANGED (the record is not as read) | CLAIMED (it is being sent, and stays)
+-- uses:     topic_index, change, enqueue, replay
 
-local earlier = kept_reply()
+local earlier = saved_reply()
 if earlier then return earlier end
 
 local items = {}
@@ -11,7 +11,7 @@ for at = 2, #ARGV, 7 do
   local ref, old = ARGV[at], ARGV[at + 1]
   if not unchanged(ref, old) then
     answer(CHANGED)
-  elseif unlink(ref, old) then
+  elseif dequeue(ref, old) then
     items[#items + 1] = at + 2
     answer(DONE)
   else
@@ -19,8 +19,8 @@ for at = 2, #ARGV, 7 do
   end
 end
 if #items > 0 then
-  schedule(items, #items)
+  enqueue(items, #items)
   reindex()
-  keep_reply()
+  save_reply()
 end
 return reply

@@ -1,15 +1,14 @@
--- Accepts each message whose id is free on its topic.
--- It takes sections.
--- settings: how long receipts last, in ms; whether there is room for new messages (1 or 0)
--- item:     as schedule takes it, and what it may pass: '' for nothing, or else whether it may pass a
---           remembered cancel (1 or 0) and then the nonce of the receipt whose place it may take
--- answer:   DONE | CHANGED (an earlier item has the id: ask again) | CANCELLED_AHEAD | REFUSED (no room)
---           | {EXISTS or CLAIMED, the stored record}
+-- Stores each message whose id and order key are free on its topic. It takes sections.
 -- A replay finds its own records, which the caller knows by their nonce.
+-- settings: how long receipts last, in ms; whether the topic's quota allows new messages (1 or 0)
+-- item:     the five arguments of enqueue, and its overrides: '' for none, or else whether it may pass a
+--           remembered cancel (1 or 0) and then the nonce of a receipt whose place it may take
+-- answer:   DONE | CHANGED (an earlier item has the id: ask again) | CANCELLED_AHEAD (a cancel is remembered)
+--           | REFUSED (past the quota) | {EXISTS or CLAIMED, the stored record}
 -- uses:     record, ids, remembered, enqueue
 
 local ITEM = 6
-local receipts_since, has_room = now - tonumber(ARGV[2]), ARGV[3] == '1'
+local receipts_since, has_quota = now - tonumber(ARGV[2]), ARGV[3] == '1'
 
 -- any_exists looks at one key of every section, with one call. Mostly it spares each item a lookup.
 local function any_exists(place)
@@ -17,21 +16,22 @@ local function any_exists(place)
   for at = 1 + place, #KEYS, tonumber(ARGV[1]) do keys[#keys + 1] = KEYS[at] end
   return call('EXISTS', unpack(keys)) > 0
 end
-local any_indexed, remembers = any_exists(8), any_exists(10)
+local any_indexed, remembers = any_exists(8), any_exists(10) -- IDS and REMEMBERED
 
-local function gives_way(record, passes)
-  return readable(record) and is_receipt(record) and (moved_at(record) <= receipts_since or sub(record, 29, 38) == sub(passes, 2))
+-- gives_way reports whether a stored record is a receipt that is past its time, or that the item may replace.
+local function gives_way(record, overrides)
+  return readable(record) and is_receipt(record) and (moved_at(record) <= receipts_since or sub(record, 29, 38) == sub(overrides, 2))
 end
 
 -- judge returns the answer to the item at a place in ARGV, given what its topic has under its id.
 local function judge(at, ref, stored)
-  local passes = ARGV[at + 5]
-  local record = stored and not gives_way(stored, passes) and stored
+  local overrides = ARGV[at + 5]
+  local record = stored and not gives_way(stored, overrides) and stored
   if seen[ref] then return CHANGED end
   local is_open = not record or readable(record) and state_of(record) == STATE_CANCELLED
-  if remembers and is_open and sub(passes, 1, 1) ~= '1' and cancelled_ahead(id_of(ref)) then return CANCELLED_AHEAD end
+  if remembers and is_open and sub(overrides, 1, 1) ~= '1' and cancelled_ahead(id_of(ref)) then return CANCELLED_AHEAD end
   if record then return { is_claimed(ref, record) and CLAIMED or EXISTS, record } end
-  return has_room and DONE or REFUSED
+  return has_quota and DONE or REFUSED
 end
 
 local refs, items, overwritten = {}, {}, {}
@@ -58,6 +58,6 @@ for first, last in sections(4) do
     for at = 1, #overwritten, 2 do unindex_ref(overwritten[at], overwritten[at + 1]) end
     overwritten = {}
   end
-  schedule(items, accepted)
+  enqueue(items, accepted)
 end
 return reply

@@ -1,7 +1,7 @@
 -- Deletes some of the receipts and remembered cancels that have had their time.
 -- settings: how long receipts last, in ms
--- answer:   DONE | EXISTS (there may be more)
 -- keys:     the shard's own remembered cancels
+-- answer:   DONE | EXISTS (there may be more)
 -- uses:     record, ids
 
 local receipts_since = now - tonumber(ARGV[2])

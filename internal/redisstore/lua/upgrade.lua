@@ -1,9 +1,9 @@
 -- Moves some entries of format 1's two indexes into the index by id. Each leaves the old one
 -- as it enters the new, so any node can go on from anywhere, and Redis needs no room for a copy.
--- keys:   the live refs with an order key, and each id's newest receipt with one
--- item:   where to go on in each of the two
--- answer: {DONE or EXISTS (there is more), where to go on in each}
--- uses:   ids
+-- keys:     KEYED, the live refs with an order key; NEWEST, each id's newest receipt with one
+-- item:     where to go on in each of the two
+-- answer:   {DONE or EXISTS (there is more), where to go on in each}
+-- uses:     ids
 
 local KEYED, NEWEST = item_keys(1, 2)
 

@@ -80,7 +80,7 @@ func compressedThroughChanges(f *fixture) {
 		f.NoError(err)
 		f.Equal(m.Body, page.Messages[0].Body)
 
-		f.moveTo(redisstore.Options{Shards: 1}, f.export())
+		f.moveTo(redisstore.Options{Shards: 1}, f.exportAll())
 		revived, err := f.Reschedule(f.ctx, m.Ref(), past(1))
 		f.NoError(err)
 		f.Equal(m.Body, revived.Body)

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/message"
 )
 
@@ -33,8 +34,8 @@ func exportChecks() []check {
 	}
 }
 
-func (f *fixture) export() (entries []redisstore.Entry) {
-	f.NoError(f.Export(f.ctx, func(entry redisstore.Entry) error {
+func (f *fixture) exportAll() (entries []export.Entry) {
+	f.NoError(f.Export(f.ctx, func(entry export.Entry) error {
 		entries = append(entries, entry)
 		return nil
 	}))
@@ -42,10 +43,10 @@ func (f *fixture) export() (entries []redisstore.Entry) {
 }
 
 // restore imports entries from the start of an export, and counts the outcomes.
-func (f *fixture) restore(exportID string, entries []redisstore.Entry) map[redisstore.ImportOutcome]int {
+func (f *fixture) restore(exportID string, entries []export.Entry) map[export.Outcome]int {
 	outcomes, err := f.Importer(exportID).Import(f.ctx, entries...)
 	f.NoError(err)
-	counts := map[redisstore.ImportOutcome]int{}
+	counts := map[export.Outcome]int{}
 	for _, outcome := range outcomes {
 		counts[outcome]++
 	}
@@ -53,9 +54,9 @@ func (f *fixture) restore(exportID string, entries []redisstore.Entry) map[redis
 }
 
 // moveTo goes on in a new namespace that has imported all the entries.
-func (f *fixture) moveTo(options redisstore.Options, entries []redisstore.Entry) {
+func (f *fixture) moveTo(options redisstore.Options, entries []export.Entry) {
 	f.open(options)
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: len(entries)}, f.restore("move", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: len(entries)}, f.restore("move", entries))
 }
 
 // leases returns one for each shard, once it has taken back an earlier owner's claims.
@@ -105,7 +106,7 @@ func orderSurvivesImport(f *fixture) {
 		want[key] = slices.Concat([]string{earlier.ID}, idsIn(messages), []string{"after the import"})
 	}
 	for _, shards := range []int{2, 5, 1} {
-		f.moveTo(redisstore.Options{Shards: shards}, f.export())
+		f.moveTo(redisstore.Options{Shards: shards}, f.exportAll())
 	}
 	for key := range want {
 		f.add(keyed(due("after the import"), key))
@@ -125,7 +126,7 @@ func importedRetries(f *fixture) {
 			ready = append(ready, idsOf(batch)...)
 		}
 	}
-	f.moveTo(redisstore.Options{Shards: 1}, f.export())
+	f.moveTo(redisstore.Options{Shards: 1}, f.exportAll())
 	f.ElementsMatch(ready, f.drain(f.ackAll))
 	f.Equal(40-len(ready), f.counts().Scheduled)
 }
@@ -133,15 +134,15 @@ func importedRetries(f *fixture) {
 // importedRetryKeepsItsPlace has what an export sees if it reads one message before their batch fails, and one after.
 func importedRetryKeepsItsPlace(f *fixture) {
 	f.add(keyed(due("first"), "k"), keyed(due("second"), "k"))
-	before := f.export()
+	before := f.exportAll()
 	f.settle(f.claim("first", "second"), retry(0))
-	f.moveTo(redisstore.Options{Shards: 1}, []redisstore.Entry{before[0], f.export()[1]})
+	f.moveTo(redisstore.Options{Shards: 1}, []export.Entry{before[0], f.exportAll()[1]})
 	f.Equal([]string{"first", "second"}, f.drain(f.ackAll))
 }
 
 func importBehindAClaim(f *fixture) {
 	f.add(keyed(due("first"), "k"), keyed(due("second"), "k"))
-	entries := f.export()
+	entries := f.exportAll()
 	f.moveTo(redisstore.Options{Shards: 1}, entries[:1])
 	first := f.claim("first")
 	f.restore("move", entries)
@@ -152,8 +153,8 @@ func importBehindAClaim(f *fixture) {
 
 func importedRetryIsNeverEarly(f *fixture) {
 	f.add(keyed(due("first"), "k"), keyed(waiting("later"), "k"))
-	entries := f.export()
-	later, _ := entries[1].(*redisstore.SavedMessage)
+	entries := f.exportAll()
+	later, _ := entries[1].(*export.Message)
 	later.NextAttemptAt = later.DueAt
 	f.moveTo(redisstore.Options{Shards: 1}, entries)
 	f.Equal([]string{"first"}, f.drain(f.ackAll))
@@ -168,7 +169,7 @@ func importTwice(f *fixture) {
 		messages[i].Topic = topics[i%len(topics)]
 	}
 	f.add(messages...)
-	entries := f.export()
+	entries := f.exportAll()
 
 	f.moveTo(redisstore.Options{Shards: 2, Receipts: time.Second}, entries[:part])
 	leases := f.leases()
@@ -181,21 +182,21 @@ func importTwice(f *fixture) {
 		for shard := range f.Shards() {
 			f.NoError(f.Tidy(f.ctx, shard))
 		}
-		f.Empty(f.export())
+		f.Empty(f.exportAll())
 	}
 	deliverAndForget()
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: part, redisstore.Imported: count - part}, f.restore("move", entries))
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: part, export.Imported: count - part}, f.restore("move", entries))
 	deliverAndForget()
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: count}, f.restore("move", entries))
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: count}, f.restore("move", entries))
 	f.Zero(f.counts())
 	f.ElementsMatch(idsIn(messages), idsByKey(sent)[""])
 
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: count}, f.restore("another", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: count}, f.restore("another", entries))
 }
 
 func importLosesWrites(f *fixture) {
 	f.add(due("lost"), due("next"))
-	entries := f.export()
+	entries := f.exportAll()
 	f.open(redisstore.Options{Shards: 1})
 	importer := f.Importer("one")
 	_, err := importer.Import(f.ctx, entries[0])
@@ -204,18 +205,18 @@ func importLosesWrites(f *fixture) {
 
 	_, err = importer.Import(f.ctx, entries[1])
 	f.ErrorIs(err, redisstore.ErrUnavailable)
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: 2}, f.restore("one", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: 2}, f.restore("one", entries))
 }
 
 func importIntoUsedIDs(f *fixture) {
 	f.add(due("receipt"), due("newer"))
 	f.ackAll(f.claim("receipt", "newer"))
-	older := f.export()
+	older := f.exportAll()
 	f.wait(2 * time.Millisecond)
 	newer, _, err := f.Replace(f.ctx, waiting("newer"))
 	f.NoError(err)
 	f.add(waiting("live"), waiting("ended"), waiting("cancelled ahead"), waiting("free"))
-	entries := f.export()
+	entries := f.exportAll()
 
 	f.moveTo(redisstore.Options{Shards: 1}, older[1:])
 	f.wait(2 * time.Millisecond)
@@ -227,8 +228,8 @@ func importIntoUsedIDs(f *fixture) {
 		kept[id] = f.get(id)
 	}
 
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: 2, redisstore.LeftOut: 4}, f.restore("one", entries))
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: 2, redisstore.LeftOut: 4}, f.restore("two", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: 2, export.LeftOut: 4}, f.restore("one", entries))
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: 2, export.LeftOut: 4}, f.restore("two", entries))
 	for id, status := range kept {
 		f.Equal(status, f.get(id))
 	}
@@ -243,7 +244,7 @@ func importedReceipts(f *fixture) {
 		_, err := f.Cancel(f.ctx, message.Ref{ID: "x", OrderKey: key}, message.CancelOptions{})
 		f.NoError(err)
 	}
-	entries := f.export()
+	entries := f.exportAll()
 	f.moveTo(redisstore.Options{Shards: 1}, entries)
 	f.Equal("ends last", f.get("x").OrderKey)
 
@@ -259,13 +260,13 @@ func importedControls(f *fixture) {
 	f.controlled(f.Limit(f.ctx, "both", 1))
 	f.NoError(f.SaveLayout(f.ctx, "main/orders", []byte("exported")))
 	f.add(due("x"))
-	entries := f.export()
-	f.IsType(&redisstore.SavedMessage{}, entries[len(entries)-1], "a pause must be in force before its messages come")
+	entries := f.exportAll()
+	f.IsType(&export.Message{}, entries[len(entries)-1], "a pause must be in force before its messages come")
 
 	f.open(redisstore.Options{Shards: 2})
 	f.controlled(f.Limit(f.ctx, "both", 9))
 	f.NoError(f.SaveLayout(f.ctx, "main/orders", []byte("in use")))
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: 3, redisstore.LeftOut: 2}, f.restore("one", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: 3, export.LeftOut: 2}, f.restore("one", entries))
 	f.Equal(map[string]message.Control{"paused": {Paused: true}, "limited": {PerSecond: 2.5}, "both": {PerSecond: 9}}, f.controls())
 	layout, err := f.LoadLayout(f.ctx, "main/orders")
 	f.NoError(err)
@@ -273,7 +274,7 @@ func importedControls(f *fixture) {
 
 	f.controlled(f.Resume(f.ctx, "paused"))
 	f.controlled(f.Limit(f.ctx, "limited", 0))
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: len(entries)}, f.restore("one", entries))
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: len(entries)}, f.restore("one", entries))
 	f.Equal(map[string]message.Control{"both": {PerSecond: 9}}, f.controls())
 }
 
@@ -291,11 +292,11 @@ func exportDamage(f *fixture) {
 	f.alter("junk", junk)
 	f.alter("altered", func(stored string) string { return strings.Replace(stored, "body of", "BODY OF", 1) })
 	f.NoError(f.client.HDel(f.ctx, f.key("bodies"), "no body").Err())
-	buried, sound, entries := f.get("buried"), f.get("sound"), f.export()
+	buried, sound, entries := f.get("buried"), f.get("sound"), f.exportAll()
 
 	var damaged []string
 	for _, entry := range entries {
-		if d, ok := entry.(*redisstore.Damaged); ok {
+		if d, ok := entry.(*export.Corrupt); ok {
 			damaged = append(damaged, d.ID)
 			f.Equal(f.client.HGet(f.ctx, f.key("records"), d.ID).Val(), string(d.Record))
 		}
@@ -303,10 +304,10 @@ func exportDamage(f *fixture) {
 	f.ElementsMatch([]string{"junk", "altered", "no body"}, damaged)
 
 	f.alter("sound", func(stored string) string { return stored[:1] + "\x03" + stored[2:] })
-	f.ErrorIs(f.Export(f.ctx, func(redisstore.Entry) error { return nil }), redisstore.ErrNewerFormat)
+	f.ErrorIs(f.Export(f.ctx, func(export.Entry) error { return nil }), redisstore.ErrNewerFormat)
 
 	f.open(redisstore.Options{Shards: 1})
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: 2, redisstore.LeftOut: 3}, f.restore("one", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: 2, export.LeftOut: 3}, f.restore("one", entries))
 	f.Equal([]message.Status{buried, sound}, []message.Status{f.get("buried"), f.get("sound")})
 }
 
@@ -314,7 +315,7 @@ func exportReplacedBody(f *fixture) {
 	f.add(withLargeBody("x", 'a'))
 	var replaced message.Status
 	addHook(f.client, &beforeBodies{act: func() { replaced, _, _ = f.Replace(f.ctx, withLargeBody("x", 'b')) }})
-	f.moveTo(redisstore.Options{Shards: 1}, f.export())
+	f.moveTo(redisstore.Options{Shards: 1}, f.exportAll())
 	f.Equal(byte('b'), replaced.Body[0])
 	f.Equal(replaced, f.get("x"))
 }
@@ -343,13 +344,13 @@ func exportWithoutNamespace(f *fixture) {
 		f.ErrorIs(err, redisstore.ErrNoNamespace)
 	}
 	f.add(due("x"))
-	err := f.Export(f.ctx, func(redisstore.Entry) error { return f.client.Del(f.ctx, f.namespace+":format").Err() })
+	err := f.Export(f.ctx, func(export.Entry) error { return f.client.Del(f.ctx, f.namespace+":format").Err() })
 	f.ErrorIs(err, redisstore.ErrNoNamespace)
 
 	// A running node makes the namespace again.
 	f.open(redisstore.Options{Shards: 1})
 	f.add(due("x"))
-	err = f.Export(f.ctx, func(redisstore.Entry) error {
+	err = f.Export(f.ctx, func(export.Entry) error {
 		f.NoError(f.client.Del(f.ctx, f.keys("meta")...).Err())
 		f.acquire(0, time.Hour)
 		return nil

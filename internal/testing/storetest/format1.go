@@ -14,6 +14,7 @@ import (
 
 	"github.com/delayd/delayd/internal/cli/backup"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
@@ -39,18 +40,18 @@ func format1Checks() []check {
 		{"format 1: a stored namespace is read, changed and delivered", func(f *fixture) {
 			f.loadSample(format1Redis)
 			f.Equal(message.Delivering, f.get("in a claim").State)
-			first := []redisstore.Entry{&redisstore.SavedLayout{Name: "any"}}
-			f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: 1}, f.restore("earlier", first), "the ledger has passed it")
+			first := []export.Entry{&export.Layout{Name: "any"}}
+			f.Equal(map[export.Outcome]int{export.AlreadyThere: 1}, f.restore("earlier", first), "the ledger has passed it")
 			f.useFormat1()
 		}},
 		{"format 1: an export is imported, read, changed and delivered", func(f *fixture) {
 			f.moveTo(redisstore.Options{Shards: 3, Receipts: message.MaxDelay}, f.readSampleExport(format1Export))
-			f.ElementsMatch(f.readSampleExport(format1Export), f.export())
+			f.ElementsMatch(f.readSampleExport(format1Export), f.exportAll())
 			f.useFormat1()
 		}},
 		{"format 1: the stored namespace gives that export", func(f *fixture) {
 			f.loadSample(format1Redis)
-			f.Equal(f.readSampleExport(format1Export), f.export())
+			f.Equal(f.readSampleExport(format1Export), f.exportAll())
 		}},
 	}
 }
@@ -82,9 +83,9 @@ func (f *fixture) loadSample(commands string) {
 	f.lease = f.acquire(0, time.Hour)
 }
 
-func (f *fixture) readSampleExport(export string) (entries []redisstore.Entry) {
+func (f *fixture) readSampleExport(exportFile string) (entries []export.Entry) {
 	f.waitForSample()
-	lines := bufio.NewScanner(strings.NewReader(export))
+	lines := bufio.NewScanner(strings.NewReader(exportFile))
 	reader, err := backup.NewReader(func() (int, []byte, error) {
 		if !lines.Scan() {
 			return 0, nil, io.EOF
@@ -92,7 +93,7 @@ func (f *fixture) readSampleExport(export string) (entries []redisstore.Entry) {
 		return len(entries) + 2, lines.Bytes(), nil
 	})
 	f.NoError(err)
-	f.NoError(reader.Check(f.ctx, func(entry redisstore.Entry) { entries = append(entries, entry) }))
+	f.NoError(reader.Check(f.ctx, func(entry export.Entry) { entries = append(entries, entry) }))
 	return entries
 }
 
@@ -200,8 +201,8 @@ func (f *fixture) deliverSample(leases []*redisstore.Lease) {
 	f.Len(slices.Concat(f.deliverAll(leases, "paused"), f.deliverAll(leases, "limited")), 2)
 	f.Equal(message.Counts{Scheduled: 2, Due: 1, Dead: 1}, f.counts())
 
-	f.True(slices.ContainsFunc(f.export(), func(entry redisstore.Entry) bool {
-		m, ok := entry.(*redisstore.SavedMessage)
+	f.True(slices.ContainsFunc(f.exportAll(), func(entry export.Entry) bool {
+		m, ok := entry.(*export.Message)
 		return ok && m.ID == "later fields" && m.State == message.Delivered && strings.HasSuffix(string(m.Unknown), "later")
 	}), "a later release's field must outlive each change")
 }
@@ -215,8 +216,8 @@ func (f *fixture) sweepSample() {
 		f.NoError(brief.Tidy(f.ctx, shard))
 	}
 	var left []string
-	for _, entry := range f.export() {
-		if m, ok := entry.(*redisstore.SavedMessage); ok {
+	for _, entry := range f.exportAll() {
+		if m, ok := entry.(*export.Message); ok {
 			left = append(left, m.ID)
 		}
 	}

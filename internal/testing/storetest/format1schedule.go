@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/message"
 )
 
@@ -28,7 +29,7 @@ func format1ScheduleChecks() []check {
 		}},
 		{"format 1: stored schedules give their export, and go on", func(f *fixture) {
 			f.loadSample(format1SchedulesRedis)
-			f.Equal(f.readSampleExport(format1SchedulesExport), f.export())
+			f.Equal(f.readSampleExport(format1SchedulesExport), f.exportAll())
 			f.useSampleSchedules()
 		}},
 		{"format 1: exported schedules are imported, and go on", func(f *fixture) {
@@ -62,7 +63,7 @@ func (f *fixture) useSampleSchedules() {
 	taken := f.takeSchedules()
 	f.Len(taken, 1)
 	f.True(taken[0].Behind)
-	f.NoError(f.Tick(f.ctx, []redisstore.Step{{Schedule: taken[0], Tick: taken[0].Next}}))
+	f.NoError(f.Tick(f.ctx, []schedules.Step{{Schedule: taken[0], Tick: taken[0].Next}}))
 	f.Equal(2, f.getSchedule("held up").Runs)
 	f.Empty(f.keys("retake"), "the move whose editor died is over")
 	f.Equal(in2090(), f.getSchedule("moving").Next[0])

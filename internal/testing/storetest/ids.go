@@ -79,7 +79,7 @@ func idOnTwoTopics(f *fixture) {
 		f.NoError(err)
 		f.False(created)
 
-		f.moveTo(redisstore.Options{Shards: 2}, f.export())
+		f.moveTo(redisstore.Options{Shards: 2}, f.exportAll())
 		leases := f.leases()
 		f.Equal(remind, f.deliverAll(leases, "remind")[0].Message)
 		f.ElementsMatch([]string{"4711", "next"}, idsByKey(f.deliverAll(leases, topic))[key])
@@ -247,7 +247,7 @@ func rememberedOnTopics(f *fixture) {
 	_, err = f.Cancel(f.ctx, message.ByID("named"), message.CancelOptions{})
 	f.ErrorIs(err, message.ErrNotFound, "it is not cancelled on every topic")
 
-	entries := f.export()
+	entries := f.exportAll()
 	for range 2 {
 		stopped := map[string][]string{}
 		for _, id := range []string{"named", "matched"} {

@@ -19,8 +19,8 @@ func nodeChecks() []check {
 	}
 }
 
-func (f *fixture) census(node *redisstore.Node, aliveFor time.Duration) redisstore.Census {
-	census, err := node.Census(f.ctx, aliveFor)
+func (f *fixture) census(node *redisstore.Node, aliveFor time.Duration) redisstore.Membership {
+	census, err := node.Heartbeat(f.ctx, aliveFor)
 	f.NoError(err)
 	return census
 }
@@ -42,7 +42,7 @@ func censusOfNodes(f *fixture) {
 	f.Equal([]string{stays.ID()}, slices.Collect(maps.Keys(census.Nodes)))
 	f.Equal(stays.ID(), census.Shards[1].Node)
 	f.WithinDuration(f.Now().Add(time.Hour), census.Shards[1].Until, time.Minute)
-	f.Equal(redisstore.Tenure{Known: true}, census.Shards[2])
+	f.Equal(redisstore.ShardOwner{Known: true}, census.Shards[2])
 	f.Empty(census.Emptied)
 }
 
@@ -58,7 +58,7 @@ func censusAfterLoss(f *fixture) {
 
 	for mark, want := range map[string]error{"2 16": redisstore.ErrShardCount, "3 1": redisstore.ErrNewerFormat} {
 		f.NoError(f.client.Set(f.ctx, format, mark, 0).Err())
-		_, err := node.Census(f.ctx, time.Hour)
+		_, err := node.Heartbeat(f.ctx, time.Hour)
 		f.ErrorIs(err, want)
 	}
 }

@@ -109,7 +109,7 @@ func retryAfterReschedule(f *fixture) {
 			f.NoError(err)
 			f.ErrorIs(f.Submit(f.ctx, withDue(m, moved))[0].Err, message.ErrConflict)
 		}
-		f.moveTo(redisstore.Options{Shards: 1}, f.export())
+		f.moveTo(redisstore.Options{Shards: 1}, f.exportAll())
 		f.True(f.Submit(f.ctx, m)[0].Duplicate)
 		f.ackAll(f.claim("x"))
 		f.True(f.Submit(f.ctx, m)[0].Duplicate)

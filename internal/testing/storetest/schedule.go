@@ -14,6 +14,9 @@ import (
 
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
@@ -54,8 +57,8 @@ func (f *fixture) getSchedule(name string) message.ScheduleStatus {
 }
 
 // takeSchedule makes a schedule due, and takes it.
-func (f *fixture) takeSchedule(name string) *redisstore.Schedule {
-	_, err := f.EditSchedule(f.ctx, name, func(old *redisstore.Schedule, now time.Time) (*redisstore.Schedule, error) {
+func (f *fixture) takeSchedule(name string) *record.Schedule {
+	_, err := f.EditSchedule(f.ctx, name, func(old *record.Schedule, now time.Time) (*record.Schedule, error) {
 		sc := *old
 		sc.Next = now.Truncate(time.Millisecond)
 		return &sc, nil
@@ -66,7 +69,7 @@ func (f *fixture) takeSchedule(name string) *redisstore.Schedule {
 	return taken[0]
 }
 
-func (f *fixture) takeSchedules() (taken []*redisstore.Schedule) {
+func (f *fixture) takeSchedules() (taken []*record.Schedule) {
 	for shard := range f.Shards() {
 		due, err := f.TakeSchedules(f.ctx, shard, time.Second)
 		f.NoError(err)
@@ -76,8 +79,8 @@ func (f *fixture) takeSchedules() (taken []*redisstore.Schedule) {
 }
 
 // tickAt makes a tick, whatever its time, and leaves the schedule due again.
-func (f *fixture) tickAt(sc *redisstore.Schedule, at time.Time) {
-	f.NoError(f.Tick(f.ctx, []redisstore.Step{{Schedule: sc, Tick: at, Next: sc.Next}}))
+func (f *fixture) tickAt(sc *record.Schedule, at time.Time) {
+	f.NoError(f.Tick(f.ctx, []schedules.Step{{Schedule: sc, Tick: at, Next: sc.Next}}))
 }
 
 func tickOnce(f *fixture) {
@@ -188,7 +191,7 @@ func moveSchedule(f *fixture) {
 		f.Equal(i+1, f.put(hourly("s", key)).Version)
 		shards[f.key("schedules")] = true
 		taken := f.takeSchedule("s")
-		f.NoError(f.Tick(f.ctx, []redisstore.Step{{Schedule: taken, Tick: taken.Next}}))
+		f.NoError(f.Tick(f.ctx, []schedules.Step{{Schedule: taken, Tick: taken.Next}}))
 		_, err := f.Get(f.ctx, message.Ref{ID: f.getSchedule("s").LastRunID, OrderKey: key})
 		f.NoError(err, "a tick is in the shard of its key")
 	}
@@ -321,7 +324,7 @@ func damagedSchedule(f *fixture) {
 	f.ErrorContains(err, `schedule "junk": its record in redis is damaged`)
 	f.Len(due.Schedules, 1)
 	f.Contains(f.getSchedule("junk").LastError, "damaged")
-	f.Contains(f.export(), redisstore.Entry(&redisstore.Damaged{Schedule: "junk"}))
+	f.Contains(f.exportAll(), export.Entry(&export.Corrupt{Schedule: "junk"}))
 	f.Len(f.put(hourly("replaced", "")).Next, 5)
 	for _, name := range []string{"junk", "replaced", "sound"} {
 		_, err = f.table().Delete(f.ctx, name)
@@ -339,11 +342,11 @@ func importSchedules(f *fixture) {
 	_, err := f.table().Pause(f.ctx, "paused")
 	f.NoError(err)
 	next := f.getSchedule("ticked").Next
-	f.NoError(f.Tick(f.ctx, []redisstore.Step{{Schedule: f.takeSchedule("ticked"), Tick: next[0], Next: next[1]}}))
+	f.NoError(f.Tick(f.ctx, []schedules.Step{{Schedule: f.takeSchedule("ticked"), Tick: next[0], Next: next[1]}}))
 	before, err := f.table().List(f.ctx, 0, "")
 	f.NoError(err)
 
-	entries := f.export()
+	entries := f.exportAll()
 	f.moveTo(redisstore.Options{Shards: 7}, entries)
 	after, err := f.table().List(f.ctx, 0, "")
 	f.NoError(err)
@@ -354,7 +357,7 @@ func importSchedules(f *fixture) {
 	f.Zero(f.counts(), "its tick has moved with it, and is withdrawn")
 
 	f.put(hourly("edited", "another key"))
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: 5}, f.restore("move", entries))
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: 5}, f.restore("move", entries))
 	f.Equal(2, f.getSchedule("edited").Version)
 	left, _ := f.scheduleNames(f.ctx, 0)
 	f.Equal(names[:3], left)
@@ -362,6 +365,6 @@ func importSchedules(f *fixture) {
 	f.open(redisstore.Options{Shards: 3})
 	f.wait(2 * time.Millisecond)
 	f.put(hourly("keyed", ""))
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.Imported: 4, redisstore.LeftOut: 1}, f.restore("move", entries))
+	f.Equal(map[export.Outcome]int{export.Imported: 4, export.LeftOut: 1}, f.restore("move", entries))
 	f.Empty(f.getSchedule("keyed").Message.OrderKey)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 )
@@ -41,7 +42,7 @@ func upgradeChecks() []check {
 		}},
 		{"format 2: a stored namespace gives its export, and goes on", func(f *fixture) {
 			f.loadSample(format2Redis)
-			f.Equal(f.readSampleExport(format2Export), f.export())
+			f.Equal(f.readSampleExport(format2Export), f.exportAll())
 			f.useFormat2()
 		}},
 		{"format 2: an export is imported, and goes on", func(f *fixture) {
@@ -169,13 +170,13 @@ func upgradeWaits(f *fixture) {
 	looking, err := redisstore.OpenExisting(f.ctx, f.client, options)
 	f.NoError(err)
 	f.View = looking.Within(topicset.All())
-	entries := f.export()
+	entries := f.exportAll()
 	f.Len(entries, 1)
 	f.Equal("1 1", f.format())
 
 	leavesAt := f.redisTime().Add(300 * time.Millisecond).Truncate(time.Millisecond)
 	f.NoError(f.client.ZAdd(f.ctx, f.namespace+":nodes", redis.Z{Score: float64(leavesAt.UnixMilli()), Member: "old"}).Err())
-	f.Equal(map[redisstore.ImportOutcome]int{redisstore.AlreadyThere: 1}, f.restore("one", entries), "an import upgrades")
+	f.Equal(map[export.Outcome]int{export.AlreadyThere: 1}, f.restore("one", entries), "an import upgrades")
 	f.False(f.redisTime().Before(leavesAt))
 	f.Equal("2 1", f.format())
 	f.Equal("k", f.get("x").OrderKey)

@@ -146,7 +146,7 @@ func hints(f *fixture) {
 	f.Equal(redisstore.Hint{Topic: topic, At: first.DueAt}, <-received)
 	f.Equal(redisstore.Hint{Topic: topic, At: earlier.DueAt}, <-received)
 
-	_, err := f.NewNode().Census(f.ctx, time.Minute)
+	_, err := f.NewNode().Heartbeat(f.ctx, time.Minute)
 	f.NoError(err)
 	f.Equal(redisstore.Hint{Nodes: true}, <-received, "a node has come")
 	f.NoError(f.lease.HandOver(f.ctx))

@@ -13,5 +13,8 @@ import (
 // Open is [redisstore.Open], with the scope of every topic.
 func Open(ctx context.Context, client redis.UniversalClient, options redisstore.Options) (redisstore.View, error) {
 	store, err := redisstore.Open(ctx, client, options)
-	return store.Within(topicset.All()), err
+	if err != nil {
+		return redisstore.View{}, err
+	}
+	return store.Within(topicset.All()), nil
 }

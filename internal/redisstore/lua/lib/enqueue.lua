@@ -1,16 +1,16 @@
--- How a message starts to wait.
--- uses: due, ids
+-- Stores messages as waiting for their due time.
+-- uses:     due, ids
 
--- schedule stamps records with a sequence number and a due time, and queues them.
--- Each item is the place in ARGV of:
+-- enqueue gives records a sequence number and a due time, stores them, and adds them to DUE.
+-- Each of items is the index in ARGV of five arguments:
 --   ref   as locate gives it
 --   head  the record's first 4 bytes, and then its time of creation unless it is new
---   rest  the record from byte 23, apart because Lua hashes all of each string that it cuts
+--   rest  the record from byte 23. It comes apart, since Lua would hash all of it to cut it out
 --   when  a time or +delay, and then a space and the ttl if there is one
 --   body  empty unless it is stored apart
--- Its tables and what it has worked out are kept from call to call, since most sections have few items.
+-- Its tables and the last head and when, parsed, are kept between calls, since most have few items.
 local new_records, new_members, last_head, start, class, created, last_when, due, due_bytes, due_text, deadline = {}, {}
-local function schedule(items, count)
+local function enqueue(items, count)
   if count == 0 then return end
   local seq, earliest = call('HINCRBY', META, 'seq', int(count)) - count, NEVER
   local deadlines, bodies
@@ -32,8 +32,8 @@ local function schedule(items, count)
     if body ~= '' then bodies = push(bodies or {}, ref, body) end
   end
   if not any_due_by(earliest == due and due_text or int(earliest)) then
-    local lane = first_score(LANES)
-    call('ZADD', TOPICS, int(math.min(earliest, lane < 0 and lane + NEVER or lane)), topic)
+    local queue = first_score(QUEUES)
+    call('ZADD', TOPICS, int(math.min(earliest, queue < 0 and queue + NEVER or queue)), topic)
     wake(earliest)
   end
   call('HSET', RECORDS, unpack(new_records, 1, 2 * count))

@@ -1,13 +1,13 @@
--- A query's filter, so that the records of other messages never leave Redis. It may pass
--- a message too many, since filter.go has the last word, but never one too few.
--- settings: the last ten, as read_filter has them. Text is empty where any will do.
--- uses: record
+-- Applies a query's filter, so that the records of other messages never leave Redis. It may pass
+-- a message too many, since search/filter.go has the last word, but never one too few.
+-- settings: ten, as read_filter has them. Text is empty where any will do.
+-- uses:     record
 
 local find = string.find
 
 local id_prefix, order_key, search, key_field, tag_field, reason_field
 local due_from, due_until, created_from, created_until
--- needs_record is set if every message's record has a say, and needs_keys if that of one with keys may have.
+-- needs_record is set if the filter tests what only a record has, and needs_keys if it searches the keys.
 local needs_record, needs_keys
 
 -- read_filter takes the settings from a place in ARGV, and returns the place after them.
@@ -22,17 +22,17 @@ local function read_filter(at)
   return at + 10
 end
 
--- Each key adds 256 bytes to the size that a class stands for.
+-- Each key adds 256 bytes to the size in a member's class byte, so a smaller message has none.
 local function may_have_keys(member) return byte(member, 7) % 128 > 8 end
 
--- The first bytes of the fields that a record starts with. That of a packed body has a second.
-local BODY, PACKED_BODY, TAG, KEY = 10, 130, 18, 26
+-- The Protocol Buffers tags of the fields that come first in a record. A compressed body's has two bytes.
+local BODY, COMPRESSED_BODY, TAG, KEY = 10, 130, 18, 26
 
 local function a_key_has(record, text)
   local at = 40 + byte(record, 39)
   while true do
     local field = byte(record, at)
-    if field == PACKED_BODY then at = at + 1 elseif field ~= BODY and field ~= TAG and field ~= KEY then return false end
+    if field == COMPRESSED_BODY then at = at + 1 elseif field ~= BODY and field ~= TAG and field ~= KEY then return false end
     local length, high = byte(record, at + 1, at + 2)
     if not high then return false end
     at = at + 2
@@ -57,10 +57,10 @@ local function record_passes(record)
     and is_between(due_of(record), due_from, due_until) and is_between(u48_at(record, 17), created_from, created_until)
 end
 
--- sift returns whether each member passes, by its place. It reads a record only if
+-- filter_members returns whether each member passes, by its place. It reads a record only if
 -- the member can't tell, and stops short once those may come to more than max_bytes.
 -- It looks at two at least, since the first may be where the last run ended.
-local function sift(members, max_bytes)
+local function filter_members(members, max_bytes)
   local passes, refs, places, lacks_text = {}, {}, {}, {}
   for i = 1, #members do
     local member = members[i]
@@ -76,7 +76,7 @@ local function sift(members, max_bytes)
     passes[i] = passing
   end
   for n, record in ipairs(call_with('HMGET', RECORDS, refs)) do
-    -- One that can't be read is passed on, to be mended or reported.
+    -- One that can't be read is passed on, to be repaired or reported.
     if readable(record) and (lacks_text[n] and not a_key_has(record, search) or needs_record and not record_passes(record)) then
       passes[places[n]] = false
     end

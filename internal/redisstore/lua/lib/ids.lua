@@ -1,11 +1,12 @@
--- Where a message with an id is stored, and the shard's index by id. docs/storage.md has the design.
+-- Chooses the ref under which a message is stored, and keeps the shard's index by id, with which
+-- a call can find a message without knowing its topic or order key.
 --
 -- IDS maps an id to the suffixes that make its refs, each with a newline, for messages
 -- and receipts alike. A ref that is just the id needs no entry. An id with too many
--- refs has CROWDED instead, and an entry for each in CROWDS.
--- uses: record
+-- refs has OVERFLOWED instead, and an entry for each in the sorted set OVERFLOW.
+-- uses:     record
 
-local CROWDED, MAX_SUFFIXES = '*', 8
+local OVERFLOWED, MAX_SUFFIXES = '*', 8
 
 -- qualified returns the ref that a message takes when another topic has its plain one.
 local function qualified(ref)
@@ -26,19 +27,19 @@ local function locate(ref)
   return choose(ref, records[1], records[2])
 end
 
--- In CROWDS, an id's entries sort by topic. There the live ones come first, by order key, and then the receipts, newest first.
+-- In OVERFLOW, an id's entries sort by topic. There the live ones come first, by order key, and then the receipts, newest first.
 local function live_entry(id, of_topic, ref) return id .. '\0' .. of_topic .. '\0L' .. sub(ref, #id + 1) end
 
-local function crowd_entry(id, ref, record)
+local function overflow_entry(id, ref, record)
   if not is_receipt(record) then return live_entry(id, topic_of(record), ref) end
   return id .. '\0' .. topic_of(record) .. '\0R' .. u48(NEVER - 1 - moved_at(record)) .. sub(ref, #id + 1)
 end
 
-local function join_crowd(id, ref)
+local function add_to_overflow(id, ref)
   local record = call('HGET', RECORDS, ref)
   if not readable(record) then return end
-  call('ZREM', CROWDS, live_entry(id, topic_of(record), ref))
-  call('ZADD', CROWDS, '0', crowd_entry(id, ref, record))
+  call('ZREM', OVERFLOW, live_entry(id, topic_of(record), ref))
+  call('ZADD', OVERFLOW, '0', overflow_entry(id, ref, record))
 end
 
 -- index_ref enters a ref whose record is stored. It may be there already.
@@ -48,12 +49,12 @@ local function index_ref(ref)
   local id, suffix = sub(ref, 1, id_end - 1), sub(ref, id_end) .. '\n'
   if call('HSETNX', IDS, id, suffix) == 1 then return end
   local suffixes = call('HGET', IDS, id)
-  if suffixes == CROWDED then return join_crowd(id, ref) end
+  if suffixes == OVERFLOWED then return add_to_overflow(id, ref) end
   if string.find('\n' .. suffixes, '\n' .. suffix, 1, true) then return end
   local _, count = string.gsub(suffixes, '\n', '\n')
   if count < MAX_SUFFIXES then return call('HSET', IDS, id, suffixes .. suffix) end
-  call('HSET', IDS, id, CROWDED)
-  for each in string.gmatch(suffixes .. suffix, '[^\n]+') do join_crowd(id, id .. each) end
+  call('HSET', IDS, id, OVERFLOWED)
+  for each in string.gmatch(suffixes .. suffix, '[^\n]+') do add_to_overflow(id, id .. each) end
 end
 
 -- unindex_ref takes out a ref whose record is about to be deleted or overwritten.
@@ -62,12 +63,12 @@ local function unindex_ref(ref, record)
   local suffixes = id ~= ref and call('HGET', IDS, id)
   if not suffixes then return end
   local rest = suffixes
-  if suffixes ~= CROWDED then
+  if suffixes ~= OVERFLOWED then
     local from, to = string.find('\n' .. suffixes, '\n' .. sub(ref, #id + 1) .. '\n', 1, true)
     if from then rest = sub(suffixes, 1, from - 1) .. sub(suffixes, to) end
   elseif readable(record) then
-    call('ZREM', CROWDS, crowd_entry(id, ref, record))
-    if not call('ZRANGEBYLEX', CROWDS, '[' .. id .. '\0', '(' .. id .. '\1', 'LIMIT', '0', '1')[1] then rest = '' end
+    call('ZREM', OVERFLOW, overflow_entry(id, ref, record))
+    if not call('ZRANGEBYLEX', OVERFLOW, '[' .. id .. '\0', '(' .. id .. '\1', 'LIMIT', '0', '1')[1] then rest = '' end
   end
   if rest == '' then call('HDEL', IDS, id) elseif rest ~= suffixes then call('HSET', IDS, id, rest) end
 end

@@ -1,4 +1,4 @@
--- Follows due.lua on Kvrocks, and replaces its ways to the front of DUE.
+-- On Kvrocks this follows due.lua, and replaces the functions that read the front of DUE.
 --
 -- There a removed member stays on disk until a compaction, and a range steps
 -- over each one from where it starts. From rank 0, every claim would pass all
@@ -14,7 +14,8 @@ local first_by_rank = first_score
 function first_score(key)
   if key ~= DUE then return first_by_rank(key) end
   local from = earliest_possible()
-  -- No range can start among the members of one score. But any that is left proves the score to be the first.
+  -- No range can start among the members of one score. So drop_due notes a member near the
+  -- front, the witness. While that is left and has this score, the score is the first.
   local witness = call('HGET', META, 'witness')
   if witness and call('ZSCORE', DUE, witness) == from then return to_score(from) end
   local first = call('ZRANGEBYSCORE', DUE, from, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)

@@ -1,4 +1,5 @@
--- Records, and the members that stand for them in sets. The offsets are those of codec.go, counted from 1.
+-- Reads the header of a record, and the parts of a member. The offsets are those of
+-- record/codec.go and record/ref.go, counted from 1.
 
 local function readable(record)
   if not record or #record <= 38 then return false end

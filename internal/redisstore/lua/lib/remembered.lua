@@ -1,14 +1,14 @@
--- Cancels that came before their message.
+-- Remembered cancels, which stop later submits of their id.
 --
--- REMEMBERED has each by when it ends: an id, and then a zero byte and a topic or a pattern
--- unless it holds on every topic. The patterns in use are also there by themselves, after
--- a zero byte and at NEVER plus their end, so that a submit knows which ones to try.
+-- REMEMBERED scores each by when it ends. Its member is the id, and then a zero byte and a topic or
+-- a pattern, unless it holds on every topic. The patterns in use are also members by themselves,
+-- after a zero byte and scored NEVER plus their end, so that a submit knows which ones to try.
 
 local function matches(pattern)
   return string.find(topic, '^' .. string.gsub(string.gsub(pattern, '[^%w*]', '%%%0'), '%*', '.*') .. '$')
 end
 
--- scopes has the endings of the members that hold on the topic scopes_topic.
+-- scopes caches what may follow the id in a member that holds on the topic scopes_topic.
 local scopes, scopes_topic
 
 -- cancelled_ahead reports whether a cancel of the id is remembered for the script's topic, or with none, for every topic.

@@ -1,0 +1,114 @@
+package redisstore
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/delayd/delayd/internal/observe/tracecontext"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/message"
+)
+
+// This file decides whether a submit is a retry of the message that already has its
+// id, topic and order key. docs/concepts/guarantees.md gives the rules, with examples.
+
+// PropertyStoredMs is the property in which a relay says when the broker stored
+// the producer's request, in Unix milliseconds.
+const PropertyStoredMs = "RELAY_STORED_MS"
+
+// retrySlackMs is how far apart two tries may put a time that the caller works out
+// for each. It covers a rounding to seconds, and a try that was slow on its way.
+const retrySlackMs = 2000
+
+type verdict uint8
+
+const (
+	// verdictStored means that the known record is the submit's own: its script has run twice.
+	verdictStored verdict = iota
+	verdictDuplicate
+	// verdictNew means that the known message has ended, and this is another.
+	verdictNew
+	verdictOtherPayload
+	verdictOtherTime
+	// verdictOutdated means that the known message was asked for later than this one, and has ended.
+	verdictOutdated
+)
+
+// compare judges a new record by the known one. If the new one may follow that one,
+// it notes so in the intent, for the next pass.
+func (in *intent) compare(r *record.Record, known *record.Snapshot, now time.Time) verdict {
+	if known.Nonce == r.Nonce && !in.hasSource {
+		return verdictStored
+	}
+	askedMs := cmp.Or(r.CreatedMs, record.CeilUnixMs(now))
+	_, isDelay := in.due.Delay()
+	// A way in adds these properties afresh to each try.
+	samePayload := r.SamePayload(&known.Record, tracecontext.ParentProperty, tracecontext.StateProperty, PropertyStoredMs)
+	isRetry := samePayload && timing{askedMs, record.DueMs(in.due, askedMs)}.couldRepeat(firstTiming(known), isDelay)
+	isKnownOther := in.anew && known.IsReceipt() && !bytes.Equal(known.Nonce.Origin(), r.Nonce.Origin())
+	switch {
+	case isRetry && !isKnownOther:
+		return verdictDuplicate
+	case known.IsReceipt() && r.CreatedMs != 0 && r.CreatedMs < known.CreatedMs:
+		return verdictOutdated
+	}
+	in.succeeds = known.Nonce[:] // Even a live one may have ended by the next pass.
+	switch {
+	case known.IsReceipt():
+		return verdictNew
+	case samePayload:
+		return verdictOtherTime
+	}
+	return verdictOtherPayload
+}
+
+// conflict returns the error for the verdict, or nil if it is no conflict.
+func (v verdict) conflict(id string) error {
+	const inUse = "%w: the id %q is in use on this topic with another %s; use a new id, or replace the message (PUT)"
+	switch v {
+	case verdictOtherPayload:
+		return fmt.Errorf(inUse, message.ErrConflict, id, "payload, tag, keys, properties, flag or ttl")
+	case verdictOtherTime:
+		return fmt.Errorf(inUse, message.ErrConflict, id, "time")
+	case verdictOutdated:
+		return fmt.Errorf("%w: a message that was asked for later has had the id %q on this topic; use a new id", message.ErrConflict, id)
+	default:
+		return nil
+	}
+}
+
+// timing is when a message was asked for, and the due time that was asked for.
+type timing struct{ askedMs, dueMs int64 }
+
+func (t timing) delayMs() int64 { return t.dueMs - t.askedMs }
+
+// firstTiming is that of the submit that made the record, however it was rescheduled since.
+func firstTiming(r *record.Snapshot) timing {
+	if r.Rescheduled {
+		return timing{r.CreatedMs, r.FirstDueMs}
+	}
+	return timing{r.CreatedMs, r.DueMs}
+}
+
+// couldRepeat reports whether one caller could have asked for both timings, in two tries.
+// isDelay says whether t was given as a delay, or else as an instant.
+func (t timing) couldRepeat(first timing, isDelay bool) bool {
+	if t.askedMs < first.askedMs {
+		t, first = first, t // A relay can read a retry before the first try.
+	}
+	laterMs, longerMs := t.dueMs-first.dueMs, t.delayMs()-first.delayMs()
+	switch {
+	case laterMs == 0:
+		return true
+	case isDelay:
+		// The same delay, or what is left until the same deadline.
+		return longerMs == 0 || longerMs < 0 && t.askedMs < first.dueMs && isWithinSlack(laterMs)
+	default:
+		// The caller's clock plus the same delay.
+		return laterMs > 0 && first.delayMs() >= -retrySlackMs && isWithinSlack(longerMs)
+	}
+}
+
+func isWithinSlack(ms int64) bool { return -retrySlackMs <= ms && ms <= retrySlackMs }

@@ -1,0 +1,101 @@
+// Package keys builds the name of every Redis key, and says which shard a message is in.
+// All of it is storage format: a change strands stored messages.
+// docs/reference/storage-format.md says what each key holds.
+package keys
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/delayd/delayd/internal/redisstore/script"
+)
+
+// Format holds the namespace's storage format and number of shards.
+func Format(namespace string) string { return namespace + ":format" }
+
+// Nodes is the set of live nodes, and the channel of its changes.
+func Nodes(namespace string) string { return namespace + ":nodes" }
+
+// Report holds what a node tells the others about itself.
+func Report(namespace, node string) string { return namespace + ":report:" + node }
+
+// Layout holds a destination's note of how it spreads a topic's order keys.
+func Layout(namespace, name string) string { return namespace + ":layout:" + name }
+
+// LayoutLifetime is how long a layout outlives its last use.
+const LayoutLifetime = 30 * 24 * time.Hour
+
+// Shard has the names of one shard's keys. They share a hash tag, so that Redis Cluster keeps
+// them together. lua/lib/core.lua says what each holds.
+type Shard struct {
+	*script.Shard
+	Records, Claims, Bodies, IDs, Deadlines, Remembered, Buried, Controls string
+	// Topics and Upcoming are the indexes of topics and of schedules. Each is also a channel of wake-ups.
+	Topics, Upcoming string
+
+	prefix string
+}
+
+// How many of [script.Shard.Keys] a script needs. Each costs Redis about as much as an argument and a call.
+const (
+	ToRead   = 2
+	ToSubmit = 11
+	All      = 17
+)
+
+func newShard(namespace string, index, count int) *Shard {
+	p := namespace + ":{" + hashTag(index, count) + "}:"
+	sh := &Shard{
+		Shard:   &script.Shard{Index: index, Meta: p + "meta", ReplyPrefix: p + "reply:"},
+		Records: p + "records", Claims: p + "claims", Bodies: p + "bodies", IDs: p + "ids",
+		Deadlines: p + "deadlines", Remembered: p + "remembered", Buried: p + "buried", Controls: p + "controls",
+		Topics: p + "topics", Upcoming: p + "upcoming", prefix: p,
+	}
+	sh.Keys = []string{
+		sh.Records, sh.Claims,
+		sh.Meta, sh.Set(Due, ""), sh.Set(keyQueues, ""), sh.Topics, sh.Bodies, sh.IDs, sh.Deadlines, sh.Remembered, p + "crowds",
+		sh.Set(Held, ""), sh.Set(Dead, ""), sh.Buried, p + "receipts", p + "sending", sh.Controls,
+	}
+	return sh
+}
+
+// Op returns an item of work for a script on this shard.
+func (sh *Shard) Op(s *script.Script, topic string, args ...any) *script.Op {
+	return &script.Op{Script: s, Shard: sh.Shard, Topic: topic, Args: args}
+}
+
+// Set is one of the sorted sets that each topic has in each shard.
+type Set string
+
+// A live message that is not in a claim is in one of the first three.
+const (
+	// Due has the messages that no claim has reached, by due time.
+	Due Set = "due"
+	// Held has those that wait for a retry, or behind their order key.
+	Held Set = "held"
+	// Dead has the dead letters, by due time.
+	Dead      Set = "dead"
+	keyQueues Set = "lanes"
+)
+
+// Set returns the key of one of a topic's sets.
+func (sh *Shard) Set(set Set, topic string) string { return sh.prefix + string(set) + ":" + topic }
+
+// Turn is on the home shard of a rate-limited topic, and holds the last permit that another shard took.
+func (sh *Shard) Turn(topic string, taker *Shard) string {
+	return sh.prefix + "turn:" + strconv.Itoa(taker.Index) + ":" + topic
+}
+
+// ForSchedules returns the keys that lua/lib/schedules.lua needs.
+func (sh *Shard) ForSchedules() []string {
+	return []string{sh.prefix + "schedules", sh.prefix + "schedule-names", sh.Upcoming, sh.prefix + "retake"}
+}
+
+// ForLookup returns the keys that find.lua needs.
+func (sh *Shard) ForLookup() []string { return []string{sh.IDs, sh.Records, sh.Claims} }
+
+// ForUpgrade returns the indexes of format 1, which an upgrade empties.
+func (sh *Shard) ForUpgrade() []string { return []string{sh.prefix + "keyed", sh.prefix + "newest"} }
+
+// ForTidy returns the keys, beside those of every script, that may hold something to clear away.
+func (sh *Shard) ForTidy() []string { return append([]string{sh.Remembered}, sh.ForUpgrade()...) }

@@ -1,9 +1,0 @@
--- Stores how many replicas must confirm a write, unless a later decision is there. This script stands without core.lua.
--- KEYS:  a shard's meta
--- ARGV:  the expectation as JSON (expectation.go), and when it was made, in ms
--- reply: 0
-
-redis.call('HDEL', KEYS[1], '') -- a removal first, for a full Redis
-local stored = string.match(redis.call('HGET', KEYS[1], 'replicas') or '', '"changed_ms":(%d+)')
-if not stored or tonumber(stored) < tonumber(ARGV[2]) then redis.call('HSET', KEYS[1], 'replicas', ARGV[1]) end
-return 0

@@ -1,0 +1,139 @@
+package record
+
+import (
+	"bytes"
+	"maps"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/delayd/delayd/message"
+)
+
+// This is the one file of the store that a new field of [message.Message] touches:
+//
+//  1. Give it the next number below.
+//  2. Write it in appendMessageFields, and read it in setMessageBytes or setMessageNumber.
+//  3. Add it to [Attributes] and its two conversions, for schedules and exports.
+//
+// The comparison of duplicates then covers it. It must be left out when it is zero, and must stay
+// out of the checksum. A node that doesn't know it keeps it when it rewrites a record or a schedule.
+
+// The numbers of a record's Protocol Buffers fields. One is never used again.
+const (
+	fieldBody protowire.Number = iota + 1
+	fieldTag
+	fieldKey
+	fieldPropertyName
+	fieldPropertyValue
+	fieldRoom
+	fieldTTLMs
+	fieldDigest
+	fieldBodyApart
+	fieldAttempts
+	fieldFaults
+	fieldLastError
+	fieldLastAttemptMs
+	fieldMaybeSent
+	fieldReason
+	fieldCompressedBody
+	fieldUncompressedBytes
+	fieldFlag
+	fieldFirstDueMs
+)
+
+// appendMessageFields writes all of a message but its id, order key, topic, due time and body.
+// The tag and keys must come first, where lua/lib/filter.lua looks for them.
+func appendMessageFields(b []byte, m *message.Message) []byte {
+	b = appendBytes(b, fieldTag, m.Tag)
+	for _, key := range m.Keys {
+		b = appendBytes(b, fieldKey, key)
+	}
+	for name, value := range m.Properties {
+		b = appendBytes(b, fieldPropertyName, name)
+		b = protowire.AppendString(protowire.AppendTag(b, fieldPropertyValue, protowire.BytesType), value) // Even if empty.
+	}
+	b = appendBytes(b, fieldRoom, m.Room)
+	b = appendNumber(b, fieldFlag, protowire.EncodeZigZag(int64(m.Flag)))
+	return appendNumber(b, fieldTTLMs, m.TTL.Milliseconds())
+}
+
+// setMessageBytes keeps a property's name in propertyName until its value follows.
+func setMessageBytes(m *message.Message, field protowire.Number, value []byte, propertyName *string) (known bool) {
+	switch field {
+	case fieldTag:
+		m.Tag = string(value)
+	case fieldKey:
+		m.Keys = append(m.Keys, string(value))
+	case fieldPropertyName:
+		*propertyName = string(value)
+	case fieldPropertyValue:
+		if m.Properties == nil {
+			m.Properties = map[string]string{}
+		}
+		m.Properties[*propertyName] = string(value)
+	case fieldRoom:
+		m.Room = string(value)
+	default:
+		return false
+	}
+	return true
+}
+
+func setMessageNumber(m *message.Message, field protowire.Number, value uint64) (known bool) {
+	switch field {
+	case fieldFlag:
+		m.Flag = int32(protowire.DecodeZigZag(value))
+	case fieldTTLMs:
+		m.TTL = time.Duration(value) * time.Millisecond
+	default:
+		return false
+	}
+	return true
+}
+
+// Attributes are the fields that a stored schedule and a line of an export write alike, as JSON.
+// Each of those has its own form for the id, topic, order key, body, due time and TTL.
+type Attributes struct {
+	Tag        string            `json:"tag,omitempty"`
+	Keys       []string          `json:"keys,omitempty"`
+	Properties map[string]string `json:"properties,omitempty"`
+	Flag       int32             `json:"flag,omitzero"`
+	Room       string            `json:"room,omitempty"`
+}
+
+// AttributesOf returns those of a message.
+func AttributesOf(m *message.Message) Attributes {
+	return Attributes{m.Tag, m.Keys, m.Properties, m.Flag, m.Room}
+}
+
+// CopyTo is the reverse of [AttributesOf].
+func (a Attributes) CopyTo(m *message.Message) {
+	m.Tag, m.Keys, m.Properties, m.Flag, m.Room = a.Tag, a.Keys, a.Properties, a.Flag, a.Room
+}
+
+// SamePayload reports whether two records have the same body and fields, apart from the
+// ignored properties and the room, which may be that of whichever node took the submit.
+func (r *Record) SamePayload(other *Record, ignoredProperties ...string) bool {
+	split := func(m message.Message) (properties map[string]string, rest []byte) {
+		properties = maps.Clone(m.Properties)
+		for _, name := range ignoredProperties {
+			delete(properties, name)
+		}
+		m.Properties, m.Room = nil, ""
+		return properties, appendMessageFields(nil, &m)
+	}
+	ourProperties, ours := split(r.Message)
+	theirProperties, theirs := split(other.Message)
+	return r.bodyDigest() == other.bodyDigest() && bytes.Equal(ours, theirs) && maps.Equal(ourProperties, theirProperties)
+}
+
+// RoughBytes estimates the size of a message from the fields that can be large. Each key
+// counts at its limit, so that filter.lua can tell from a small size that there are none.
+func RoughBytes(m *message.Message) int {
+	size := len(m.Body) + len(m.Keys)*message.MaxKeyBytes
+	for name, value := range m.Properties {
+		size += len(name) + len(value)
+	}
+	return size
+}

@@ -1,0 +1,98 @@
+package record
+
+import (
+	"math/bits"
+	"strings"
+)
+
+// Ref is a message's field in its shard's hash of records. A plain ref is its id, and then a zero
+// byte and its order key if it has one. If another topic's message has that ref already, it takes
+// a qualified one: the id, the order key and the topic, with a zero byte between them. None of the
+// three can hold a control character.
+type Ref string
+
+// NewRef returns a plain ref.
+func NewRef(id, orderKey string) Ref {
+	if orderKey == "" {
+		return Ref(id)
+	}
+	return Ref(id + "\x00" + orderKey)
+}
+
+// QualifiedRef returns the ref of a message whose plain one another topic has.
+func QualifiedRef(id, orderKey, topic string) Ref {
+	return Ref(id + "\x00" + orderKey + "\x00" + topic)
+}
+
+// Split takes apart a ref of either kind.
+func (r Ref) Split() (id, orderKey string) {
+	id, rest, _ := strings.Cut(string(r), "\x00")
+	orderKey, _, _ = strings.Cut(rest, "\x00")
+	return id, orderKey
+}
+
+// RememberedCancel returns a cancel as a member of the set of remembered ones.
+// topics is a name, a pattern, or empty for every topic.
+func RememberedCancel(id, topics string) string {
+	if topics == "" || topics == "*" {
+		return id
+	}
+	return id + "\x00" + topics
+}
+
+// SplitRememberedCancel is the reverse of [RememberedCancel].
+func SplitRememberedCancel(member string) (id, topics string) {
+	id, topics, _ = strings.Cut(member, "\x00")
+	return id, topics
+}
+
+// Member stands for a message in a sorted set or a claim: a sequence number, a class byte and a
+// ref. Redis orders equal scores by member, so the number keeps them in order of submission. It
+// also tells a message from an older one with its id.
+type Member string
+
+const (
+	// MemberPrefixBytes is the length of what comes before a member's ref.
+	MemberPrefixBytes = U48Bytes + 1
+	// A class byte holds this flag if the message has an order key, and its size as a power of
+	// two. With those, a claim keeps order and bounds its bytes without reading records.
+	classKeyed = 0x80
+	// maxRecordBytes is about the most that a record's inline body, keys and properties come to.
+	maxRecordBytes = 32 << 10
+)
+
+func classOf(sizeBytes int, keyed bool) byte {
+	class := byte(bits.Len(uint(sizeBytes)))
+	if keyed {
+		class |= classKeyed
+	}
+	return class
+}
+
+func classBytes(class byte) int { return 1 << min(class&^classKeyed, 30) }
+
+func (m Member) seq() int64  { return U48(string(m)) }
+func (m Member) class() byte { return m[U48Bytes] }
+
+// Ref returns where the message's record is.
+func (m Member) Ref() Ref { return Ref(m[MemberPrefixBytes:]) }
+
+// MaxBytes bounds the size of the message.
+func (m Member) MaxBytes() int { return classBytes(m.class()) }
+
+// MaxBytes bounds the size of the message, even if its body is not loaded.
+func (r *Record) MaxBytes() int { return classBytes(r.class) }
+
+// MaxRecordBytes is MaxBytes without a body that is stored apart.
+func (m Member) MaxRecordBytes() int { return min(m.MaxBytes(), maxRecordBytes) }
+
+// HeldMember returns the member in an entry of a topic's held set. An entry is the name of a key
+// queue, a zero byte, a due time and the member. The name is the order key, or for a message
+// without one, the byte 1 and its sequence number.
+func HeldMember(entry string) Member {
+	nameBytes := 1 + U48Bytes
+	if entry[0] != 1 {
+		nameBytes = strings.IndexByte(entry, 0)
+	}
+	return Member(entry[nameBytes+1+U48Bytes:])
+}
