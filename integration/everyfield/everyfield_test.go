@@ -81,11 +81,22 @@ func (n *node) command(stdin string, args ...string) string {
 	return stdout.String()
 }
 
+func (n *node) asJSON(m message.Message) (fields map[string]any) {
+	require.NoError(n, json.Unmarshal(wire.AppendMessage(nil, &m), &fields))
+	return fields
+}
+
+// checkShown fails unless a command's table has a row for each field of m.
+func (n *node) checkShown(m message.Message, args ...string) {
+	table, row := n.command("", args...), strings.NewReplacer("_", " ", "properties", "property", "delay", "due")
+	for name := range n.asJSON(m) {
+		assert.Regexp(n, "(?m)^"+row.Replace(name)+" ", table, "delayd %q doesn't show %s", args, name)
+	}
+}
+
 // flags spells each field of m, but for its topic and body, as the flag that its JSON name suggests.
 func (n *node) flags(m message.Message) (flags []string) {
-	var fields map[string]any
-	require.NoError(n, json.Unmarshal(wire.AppendMessage(nil, &m), &fields))
-	for name, value := range fields {
+	for name, value := range n.asJSON(m) {
 		switch name {
 		case "topic", "body":
 		case "keys":
@@ -166,6 +177,7 @@ func TestEveryFieldOfAScheduleReachesItsTickAndItsRun(t *testing.T) {
 				return err == nil && status.LastRunID != ""
 			}, time.Minute, 10*time.Millisecond)
 			messagetest.Same(t, status.Message, m)
+			n.checkShown(m, "schedule", "get", "s")
 			m.ID = status.LastRunID
 			n.checkWaysOut(m)
 		})
@@ -195,6 +207,7 @@ func (n *node) checkWaysOut(want message.Message) {
 	printed, err := wire.DecodeResult([]byte(n.command("", "get", want.ID, "--json")))
 	require.NoError(n, err)
 	same("delayd get", printed.Message)
+	n.checkShown(want, "get", want.ID)
 
 	require.NoError(n, errOf(n.client.Reschedule(n.Context(), printed.Ref(), message.After(0))))
 	deliverer, err := scheduler.New(n.store, n, scheduler.Options{})
