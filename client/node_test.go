@@ -10,13 +10,14 @@ import (
 	"github.com/delayd/delayd/internal/httpapi"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/internal/testing/whole"
 )
 
 // startNode serves the API on loopback for an example, which has no testing.T.
 func startNode() (serverURL string, stop func()) {
 	redisServer := must(miniredis.Run())
-	redisClient := must(redisstore.Connect("redis://" + redisServer.Addr()))
+	redisClient := must(connect.Open("redis://" + redisServer.Addr()))
 	messages := must(whole.Open(context.Background(), redisClient, redisstore.Options{Shards: 1}))
 	server := httptest.NewServer(httpapi.New(httpapi.Options{Intake: intake.New(messages, intake.Options{}), Store: messages}))
 	return server.URL, func() {

@@ -25,6 +25,7 @@ import (
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/messagetest"
 	"github.com/delayd/delayd/internal/testing/redistest"
+	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler"
 	"github.com/delayd/delayd/scheduler/cron"
@@ -42,7 +43,7 @@ type node struct {
 
 func start(t *testing.T) *node {
 	n, redis := &node{T: t, delivered: make(chan message.Message, 1)}, redistest.Memory(t)
-	inner, err := redisstore.Open(t.Context(), redis, redisstore.Options{Shards: 1})
+	inner, err := whole.Open(t.Context(), redis, redisstore.Options{Shards: 1})
 	require.NoError(t, err)
 	server := httptest.NewServer(httpapi.New(httpapi.Options{Intake: intake.New(inner, intake.Options{}), Store: inner}))
 	t.Cleanup(server.Close)

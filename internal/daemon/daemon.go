@@ -114,7 +114,7 @@ func (n Node) Run(ctx context.Context) (err error) {
 	metrics := slices.Concat(meter.Collectors(allTopics), destinations.Collectors(), telemetry.Mirrors(mirrors), telemetry.Relay(inbox))
 	handler := httpapi.New(httpapi.Options{
 		Intake:  in,
-		Store:   messages,
+		Store:   allTopics,
 		Tokens:  n.Settings.Tokens(),
 		Hosts:   n.Settings.Hosts,
 		Metrics: telemetry.Handler(metrics...),

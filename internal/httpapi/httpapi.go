@@ -24,7 +24,7 @@ const storeTimeout = 5 * time.Second
 // wideTimeout is for a request that can read every topic in every shard.
 const wideTimeout = 20 * time.Second
 
-// Store is the part of a *redisstore.Store that is about topics and the node. The API reaches
+// Store is the part of a [redisstore.View] that is about topics and the node. The API reaches
 // messages and schedules only through the intake.
 type Store interface {
 	Pause(ctx context.Context, topic string) (message.Control, error)

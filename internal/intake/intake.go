@@ -24,8 +24,8 @@ import (
 	"github.com/delayd/delayd/scheduler/cron"
 )
 
-// Store is what the intake needs of a [redisstore.View]. A view hides the topics outside its scope
-// from a call that names no topic. Checking the topic that a call does name is the intake's job.
+// Store is what the intake needs of a [redisstore.View]. A view treats the topics outside its scope
+// as absent. The intake first checks the topic that a call names, to tell the caller why it fails.
 type Store interface {
 	writer
 	finder
@@ -39,6 +39,7 @@ type writer interface {
 	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
 	Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error)
 	Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error)
+	CancelExactly(ctx context.Context, known message.Status) (message.Status, error)
 	CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error)
 	CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error)
 }

@@ -38,7 +38,10 @@ func errOf3[T, U any](_ T, _ U, err error) error { return err }
 // callsOn makes every call that can name a topic, and returns the errors by method.
 func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]error {
 	ref, query := message.Ref{ID: "o1", Topic: topic}, message.Query{Topic: topic}
+	known := s.Submit(ctx, on(topic, "o4"))[0].Status
+	known.Topic = topic
 	return map[string]error{
+		"CancelExactly":  errOf(s.CancelExactly(ctx, known)),
 		"CheckTopic":     s.CheckTopic(topic),
 		"Submit":         s.Submit(ctx, on(topic, "o2"))[0].Err,
 		"SubmitRequests": s.SubmitRequests(ctx, redisstore.Request{Message: on(topic, "o3")})[0].Err,

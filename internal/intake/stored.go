@@ -52,6 +52,14 @@ func (s *Scoped) Cancel(ctx context.Context, ref message.Ref, options message.Ca
 	return s.store.Cancel(ctx, ref, options)
 }
 
+// CancelExactly cancels the very message that a lookup returned, and not one that has taken its id since.
+func (s *Scoped) CancelExactly(ctx context.Context, known message.Status) (message.Status, error) {
+	if err := s.CheckTopic(known.Topic); err != nil {
+		return message.Status{}, err
+	}
+	return s.store.CancelExactly(ctx, known)
+}
+
 // CancelIDs cancels the message that each id names.
 func (s *Scoped) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	if err := s.CheckTopic(options.Topic); err != nil {
