@@ -126,13 +126,13 @@ func idsOn(t *testing.T, master *servers.RedisServer) (ids []string) {
 func TestWhileOneClusterMasterIsAwayTheOtherShardsGoOn(t *testing.T) {
 	t.Parallel()
 	// The first master has the node's subscription, and the others have the keys that belong to no shard.
-	for away, fault := range []fault{frozen, killed, frozen} {
+	for down, fault := range []fault{frozen, killed, frozen} {
 		parallel(t, fault.name, func(t *testing.T) {
 			d := cluster.start(t, persistent, 0)
 			n := startNode(t, d.url)
 			n.submit(spread(time.Hour))
-			lost := idsOn(t, d.masters[away])[0]
-			healthy := slices.Concat(idsOn(t, d.masters[(away+1)%3]), idsOn(t, d.masters[(away+2)%3]))
+			lost := idsOn(t, d.masters[down])[0]
+			healthy := slices.Concat(idsOn(t, d.masters[(down+1)%3]), idsOn(t, d.masters[(down+2)%3]))
 			// These are due once every lease and every time-out that began before the fault has run out.
 			var afterwards []message.Message
 			for _, key := range healthy {
@@ -140,7 +140,7 @@ func TestWhileOneClusterMasterIsAwayTheOtherShardsGoOn(t *testing.T) {
 			}
 			n.submit(afterwards)
 
-			fault.begin(t, d.masters[away])
+			fault.begin(t, d.masters[down])
 			require.Equal(t, unavailable, n.post("lost", lost))
 			eventually(t, "each healthy shard to accept a message, beside one for the lost shard", func() bool {
 				return !slices.ContainsFunc(healthy, func(key string) bool {
@@ -152,7 +152,7 @@ func TestWhileOneClusterMasterIsAwayTheOtherShardsGoOn(t *testing.T) {
 			})
 			n.await(afterwards)
 
-			fault.end(t, d.masters[away])
+			fault.end(t, d.masters[down])
 			n.works()
 		})
 	}

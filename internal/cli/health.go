@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// healthTimeout outlasts the 3 s for which /readyz waits for Redis, so that the node's own reason is shown.
+	// healthTimeout outlasts the 3 s that /readyz waits for Redis, so the node's own reason is shown.
 	healthTimeout        = 4 * time.Second
 	maxHealthAnswerBytes = 4 << 10
 )

@@ -37,23 +37,23 @@ func jsonLog(t *testing.T, text string) (lines []logLine) {
 
 func TestAFatalErrorIsJSONHoweverEarlyItComes(t *testing.T) {
 	t.Parallel()
-	away := nobody(t)
-	asJSON := away.with("DELAYD_LOG_FORMAT=json")
+	noNode := nobody(t)
+	asJSON := noNode.with("DELAYD_LOG_FORMAT=json")
 	file := writeFile(t, "log-format: json\nadmin-token: env:ABSENT\n")
 	for cause, run := range map[string]struct {
 		shell
 		args string
 	}{
-		"unknown flag --bogus":       {away, "serve --bogus 1 --log-format json"},
-		"--shards":                   {away, "serve --shards=x --log-format=json"},
+		"unknown flag --bogus":       {noNode, "serve --bogus 1 --log-format json"},
+		"--shards":                   {noNode, "serve --shards=x --log-format=json"},
 		"takes only flags":           {asJSON, "dev stray"},
 		"DELAYD_LISTEN":              {asJSON.with("DELAYD_LISTEN=x"), "serve"},
-		"ABSENT":                     {away, "serve --config " + file},
+		"ABSENT":                     {noNode, "serve --config " + file},
 		"OTEL_TRACES_EXPORTER":       {asJSON.with("OTEL_TRACES_EXPORTER=zipkin"), "dev"},
 		"--group is missing":         {asJSON, "mirror"},
 		"no RocketMQ name server":    {asJSON, "tail orders --log-level=error"},
 		"can't go with":              {asJSON, "bench --burst 1 --rate 1"},
-		"no Redis answers at redis:": {asJSON, "serve --listen=127.0.0.1:0 --redis=redis://" + setting.ParseEnv(away.environ)["DELAYD_ROCKETMQ"]},
+		"no Redis answers at redis:": {asJSON, "serve --listen=127.0.0.1:0 --redis=redis://" + setting.ParseEnv(noNode.environ)["DELAYD_ROCKETMQ"]},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
@@ -66,7 +66,7 @@ func TestAFatalErrorIsJSONHoweverEarlyItComes(t *testing.T) {
 	}
 	assert.Regexp(t, "^delayd: ", asJSON.fails(t, exitUsage, "serve", "--bogus", "--log-format=text"))
 	assert.Regexp(t, "^delayd: ", asJSON.fails(t, exitUsage, "get"), "a command that has no log")
-	assert.Contains(t, away.fails(t, exitUsage, "serve", "--log-format=xml"), "use one of: json, text")
+	assert.Contains(t, noNode.fails(t, exitUsage, "serve", "--log-format=xml"), "use one of: json, text")
 }
 
 func TestAHintIsJSONToo(t *testing.T) {

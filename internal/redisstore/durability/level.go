@@ -85,7 +85,8 @@ func (l Level) addWait(ctx context.Context, pipe redis.Pipeliner, keys []string)
 	written := addBarrier(ctx, pipe, keys)
 	command := []any{"wait", l.Replicas, waitTimeout.Milliseconds()}
 	if l.Fsync && l.Replicas > 0 {
-		// A replica reports before its fsync, and then not for a second unless it is asked again. So it is asked twice.
+		// A replica answers the first WAIT before its fsync, and then says nothing for a second unless
+		// it is asked again. So a plain WAIT goes first, and the WAITAOF is the second question.
 		pipe.Do(ctx, "wait", l.Replicas, briefTimeout.Milliseconds())
 	}
 	if l.Fsync {

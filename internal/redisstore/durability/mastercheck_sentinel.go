@@ -51,11 +51,12 @@ func judgeSentinels(views []connect.SentinelView, runID string, heardWithin time
 	case blocksElection(len(agreeing), total):
 		return masterCheck{isMaster: true, witnessed: true, replicasUp: replicasUp}
 	}
-	// This node may be able to reach only some. One that is in touch with the rest soon hears of their failover.
+	// This node may reach only some of the sentinels. One that is in touch with the rest will do, since
+	// it would soon hear of their failover.
 	return masterCheck{isMaster: !doubted && blocksElection(inTouch, total)}
 }
 
-// isHeard reports whether a sentinel has no doubt about a server in that role, and has lately heard from it.
+// isHeard reports whether a sentinel has no doubt about a server's role, and has lately heard from it.
 func isHeard(fields map[string]string, role string, within time.Duration) bool {
 	return fields["flags"] == role && numberIn(fields, "last-ok-ping-reply") < within.Milliseconds()
 }

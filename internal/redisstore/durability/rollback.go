@@ -13,7 +13,7 @@ import (
 
 const (
 	// writeCounters is how many counters a meta key has. Each store picks one at random, so other
-	// stores' writes seldom make up for its lost ones, and their number needs no clearing up.
+	// stores' writes seldom hide its lost ones. A counter for each store would have to be cleaned up.
 	writeCounters = 64
 	// sameRollbackWithin joins the reports of a Cluster's shards that went back together.
 	sameRollbackWithin = 5 * time.Second
@@ -100,7 +100,7 @@ func (d *rollbackDetector) wentBack(key string, before writeCount, value int64, 
 	return lost
 }
 
-// isNews counts a report, unless one has just been made.
+// isNews counts a report and returns true, unless one has just been made.
 func (d *rollbackDetector) isNews() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
