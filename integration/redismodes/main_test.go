@@ -1,6 +1,6 @@
 //go:build integration
 
-// These tests hold delayd to docs/redis.md, on real Redis in each release and form.
+// These tests hold delayd to docs/guides/redis.md, on real Redis in each release and form.
 package redismodes_test
 
 import (

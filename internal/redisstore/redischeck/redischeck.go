@@ -13,12 +13,12 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redisstore/connect"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/durability"
 )
 
 // Needs is what a node asks of Redis.
 type Needs struct {
-	Durability    redisstore.Durability
+	Durability    durability.Level
 	AllowEviction bool
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore/connect"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/durability"
 	"github.com/delayd/delayd/internal/testing/redistest"
 )
 
 func TestWhatIsAmissIsFatalOrAWarning(t *testing.T) {
 	const sound = "# Server\r\nredis_version:7.2.4\r\nmaxmemory_policy:noeviction\r\naof_enabled:1\r\nconnected_slaves:1\r\n"
-	fsync := Needs{Durability: redisstore.Durability{Fsync: true}}
-	assert.Empty(t, judge("Redis", infoOf(sound), Needs{Durability: redisstore.Durability{Replicas: 1, Fsync: true}}, false))
+	fsync := Needs{Durability: durability.Level{Fsync: true}}
+	assert.Empty(t, judge("Redis", infoOf(sound), Needs{Durability: durability.Level{Replicas: 1, Fsync: true}}, false))
 	assert.Empty(t, judge("Redis", infoOf(sound+"redis_version:6.2.0"), Needs{}, false))
 	assert.Empty(t, judge("Redis", infoOf(sound+"redis_version:10.0.0"), fsync, false))
 
@@ -37,7 +37,7 @@ func TestWhatIsAmissIsFatalOrAWarning(t *testing.T) {
 		{"aof_enabled:0", fsync, true, "appendonly yes"},
 		{"redis_version:6.0.16", Needs{}, true, "6.2 or later"},
 		{"redis_version:7.0.15", fsync, true, "7.2 or later"},
-		{"connected_slaves:1", Needs{Durability: redisstore.Durability{Replicas: 2}}, false, "asks for 2"},
+		{"connected_slaves:1", Needs{Durability: durability.Level{Replicas: 2}}, false, "asks for 2"},
 	} {
 		findings := judge("Redis", infoOf(sound+c.line), c.needs, false)
 		require.Len(t, findings, 1, c.line)
