@@ -101,7 +101,7 @@ func forcedCancelOutlivesReceipt(f *fixture) {
 	f.Empty(f.leftovers())
 }
 
-// Their records are gone by the takeover, as those of damaged messages are.
+// Their records are gone by the takeover, as those of corrupt messages are.
 func takeoverRevivesNothing(f *fixture) {
 	f.open(redisstore.Options{Shards: 1, Receipts: time.Second})
 	f.add(due("cancelled"), due("replaced"), due("acked"))

@@ -160,9 +160,9 @@ func oldOwnerIsFenced(f *fixture) {
 	f.ErrorIs(err, redisstore.ErrLeaseLost)
 	f.Equal(message.Delivering, f.get("x").State)
 
-	outlook, err := f.lease.Renew(f.ctx, 0)
+	shardStatus, err := f.lease.Renew(f.ctx, 0)
 	f.NoError(err)
-	f.True(outlook.NeedsRecover)
+	f.True(shardStatus.NeedsRecover)
 }
 
 func takeoverRepeatsUnsettled(f *fixture) {

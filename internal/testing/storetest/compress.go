@@ -19,7 +19,7 @@ func compressChecks() []check {
 		{"a change copies a compressed body as it is", changesDoNotRecompress},
 		{"a duplicate is known by its real bytes", compressedDuplicates},
 		{"a claim counts a compressed body at its real size", compressedClaimBytes},
-		{"a damaged compressed body is a dead letter", damagedCompressedBodies},
+		{"a corrupt compressed body is a dead letter", corruptCompressedBodies},
 	}
 }
 
@@ -141,7 +141,7 @@ func compressedClaimBytes(f *fixture) {
 	}
 }
 
-func damagedCompressedBodies(f *fixture) {
+func corruptCompressedBodies(f *fixture) {
 	damages := map[string]func(string) string{
 		"one bit": func(s string) string { return s[:200] + string([]byte{s[200] ^ 1}) + s[201:] },
 		"zeros":   func(s string) string { return s[:100] + strings.Repeat("\x00", 200) + s[300:] },

@@ -16,7 +16,7 @@ import (
 func controlChecks() []check {
 	return []check{
 		{"a paused topic takes messages and gives none", pauseHolds},
-		{"a limit lets a claim take only what was drawn", limitMeters},
+		{"a limit lets a claim take only what its permits allow", limitMeters},
 		{"changes of different topics' controls don't get in each other's way", controlsAreApart},
 		{"concurrent changes of a control end the same on every shard", controlsConverge},
 	}
@@ -43,9 +43,9 @@ func pauseHolds(f *fixture) {
 	batch, next := f.claimUpTo(10)
 	f.Empty(batch.Messages)
 	f.Zero(next)
-	outlook, err := f.lease.Renew(f.ctx, time.Hour)
+	shardStatus, err := f.lease.Renew(f.ctx, time.Hour)
 	f.NoError(err)
-	f.Empty(outlook.Topics, "it costs its poller nothing")
+	f.Empty(shardStatus.Topics, "it costs its poller nothing")
 	f.Equal(message.Counts{Scheduled: 2, Due: 2}, f.counts())
 	f.Equal(map[string]message.Control{topic: {Paused: true}}, f.controls())
 
@@ -65,7 +65,7 @@ func limitMeters(f *fixture) {
 	f.Equal(message.Control{PerSecond: 0.01}, f.controlled(f.Resume(f.ctx, topic)))
 
 	batch, _ := f.claimUpTo(10)
-	f.Len(batch.Messages, 1, "the first permit holds at once, even if its draw is replayed")
+	f.Len(batch.Messages, 1, "the first permit holds at once, even if its request is replayed")
 	for range 2 {
 		more, next := f.claimUpTo(10)
 		f.Empty(more.Messages)

@@ -19,7 +19,7 @@ import (
 func exportChecks() []check {
 	return []check{
 		{"a key's order survives a change of the number of shards", orderSurvivesImport},
-		{"imported retries of different shards keep lanes of their own", importedRetries},
+		{"imported retries of different shards keep key queues of their own", importedRetries},
 		{"an imported retry doesn't overtake its key", importedRetryKeepsItsPlace},
 		{"an import waits behind a key that is being sent", importBehindAClaim},
 		{"a retry that isn't due by the new clock is not sent early", importedRetryIsNeverEarly},
@@ -28,7 +28,7 @@ func exportChecks() []check {
 		{"an import changes no live message, and obeys a cancel", importIntoUsedIDs},
 		{"an id's newest receipt is still the newest after an import", importedReceipts},
 		{"a second import leaves alone what an operator has changed", importedControls},
-		{"an export reports what is damaged, and holds the rest", exportDamage},
+		{"an export reports what is corrupt, and holds the rest", exportCorruption},
 		{"an export follows a large message that is replaced as it is read", exportReplacedBody},
 		{"an export neither makes a namespace nor outlives one", exportWithoutNamespace},
 	}
@@ -284,15 +284,15 @@ func withLargeBody(id string, fill byte) message.Message {
 	return m
 }
 
-func exportDamage(f *fixture) {
+func exportCorruption(f *fixture) {
 	f.add(due("buried"))
 	f.alter("buried", junk)
 	f.claim()
-	f.add(waiting("junk"), waiting("altered"), withLargeBody("no body", 'x'), withLargeBody("sound", 'y'))
+	f.add(waiting("junk"), waiting("altered"), withLargeBody("no body", 'x'), withLargeBody("intact", 'y'))
 	f.alter("junk", junk)
 	f.alter("altered", func(stored string) string { return strings.Replace(stored, "body of", "BODY OF", 1) })
 	f.NoError(f.client.HDel(f.ctx, f.key("bodies"), "no body").Err())
-	buried, sound, entries := f.get("buried"), f.get("sound"), f.exportAll()
+	buried, intact, entries := f.get("buried"), f.get("intact"), f.exportAll()
 
 	var damaged []string
 	for _, entry := range entries {
@@ -303,12 +303,12 @@ func exportDamage(f *fixture) {
 	}
 	f.ElementsMatch([]string{"junk", "altered", "no body"}, damaged)
 
-	f.alter("sound", func(stored string) string { return stored[:1] + "\x03" + stored[2:] })
+	f.alter("intact", func(stored string) string { return stored[:1] + "\x03" + stored[2:] })
 	f.ErrorIs(f.Export(f.ctx, func(export.Entry) error { return nil }), redisstore.ErrNewerFormat)
 
 	f.open(redisstore.Options{Shards: 1})
 	f.Equal(map[export.Outcome]int{export.Imported: 2, export.LeftOut: 3}, f.restore("one", entries))
-	f.Equal([]message.Status{buried, sound}, []message.Status{f.get("buried"), f.get("sound")})
+	f.Equal([]message.Status{buried, intact}, []message.Status{f.get("buried"), f.get("intact")})
 }
 
 func exportReplacedBody(f *fixture) {

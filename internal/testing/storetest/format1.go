@@ -41,7 +41,7 @@ func format1Checks() []check {
 			f.loadSample(format1Redis)
 			f.Equal(message.Delivering, f.get("in a claim").State)
 			first := []export.Entry{&export.Layout{Name: "any"}}
-			f.Equal(map[export.Outcome]int{export.AlreadyThere: 1}, f.restore("earlier", first), "the ledger has passed it")
+			f.Equal(map[export.Outcome]int{export.AlreadyThere: 1}, f.restore("earlier", first), "the checkpoint has passed it")
 			f.useFormat1()
 		}},
 		{"format 1: an export is imported, read, changed and delivered", func(f *fixture) {

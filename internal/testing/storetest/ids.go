@@ -15,8 +15,8 @@ func idChecks() []check {
 		{"an id on two topics is two messages", idOnTwoTopics},
 		{"an id stays taken on its topic when another topic lets it go", idOutlivesItsNamesake},
 		{"an id alone is ambiguous across topics, with order keys or without", ambiguousAcrossTopics},
-		{"no crowd of other topics and keys hides a message or its receipt", crowdHidesNothing},
-		{"an id under many order keys names the last live one, then the newest receipt", crowdOfKeys},
+		{"no number of other topics and keys hides a message or its receipt", overflowHidesNothing},
+		{"an id under many order keys names the last live one, then the newest receipt", idUnderManyKeys},
 		{"lookups that are gathered each get their own answer", gatheredLookups},
 		{"a cursor doesn't show that another topic has the id", cursorHidesNamesakes},
 		{"a cancel by ids keeps to its topic", cancelIDsOnTopic},
@@ -123,16 +123,16 @@ func ambiguousAcrossTopics(f *fixture) {
 	}
 }
 
-func crowdHidesNothing(f *fixture) {
+func overflowHidesNothing(f *fixture) {
 	// More topics than one page has, all of which sort before ours.
-	var crowd []message.Message
+	var others []message.Message
 	for i := range f.backlog / 10 {
-		crowd = append(crowd, on(fmt.Sprint("a", i%150), keyed(waiting("x"), fmt.Sprint(i/150))), on("many-keys", keyed(waiting("x"), fmt.Sprint(i))))
+		others = append(others, on(fmt.Sprint("a", i%150), keyed(waiting("x"), fmt.Sprint(i/150))), on("many-keys", keyed(waiting("x"), fmt.Sprint(i))))
 	}
 	for i := range 150 {
-		crowd = append(crowd, on(fmt.Sprint("b", i), waiting("x")))
+		others = append(others, on(fmt.Sprint("b", i), waiting("x")))
 	}
-	f.add(crowd...)
+	f.add(others...)
 	ours := f.Within(topicset.Of(topic))
 	_, err := ours.Get(f.ctx, message.ByID("x"))
 	f.ErrorIs(err, message.ErrNotFound)
@@ -149,14 +149,14 @@ func crowdHidesNothing(f *fixture) {
 		receipt, err := ours.Cancel(f.ctx, message.ByID("x"), message.CancelOptions{})
 		f.NoError(err)
 		f.wait(5 * time.Millisecond)
-		f.cancelRef(crowd[i].Ref())
+		f.cancelRef(others[i].Ref())
 		for _, target := range targets {
 			f.Equal(receipt, f.getIn(ours, target))
 		}
 	}
 }
 
-func crowdOfKeys(f *fixture) {
+func idUnderManyKeys(f *fixture) {
 	var messages []message.Message
 	for i := range 20 {
 		messages = append(messages, keyed(due("x"), fmt.Sprint(i)))

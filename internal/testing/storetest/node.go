@@ -11,49 +11,49 @@ import (
 
 func nodeChecks() []check {
 	return []check{
-		{"a census has the living nodes, and who has each shard", censusOfNodes},
-		{"a census notices lost data, and marks the namespace again", censusAfterLoss},
+		{"a heartbeat has the living nodes, and who has each shard", heartbeatListsNodes},
+		{"a heartbeat notices lost data, and marks the namespace again", heartbeatAfterLoss},
 		{"after a hand-over the old owner settles, and the new one claims", handOver},
 		{"a former owner that falls silent is fenced", silentFinisher},
 		{"a node that wakes after its lease leaves a reused id alone", frozenOwner},
 	}
 }
 
-func (f *fixture) census(node *redisstore.Node, aliveFor time.Duration) redisstore.Membership {
-	census, err := node.Heartbeat(f.ctx, aliveFor)
+func (f *fixture) heartbeat(node *redisstore.Node, aliveFor time.Duration) redisstore.Membership {
+	membership, err := node.Heartbeat(f.ctx, aliveFor)
 	f.NoError(err)
-	return census
+	return membership
 }
 
-func censusOfNodes(f *fixture) {
+func heartbeatListsNodes(f *fixture) {
 	f.open(redisstore.Options{Shards: 3})
 	stays, leaves, dies := f.NewNode(), f.NewNode(), f.NewNode()
 	_, err := stays.Acquire(f.ctx, 1, time.Hour)
 	f.NoError(err)
 	_, err = dies.Acquire(f.ctx, 2, 20*time.Millisecond)
 	f.NoError(err)
-	f.census(dies, 20*time.Millisecond)
-	f.census(leaves, time.Hour)
-	f.Contains(f.census(stays, time.Hour).Nodes, leaves.ID())
+	f.heartbeat(dies, 20*time.Millisecond)
+	f.heartbeat(leaves, time.Hour)
+	f.Contains(f.heartbeat(stays, time.Hour).Nodes, leaves.ID())
 
 	f.wait(20 * time.Millisecond)
 	f.counts() // It brings the store's view of Redis's clock up to date.
-	census := f.census(leaves, 0)
-	f.Equal([]string{stays.ID()}, slices.Collect(maps.Keys(census.Nodes)))
-	f.Equal(stays.ID(), census.Shards[1].Node)
-	f.WithinDuration(f.Now().Add(time.Hour), census.Shards[1].Until, time.Minute)
-	f.Equal(redisstore.ShardOwner{Known: true}, census.Shards[2])
-	f.Empty(census.Emptied)
+	membership := f.heartbeat(leaves, 0)
+	f.Equal([]string{stays.ID()}, slices.Collect(maps.Keys(membership.Nodes)))
+	f.Equal(stays.ID(), membership.Shards[1].Node)
+	f.WithinDuration(f.Now().Add(time.Hour), membership.Shards[1].Until, time.Minute)
+	f.Equal(redisstore.ShardOwner{Known: true}, membership.Shards[2])
+	f.Empty(membership.Emptied)
 }
 
-func censusAfterLoss(f *fixture) {
+func heartbeatAfterLoss(f *fixture) {
 	node, format := f.NewNode(), f.namespace+":format"
-	f.census(node, time.Hour)
+	f.heartbeat(node, time.Hour)
 	f.NoError(f.client.Del(f.ctx, f.key("meta")).Err())
 	f.NoError(f.client.Del(f.ctx, format).Err())
 	f.acquire(0, time.Hour)
-	f.Equal([]int{0}, f.census(node, time.Hour).Emptied, "though another node was there first")
-	f.Empty(f.census(node, time.Hour).Emptied)
+	f.Equal([]int{0}, f.heartbeat(node, time.Hour).Emptied, "though another node was there first")
+	f.Empty(f.heartbeat(node, time.Hour).Emptied)
 	f.Equal("2 1", f.client.Get(f.ctx, format).Val())
 
 	for mark, want := range map[string]error{"2 16": redisstore.ErrShardCount, "3 1": redisstore.ErrNewerFormat} {

@@ -114,9 +114,9 @@ func overviewOfNodes(f *fixture) {
 		_, err := node.Acquire(f.ctx, shard, time.Hour)
 		f.NoError(err)
 	}
-	f.census(dead, 20*time.Millisecond)
-	f.census(owner, time.Hour)
-	f.census(spare, time.Hour)
+	f.heartbeat(dead, 20*time.Millisecond)
+	f.heartbeat(owner, time.Hour)
+	f.heartbeat(spare, time.Hour)
 	f.wait(20 * time.Millisecond)
 	f.NoError(f.Ping(f.ctx)) // It brings the store's view of Redis's clock up to date.
 

@@ -33,7 +33,7 @@ func scheduleChecks() []check {
 		{"schedules are listed by name, in pages", listSchedules},
 		{"a scope hides other topics' schedules", scopedSchedules},
 		{"a scope's pages and cursors show nothing of other topics' schedules", scopedSchedulePages},
-		{"a damaged schedule can be seen, exported, replaced and deleted", damagedSchedule},
+		{"a corrupt schedule can be seen, exported, replaced and deleted", corruptSchedule},
 		{"schedules move with an export, and an import changes none", importSchedules},
 	}
 }
@@ -312,7 +312,7 @@ func scopedSchedulePages(f *fixture) {
 	f.ErrorAs(err, &invalid)
 }
 
-func damagedSchedule(f *fixture) {
+func corruptSchedule(f *fixture) {
 	for _, name := range []string{"deleted", "junk", "replaced", "sound"} {
 		f.put(hourly(name, ""))
 		f.NoError(f.client.ZAdd(f.ctx, f.key("upcoming"), redis.Z{Score: 1, Member: name}).Err())

@@ -64,7 +64,7 @@ func runAll(t *testing.T, backend Backend) {
 	})
 	for _, group := range [][]check{
 		submitChecks(), cancelChecks(), claimChecks(), orderChecks(), listChecks(), upkeepChecks(), replayChecks(),
-		damageChecks(), nodeChecks(), controlChecks(), quotaChecks(), exportChecks(), scheduleChecks(), format1Checks(), format1ScheduleChecks(),
+		corruptionChecks(), nodeChecks(), controlChecks(), quotaChecks(), exportChecks(), scheduleChecks(), format1Checks(), format1ScheduleChecks(),
 		compressChecks(), filterChecks(), bulkChecks(), overviewChecks(), idChecks(), retryChecks(), upgradeChecks(),
 		scopeChecks(), fieldChecks(),
 	} {

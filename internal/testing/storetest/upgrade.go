@@ -186,7 +186,7 @@ func stragglerIsIndexed(f *fixture) {
 	m := keyed(waiting("x"), "k")
 	f.add(m)
 	f.asFormat1([]message.Message{m}, nil)
-	f.census(f.NewNode(), time.Hour)
+	f.heartbeat(f.NewNode(), time.Hour)
 	f.Equal("2 1", f.format())
 	f.tidy()
 	f.Equal("k", f.get("x").OrderKey)

@@ -39,9 +39,9 @@ func layoutsAreKept(f *fixture) {
 
 // tidy does what a shard's owner does, and checks that it is told to.
 func (f *fixture) tidy() {
-	outlook, err := f.lease.Renew(f.ctx, 0)
+	shardStatus, err := f.lease.Renew(f.ctx, 0)
 	f.NoError(err)
-	f.True(outlook.NeedsTidy)
+	f.True(shardStatus.NeedsTidy)
 	f.NoError(f.Tidy(f.ctx, 0))
 }
 

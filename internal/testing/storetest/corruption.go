@@ -9,15 +9,15 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-func damageChecks() []check {
+func corruptionChecks() []check {
 	return []check{
-		{"a damaged record is a dead letter, and its neighbours go on", damagedRecords},
+		{"a corrupt record is a dead letter, and its neighbours go on", corruptRecords},
 		{"a record that is altered but still decodes is not sent", alteredRecords},
-		{"a damaged record that was in flight may have been sent", damagedInFlight},
-		{"a dead letter that is damaged can still be seen and removed", damagedDeadLetters},
-		{"a damaged receipt frees its id in time", damagedReceipt},
-		{"junk among the claims doesn't stop the shard", damagedClaim},
-		{"a newer record is not taken for damage", newerRecord},
+		{"a corrupt record that was in flight may have been sent", corruptInFlight},
+		{"a dead letter that is corrupt can still be seen and removed", corruptDeadLetters},
+		{"a corrupt receipt frees its id in time", corruptReceipt},
+		{"junk among the claims doesn't stop the shard", corruptClaim},
+		{"a newer record is not taken for corruption", newerRecord},
 	}
 }
 
@@ -50,7 +50,7 @@ func alteredRecords(f *fixture) {
 	f.Equal("body", string(f.get("BODY").Body), "what is left of it can be seen")
 }
 
-func damagedInFlight(f *fixture) {
+func corruptInFlight(f *fixture) {
 	f.add(due("x"))
 	f.claim("x")
 	f.alter("x", junk)
@@ -59,8 +59,8 @@ func damagedInFlight(f *fixture) {
 	f.True(f.get("x").MaybeSent)
 }
 
-func damagedDeadLetters(f *fixture) {
-	ids := []string{"junk", "deleted", "sound", "reused"}
+func corruptDeadLetters(f *fixture) {
+	ids := []string{"junk", "deleted", "intact", "reused"}
 	for _, id := range ids {
 		f.add(due(id))
 	}
@@ -77,7 +77,7 @@ func damagedDeadLetters(f *fixture) {
 	}
 	f.Equal([]message.Reason{message.ReasonCorrupt, message.ReasonCorrupt, message.ReasonRefused}, reasons)
 
-	f.alter("sound", junk)
+	f.alter("intact", junk)
 	purged, err := f.Purge(f.ctx, topic)
 	f.NoError(err)
 	f.Equal(3, purged)
@@ -85,11 +85,11 @@ func damagedDeadLetters(f *fixture) {
 	f.Equal(reused, f.get("reused"))
 }
 
-func damagedClaim(f *fixture) {
+func corruptClaim(f *fixture) {
 	f.add(due("x"))
 	f.claim("x")
-	sound := f.client.HVals(f.ctx, f.key("claims")).Val()[0]
-	for _, damaged := range []string{"", "junk that is longer", sound[:9], sound[:len(sound)-1]} {
+	intact := f.client.HVals(f.ctx, f.key("claims")).Val()[0]
+	for _, damaged := range []string{"", "junk that is longer", intact[:9], intact[:len(intact)-1]} {
 		f.NoError(f.client.HSet(f.ctx, f.key("claims"), "other", damaged).Err())
 		_, err := f.lease.Recover(f.ctx)
 		f.ErrorContains(err, "dropped a damaged entry")
@@ -97,7 +97,7 @@ func damagedClaim(f *fixture) {
 	f.Equal(1, f.takeOver())
 }
 
-func damagedReceipt(f *fixture) {
+func corruptReceipt(f *fixture) {
 	f.open(redisstore.Options{Shards: 1, Receipts: time.Second})
 	f.add(due("x"))
 	f.ackAll(f.claim("x"))
@@ -108,7 +108,7 @@ func damagedReceipt(f *fixture) {
 	f.Empty(f.leftovers())
 }
 
-func damagedRecords(f *fixture) {
+func corruptRecords(f *fixture) {
 	large := due("no body")
 	large.Body = bytes.Repeat([]byte{'x'}, 10_000)
 	f.add(due("before"), due("junk"), due("deleted"), large, due("after"))
