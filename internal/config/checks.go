@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/delayd/delayd/internal/destination"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
 // CheckListen accepts an address to listen on.
@@ -22,7 +22,7 @@ func CheckListen(addr string) error {
 }
 
 func checkRedis(redisURL string) error {
-	client, err := redisstore.Connect(redisURL) // dials nothing
+	client, err := connect.Open(redisURL) // dials nothing
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,8 @@ func (c *clusterFacts) judgeNameServers() (findings []health.Finding) {
 			return known
 		})
 		if len(unknown) > 0 {
-			findings = append(findings, health.Warning.Finding("%s doesn't know of %s, as other name servers of cluster %s do, so routes depend on which is asked", server.addr, health.Some(unknown), c.Name).
+			findings = append(findings, health.Warning.Finding("%s doesn't know of %s, as other name servers of cluster %s do, so routes depend on which is asked",
+				server.addr, health.Some(unknown), c.Name).
 				FixedBy("list every name server in each broker's namesrvAddr; one that has just started needs 30s"))
 		}
 	}
@@ -75,7 +76,8 @@ func (s clusterSurvey) judgeBrokers(reported []overview.Broker) (findings []heal
 	for _, broker := range reported {
 		switch name := broker.Cluster + "/" + broker.Name; {
 		case len(broker.DownFor) > 0 && !failing[name]:
-			findings = append(findings, health.Problem.Finding("%s can't reach the broker %s (%s)", spelling.Plural(len(broker.DownFor), "node"), name, health.Some(broker.DownFor)).
+			findings = append(findings, health.Problem.Finding("%s can't reach the broker %s (%s)",
+				spelling.Plural(len(broker.DownFor), "node"), name, health.Some(broker.DownFor)).
 				FixedBy("start the broker, or open the way to it from those nodes; one that is gone for good is forgotten within 10m"))
 		case len(s) == 0:
 			up = append(up, name)
@@ -144,7 +146,8 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 	}
 	switch {
 	case len(brokers) == 0:
-		return blocked(health.NoRoute, health.Problem.Finding("no broker for it in cluster %s is in the route's rooms (%s)", c.Name, health.Some(route.RocketMQ.Rooms)).
+		return blocked(health.NoRoute, health.Problem.Finding("no broker for it in cluster %s is in the route's rooms (%s)",
+			c.Name, health.Some(route.RocketMQ.Rooms)).
 			FixedBy("correct the route's rooms or the topology, or create the topic on a broker there"))
 	case !slices.ContainsFunc(brokers, func(b protocol.Broker) bool { return c.brokers[b.Name] == nil || c.brokers[b.Name].err == nil }):
 		return Reach{Obstacle: down("no broker for it is usable").Obstacle}

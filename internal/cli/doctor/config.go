@@ -57,7 +57,8 @@ func (c *configFacts) knowsRoutes() bool {
 
 func (c *configFacts) judge() (findings []health.Finding) {
 	for _, name := range c.UnknownVariables {
-		findings = append(findings, health.Warning.Finding("the variable %s is no setting, so it is ignored", name).FixedBy("check its spelling, or unset it"))
+		findings = append(findings, health.Warning.Finding("the variable %s is no setting, so it is ignored", name).
+			FixedBy("check its spelling, or unset it"))
 	}
 	switch {
 	case c.FileErr != nil:

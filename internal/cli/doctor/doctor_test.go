@@ -70,7 +70,7 @@ func TestEachOfRedissFaultsGoesToItsCheck(t *testing.T) {
 			if command == "INFO" && info == "" {
 				peer.WriteError("NOPERM no info for you")
 			} else if command == "INFO" {
-				peer.WriteBulk(strings.ReplaceAll(info, " ", "\r\n"))
+				peer.WriteBulk("# Server\r\n" + strings.ReplaceAll(info, " ", "\r\n"))
 			}
 			return command == "INFO"
 		})

@@ -42,7 +42,8 @@ func (r *redisFacts) judgeReplicas() []health.Finding {
 		return []health.Finding{health.Problem.Finding("a replica of Redis is missing, and writes are refused until it is certain that it hasn't replaced the master").
 			FixedBy("start the replica; if this lasts over a minute, check that most sentinels, or most of the Cluster's masters, reach the master and the nodes")}
 	case s.Missing > 0:
-		return []health.Finding{health.Warning.Finding("Redis has lost %s, and the nodes go on with %d, so a second failure can lose messages", count(s.Missing, "replica"), s.Replicas).
+		return []health.Finding{health.Warning.Finding("Redis has lost %s, and the nodes go on with %d, so a second failure can lose messages",
+			count(s.Missing, "replica"), s.Replicas).
 			FixedBy("start the replica, which the nodes take back by themselves; after a day it counts as removed on purpose")}
 	}
 	return nil
@@ -55,7 +56,8 @@ func (r *redisFacts) judgeRollback(now time.Time) []health.Finding {
 		return []health.Finding{health.Warning.Finding("Redis went back to older data, and lost writes that it had acknowledged before %s",
 			last.NoticedAt.UTC().Format(time.RFC3339)).FixedBy(fix)}
 	case r.restarted || now.Sub(last.NoticedAt) < rollbackReportedFor:
-		return []health.Finding{health.Warning.Finding("Redis restarted from a snapshot, so it went back to older data, and lost whatever was written after that").FixedBy(fix)}
+		return []health.Finding{health.Warning.Finding("Redis restarted from a snapshot, so it went back to older data, and lost whatever was written after that").
+			FixedBy(fix)}
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func judgeHead(topic string, head message.Status, followers, keys int) health.Fi
 	if keys > 1 {
 		others = fmt.Sprintf("; others wait likewise on %s", count(keys-1, "more key"))
 	}
-	return health.Warning.Finding("at least %d waiting behind %q, which is first in the order key %q and %s%s", followers, head.ID, head.OrderKey, doing, others).
+	return health.Warning.Finding("at least %d waiting behind %q, which is first in the order key %q and %s%s",
+		followers, head.ID, head.OrderKey, doing, others).
 		CausedBy(health.BehindKey).
 		FixedBy("get that message through, or give it up with `delayd cancel --force --topic=%s --order-key=%s -- %s`",
 			spelling.ShellWord(topic), spelling.ShellWord(head.OrderKey), spelling.ShellWord(head.ID))

@@ -20,6 +20,7 @@ import (
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
@@ -55,7 +56,7 @@ type namespace struct {
 func newNamespace(t *testing.T, topics ...string) namespace {
 	t.Helper()
 	server := miniredis.RunT(t)
-	client, err := redisstore.Connect("redis://" + server.Addr())
+	client, err := connect.Open("redis://" + server.Addr())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, client.Close()) })
 	store, err := whole.Open(t.Context(), client, redisstore.Options{Shards: 2})

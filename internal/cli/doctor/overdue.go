@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/observe/health"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/keys"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/message"
 )
@@ -70,7 +70,8 @@ func (t overdueTopic) diagnose() []health.Finding {
 	sample, sampled := t.samples[t.name]
 	switch {
 	case control.Paused:
-		return []health.Finding{health.Warning.Finding("the topic is paused").CausedBy(health.Paused).FixedBy("delayd topic resume %s", spelling.ShellWord(t.name))}
+		return []health.Finding{health.Warning.Finding("the topic is paused").CausedBy(health.Paused).
+			FixedBy("delayd topic resume %s", spelling.ShellWord(t.name))}
 	case t.hasNoNode():
 		return []health.Finding{health.Problem.Finding("no node is running").CausedBy(health.NoOwner).FixedBy(startANode)}
 	case !t.isLate(t.name):
@@ -87,7 +88,8 @@ func (t overdueTopic) diagnose() []health.Finding {
 		findings = t.judgeWaits(waits)
 	}
 	if len(waits.unowned) > 0 {
-		findings = append(findings, health.Problem.Finding("some are on a shard that has no owner").CausedBy(health.NoOwner).FixedBy("see the finding on shards"))
+		findings = append(findings, health.Problem.Finding("some are on a shard that has no owner").CausedBy(health.NoOwner).
+			FixedBy("see the finding on shards"))
 	}
 	// A failing topic backs off, so its untried messages need no finding of their own.
 	switch explained := len(findings) > 0; {
@@ -127,7 +129,7 @@ func (t overdueTopic) classify(sample []message.Status) waits {
 		}
 		switch {
 		case waited < lateAfter:
-		case len(t.unownedShards) > 0 && slices.Contains(t.unownedShards, redisstore.ShardOf(m.ID, m.OrderKey, t.last.cluster.Shards)):
+		case len(t.unownedShards) > 0 && slices.Contains(t.unownedShards, keys.ShardOf(m.ID, m.OrderKey, t.last.cluster.Shards)):
 			w.unowned = append(w.unowned, m)
 		case follows && m.State == message.Scheduled:
 			w.behind[head.Ref()]++
@@ -186,7 +188,8 @@ func (t overdueTopic) timeToClear(pace float64) string {
 }
 
 func (t overdueTopic) judgeLimit(perSecond float64) health.Finding {
-	return health.Warning.Finding("the topic is limited to %s a second, at which these take %s", rate(perSecond), t.timeToClear(perSecond)).CausedBy(health.RateLimited).
+	return health.Warning.Finding("the topic is limited to %s a second, at which these take %s",
+		rate(perSecond), t.timeToClear(perSecond)).CausedBy(health.RateLimited).
 		FixedBy("wait, or raise the limit with `delayd topic limit %s N`; 0 removes it", spelling.ShellWord(t.name))
 }
 
@@ -201,7 +204,8 @@ func (t overdueTopic) judgeBacklog() health.Finding {
 	case t.first == t.last:
 		finding = health.Warning.Finding("a backlog, whose pace couldn't be measured").FixedBy("run doctor again")
 	case drainRate > 0:
-		finding = health.Warning.Finding("a backlog that is draining at %s a second, and will be gone in about %s", rate(drainRate), t.timeToClear(drainRate)).
+		finding = health.Warning.Finding("a backlog that is draining at %s a second, and will be gone in about %s",
+			rate(drainRate), t.timeToClear(drainRate)).
 			FixedBy("wait; to hurry it, %s", speedUp)
 	case t.isMoving():
 		finding = status.Finding("a backlog that is not shrinking: messages leave, but others fall due as fast or faster").FixedBy(speedUp)

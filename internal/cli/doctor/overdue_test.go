@@ -10,7 +10,7 @@ import (
 
 	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/observe/overview"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/keys"
 	"github.com/delayd/delayd/message"
 )
 
@@ -101,7 +101,7 @@ func TestALimitThatIsNotReachedIsNotBlamed(t *testing.T) {
 }
 
 func TestOnlyAShardThatStaysFreeIsBlamedAndOnlyForItsOwnMessages(t *testing.T) {
-	own := redisstore.ShardOf(untried.ID, "", 16)
+	own := keys.ShardOf(untried.ID, "", 16)
 	freeing := func(first, last int) *scene {
 		s := newScene(t)
 		s.backlog.first.cluster.UnownedShards, s.backlog.last.cluster.UnownedShards = []int{first}, []int{last}

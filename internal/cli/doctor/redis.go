@@ -15,6 +15,8 @@ import (
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/observe/health"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
+	"github.com/delayd/delayd/internal/redisstore/durability"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
@@ -31,13 +33,13 @@ type redisFacts struct {
 	refusal error
 	// safety is what the nodes have recorded of lost replicas and rollbacks. restarted is set if
 	// Redis has started from a snapshot since a node last ran.
-	safety    redisstore.Safety
+	safety    durability.Status
 	restarted bool
 }
 
 func surveyRedis(ctx context.Context, storage config.Storage) *redisFacts {
 	r := &redisFacts{Storage: storage}
-	r.client, r.err = redisstore.Connect(storage.Redis)
+	r.client, r.err = connect.Open(storage.Redis)
 	if r.err != nil {
 		return r
 	}
@@ -70,8 +72,8 @@ func (r *redisFacts) openNamespace(ctx context.Context) {
 	r.store, r.openErr = redisstore.OpenExisting(ctx, r.client, options)
 	if r.openErr == nil {
 		// A master that doesn't answer has a finding of its own.
-		r.safety, _ = r.store.Safety(ctx)
-		r.restarted, _ = r.store.RestartedFromSnapshot(ctx)
+		r.safety, _ = r.store.Durability().Status(ctx)
+		r.restarted, _ = r.store.Durability().RestartedFromSnapshot(ctx)
 	}
 }
 
@@ -112,7 +114,8 @@ func (r *redisFacts) describe(m *redischeck.Master) string {
 func (r *redisFacts) judgeAnswers() (findings []health.Finding) {
 	for _, m := range r.masters {
 		if _, refused := errors.AsType[redis.Error](m.Err); refused {
-			findings = append(findings, health.Warning.Finding("%s refuses INFO (%v), so neither doctor nor a node can tell whether it is safe", m.Name, m.Err).
+			findings = append(findings, health.Warning.Finding("%s refuses INFO (%v), so neither doctor nor a node can tell whether it is safe",
+				m.Name, m.Err).
 				FixedBy("allow +info to delayd's user"))
 		} else if m.Err != nil {
 			findings = append(findings, health.Problem.Finding("%s doesn't answer (%s), and its shards stand still", m.Name, health.Briefly(m.Err)).

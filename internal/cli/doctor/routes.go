@@ -110,7 +110,8 @@ func (f *facts) judgeRoutes() []health.Finding {
 				continue
 			}
 			if slices.ContainsFunc(reaches, destination.Reach.IsOpen) {
-				r.Obstacle.Status, r.Obstacle.Detail = health.Warning, r.Obstacle.Detail+", so order keys that belong there wait for up to max-wait"
+				r.Obstacle.Status = health.Warning
+				r.Obstacle.Detail += ", so order keys that belong there wait for up to max-wait"
 			}
 			unrouted.add(topic, r.Obstacle)
 		}
@@ -130,7 +131,8 @@ func (f *facts) judgeRoutes() []health.Finding {
 	})
 	switch {
 	case len(unknown) > 0:
-		return append(findings, health.NotChecked.Finding("the queues of %s: they need a name server and a broker, and only %d topics are looked up", health.Some(unknown), destination.MaxLookups))
+		return append(findings, health.NotChecked.Finding("the queues of %s: they need a name server and a broker, and only %d topics are looked up",
+			health.Some(unknown), destination.MaxLookups))
 	case len(topics) == 0:
 		return health.OK.Only("no message is waiting")
 	case len(toBeCreated) > 0:

@@ -22,10 +22,12 @@ func (f *facts) judgeShards() []health.Finding {
 	cluster := b.last.cluster
 	switch unowned := b.unowned(); {
 	case b.hasNoNode():
-		return []health.Finding{health.Problem.Finding("no node is running, so none of the %s has an owner and nothing is delivered", count(cluster.Shards, "shard")).
+		return []health.Finding{health.Problem.Finding("no node is running, so none of the %s has an owner and nothing is delivered",
+			count(cluster.Shards, "shard")).
 			FixedBy(startANode)}
 	case len(unowned) > 0:
-		return []health.Finding{health.Problem.Finding("%d of %s had no owner, and delivered nothing (%s)", len(unowned), count(cluster.Shards, "shard"), health.Some(unowned)).
+		return []health.Finding{health.Problem.Finding("%d of %s had no owner, and delivered nothing (%s)",
+			len(unowned), count(cluster.Shards, "shard"), health.Some(unowned)).
 			FixedBy("a free shard is taken within seconds, so if this lasts, see the nodes' logs: one that meets a newer format must be upgraded")}
 	}
 	return health.OK.Only("%s running, and every shard has an owner", count(len(cluster.Nodes), "node"))
@@ -44,7 +46,8 @@ func judgeReadError(what string, err error) []health.Finding {
 	refusal, refused := errors.AsType[*wire.Problem](err)
 	switch {
 	case refused && refusal.Status == http.StatusUnauthorized:
-		return []health.Finding{health.Problem.Finding("the node wants a valid token to show %s", what).FixedBy("give one with --token file:PATH, or in DELAYD_TOKEN")}
+		return []health.Finding{health.Problem.Finding("the node wants a valid token to show %s", what).
+			FixedBy("give one with --token file:PATH, or in DELAYD_TOKEN")}
 	case refused && refusal.Status == http.StatusForbidden:
 		return health.NotChecked.Only("needs a token that may read every topic")
 	case errors.Is(err, context.DeadlineExceeded):

@@ -44,7 +44,7 @@ func (s Status) MarshalText() ([]byte, error) {
 // Cause says why messages wait. Scripts branch on it, so the values never change.
 type Cause string
 
-// The causes.
+// The causes. The manual describes each, with the checks of doctor.
 const (
 	Paused          Cause = "paused"
 	RateLimited     Cause = "rate_limited"

@@ -61,7 +61,7 @@ func NewMeter(identity overview.Identity, brokers func() []overview.Broker) *Met
 
 // Collectors returns the meter's metrics, and those that a scrape reads from the store.
 func (m *Meter) Collectors(store Store) []prometheus.Collector {
-	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newSafetyCollector(store)}
+	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newDurabilityCollector(store)}
 }
 
 // Accepted counts messages that were stored.

@@ -131,7 +131,7 @@ func TestAScrapeHasTheNamespacesBacklogAndThisNodesShards(t *testing.T) {
 		_, err := n.store.Pause(n.Context(), "mail")
 		require.NoError(n, err)
 		self := n.store.NewNode()
-		_, err = self.Census(n.Context(), time.Minute)
+		_, err = self.Heartbeat(n.Context(), time.Minute)
 		require.NoError(n, err)
 		_, err = self.Acquire(n.Context(), 0, time.Minute)
 		require.NoError(n, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/durability"
 	"github.com/delayd/delayd/message"
 )
 
@@ -26,7 +27,7 @@ const (
 type Store interface {
 	Overview(ctx context.Context) (redisstore.Overview, error)
 	Stats(ctx context.Context) (message.Stats, error)
-	Safety(ctx context.Context) (redisstore.Safety, error)
+	Durability() *durability.Monitor
 	Now() time.Time
 }
 
