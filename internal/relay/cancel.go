@@ -39,33 +39,36 @@ func (r *Relay) cancelAll(ctx context.Context, requests []*request, remember tim
 }
 
 func (r *Relay) cancel(ctx context.Context, req *request, remember time.Duration) error {
-	var options message.CancelOptions
 	known, err := r.intake.Get(ctx, *req.cancel)
 	switch {
-	case errors.Is(err, message.ErrNotFound), err == nil && known.Topic == "":
+	case errors.Is(err, message.ErrNotFound), err == nil && isRememberedCancel(known):
 		if remember == 0 {
 			req.outcome = Remembered // as it will be when the relay reaches it
 			return nil
 		}
-		options.Remember = remember
+		known, err = r.intake.Cancel(ctx, *req.cancel, message.CancelOptions{Remember: remember})
 	case errors.Is(err, message.ErrAmbiguous):
 		return fmt.Errorf("%w: several messages have the id %q; say which with %s or %s", message.ErrAmbiguous, req.cancel.ID, propertyTopic, propertyOrderKey)
 	case err != nil:
-		return err
 	case req.isOlderThan(known):
 		return fmt.Errorf("%w that now has the id %q, which is left alone; send a new cancel if it is meant", errOutdated, known.ID)
+	default:
+		// Not by id: while one node reads ahead, another may apply this cancel and the id's next submit.
+		known, err = r.intake.CancelExactly(ctx, known)
 	}
-	status, err := r.intake.Cancel(ctx, *req.cancel, options)
 	switch {
 	case err != nil:
 		return err
-	case status.Topic == "":
+	case isRememberedCancel(known):
 		req.outcome = Remembered
 	default:
 		req.outcome = Cancelled
 	}
 	return nil
 }
+
+// isRememberedCancel reports whether a status stands for a cancel that found no message.
+func isRememberedCancel(status message.Status) bool { return status.Topic == "" }
 
 // isOlderThan reports whether a cancel can't have meant this message, as when the cancel is read again
 // after its id was reused. If the message came through the inbox too, both times are the broker's.

@@ -123,3 +123,15 @@ func TestACancelReachesOnlyTheRelaysTopicsAndTheMessageThatItNames(t *testing.T)
 	request("DELAYD_CANCEL=4711;DELAYD_TOPIC=orders")
 	assert.Equal(t, []string{"2", "order-mail"}, []string{r.get("b").OrderKey, r.get("4711").Topic})
 }
+
+func TestReadingAheadNeverCancelsTheNextUseOfAnID(t *testing.T) {
+	r := newRigWithRejects(t)
+	now := time.Now()
+	r.handle(stored(now, "first", toOrders+"DELAYD_ID=a"))
+	cancel := stored(now.Add(time.Millisecond), "x", "DELAYD_CANCEL=a")
+
+	// One node reads ahead to the cancel. Just after its lookup, the node that reads the inbox gets there too.
+	r.store.afterGet.Store(new(func() { r.handle(cancel, stored(now.Add(2*time.Millisecond), "second", toOrders+"DELAYD_ID=a")) }))
+	r.relay.cancelAll(t.Context(), []*request{r.relay.read(cancel)}, 0)
+	assert.Equal(t, message.Scheduled, r.get("a").State)
+}

@@ -291,6 +291,13 @@ func (s *faultyStore) Ping(context.Context) error {
 	return nil
 }
 
+func (v faultyView) CancelExactly(ctx context.Context, known message.Status) (message.Status, error) {
+	if err := v.store.err(); err != nil && !errors.Is(err, redisstore.ErrFull) {
+		return message.Status{}, err
+	}
+	return v.View.CancelExactly(ctx, known)
+}
+
 type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder

@@ -63,7 +63,7 @@ func (req *request) setResult(result message.Result) {
 		req.fail(result.Err)
 	case !result.Duplicate:
 		req.outcome = Scheduled
-	case result.State == message.Cancelled && result.Topic == "": // a remembered cancel
+	case result.State == message.Cancelled && isRememberedCancel(result.Status):
 		// Only its producer knows whether the cancel was meant for it, or for an earlier use of the id.
 		req.outcome, req.err = Overtaken, fmt.Errorf("a cancel of the id %q came first; %s", req.submit.ID, advice)
 	case result.State == message.Cancelled && !req.submit.IsSourceOf(result.Status):
