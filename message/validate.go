@@ -127,8 +127,8 @@ func validateProperties(properties map[string]string) error {
 	}
 	for name, value := range properties {
 		switch {
-		case name == "" || value == "":
-			return invalid("properties", "%.64q has an empty name or value; leave it out", name)
+		case name == "":
+			return invalid("properties", "one of them has an empty name; leave it out")
 		case !utf8.ValidString(name) || !utf8.ValidString(value):
 			return invalid("properties", "%.64q must be UTF-8; encode it, in base64 say", name)
 		case strings.HasPrefix(name, reservedPrefix):

@@ -99,7 +99,7 @@ func TestWhatCouldNeverBeDeliveredIsRefusedWithItsFieldAndCause(t *testing.T) {
 		{"tag", "printable", []change{tag("a\x01")}},
 		{"keys", "printable", []change{key("a\x02")}},
 		{"keys", "empty", []change{key("")}},
-		{"properties", "empty", []change{property("", "v"), property("p", "")}},
+		{"properties", "empty", []change{property("", "v")}},
 		{"properties", "UTF-8", []change{property("\xff", "v"), property("p", "\xff")}},
 		{"properties", "reserved", []change{property(message.PropertyID, "x"), property(message.PropertyDueMs, "1"), property("DELAYD_X", "x")}},
 		{"ttl", "above zero", []change{ttl(-1), ttl(message.MaxDelay + 1)}},
@@ -128,7 +128,7 @@ func TestUnusualButDeliverableMessagesAreValid(t *testing.T) {
 func TestWhatOnlySomeDestinationRefusesIsValid(t *testing.T) {
 	for i, c := range []change{
 		topic("orders.created"), topic("..."), topic("TBW102"), tag("a||b"), tag(" a "), tag("订单超时"), key("a b"),
-		property("DELAY", "3"), property("p\x01", "a\x02"),
+		property("DELAY", "3"), property("p", ""), property("p\x01", "a\x02"),
 	} {
 		assert.NoError(t, validate(c), "case %d", i)
 	}
