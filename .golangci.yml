@@ -56,6 +56,7 @@ linters:
   settings:
     # The imports that each part of the module may have, outside its tests.
     # "lax" allows whatever is not denied; of two prefixes that match, the longer wins.
+    # A path that ends in $ means that package alone, and not those below it.
     depguard:
       rules:
         message-and-topology:
@@ -66,9 +67,11 @@ linters:
           files: ["${config-path}/store/**", "${config-path}/internal/redisstore/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/delayd/delayd/internal/intake/topicset
+            - github.com/delayd/delayd/internal/observe/tracecontext
             - github.com/delayd/delayd/internal/redisstore
             - github.com/delayd/delayd/internal/spelling
-            - github.com/delayd/delayd/internal/observe/tracecontext
+            - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/message
           deny:
             - &the-rest
@@ -77,6 +80,15 @@ linters:
             - &rocketmq
               pkg: github.com/apache/rocketmq-client-go
               desc: this package must not depend on RocketMQ
+        stored-format: # It does no I/O.
+          files: ["${config-path}/internal/redisstore/record/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/delayd/delayd/message]
+          deny:
+            - *the-rest
+            - &redis
+              pkg: github.com/redis
+              desc: only the store's other packages touch Redis
         scheduler:
           files: ["${config-path}/scheduler/**", "!$test"]
           list-mode: lax
@@ -85,33 +97,126 @@ linters:
             - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/message
             - github.com/delayd/delayd/scheduler
-            - github.com/delayd/delayd/store
-          deny:
-            - *the-rest
-            - *rocketmq
-            - &redis
-              pkg: github.com/redis
-              desc: only the store touches Redis
-        dispatch:
-          files: ["${config-path}/dispatch/**", "!$test"]
+          deny: [*the-rest, *rocketmq, *redis]
+        intake:
+          files: ["${config-path}/internal/intake/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/delayd/delayd/dispatch
-            - github.com/delayd/delayd/internal/rocketmq/javatext
-            - github.com/delayd/delayd/internal/rocketmq/remoting
+            - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/redisstore
+            - github.com/delayd/delayd/message
+            - github.com/delayd/delayd/scheduler/cron
+          deny: [*the-rest, *rocketmq, *redis]
+        router-and-webhook: # The package of a new kind of destination falls under this rule too.
+          files: ["${config-path}/dispatch/**", "!${config-path}/dispatch/rocketmq/**", "!${config-path}/dispatch/selector/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/dispatch$
+            - github.com/delayd/delayd/dispatch/internal
+            - github.com/delayd/delayd/internal/intake/topicset
             - github.com/delayd/delayd/internal/observe/tracecontext
+            - github.com/delayd/delayd/message
+          deny: [*the-rest, *rocketmq, *redis]
+        rocketmq-destination:
+          files: ["${config-path}/dispatch/rocketmq/**", "${config-path}/dispatch/selector/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/dispatch/internal
+            - github.com/delayd/delayd/dispatch/selector
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/message
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
+        destination:
+          files: ["${config-path}/internal/destination/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/dispatch
+            - github.com/delayd/delayd/internal/config/setting
+            - github.com/delayd/delayd/internal/observe/health
+            - github.com/delayd/delayd/internal/observe/overview
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/spelling
+            - github.com/delayd/delayd/message
+            - github.com/delayd/delayd/topology
+          deny: [*the-rest, *redis]
+        rocketmq:
+          files: ["${config-path}/internal/rocketmq/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/consumerdelay$
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/wait
+            - github.com/delayd/delayd/message
+          deny: [*the-rest, *redis]
+        rocketmq-protocol: # The one codec depends on nothing of ours.
+          files: ["${config-path}/internal/rocketmq/protocol/**", "!$test"]
+          list-mode: lax
+          deny: [*the-rest, *redis]
+        relay-and-mirror:
+          files: ["${config-path}/internal/relay/**", "${config-path}/internal/mirror/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/consumerdelay
+            - github.com/delayd/delayd/dispatch/rocketmq
+            - github.com/delayd/delayd/dispatch/selector
+            - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/redisstore$
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/wait
+            - github.com/delayd/delayd/message
+          deny: [*the-rest, *redis]
+        httpapi:
+          files: ["${config-path}/internal/httpapi/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/internal/httpapi
+            - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/observe/overview
+            - github.com/delayd/delayd/internal/observe/tracecontext
+            - github.com/delayd/delayd/internal/redisstore$
+            - github.com/delayd/delayd/internal/spelling
+            - github.com/delayd/delayd/message
+            - github.com/delayd/delayd/scheduler/cron
+          deny: [*the-rest, *rocketmq, *redis]
+        observe:
+          files: ["${config-path}/internal/observe/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/consumerdelay/metrics
+            - github.com/delayd/delayd/internal/httpapi/wire
+            - github.com/delayd/delayd/internal/mirror
+            - github.com/delayd/delayd/internal/observe
+            - github.com/delayd/delayd/internal/redisstore
+            - github.com/delayd/delayd/internal/relay
+            - github.com/delayd/delayd/message
+            - github.com/delayd/delayd/scheduler$
+          deny: [*the-rest, *rocketmq, *redis]
+        config:
+          files: ["${config-path}/internal/config/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/consumerdelay
+            - github.com/delayd/delayd/internal/config
+            - github.com/delayd/delayd/internal/destination
+            - github.com/delayd/delayd/internal/httpapi/access
+            - github.com/delayd/delayd/internal/intake/topicset
+            - github.com/delayd/delayd/internal/mirror
+            - github.com/delayd/delayd/internal/redisstore
+            - github.com/delayd/delayd/internal/relay
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/spelling
+            - github.com/delayd/delayd/message
+            - github.com/delayd/delayd/scheduler$
+            - github.com/delayd/delayd/topology
+          deny: [*the-rest]
         consumerdelay:
           files: ["${config-path}/consumerdelay/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/delayd/delayd/consumerdelay
-            - github.com/delayd/delayd/internal/rocketmq/javatext
-            - github.com/delayd/delayd/internal/rocketmq/mqgroup
-            - github.com/delayd/delayd/internal/rocketmq/partial
-            - github.com/delayd/delayd/internal/rocketmq/remoting
+            - github.com/delayd/delayd/internal/rocketmq
             - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
@@ -120,21 +225,18 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/client
-            - github.com/delayd/delayd/internal/spelling
             - github.com/delayd/delayd/internal/httpapi/wire
+            - github.com/delayd/delayd/internal/intake/timetext
+            - github.com/delayd/delayd/internal/spelling
             - github.com/delayd/delayd/message
-          deny:
-            - *the-rest
-            - *redis
-            - *rocketmq
-            - pkg: github.com/alicebob/miniredis
-              desc: the client pulls in no Redis code
+          deny: [*the-rest, *rocketmq, *redis]
         delayproducer:
           files: ["${config-path}/delayproducer/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/delayd/delayd/internal/rocketmq/convert
             - github.com/delayd/delayd/internal/observe/tracecontext
+            - github.com/delayd/delayd/internal/rocketmq/convert
+            - github.com/delayd/delayd/internal/rocketmq/protocol
             - github.com/delayd/delayd/message
           deny: [*the-rest, *redis]
         opentelemetry:
@@ -143,8 +245,13 @@ linters:
           deny:
             - pkg: go.opentelemetry.io
               desc: programs that import delayd must not get OpenTelemetry with it
-        helpers: # Public packages import these.
-          files: ["${config-path}/internal/{javatext,tracecontext,wait}/**", "!$test"]
+        leaves: # Public packages import these, so they bring nothing else along.
+          files:
+            - "${config-path}/internal/{spelling,wait}/**"
+            - "${config-path}/internal/intake/{timetext,topicset}/**"
+            - "${config-path}/internal/observe/tracecontext/**"
+            - "${config-path}/internal/rocketmq/javatext/**"
+            - "!$test"
           list-mode: strict
           allow: [$gostd, github.com/delayd/delayd/message]
         console: # It has only the HTTP API.
@@ -163,14 +270,20 @@ linters:
           files: ["${config-path}/cmd/**", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/delayd/delayd/internal/cli]
+        daemon: # It wires everything together, and only the commands use it.
+          files: ["${config-path}/internal/daemon/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/delayd/delayd/internal/cli
+              desc: the commands depend on the daemon, and not the other way round
         internal:
-          files: ["${config-path}/internal/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/testing/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/delayd/delayd/integration
               desc: the product must not depend on its tests
-            - pkg: github.com/delayd/delayd/internal/testing/servers
-              desc: the product must not depend on its tests' servers
+            - pkg: github.com/delayd/delayd/internal/testing
+              desc: the product must not depend on its tests' helpers
             - pkg: github.com/delayd/delayd/bench
               desc: the product must not depend on its benchmarks
     errcheck:

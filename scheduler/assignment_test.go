@@ -19,7 +19,7 @@ import (
 
 // shardCounts returns how many shards each node has, in rising order, and checks that none is free.
 func (w *world) shardCounts() []int {
-	members, err := w.NewNode().Census(w.t.Context(), 0)
+	members, err := w.NewNode().Heartbeat(w.t.Context(), 0)
 	w.NoError(err)
 	held := map[string]int{}
 	for _, lease := range members.Shards {

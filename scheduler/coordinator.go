@@ -107,10 +107,10 @@ func (c *coordinator) sleep(ctx context.Context, d time.Duration) {
 }
 
 // heartbeat keeps this node a member for aliveFor, and reads the members and their leases.
-func (c *coordinator) heartbeat(ctx context.Context, aliveFor time.Duration) (redisstore.Census, error) {
+func (c *coordinator) heartbeat(ctx context.Context, aliveFor time.Duration) (redisstore.Membership, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
 	defer cancel()
-	return c.node.Census(ctx, aliveFor)
+	return c.node.Heartbeat(ctx, aliveFor)
 }
 
 // step rebalances once, and returns how long to wait before the next time.
@@ -148,7 +148,7 @@ func (s shardState) isPolled() bool   { return s.stop != nil && !s.leaving }
 
 // assign works out who owns each shard. For this node's own shards it trusts its
 // pollers, since the snapshot may be stale.
-func (c *coordinator) assign(members redisstore.Census) assignment {
+func (c *coordinator) assign(members redisstore.Membership) assignment {
 	d := assignment{self: c.node.ID(), nodes: slices.Sorted(maps.Keys(members.Nodes)), held: map[string]int{}, shards: len(c.shardStates)}
 	for shard, lease := range members.Shards {
 		s := &c.shardStates[shard]
@@ -224,7 +224,7 @@ func (c *coordinator) announce(d assignment) {
 }
 
 // untilExpiry returns the time until the next membership or lease expires, or renewEvery at most.
-func (c *coordinator) untilExpiry(members redisstore.Census) time.Duration {
+func (c *coordinator) untilExpiry(members redisstore.Membership) time.Duration {
 	now := c.store.Now()
 	next := now.Add(renewEvery)
 	for _, lease := range members.Shards {

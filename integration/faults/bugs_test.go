@@ -43,7 +43,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a pause reaches only one shard", breaks: faults.PauseHolds,
-		file: "internal/redisstore/control.go", correct: "return o.shard == home", bad: "return true",
+		file: "internal/redisstore/control.go", correct: "return op.Shard == home.Shard", bad: "return true",
 	},
 	{
 		name: "only the last of the missed ticks is made", breaks: faults.EveryTick, needs: faults.RestartRedis,
@@ -59,7 +59,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a batch for the broker drops the flag", breaks: faults.EveryField,
-		file: "dispatch/rocketmq/encode.go", correct: "uint32(d.Flag)", bad: "0",
+		file: "dispatch/rocketmq/encode.go", correct: "send.Body, d.Flag, d.Body", bad: "send.Body, 0, d.Body",
 	},
 	{
 		name: "a claim looks 250 ms ahead", breaks: faults.NeverEarly,
@@ -67,15 +67,15 @@ var bugs = []bug{
 	},
 	{
 		name: "a reschedule leaves the message where it was", breaks: faults.NeverEarly,
-		file: "internal/redisstore/lua/reschedule.lua", correct: "elseif unlink(ref, old) then", bad: "elseif true then answer(DONE) elseif false then",
+		file: "internal/redisstore/lua/reschedule.lua", correct: "elseif dequeue(ref, old) then", bad: "elseif true then answer(DONE) elseif false then",
 	},
 	{
 		name: "a cancel succeeds on a claimed message", breaks: faults.TrueCancel,
-		file: "internal/redisstore/lua/cancel.lua", correct: "code = CLAIMED", bad: "overtake(member)",
+		file: "internal/redisstore/lua/cancel.lua", correct: "code = CLAIMED", bad: "supersede(member)",
 	},
 	{
 		name: "a claim passes a key's waiting messages", breaks: faults.KeyOrder, needs: faults.KillBroker,
-		file: "internal/redisstore/lua/claim.lua", correct: "if lane and blocked[lane] then", bad: "if false then",
+		file: "internal/redisstore/lua/claim.lua", correct: "if queue and blocked[queue] then", bad: "if false then",
 	},
 	{
 		name: "a batch is numbered backwards", breaks: faults.KeyOrder,
@@ -83,11 +83,11 @@ var bugs = []bug{
 	},
 	{
 		name: "a repeated submit ignores its receipt", breaks: faults.OneDeliveryID, needs: faults.CutAPI,
-		file: "internal/redisstore/request.go", correct: "case isRetry && !isKnownOther:", bad: "case isRetry && !isKnownOther && !known.isReceipt():",
+		file: "internal/redisstore/duplicate.go", correct: "case isRetry && !isKnownOther:", bad: "case isRetry && !isKnownOther && !known.IsReceipt():",
 	},
 	{
 		name: "a second attempt has another delivery id", breaks: faults.OneDeliveryID, needs: faults.KillNode,
-		file: "internal/redisstore/batch.go", correct: "sl.deliveryID()", bad: "sl.deliveryID()[min(sl.attempts, 1):]",
+		file: "internal/redisstore/batch.go", correct: "sl.DeliveryID()", bad: "sl.DeliveryID()[min(sl.Attempts, 1):]",
 	},
 	{
 		name: "an ack that is run twice ends the lease", breaks: faults.RepeatsBounded, needs: faults.CutRedis,

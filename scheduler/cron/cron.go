@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/message"
 )
 
@@ -26,9 +28,9 @@ type Options struct {
 
 // scheduleStore is what a table asks of the store.
 type scheduleStore interface {
-	Schedule(ctx context.Context, name string) (*redisstore.Schedule, error)
-	Schedules(ctx context.Context, cursor string, limit int) (page []*redisstore.Schedule, next string, err error)
-	EditSchedule(ctx context.Context, name string, edit redisstore.ScheduleEdit) (*redisstore.Schedule, error)
+	Schedule(ctx context.Context, name string) (*record.Schedule, error)
+	Schedules(ctx context.Context, cursor string, limit int) (page []*record.Schedule, next string, err error)
+	EditSchedule(ctx context.Context, name string, edit schedules.Edit) (*record.Schedule, error)
 	Submit(ctx context.Context, messages ...message.Message) []message.Result
 	Now() time.Time
 }
@@ -37,8 +39,8 @@ type scheduleStore interface {
 type tickStore interface {
 	Shards() int
 	WatchSchedules(ctx context.Context, wake func(shard int))
-	TakeSchedules(ctx context.Context, shard int, grace time.Duration) (redisstore.DueSchedules, error)
-	Tick(ctx context.Context, steps []redisstore.Step) error
+	TakeSchedules(ctx context.Context, shard int, grace time.Duration) (schedules.Due, error)
+	Tick(ctx context.Context, steps []schedules.Step) error
 }
 
 // Table is the schedules of one store. It is safe for concurrent use.

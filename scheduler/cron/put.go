@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/message"
 )
 
@@ -24,7 +24,7 @@ func (t *Table) Put(ctx context.Context, schedule message.Schedule) (status mess
 		return status, false, err
 	}
 	schedule = normalize(schedule)
-	status, err = t.answer(t.store.EditSchedule(ctx, schedule.Name, func(old *redisstore.Schedule, now time.Time) (*redisstore.Schedule, error) {
+	status, err = t.answer(t.store.EditSchedule(ctx, schedule.Name, func(old *record.Schedule, now time.Time) (*record.Schedule, error) {
 		created = old == nil
 		return edited(old, schedule, now)
 	}))
@@ -45,8 +45,8 @@ func ceilMs(t time.Time) time.Time {
 }
 
 // edited returns what to store when schedule is put over old, which may be nil.
-func edited(old *redisstore.Schedule, schedule message.Schedule, now time.Time) (*redisstore.Schedule, error) {
-	sc := redisstore.Schedule{CreatedAt: ceilMs(now)}
+func edited(old *record.Schedule, schedule message.Schedule, now time.Time) (*record.Schedule, error) {
+	sc := record.Schedule{CreatedAt: ceilMs(now)}
 	if old != nil && corruption(old) == nil {
 		if same(&old.Schedule, &schedule) {
 			return old, nil

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/internal/wait"
 )
 
@@ -65,7 +65,7 @@ func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 	if due.Now.IsZero() {
 		return retryEvery, err
 	}
-	steps := make([]redisstore.Step, 0, len(due.Schedules))
+	steps := make([]schedules.Step, 0, len(due.Schedules))
 	for _, sc := range due.Schedules {
 		step, stepErr := stepOf(sc, due.ResumedAt, due.Now)
 		if stepErr != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/message"
 	"github.com/delayd/delayd/scheduler/cron"
 )
@@ -154,8 +155,8 @@ func TestAQuotaHoldsTicksUpAndThenMissedDecides(t *testing.T) {
 func TestAnImportedScheduleHasMissedWhatFellDueSinceItsExport(t *testing.T) {
 	simulate(t, redisstore.Options{}, func(w *world) {
 		w.put(orderedReport(everySecond))
-		var entries []redisstore.Entry
-		w.NoError(w.store.Export(w.t.Context(), func(e redisstore.Entry) error {
+		var entries []export.Entry
+		w.NoError(w.store.Export(w.t.Context(), func(e export.Entry) error {
 			entries = append(entries, e)
 			return nil
 		}))

@@ -3,7 +3,8 @@ package cron
 import (
 	"time"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/message"
 )
 
@@ -19,15 +20,15 @@ const (
 // stepOf decides which tick a due schedule makes now, if any, and which comes next. Ticks
 // before resumedAt, the end of the shard's last downtime, were missed, and the schedule's
 // policy says how many of them are still made.
-func stepOf(sc *redisstore.Schedule, resumedAt, now time.Time) (redisstore.Step, error) {
+func stepOf(sc *record.Schedule, resumedAt, now time.Time) (schedules.Step, error) {
 	ticks, err := ticksOf(sc)
 	if err != nil {
-		return redisstore.Step{}, err
+		return schedules.Step{}, err
 	}
-	step := redisstore.Step{Schedule: sc, Tick: sc.Next, ReviewedTo: sc.ReviewedTo}
+	step := schedules.Step{Schedule: sc, Tick: sc.Next, ReviewedTo: sc.ReviewedTo}
 	// The store hands schedules out a little early. One that skips missed ticks must wait.
 	if sc.Next.After(now) && !sc.TicksAhead() {
-		return redisstore.Step{Schedule: sc, Next: sc.Next, ReviewedTo: sc.ReviewedTo}, nil
+		return schedules.Step{Schedule: sc, Next: sc.Next, ReviewedTo: sc.ReviewedTo}, nil
 	}
 	if sc.Behind || now.Sub(sc.Next) > maxLag {
 		resumedAt = now

@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/message"
 )
 
 // catchUp steps a schedule until it has caught up, and returns its ticks.
-func catchUp(t *testing.T, sc redisstore.Schedule, resumedAt, now time.Time) (made []time.Time) {
+func catchUp(t *testing.T, sc record.Schedule, resumedAt, now time.Time) (made []time.Time) {
 	for !sc.Next.IsZero() && !sc.Next.After(now) {
 		step, err := stepOf(&sc, resumedAt, now)
 		require.NoError(t, err)
@@ -39,7 +39,7 @@ func TestTheLatestMissedTicksAreMadeUpToTheCap(t *testing.T) {
 		"up to its end":        {message.Schedule{Cron: "@daily", Missed: message.MissedOnce, EndAt: first.Add(50 * time.Hour)}, 1, first.AddDate(0, 0, 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			made := catchUp(t, redisstore.Schedule{Schedule: c.Schedule, Next: first}, now, now)
+			made := catchUp(t, record.Schedule{Schedule: c.Schedule, Next: first}, now, now)
 			require.Len(t, made, c.count)
 			require.Equal(t, c.last, made[len(made)-1])
 		})
@@ -48,7 +48,7 @@ func TestTheLatestMissedTicksAreMadeUpToTheCap(t *testing.T) {
 
 func TestALagWithoutDowntimeIsBounded(t *testing.T) {
 	first := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	sc := redisstore.Schedule{Schedule: message.Schedule{Cron: "* * * * * *", Missed: message.MissedOnce}, Next: first}
+	sc := record.Schedule{Schedule: message.Schedule{Cron: "* * * * * *", Missed: message.MissedOnce}, Next: first}
 	require.Len(t, catchUp(t, sc, first, first.Add(maxLag)), int(maxLag.Seconds())+1)
 	require.Len(t, catchUp(t, sc, first, first.Add(maxLag+time.Second)), 1)
 }

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/message"
 )
 
@@ -28,7 +29,7 @@ func (t *Table) Get(ctx context.Context, name string) (message.ScheduleStatus, e
 func (t *Table) List(ctx context.Context, limit int, cursor string) (message.SchedulePage, error) {
 	position, err := base64.RawURLEncoding.DecodeString(cursor)
 	if err != nil {
-		return message.SchedulePage{}, redisstore.ErrScheduleCursor
+		return message.SchedulePage{}, schedules.ErrCursor
 	}
 	schedules, next, err := t.store.Schedules(ctx, string(position), cmp.Or(limit, message.DefaultPageSize))
 	page := message.SchedulePage{NextCursor: base64.RawURLEncoding.EncodeToString([]byte(next))}
@@ -49,7 +50,7 @@ func (t *Table) Resume(ctx context.Context, name string) (message.ScheduleStatus
 }
 
 func (t *Table) setPaused(ctx context.Context, name string, paused bool) (message.ScheduleStatus, error) {
-	return t.answer(t.store.EditSchedule(ctx, name, func(old *redisstore.Schedule, now time.Time) (*redisstore.Schedule, error) {
+	return t.answer(t.store.EditSchedule(ctx, name, func(old *record.Schedule, now time.Time) (*record.Schedule, error) {
 		if old == nil {
 			return nil, notFound(name)
 		}
@@ -70,8 +71,8 @@ func (t *Table) setPaused(ctx context.Context, name string, paused bool) (messag
 // Delete removes a schedule, and returns it as it was. No tick later than the
 // call is sent. Earlier ticks are ordinary messages by then, and are still delivered.
 func (t *Table) Delete(ctx context.Context, name string) (message.ScheduleStatus, error) {
-	var deleted *redisstore.Schedule
-	_, err := t.store.EditSchedule(ctx, name, func(old *redisstore.Schedule, _ time.Time) (*redisstore.Schedule, error) {
+	var deleted *record.Schedule
+	_, err := t.store.EditSchedule(ctx, name, func(old *record.Schedule, _ time.Time) (*record.Schedule, error) {
 		deleted = old
 		if old == nil {
 			return nil, notFound(name)
@@ -106,14 +107,14 @@ func notFound(name string) error {
 }
 
 // corruption returns an error for a schedule of which the store could read only the name.
-func corruption(sc *redisstore.Schedule) error {
+func corruption(sc *record.Schedule) error {
 	if sc.Version > 0 {
 		return nil
 	}
 	return &message.InvalidError{Field: "name", Detail: sc.LastError}
 }
 
-func (t *Table) answer(sc *redisstore.Schedule, err error) (message.ScheduleStatus, error) {
+func (t *Table) answer(sc *record.Schedule, err error) (message.ScheduleStatus, error) {
 	if err != nil {
 		return message.ScheduleStatus{}, err
 	}
@@ -121,7 +122,7 @@ func (t *Table) answer(sc *redisstore.Schedule, err error) (message.ScheduleStat
 }
 
 // status describes a schedule, with its next few ticks. Ticks that were missed aren't listed.
-func (t *Table) status(sc *redisstore.Schedule) message.ScheduleStatus {
+func (t *Table) status(sc *record.Schedule) message.ScheduleStatus {
 	status := message.ScheduleStatus{
 		Schedule: sc.Schedule, State: message.ScheduleActive, Version: sc.Version,
 		CreatedAt: sc.CreatedAt, Runs: sc.Runs, LastError: sc.LastError,

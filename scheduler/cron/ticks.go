@@ -4,7 +4,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/record"
 )
 
 // ticks are the times of a spec between a schedule's start and end. The zero time stands for none.
@@ -15,7 +15,7 @@ type ticks struct {
 	first time.Time
 }
 
-func ticksOf(sc *redisstore.Schedule) (ticks, error) {
+func ticksOf(sc *record.Schedule) (ticks, error) {
 	spec, err := Parse(sc.Cron, sc.Timezone)
 	if err != nil {
 		return ticks{}, err
@@ -48,7 +48,7 @@ func (ts ticks) after(t time.Time) (tick time.Time) {
 }
 
 // next is [ticks.after], but returns none if the schedule is paused or has had all its runs.
-func (ts ticks) next(sc *redisstore.Schedule, t time.Time) time.Time {
+func (ts ticks) next(sc *record.Schedule, t time.Time) time.Time {
 	if sc.Paused || sc.MaxRuns > 0 && sc.Runs >= sc.MaxRuns {
 		return time.Time{}
 	}
