@@ -1,4 +1,4 @@
-# delayd, Redis and RocketMQ on one machine, with no authentication. See docs/docker.md.
+# delayd, Redis and RocketMQ on one machine, with no authentication. See docs/guides/install.md.
 # The console is at http://127.0.0.1:7480/.
 name: delayd
 

@@ -1,4 +1,4 @@
-# Alert rules for delayd: see docs/monitoring.md.
+# Alert rules for delayd: see docs/reference/monitoring.md.
 # They expect one scrape job for each namespace, with a name that starts with delayd.
 # Every node gives the namespace's gauges, so those are read with max or min, never sum.
 groups:

@@ -27,7 +27,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a write counts though a replica lacks it", breaks: faults.NeverLost, needs: faults.FailOverRedis,
-		file: "internal/redisstore/guard.go", correct: "case seen.confirmed < e.Want:", bad: "case seen.confirmed < 0:",
+		file: "internal/redisstore/durability/auto.go", correct: "case reply.confirmed < q.Required:", bad: "case reply.confirmed < 0:",
 	},
 	{
 		name: "a destination that is back is still only probed", breaks: faults.NeverStalled, needs: faults.KillWebhook,
