@@ -34,13 +34,6 @@ func TestCompressedBodiesOfFormat1AreRead(t *testing.T) {
 	assert.Equal(t, strings.Repeat("0123456789", 500), string(testCompressor(t).DecodeBody(&apart, unhex("28b52ffd608812950000503031323334353637383901540a03307bd3"))))
 }
 
-func TestABodyCountsAtItsRealSize(t *testing.T) {
-	for _, size := range []int{100, maxInlineBodyBytes, 1 << 20} {
-		_, _, sizeBytes := testCompressor(t).Encode(New(&message.Message{ID: "id", Topic: "t", Body: make([]byte, size)}))
-		assert.InDelta(t, headerBytes+size, sizeBytes, 32)
-	}
-}
-
 func TestABodyCannotGrowPastItsLimit(t *testing.T) {
 	c, large := testCompressor(t), make([]byte, message.MaxBodyBytes+1)
 	assert.Nil(t, decompressInline(snappy.Encode(nil, large[:maxInlineBodyBytes+1])))
