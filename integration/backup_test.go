@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
@@ -132,8 +133,8 @@ func exportedIDs(t *testing.T, client redis.UniversalClient) (map[string]int, er
 	st, err := redisstore.OpenExisting(t.Context(), client, redisstore.Options{})
 	require.NoError(t, err)
 	ids := map[string]int{}
-	return ids, st.Export(t.Context(), func(entry redisstore.Entry) error {
-		if m, ok := entry.(*redisstore.SavedMessage); ok && m.State == message.Scheduled {
+	return ids, st.Export(t.Context(), func(entry export.Entry) error {
+		if m, ok := entry.(*export.Message); ok && m.State == message.Scheduled {
 			ids[m.ID]++
 		}
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
@@ -67,13 +68,13 @@ func TestAFullRedisHoldsTicksUpAndLetsSchedulesBeStopped(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, client.ConfigSet(ctx, "maxmemory", "1").Err())
 
-	var due redisstore.DueSchedules
+	var due schedules.Due
 	waitFor(t, "the tick", func() bool {
 		due, err = st.TakeSchedules(ctx, 0, time.Second)
 		return err != nil || len(due.Schedules) > 0
 	})
 	require.NoError(t, err)
-	require.ErrorIs(t, st.Tick(ctx, []redisstore.Step{{Schedule: due.Schedules[0], Tick: due.Schedules[0].Next}}), redisstore.ErrFull)
+	require.ErrorIs(t, st.Tick(ctx, []schedules.Step{{Schedule: due.Schedules[0], Tick: due.Schedules[0].Next}}), redisstore.ErrFull)
 	status, err := table.Pause(ctx, "old")
 	require.NoError(t, err)
 	require.Zero(t, status.Runs)

@@ -17,11 +17,12 @@ import (
 	"github.com/delayd/delayd/internal/testing/storetest"
 	"github.com/delayd/delayd/internal/testing/whole"
 	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/store"
 )
 
 func connect(tb testing.TB, url string) redis.UniversalClient {
 	tb.Helper()
-	client, err := redisstore.Connect(url)
+	client, err := store.Connect(url)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, client.Close()) })
 	return client

@@ -13,6 +13,7 @@ import (
 
 func TestAFileHoldsEveryFieldOfAMessageAndOfASchedule(t *testing.T) {
 	m := messagetest.Full()
+	m.Properties["empty"] = ""
 	source, target := newStore(t, m), newStore(t)
 	schedule := message.Schedule{Name: "s", Cron: "@daily", Message: m}
 	schedule.Message.ID, schedule.Message.Due = "", message.Due{}

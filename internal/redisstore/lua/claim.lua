@@ -79,7 +79,7 @@ local function blocked_queues(members)
 end
 
 -- take_from_due takes messages in due order, and moves those of a blocked key into
--- its queue, so that they don't fill the lowest ranks.
+-- its queue, so that they don't block the front of DUE.
 local function take_from_due(has_queues)
   local members = due_members(has_queues and MAX_ITEMS or max_count)
   local blocked = has_queues and blocked_queues(members) or {}
@@ -121,7 +121,7 @@ local function ready_count()
 end
 
 local claim = call('HGET', CLAIMS, token)
--- A lower number is a stray copy of a request that the owner has left behind.
+-- A claim whose number is not above the last is a late copy of a request that the owner has given up.
 local may_claim = not claim and number > tonumber(lease[3])
 local settings = may_claim and control()
 if settings and settings.paused then
@@ -134,6 +134,7 @@ elseif settings and ready_count() > 0 then
   return reply
 end
 
+-- Retries go first, then untried messages that wait in key queues, and then those in DUE.
 if may_claim then
   call('HDEL', CLAIMS, token) -- a removal first, for a full Redis
   call('HSET', META, 'last_claim', ARGV[3])

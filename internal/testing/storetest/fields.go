@@ -61,7 +61,7 @@ func everyFieldIsCompared(f *fixture) {
 func unusualText(f *fixture) {
 	m := message.Message{
 		ID: "odd", Topic: "orders.created", Due: past(0), Tag: " a || b ", Keys: []string{"two words"},
-		Properties: map[string]string{"\x01\x02": "\x00\x01\x02", "UNIQ_KEY": "x", "DELAY": "3"},
+		Properties: map[string]string{"empty": "", "\x01\x02": "\x00\x01\x02", "UNIQ_KEY": "x", "DELAY": "3"},
 	}
 	f.add(m)
 	f.True(f.Submit(f.ctx, m)[0].Duplicate)

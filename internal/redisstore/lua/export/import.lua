@@ -38,7 +38,7 @@ end
 
 -- add_waiting holds a retry, and with it every keyed message that was due when the
 -- import began: at equal due times, a held one would go ahead of one of its key
--- in DUE. Nothing later is held, since a claim takes all that is held for due.
+-- in DUE. Nothing later is held, since a claim assumes that whatever is held is due.
 local function add_waiting(record, member)
   local due = due_of(record)
   local held = due <= math.min(began, now) and (is_keyed(member) or moved_at(record) ~= 0)

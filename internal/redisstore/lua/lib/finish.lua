@@ -35,7 +35,7 @@ local function finish(receipts, packed)
   call('RPUSH', RECEIPTS, u48(now) .. packed)
 end
 
--- bury makes an dequeued message a dead letter.
+-- bury makes a dequeued message a dead letter.
 local function bury(ref, record)
   local member = member_of(ref, record)
   call('ZREM', DEADLINES, ref)

@@ -8,8 +8,8 @@ local shards, downtime = tonumber(ARGV[2]), tonumber(ARGV[3])
 local KEEP_FROM_OTHERS_MS, MAX_BYTES = 1000, 2 ^ 20
 local MIN_LEAD_MS, MAX_LEAD_MS, MS_A_TICK = 10, 5000, 0.04
 
--- lead is how long before their time ticks are made: just enough for all that are
--- near, taking the other shards to have as many. It is no longer, since a tick that is made is sent even
+-- lead is how long before their time ticks are stored: just long enough to store all that are near,
+-- if the other shards have as many. It is no longer than that, since a stored tick is sent even
 -- after downtime. A schedule that must not tick ahead waits in RETAKE instead.
 local function lead()
   local near = call('ZCOUNT', UPCOMING, '-inf', math.max(first_score(UPCOMING), now) + MAX_LEAD_MS)
