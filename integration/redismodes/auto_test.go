@@ -312,7 +312,7 @@ func TestAReplicaThatIsStillLoadingHoldsNothingUpAndCountsOnceItIsReady(t *testi
 		if replica.Info(t, "loading") == "1" {
 			whileLoading++
 		}
-		safety, err := st.Safety(t.Context())
+		safety, err := st.Durability().Status(t.Context())
 		require.NoError(t, err)
 		return safety.Replicas == 1
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/redisstore"
+	redisconnect "github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
@@ -109,7 +109,7 @@ func eventually(t *testing.T, what string, condition func() bool) {
 
 func connect(tb testing.TB, url string) redis.UniversalClient {
 	tb.Helper()
-	c, err := redisstore.Connect(url)
+	c, err := redisconnect.Open(url)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = c.Close() })
 	return c

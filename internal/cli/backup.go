@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/cli/backup"
-	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
 )
 
 // This file has what the export and import commands share. The file format is in package backup.
@@ -46,10 +46,10 @@ type entryProgress struct {
 }
 
 // observe counts an entry, and warns of a corrupt one.
-func (m *entryProgress) observe(entry redisstore.Entry) {
+func (m *entryProgress) observe(entry export.Entry) {
 	m.count()
-	if damaged, ok := entry.(*redisstore.Damaged); ok {
-		m.warn(nameDamaged(damaged) + " is damaged")
+	if corrupt, ok := entry.(*export.Corrupt); ok {
+		m.warn(nameCorrupt(corrupt) + " is damaged")
 	}
 }
 
@@ -77,7 +77,7 @@ func (m *entryProgress) warn(text string) {
 	}
 }
 
-func nameDamaged(d *redisstore.Damaged) string {
+func nameCorrupt(d *export.Corrupt) string {
 	if d.Schedule != "" {
 		return fmt.Sprintf("schedule %.128q", d.Schedule)
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/export"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
@@ -147,7 +149,7 @@ func (i *importer) checkFile(ctx context.Context, in io.Reader) error {
 	}
 	observe := counter.observe
 	if !i.check {
-		observe = func(redisstore.Entry) { counter.count() } // load will name the corrupt ones.
+		observe = func(export.Entry) { counter.count() } // load will name the corrupt ones.
 	}
 	err = reader.Check(ctx, observe)
 	i.report.File = reader.Counts
@@ -166,14 +168,14 @@ func (i *importer) load(ctx context.Context, in io.Reader, open func(backup.Head
 		return err
 	}
 	r := &i.report
-	err = backup.Import(ctx, st, reader, func(entry redisstore.Entry, outcome redisstore.ImportOutcome) {
+	err = backup.Import(ctx, st, reader, func(entry export.Entry, outcome export.Outcome) {
 		counter.count()
 		switch outcome {
-		case redisstore.Imported:
+		case export.Imported:
 			r.Imported++
-		case redisstore.AlreadyThere:
+		case export.AlreadyThere:
 			r.AlreadyThere++
-		case redisstore.LeftOut:
+		case export.LeftOut:
 			r.LeftOut++
 			counter.warn("left out " + whyLeftOut(entry))
 		}
@@ -209,18 +211,18 @@ func exportLines(in io.Reader) backup.Lines {
 	}
 }
 
-func whyLeftOut(entry redisstore.Entry) string {
+func whyLeftOut(entry export.Entry) string {
 	switch e := entry.(type) {
-	case *redisstore.SavedMessage:
+	case *export.Message:
 		return nameMessage(e.ID, e.OrderKey) + ": the namespace has another message with this id, or a cancel of it"
-	case *redisstore.SavedControl:
+	case *export.Control:
 		return fmt.Sprintf("the limit of %s: the topic has another", e.Topic)
-	case *redisstore.SavedLayout:
+	case *export.Layout:
 		return fmt.Sprintf("the layout %q: the namespace has another", e.Name)
-	case *redisstore.Schedule:
+	case *record.Schedule:
 		return fmt.Sprintf("the schedule %q: the namespace has another with this name", e.Name)
-	case *redisstore.Damaged:
-		return nameDamaged(e) + ": it is damaged"
+	case *export.Corrupt:
+		return nameCorrupt(e) + ": it is damaged"
 	}
 	return "an entry"
 }
