@@ -46,6 +46,8 @@ type Consumer struct {
 	buffer   *hold.Buffer[mqgroup.Record]
 	// rejoin wakes heartbeatLoop, and rebalance wakes rebalanceLoop.
 	rejoin, rebalance chan struct{}
+	// state is created, started or shutDown.
+	state atomic.Int32
 	// confirmedAt is when a broker last listed this member in its group.
 	confirmedAt                  atomic.Pointer[time.Time]
 	handled, failed, offsetMoves atomic.Uint64
@@ -58,7 +60,6 @@ type Consumer struct {
 	loops, queueTasks sync.WaitGroup
 
 	mu            sync.Mutex
-	state         state
 	subscriptions map[string]*subscription
 	queues        map[mqgroup.Queue]*queue
 	group         membership
@@ -67,10 +68,8 @@ type Consumer struct {
 	retentions map[string]time.Duration
 }
 
-type state uint8
-
 const (
-	created state = iota
+	created int32 = iota
 	started
 	shutDown
 )
@@ -102,7 +101,7 @@ func (c *Consumer) Subscribe(topic string, filter consumer.MessageSelector,
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state == shutDown {
+	if c.state.Load() == shutDown {
 		return errShutDown
 	}
 	c.subscribe(c.settings.inNamespace(topic), filter, handle)
@@ -124,12 +123,11 @@ func (c *Consumer) Unsubscribe(topic string) error {
 func (c *Consumer) Start() error {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()
-	switch c.currentState() {
+	switch c.state.Load() {
 	case started:
 		return nil
 	case shutDown:
 		return errShutDown
-	case created:
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	if err := c.connect(ctx); err != nil {
@@ -137,7 +135,7 @@ func (c *Consumer) Start() error {
 		return fmt.Errorf("consumerdelay: can't start the group %s: %w", c.settings.group, err)
 	}
 	c.stop = stop
-	c.setState(started)
+	c.state.Store(started)
 	c.loops.Go(func() { c.heartbeatLoop(ctx) })
 	c.loops.Go(func() { c.rebalanceLoop(ctx) })
 	return nil
@@ -149,7 +147,7 @@ func (c *Consumer) Start() error {
 func (c *Consumer) Shutdown() error {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()
-	before := c.setState(shutDown)
+	before := c.state.Swap(shutDown)
 	if before != shutDown {
 		defer c.settings.closeTrace()
 	}
@@ -206,19 +204,6 @@ func (c *Consumer) GetOffsetDiffMap() map[string]int64 {
 	return lags
 }
 
-func (c *Consumer) currentState() state {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.state
-}
-
-func (c *Consumer) setState(next state) (before state) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before, c.state = c.state, next
-	return before
-}
-
 func (c *Consumer) ownQueues() []*queue {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -230,4 +215,13 @@ func (c *Consumer) whenResumed() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.resumed
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

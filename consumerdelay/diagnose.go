@@ -3,7 +3,11 @@ package consumerdelay
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
+	"runtime/pprof"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -52,8 +56,8 @@ func (m *membership) warnings(self string) (warnings []string) {
 			warnings = append(warnings, err.Error())
 		}
 	}
-	for h := range m.vanishedAt {
-		warnings = append(warnings, fmt.Sprintf("the broker %s has left the route of %s; its messages are not read until it is back", h.broker, h.topic))
+	for gone := range m.vanishedAt {
+		warnings = append(warnings, fmt.Sprintf("the broker %s has left the route of %s; its messages are not read until it is back", gone.broker, gone.topic))
 	}
 	slices.Sort(warnings)
 	return warnings
@@ -73,9 +77,9 @@ func (s *Status) blameStuckHandlers() {
 // cause is the member's own state, or else the cause of its worst queue. The caller holds c.mu.
 func (c *Consumer) cause(queues []QueueStatus, takingOver int) (Cause, string) {
 	switch {
-	case c.state == created:
+	case c.state.Load() == created:
 		return NotStarted, "Start has not been called, or has failed"
-	case c.state == shutDown:
+	case c.state.Load() == shutDown:
 		return NotStarted, "the consumer has been shut down"
 	case !isClosed(c.resumed):
 		return Suspended, "Suspend has been called, and Resume has not"
@@ -164,4 +168,37 @@ func (q *queue) warnings() (warnings []string) {
 		warnings = append(warnings, q.saveErr.Error())
 	}
 	return warnings
+}
+
+// callLabel is a pprof label on each handler's goroutine, and so on those that it starts. It lets
+// [Consumer.Status] find the stack of a handler that is stuck.
+const callLabel = "consumerdelay_call"
+
+const maxStackBytes = 16 << 10
+
+func newLabel() string { return strconv.FormatUint(rand.Uint64(), 36) }
+
+// goroutines is the process's goroutine profile, as text. Only that form shows labels.
+func goroutines() string {
+	var profile strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // A Builder takes every write.
+	return profile.String()
+}
+
+// stackOf returns the stacks of the goroutines with the label. In the profile, each frame is a line of
+// four fields: #, its address, its function, and its file and line.
+func stackOf(profile, label string) string {
+	var stack strings.Builder
+	for entry := range strings.SplitSeq(profile, "\n\n") {
+		if !strings.Contains(entry, fmt.Sprintf("%q:%q", callLabel, label)) {
+			continue
+		}
+		for line := range strings.Lines(entry) {
+			if frame := strings.Fields(line); strings.HasPrefix(line, "#\t") && len(frame) >= 4 && stack.Len() < maxStackBytes {
+				fmt.Fprintf(&stack, "%s\n\t%s\n", frame[2], strings.Join(frame[3:], " "))
+			}
+		}
+		stack.WriteString("\n")
+	}
+	return strings.TrimSpace(stack.String())
 }

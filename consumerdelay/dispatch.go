@@ -166,7 +166,7 @@ func (s *settings) pauseAfter(tries int32, asked time.Duration) time.Duration {
 
 // awaitRetry pauses before a retry in this process, and then calls [queue.acquire].
 func (q *queue) awaitRetry(ctx context.Context, pause time.Duration, failed *item, cause error) bool {
-	q.noteRetrying(failed, cause)
+	q.note(func() { q.retrying, q.retryErr = failed.Position, cause })
 	return wait.Sleep(ctx, pause) && q.acquire(ctx)
 }
 

@@ -2,11 +2,15 @@ package consumerdelay
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
+	"net"
+	"os"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
@@ -17,6 +21,7 @@ import (
 	"github.com/delayd/delayd/consumerdelay/allocate"
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
@@ -167,4 +172,46 @@ func (s *settings) readHooks(options reflect.Value) error {
 	}
 	s.hooks = *(*[]hooks.FilterMessageHook)(field.Addr().UnsafePointer())
 	return nil
+}
+
+// inNamespace gives a topic's or a group's name on the broker, under consumer.WithNamespace.
+func (s *settings) inNamespace(name string) string {
+	if s.namespace == "" {
+		return name
+	}
+	return s.namespace + "%" + name
+}
+
+func (s *settings) retryTopic() string { return protocol.RetryPrefix + s.group }
+
+// clientID has the form that RocketMQ's clients use, so that strategies can tell
+// a member's room from its address. By default no two consumers have the same,
+// even in containers that share an address and a process id.
+func clientID(instance, unit string) string {
+	if instance == "" || instance == "DEFAULT" {
+		instance = fmt.Sprintf("%d#%.8s", os.Getpid(), rand.Text())
+	}
+	return strings.TrimSuffix(localIP()+"@"+instance+"@"+unit, "@")
+}
+
+func localIP() string {
+	addrs, _ := net.InterfaceAddrs() // With none, loopback will do.
+	for _, addr := range addrs {
+		if network, ok := addr.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
+			return network.IP.String()
+		}
+	}
+	return "127.0.0.1"
+}
+
+// nameServers asks the resolver, and returns each address as host:port. Users of rocketmq-client-go
+// write a host's name after http://, and may put several addresses between semicolons.
+func (s *settings) nameServers() (addrs []string) {
+	for addr := range strings.SplitSeq(strings.Join(s.resolver.Resolve(), ";"), ";") {
+		addr = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "https://")
+		if addr != "" {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
 }

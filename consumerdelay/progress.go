@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/consumerdelay/internal/hold"
-	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 )
 
 // rateSamples is how many samples of a queue its rates are taken over.
@@ -105,10 +104,6 @@ func (q *queue) note(change func()) {
 	change()
 }
 
-func (q *queue) notePull(pulled mqgroup.Pulled) {
-	q.note(func() { q.first, q.end, q.readFrom = pulled.First, pulled.End, pulled.From })
-}
-
 // noteRead records how a take-over or a pull ended. A nil error clears the last one.
 func (q *queue) noteRead(err error) {
 	q.note(func() { q.readErr = err })
@@ -139,8 +134,4 @@ func (q *queue) noteTaken(first *item) {
 		late -= q.consumer.buffer.Delay()
 	}
 	q.note(func() { q.takenLate = late })
-}
-
-func (q *queue) noteRetrying(failed *item, cause error) {
-	q.note(func() { q.retrying, q.retryErr = failed.Position, cause })
 }

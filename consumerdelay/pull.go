@@ -43,7 +43,7 @@ func (q *queue) pull(ctx context.Context, window *window) {
 			wait.Sleep(ctx, failedPullPause)
 			continue
 		}
-		q.notePull(pulled)
+		q.note(func() { q.first, q.end, q.readFrom = pulled.First, pulled.End, pulled.From })
 		request.Replica = pulled.Suggested
 		switch {
 		case pulled.Moved:

@@ -80,21 +80,19 @@ func (q *queue) run(ctx context.Context) {
 	}
 	window := c.buffer.Open(q.saved, q.subscription.isRetryTopic())
 	q.window.Store(window)
-	var pulling sync.WaitGroup
+	var pulling, draining sync.WaitGroup
 	pulling.Go(func() { q.pull(ctx, window) })
 	q.handlers.Go(func() { q.dispatch(ctx, window) })
-	released := make(chan struct{})
-	go func() { // not after maintain, which a silent broker can hold up
-		defer close(released)
+	draining.Go(func() { // not after maintain, which a silent broker can hold up
 		<-ctx.Done()
 		q.awaitHandlers()
-	}()
+	})
 
 	q.maintain(ctx, window)
 	q.stop()
 	pulling.Wait()
 	window.Close()
-	<-released
+	draining.Wait()
 	q.releaseErr = q.release(context.WithoutCancel(ctx), window)
 	if q.releaseErr != nil {
 		q.log.Warn("a queue was not handed over cleanly, so some messages will be handled again", "error", q.releaseErr)

@@ -51,7 +51,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.group.update(members)
-	maps.DeleteFunc(c.group.vanishedAt, func(h brokerTopic, at time.Time) bool { return c.isRouted(h) || time.Since(at) > warnOfVanishedFor })
+	maps.DeleteFunc(c.group.vanishedAt, func(b brokerTopic, at time.Time) bool { return c.isRouted(b) || time.Since(at) > warnOfVanishedFor })
 	for name, q := range c.queues {
 		if assignment[name] != q.subscription {
 			q.stop()
@@ -59,7 +59,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 	}
 	for name, s := range assignment {
 		// A queue that is still being released is started by the next balance, which its end asks for.
-		if c.queues[name] == nil && c.state == started {
+		if c.queues[name] == nil && c.state.Load() == started {
 			c.startQueue(ctx, name, s)
 		}
 	}
@@ -95,8 +95,8 @@ func (c *Consumer) startQueue(ctx context.Context, name mqgroup.Queue, s *subscr
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.queues, name)
-		if h := (brokerTopic{name.Topic, name.BrokerName}); !s.isRetryTopic() && !c.isRouted(h) {
-			c.group.vanishedAt[h] = time.Now()
+		if b := (brokerTopic{name.Topic, name.BrokerName}); !s.isRetryTopic() && !c.isRouted(b) {
+			c.group.vanishedAt[b] = time.Now()
 		}
 		wait.Wake(c.rebalance)
 	})

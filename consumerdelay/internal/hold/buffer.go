@@ -24,9 +24,6 @@ type Size struct{ Items, Bytes int }
 
 func (s Size) plus(other Size) Size  { return Size{s.Items + other.Items, s.Bytes + other.Bytes} }
 func (s Size) minus(other Size) Size { return Size{s.Items - other.Items, s.Bytes - other.Bytes} }
-func (s Size) least(other Size) Size {
-	return Size{min(s.Items, other.Items), min(s.Bytes, other.Bytes)}
-}
 func (s Size) within(limit Size) bool {
 	return s.Items <= limit.Items && s.Bytes <= limit.Bytes
 }
@@ -97,9 +94,10 @@ func (b *Buffer[T]) Used() Size {
 	return b.used
 }
 
+// budget is the space that each window may fill without waiting for its items to be due.
 func (b *Buffer[T]) budget() Size {
 	windows := max(1, len(b.windows))
-	return b.windowLimit.least(Size{b.limit.Items / windows, b.limit.Bytes / windows})
+	return Size{min(b.windowLimit.Items, b.limit.Items/windows), min(b.windowLimit.Bytes, b.limit.Bytes/windows)}
 }
 
 // rebudget trims and wakes every window, after a change in their number or in the delay.

@@ -37,7 +37,7 @@ func (b *Broker) handle(ctx context.Context, c *server.Conn, request *frame) *fr
 			return response
 		}
 	}
-	// later gives back the slot, which its caller has taken, when the handler returns.
+	// later runs the handler in the background, and then frees the slot that its caller has taken.
 	later := func(slots *semaphore.Weighted, handler func(context.Context, *server.Conn, *frame) (*frame, error)) *frame {
 		c.RespondLater(request, func() *frame {
 			defer slots.Release(1)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -38,12 +39,9 @@ func (c *Client) Pin(ctx context.Context, topic string, id int64) error {
 	if err := c.Route(ctx, topic); err != nil {
 		return err
 	}
-	replicas, listed := c.replicas(), map[string]bool{}
+	replicas := c.replicas()
 	for _, r := range replicas {
-		listed[r.broker] = listed[r.broker] || r.id == id
-	}
-	for _, r := range replicas {
-		if !listed[r.broker] {
+		if !slices.ContainsFunc(replicas, func(other *replica) bool { return other.broker == r.broker && other.id == id }) {
 			return fmt.Errorf("the broker %s has no node with the id %d; start one, or choose another id", r.broker, id)
 		}
 	}

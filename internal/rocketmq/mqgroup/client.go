@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
@@ -118,7 +120,7 @@ func (c *Client) replicaAt(broker string, id int64, addr string) *replica {
 			return known
 		}
 	}
-	r, dialer := &replica{broker: broker, id: id, pulls: make(chan struct{}, maxPulls)}, c.dialer
+	r, dialer := &replica{broker: broker, id: id, pulls: semaphore.NewWeighted(maxPulls)}, c.dialer
 	dialer.Lost = func() {
 		r.disconnects.Add(1)
 		if c.dialer.Lost != nil {

@@ -36,7 +36,7 @@ type QueueView struct {
 	Err          error
 }
 
-// inspections bounds the requests that Inspect has under way.
+// maxInspectRequests bounds the requests that Inspect has under way.
 const maxInspectRequests = 16
 
 // Inspect reports the group's members, and its progress in each of the topic's queues. It changes

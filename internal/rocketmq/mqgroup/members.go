@@ -50,6 +50,7 @@ func (c *Client) Join(ctx context.Context, subscriptions []Subscription) error {
 	return errors.Join(errs...)
 }
 
+// pushConsumer is RocketMQ's name for a member whose client pulls for it and calls its handlers.
 const pushConsumer = "CONSUME_PASSIVELY"
 
 func withJSON[T any](code int, body T) *protocol.Frame {

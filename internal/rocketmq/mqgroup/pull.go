@@ -68,12 +68,10 @@ func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
 }
 
 func (r *replica) pull(ctx context.Context, pull Pull, request *protocol.Frame) (Pulled, error) {
-	select {
-	case r.pulls <- struct{}{}:
-		defer func() { <-r.pulls }()
-	case <-ctx.Done():
-		return Pulled{}, ctx.Err()
+	if err := r.pulls.Acquire(ctx, 1); err != nil {
+		return Pulled{}, err
 	}
+	defer r.pulls.Release(1)
 	response, err := r.askWithin(ctx, cmp.Or(pull.Timeout, Timeout), request)
 	moved := refusedWith(err, protocol.CodeOffsetMoved)
 	if err != nil && !moved && !refusedWith(err, protocol.CodeNoNewMessage) && !refusedWith(err, protocol.CodeNoMatch) {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
@@ -21,8 +23,8 @@ type replica struct {
 	id     int64
 	// failedAtMs is when a request to it last failed.
 	failedAtMs atomic.Int64
-	pulls      chan struct{} // a semaphore of maxPulls
-	// cuts counts the connections to it that have ended.
+	pulls      *semaphore.Weighted // of maxPulls
+	// disconnects counts the connections to it that have ended.
 	disconnects atomic.Int64
 	// lacksGet is set once its ACL has refused to tell a queue's offsets.
 	lacksGet atomic.Bool

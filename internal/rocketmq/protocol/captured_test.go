@@ -24,7 +24,7 @@ func TestFramesOfARealClientAndBrokerDecodeAndEncodeAgain(t *testing.T) {
 		require.NoError(t, err)
 		return f
 	}
-	request, singleResult, batch, batchResult, pulled := next(), DecodeSendResult(next()), DecodeSend(next()), DecodeSendResult(next()), next()
+	request, singleResult, batch, batchResult, pulled := next(), decodeSendResult(next()), DecodeSend(next()), decodeSendResult(next()), next()
 
 	single := DecodeSend(request)
 	assert.Equal(t, Send{

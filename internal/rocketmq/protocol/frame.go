@@ -123,7 +123,7 @@ func (f *Frame) Write(w io.Writer) error {
 	}
 	prefix := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size)), uint32(len(header)))
 	pieces := net.Buffers{prefix, header}
-	if len(f.Body) > 0 {
+	if len(f.Body) > 0 { // On a net.Pipe, even an empty write waits for a reader.
 		pieces = append(pieces, f.Body)
 	}
 	pieces = append(pieces, f.Tail...)

@@ -87,12 +87,6 @@ func (r SendResult) Frame() *Frame {
 	return &Frame{Fields: Fields{"msgId": strings.Join(r.IDs, ","), "queueId": Decimal(r.QueueID), "queueOffset": Decimal(r.Offset)}}
 }
 
-// DecodeSendResult reads the response to a send that succeeded.
-func DecodeSendResult(response *Frame) SendResult {
-	f := response.Fields
-	return SendResult{IDs: strings.Split(f["msgId"], ","), QueueID: int(f.Number("queueId")), Offset: f.Number("queueOffset")}
-}
-
 // BatchMember is one message in the body of a batch. In the notation of [Record], it is:
 //
 //	size:4 magic:4 crc:4 flag:4 body:4+ properties:2+

@@ -149,7 +149,7 @@ func (s *call) await(ctx context.Context) (*protocol.Frame, error) {
 	}
 	s.finish(errors.Is(err, context.DeadlineExceeded))
 	select {
-	case response := <-s.response:
+	case response := <-s.response: // It came at the same moment.
 		return response, nil
 	default:
 		return nil, err

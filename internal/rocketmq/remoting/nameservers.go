@@ -40,19 +40,6 @@ func CheckAddress(addr string) error {
 	return nil
 }
 
-// CheckAddresses accepts a cluster's name servers, of which there must be at least one.
-func CheckAddresses(addrs []string) error {
-	if len(addrs) == 0 {
-		return errors.New("no RocketMQ name server is set; give one as host:port, such as 127.0.0.1:9876")
-	}
-	for _, addr := range addrs {
-		if err := CheckAddress(addr); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // NameServers asks one cluster's name servers. It is safe for concurrent use.
 type NameServers struct {
 	clients []*Client
@@ -62,11 +49,14 @@ type NameServers struct {
 
 // NewNameServers checks the addresses. It connects only at the first lookup.
 func (d Dialer) NewNameServers(addrs []string) (*NameServers, error) {
-	if err := CheckAddresses(addrs); err != nil {
-		return nil, err
+	if len(addrs) == 0 {
+		return nil, errors.New("no RocketMQ name server is set; give one as host:port, such as 127.0.0.1:9876")
 	}
 	n := new(NameServers)
 	for _, addr := range addrs {
+		if err := CheckAddress(addr); err != nil {
+			return nil, err
+		}
 		n.clients = append(n.clients, d.NewClient(addr))
 	}
 	return n, nil

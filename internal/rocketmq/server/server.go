@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -39,9 +40,7 @@ type Server struct {
 // Serve answers clients until ctx ends, and then returns nil, or until the listener fails. Either
 // way it has closed the listener and every connection, and its goroutines have ended.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
-	if s.Logger == nil {
-		s.Logger = slog.New(slog.DiscardHandler)
-	}
+	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(ctx)

@@ -2,15 +2,52 @@ package mqgroup
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
-// RocketMQ's ACL 2.0 tells a queue's offsets only to a user with the right named Get, which an
-// ordinary consumer lacks. A pull's response has them too, so each query here falls back on pulls.
-var errLacksGet = errors.New("the user lacks the right Get")
+func (c *Client) queueRequest(code int, q Queue) *protocol.Frame {
+	return &protocol.Frame{Code: code, Fields: protocol.Fields{
+		"consumerGroup": c.group, "topic": q.Topic, "bname": q.BrokerName, "queueId": protocol.Decimal(q.QueueId),
+	}}
+}
+
+func (c *Client) askOffset(ctx context.Context, q Queue, request *protocol.Frame) (int64, error) {
+	response, err := c.askCoordinator(ctx, q.BrokerName, request)
+	if err != nil {
+		return 0, err
+	}
+	offset, err := strconv.ParseInt(response.Fields["offset"], 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("the broker %s answered with no offset", q.BrokerName)
+	}
+	return offset, nil
+}
+
+// SavedOffset is where the group resumes in a queue. If it has saved none, a broker still answers 0
+// while the queue's first message is in its memory; strict tells a 5.x broker not to.
+func (c *Client) SavedOffset(ctx context.Context, q Queue, strict bool) (offset int64, found bool, err error) {
+	request := c.queueRequest(protocol.RequestSavedOffset, q)
+	if strict {
+		request.Fields["setZeroIfNotFound"] = "false"
+	}
+	offset, err = c.askOffset(ctx, q, request)
+	if refusedWith(err, protocol.CodeNoOffset) {
+		return 0, false, nil
+	}
+	return offset, err == nil && offset >= 0, err
+}
+
+// SaveOffset returns once the broker has the offset. As with [Client.Lock], ctx can't cancel it.
+func (c *Client) SaveOffset(ctx context.Context, q Queue, offset int64) error {
+	request := c.queueRequest(protocol.RequestSaveOffset, q)
+	request.Fields["commitOffset"] = protocol.Decimal(offset)
+	_, err := c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, request)
+	return err
+}
 
 // LacksGet reports whether the broker's ACL has refused an offset query, so that each now costs pulls.
 func (c *Client) LacksGet(broker string) bool {
@@ -18,7 +55,9 @@ func (c *Client) LacksGet(broker string) bool {
 	return err == nil && r.lacksGet.Load()
 }
 
-func (c *Client) askUnlessDenied(ctx context.Context, q Queue, request *protocol.Frame) (int64, error) {
+// askOrPull makes a query about a queue's offsets, or falls back on byPulls. RocketMQ's ACL 2.0 answers
+// such a query only for a user with the right named Get, which an ordinary consumer lacks.
+func (c *Client) askOrPull(ctx context.Context, q Queue, request *protocol.Frame, byPulls func() (int64, error)) (int64, error) {
 	r, err := c.coordinator(q.BrokerName)
 	if err != nil {
 		return 0, err
@@ -29,7 +68,7 @@ func (c *Client) askUnlessDenied(ctx context.Context, q Queue, request *protocol
 		}
 		r.lacksGet.Store(true)
 	}
-	return 0, errLacksGet
+	return byPulls()
 }
 
 // pullBounds learns a queue's first and end offsets from a pull. It pulls at the last known end, so
@@ -47,20 +86,18 @@ func (c *Client) pullBounds(ctx context.Context, q Queue) (first, end int64, err
 
 // FirstOffset is the offset of the oldest message that the broker still has.
 func (c *Client) FirstOffset(ctx context.Context, q Queue) (int64, error) {
-	first, err := c.askUnlessDenied(ctx, q, c.queueRequest(protocol.RequestMinOffset, q))
-	if errors.Is(err, errLacksGet) {
-		first, _, err = c.pullBounds(ctx, q)
-	}
-	return first, err
+	return c.askOrPull(ctx, q, c.queueRequest(protocol.RequestMinOffset, q), func() (int64, error) {
+		first, _, err := c.pullBounds(ctx, q)
+		return first, err
+	})
 }
 
 // EndOffset is the offset that the next message will get.
 func (c *Client) EndOffset(ctx context.Context, q Queue) (int64, error) {
-	end, err := c.askUnlessDenied(ctx, q, c.queueRequest(protocol.RequestMaxOffset, q))
-	if errors.Is(err, errLacksGet) {
-		_, end, err = c.pullBounds(ctx, q)
-	}
-	return end, err
+	return c.askOrPull(ctx, q, c.queueRequest(protocol.RequestMaxOffset, q), func() (int64, error) {
+		_, end, err := c.pullBounds(ctx, q)
+		return end, err
+	})
 }
 
 // OffsetNear is about the offset of the first message stored at or after a time. A 4.x broker gives
@@ -68,11 +105,7 @@ func (c *Client) EndOffset(ctx context.Context, q Queue) (int64, error) {
 func (c *Client) OffsetNear(ctx context.Context, q Queue, at time.Time) (int64, error) {
 	request := c.queueRequest(protocol.RequestOffsetAtTime, q)
 	request.Fields["timestamp"] = protocol.Decimal(at.UnixMilli())
-	offset, err := c.askUnlessDenied(ctx, q, request)
-	if errors.Is(err, errLacksGet) {
-		return c.bisect(ctx, q, at)
-	}
-	return offset, err
+	return c.askOrPull(ctx, q, request, func() (int64, error) { return c.bisect(ctx, q, at) })
 }
 
 // bisect finds the first message stored at or after a time, with a pull for each halving.
