@@ -56,8 +56,9 @@ func (s *Store) CancelIDs(ctx context.Context, ids []string, options message.Bul
 }
 
 // CancelMatching cancels one page of the messages that a query would list, each
-// by the rule of [Store.Cancel]. The query must name a topic. Call it again with
-// the result's cursor until that is empty. With an error, the result has what was done.
+// by the rule of [Store.Cancel]. The query must name a topic, and its state scheduled also
+// selects those in flight. Call it again with the result's cursor until that is empty.
+// With an error, the result has what was done.
 func (s *Store) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
 	return s.inner.CancelMatching(ctx, query, options)
 }

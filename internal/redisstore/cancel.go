@@ -12,9 +12,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Cancel stops a message or removes a dead letter. If it succeeds without
-// MaybeSent, no destination has accepted the message, and none will. It fails
-// with [message.ErrTooLate] if the message is being sent, was sent, or may have been.
+// Cancel stops a message or removes a dead letter, or fails with [message.ErrTooLate].
 func (v View) Cancel(ctx context.Context, target message.Ref, options message.CancelOptions) (message.Status, error) {
 	if options.Remember < 0 || options.Remember > message.MaxDelay {
 		return message.Status{}, &message.InvalidError{Field: "remember", Detail: "use a duration from 0s to 100 years"}

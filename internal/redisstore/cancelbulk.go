@@ -13,10 +13,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// CancelMatching cancels one page of the messages that a query would list, each
-// by the rule of [View.Cancel]. The query must name a topic. The state scheduled also
-// selects those in flight. Call it again with the result's cursor until that is empty.
-// With an error, the result has what was done.
+// CancelMatching cancels one page of the messages that a query would list.
 func (v View) CancelMatching(ctx context.Context, query message.Query, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if query.Topic == "" {
@@ -95,9 +92,7 @@ func (s *Store) confirmEarlierWrites(ctx context.Context) error {
 	return s.ns.Run(ctx, ops)
 }
 
-// CancelIDs cancels the message that each id names, by itself or on the options' topic, as
-// [View.Cancel] does. It takes up to [message.MaxBatchMessages], and counts a repeated id once. One
-// that can't be cancelled doesn't stop the rest. With an error, the result has what is known to be done.
+// CancelIDs cancels the message that each id names. One that fails doesn't stop the rest.
 func (v View) CancelIDs(ctx context.Context, ids []string, options message.BulkOptions) (message.BulkResult, error) {
 	var result message.BulkResult
 	if err := message.ValidateIDs(ids); err != nil {

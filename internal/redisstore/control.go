@@ -16,9 +16,7 @@ import (
 // maxControls bounds the topics that are paused or limited.
 const maxControls = 10_000
 
-// Pause stops a topic's deliveries, on every node. Once it has returned, no
-// more is claimed, but what was claimed before runs its course. Submits go on,
-// and so does the time of a TTL. If it fails, some shards may be paused: call it again.
+// Pause stops a topic's deliveries, on every node.
 func (v View) Pause(ctx context.Context, topic string) (message.Control, error) {
 	return v.setControl(ctx, topic, control{paused: "1"})
 }
@@ -28,8 +26,7 @@ func (v View) Resume(ctx context.Context, topic string) (message.Control, error)
 	return v.setControl(ctx, topic, control{paused: "0"})
 }
 
-// Limit bounds a topic's attempts a second, over all nodes together. They are
-// spread evenly, and a quiet spell saves up none. Zero removes the limit.
+// Limit bounds a topic's attempts a second, over all nodes together. Zero removes the limit.
 func (v View) Limit(ctx context.Context, topic string, perSecond float64) (message.Control, error) {
 	if err := message.ValidateRate(perSecond); err != nil {
 		return message.Control{}, err

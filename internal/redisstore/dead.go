@@ -9,15 +9,12 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Redrive makes a topic's dead letters due now, in their old order, with their
-// attempts and TTL afresh. They keep their delivery id and MaybeSent. Given any
-// reasons, it takes only those letters. It returns how many it has moved, even with an error.
+// Redrive makes a topic's dead letters due now: all, or those with the given reasons.
 func (v View) Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error) {
 	return v.changeDead(ctx, topic, only, func(r *record.Snapshot) *script.Op { return v.rescheduleOp(r, message.After(0)) })
 }
 
-// Purge deletes a topic's dead letters, and leaves no receipts. Given any reasons,
-// it takes only those letters. It returns how many it has deleted, even with an error.
+// Purge deletes a topic's dead letters: all, or those with the given reasons.
 func (v View) Purge(ctx context.Context, topic string, only ...message.Reason) (int, error) {
 	return v.changeDead(ctx, topic, only, func(r *record.Snapshot) *script.Op { return v.changeOp(v.scripts.purge, r) })
 }

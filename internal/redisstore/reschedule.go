@@ -10,10 +10,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Reschedule gives a waiting message a new due time, or sends a dead letter
-// again with its attempts and TTL afresh. A delay counts from now. It fails
-// with [message.ErrTooLate] if the message has ended, is being sent, or waits
-// after an attempt that may have sent it.
+// Reschedule gives a waiting message a new due time, or sends a dead letter again.
 func (v View) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
 	const advice = "; replace it to schedule a new delivery"
 	if err := due.Validate(); err != nil {

@@ -35,6 +35,7 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/keys"
 	"github.com/delayd/delayd/internal/redisstore/namespace"
 	"github.com/delayd/delayd/internal/redisstore/quota"
+	"github.com/delayd/delayd/internal/redisstore/record"
 	"github.com/delayd/delayd/internal/redisstore/schedules"
 	"github.com/delayd/delayd/internal/redisstore/script"
 	"github.com/delayd/delayd/internal/redisstore/search"
@@ -164,3 +165,34 @@ func (s *Store) Importer(exportID string) *export.Importer {
 	all := s.Within(topicset.All())
 	return export.NewImporter(export.Target{Namespace: s.ns, Schedules: s.schedules, Prepare: s.prepare, Pause: all.Pause, Limit: all.Limit}, exportID)
 }
+
+// SaveLayout keeps a destination's note of how it spreads a topic's order keys,
+// so that every node spreads them alike. The store doesn't read it, and drops
+// it after 30 days without use.
+func (s *Store) SaveLayout(ctx context.Context, name string, layout []byte) error {
+	return connect.Classify(s.ns.Redis.Set(ctx, keys.Layout(s.ns.Name, name), layout, keys.LayoutLifetime).Err())
+}
+
+// LoadLayout returns what [Store.SaveLayout] last saved under the name, or nil.
+// It works on a full Redis.
+func (s *Store) LoadLayout(ctx context.Context, name string) ([]byte, error) {
+	layout, err := s.ns.Redis.GetEx(ctx, keys.Layout(s.ns.Name, name), keys.LayoutLifetime).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	return layout, connect.Classify(err)
+}
+
+// The errors that users see, which package store describes. A call that names a
+// message can also fail with the errors of package message.
+var (
+	ErrUnavailable = connect.ErrUnavailable
+	ErrFull        = connect.ErrFull
+	ErrBusy        = script.ErrBusy
+	ErrNewerFormat = record.ErrNewerFormat
+	ErrCorrupt     = record.ErrCorrupt
+	ErrShardCount  = errors.New("the number of shards can't change in place; leave shards unset, or export and import into a new namespace")
+)
+
+// ErrLeaseLost means that another node has the shard, or may have.
+var ErrLeaseLost = errors.New("the shard's lease is lost")

@@ -9,6 +9,7 @@ import (
 // View is a store as one caller may see it. It has the calls on messages and schedules, so none of
 // those can be made without a scope. To a view, a topic outside its scope has nothing to find or
 // to cancel, and a write to it fails with a [*message.InvalidError].
+// Package store has the full promise of each call that it makes public.
 type View struct {
 	*Store
 	search.Finder

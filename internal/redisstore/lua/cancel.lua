@@ -3,9 +3,6 @@
 -- answer:   DONE | CHANGED (the record is not as read) | CLAIMED (it is being sent, and stays)
 -- uses:     record, topic_index, change, finish, replay
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 local applied = false
 for first, last in sections(2) do
   local members, receipts, all_from_due = {}, {}, true

@@ -16,10 +16,7 @@ local permits, permits_version = tonumber(ARGV[9]), tonumber(ARGV[10])
 local token = owner .. ':' .. ARGV[3]
 
 local lease = call('HMGET', META, 'owner', 'expires', 'last_claim', 'overtaken')
-if lease[1] ~= owner or tonumber(lease[2]) <= now then
-  answer(FENCED)
-  return reply
-end
+if lease[1] ~= owner or tonumber(lease[2]) <= now then return answer(FENCED) end
 
 -- For so few, a second round trip would cost more than passing their records through Lua.
 local MAX_RECORDS = 16
@@ -130,8 +127,7 @@ elseif settings and permits > 0 and permits_version == settings.version then
   max_count = math.min(max_count, permits)
 elseif settings and ready_count() > 0 then
   local untried, retry = next_times()
-  answer({ LIMITED, untried, retry, ready_count(), settings.version })
-  return reply
+  return answer({ LIMITED, untried, retry, ready_count(), settings.version })
 end
 
 -- Retries go first, then untried messages that wait in key queues, and then those in DUE.
@@ -165,5 +161,4 @@ if count <= MAX_RECORDS then
   for i = 1, count do taken[i] = ref_of(taken[i]) end
   for _, record in ipairs(call_with('HMGET', RECORDS, taken)) do outcome[#outcome + 1] = record or '' end
 end
-answer(outcome)
-return reply
+return answer(outcome)

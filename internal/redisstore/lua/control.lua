@@ -19,14 +19,12 @@ if is_home then
   local stands = paused == was_paused and rate == old_rate and current >= version
   version = stands and current or math.max(version, newest) + 1
 elseif old and version < old.version then
-  answer({ CHANGED, old.version })
-  return reply
+  return answer({ CHANGED, old.version })
 end
 
 local is_set = paused == '1' or rate ~= '0'
 if is_home and is_set and not old and call('HLEN', CONTROLS) >= max_topics then
-  answer(REFUSED)
-  return reply
+  return answer(REFUSED)
 end
 
 -- given_until returns the new free_at. The time of voided permits is free again, but for the gap after one message.
@@ -41,5 +39,4 @@ if is_set then set_control({ paused = paused == '1', version = version, rate = r
 if is_home then call('HSET', META, 'controls', math.max(version, newest)) end
 local next = math.min(reindex())
 if next < NEVER then wake(next) end
-answer({ DONE, version, paused, rate })
-return reply
+return answer({ DONE, version, paused, rate })

@@ -31,5 +31,4 @@ else
   end
   found[2] = after or ''
 end
-answer(found)
-return reply
+return answer(found)

@@ -3,9 +3,6 @@
 -- answer:   DONE | CHANGED (the record is not as read)
 -- uses:     topic_index, change, finish, replay
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 local refs = {}
 for at = 2, #ARGV, 2 do
   local ref, record = ARGV[at], ARGV[at + 1]

@@ -5,9 +5,6 @@
 --           | {EXISTS, the stored record}, which can't be read, and stays
 -- uses:     record, ids, topic_index, change, enqueue, finish, replay
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 -- A write that can add data comes first, so that a full Redis refuses the script whole.
 call('HINCRBY', META, 'seq', 0)
 

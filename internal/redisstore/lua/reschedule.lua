@@ -3,9 +3,6 @@
 -- answer:   DONE | CHANGED (the record is not as read) | CLAIMED (it is being sent, and stays)
 -- uses:     topic_index, change, enqueue, replay
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 local items = {}
 for at = 2, #ARGV, 7 do
   local ref, old = ARGV[at], ARGV[at + 1]

@@ -17,10 +17,7 @@ local rest_count = rest == '' and 0 or u48_at(rest, 1)
 
 -- A lease that has run out still settles until someone takes it over: that saves repeats.
 local lease = call('HMGET', META, 'owner', 'overtaken', DRAINING .. owner)
-if lease[1] ~= owner and not lease[3] then
-  answer(FENCED)
-  return reply
-end
+if lease[1] ~= owner and not lease[3] then return answer(FENCED) end
 
 -- superseded reports whether a replace or a forced cancel has taken the
 -- message's place, and removes its mark. Nearly always there has been none, and no record is read.
@@ -87,12 +84,10 @@ if stored_count == count then
   hold_or_bury()
   unlock_queues()
 elseif stored_count ~= rest_count then -- else this is a replay
-  answer(CHANGED)
-  return reply
+  return answer(CHANGED)
 end
 
 local untried, retry = reindex(stored_count == count)
 -- After a hand-over, what this frees is the new owner's to claim.
 if lease[1] ~= owner and math.min(untried, retry) < NEVER then wake(math.min(untried, retry)) end
-answer({ DONE, untried, retry })
-return reply
+return answer({ DONE, untried, retry })

@@ -20,5 +20,4 @@ local needs_tidy = (oldest_receipts and u48_at(oldest_receipts, 1) + receipts_fo
 local status = { DONE, needs_tidy and 1 or 0, call('HLEN', CLAIMS) }
 local topics = call('ZRANGEBYSCORE', TOPICS, '-inf', now + horizon, 'WITHSCORES', 'LIMIT', 0, MAX_TOPICS)
 for at = 1, #topics, 2 do push(status, topics[at], to_score(topics[at + 1])) end
-answer(status)
-return reply
+return answer(status)

@@ -37,5 +37,4 @@ local forgotten = call('ZRANGEBYSCORE', REMEMBERED, '-inf', now, 'LIMIT', 0, MAX
 call_with('ZREM', REMEMBERED, forgotten)
 call('ZREMRANGEBYSCORE', REMEMBERED, int(NEVER), int(NEVER + now))
 
-answer((#members >= MAX_ITEMS or #forgotten == MAX_ITEMS) and EXISTS or DONE)
-return reply
+return answer((#members >= MAX_ITEMS or #forgotten == MAX_ITEMS) and EXISTS or DONE)

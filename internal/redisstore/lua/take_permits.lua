@@ -3,16 +3,17 @@
 -- item:     how many are wanted, a name for this request
 -- keys:     the asking shard's turn, which holds what it was last given
 -- answer:   {DONE, how many are given, how long until they can be used in µs}
--- uses:     controls, replay
+-- uses:     controls
 
 -- A turn lasts this long at most, so that a burst is smooth and no shard waits long for its turn.
 local QUANTUM_SECONDS = 0.02
+-- A turn is kept past its start for longer than the client retries, so that a replay gets the same.
+local KEEP_TURN_MS = 30000
 
 local wanted, name, turn, limit = tonumber(ARGV[2]), ARGV[3], item_keys(1, 1), control()
 local rate = limit and tonumber(limit.rate) or 0
 if rate == 0 then -- The limit is being removed.
-  answer({ DONE, wanted, 0 })
-  return reply
+  return answer({ DONE, wanted, 0 })
 end
 
 -- A turn that is still to come passes to the shard's next owner. Else all would queue up again behind unused ones.
@@ -23,8 +24,7 @@ if not (taker == name or tonumber(version or -1) == limit.version and start > no
   limit.free_at = start + math.ceil(count * 1000000 / rate)
   call('HDEL', CONTROLS, topic) -- a removal first, for a full Redis
   set_control(limit)
-  local keep_ms = math.ceil((start - now_us) / 1000) + SAVE_REPLY_MS
+  local keep_ms = math.ceil((start - now_us) / 1000) + KEEP_TURN_MS
   call('SET', turn, string.format('%s %d %d %d', name, limit.version, start, count), 'PX', keep_ms)
 end
-answer({ DONE, count, math.max(start - now_us, 0) })
-return reply
+return answer({ DONE, count, math.max(start - now_us, 0) })

@@ -20,5 +20,4 @@ end
 for _, ref in ipairs(refs) do
   if call('HEXISTS', RECORDS, ref) == 1 then index_ref(ref) end
 end
-answer({ call('EXISTS', KEYED, NEWEST) > 0 and EXISTS or DONE, from, cursor })
-return reply
+return answer({ call('EXISTS', KEYED, NEWEST) > 0 and EXISTS or DONE, from, cursor })

@@ -11,9 +11,6 @@
 --           | FENCED (Redis has lost the previous entry, and the checkpoint must not pass it)
 -- uses:     record, ids, remembered, due, topic_index, key_queue, replay, schedules
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 local ITEM = 7
 local checkpoint, count = ARGV[2], (#ARGV - 1) / ITEM
 local noted = call('HMGET', META, checkpoint, checkpoint .. ':began')

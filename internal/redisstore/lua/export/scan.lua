@@ -24,5 +24,4 @@ else
   page[3] = scan[1]
   for at = 1, #scan[2], 2 do push(page, scan[2][at], to_score(scan[2][at + 1])) end
 end
-answer(page)
-return reply
+return answer(page)

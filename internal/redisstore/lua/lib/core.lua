@@ -101,4 +101,8 @@ local function push(list, a, b)
 end
 
 local reply = { now_us }
-local function answer(value) reply[#reply + 1] = value end
+-- answer adds one item's answer, and returns the reply, for a script that ends there.
+local function answer(value)
+  reply[#reply + 1] = value
+  return reply
+end

@@ -9,7 +9,6 @@ local function save_reply()
   call('SET', SAVED_REPLY, u48(now) .. u48(now_us % 1000) .. char(unpack(codes)), 'PX', SAVE_REPLY_MS)
 end
 
-local function saved_reply()
-  local kept = call('GET', SAVED_REPLY)
-  return kept and { u48_at(kept, 1) * 1000 + u48_at(kept, 7), byte(kept, 13, -1) }
-end
+-- A replay ends here, before the script's own file.
+local saved = call('GET', SAVED_REPLY)
+if saved then return { u48_at(saved, 1) * 1000 + u48_at(saved, 7), byte(saved, 13, -1) } end

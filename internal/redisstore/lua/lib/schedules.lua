@@ -12,4 +12,3 @@ local function save_schedule(name, record, tick, retake_at)
   if tick == '0' then call('ZREM', UPCOMING, name) else call('ZADD', UPCOMING, tick, name) end
   if retake_at == '0' then call('ZREM', RETAKE, name) else call('ZADD', RETAKE, retake_at, name) end
 end
-

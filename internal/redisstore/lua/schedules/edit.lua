@@ -4,9 +4,6 @@
 -- answer:   DONE | CHANGED (it has another revision, or the deadline has passed)
 -- uses:     record, topic_index, change, finish, replay, schedules
 
-local earlier = saved_reply()
-if earlier then return earlier end
-
 -- Only a tick this near is published. The nodes find a later one in time by polling.
 local HINT_WITHIN_MS = 10000
 

@@ -4,5 +4,4 @@
 -- uses:     schedules
 
 -- No name has a control character. miniredis would take '(+' for the end of the set.
-answer({ DONE, unpack(call('ZRANGEBYLEX', NAMES, '[' .. ARGV[2] .. '\1', '+', 'LIMIT', 0, ARGV[3])) })
-return reply
+return answer({ DONE, unpack(call('ZRANGEBYLEX', NAMES, '[' .. ARGV[2] .. '\1', '+', 'LIMIT', 0, ARGV[3])) })

@@ -25,10 +25,7 @@ local function due_names()
 end
 
 local result = { DONE, 0, NEVER }
-if call('EXISTS', UPCOMING, RETAKE) == 0 then
-  answer(result)
-  return reply
-end
+if call('EXISTS', UPCOMING, RETAKE) == 0 then return answer(result) end
 
 local kept, names = call('GET', SAVED_REPLY), {}
 for name in string.gmatch(kept or '', '[^\n]+') do names[#names + 1] = name end
@@ -56,5 +53,4 @@ if #taken > 0 then
   call('HSET', META, 'resumed', result[2])
 end
 result[3] = math.min(first_score(RETAKE), first_score(UPCOMING) - lead())
-answer(result)
-return reply
+return answer(result)
