@@ -73,3 +73,48 @@ func TestAMessageThatItsNewRouteCannotCarryBecomesADeadLetter(t *testing.T) {
 	assert.Contains(t, status.LastError, `"orders.created" holds '.'`)
 	assert.Empty(t, broker.Messages("orders.created"))
 }
+
+func TestTheTicksOfAScheduleThatItsNewRouteCannotCarryBecomeDeadLetters(t *testing.T) {
+	settings, _ := settingsOn(t, accept)
+	before := start(t, settings)
+	m := dotted("orders.created")
+	m.ID, m.Due = "", message.Due{}
+	// Paused, the topic keeps any tick that comes before the route has changed.
+	_, err := before.Pause(t.Context(), m.Topic)
+	require.NoError(t, err)
+	_, _, err = before.PutSchedule(t.Context(), message.Schedule{Name: "s", Cron: "@every 1s", Message: m})
+	require.NoError(t, err)
+	before.cancel()
+	require.NoError(t, before.wait())
+
+	broker := serveBroker(t)
+	settings.Webhook.URL, settings.RocketMQ.NameServers = "", []string{broker.addr}
+	after := start(t, settings)
+	old, err := after.GetSchedule(t.Context(), "s")
+	require.NoError(t, err)
+	_, err = after.Resume(t.Context(), m.Topic)
+	require.NoError(t, err)
+
+	// Two more runs show that a refusal doesn't stop the schedule.
+	var schedule message.ScheduleStatus
+	require.Eventually(t, func() bool {
+		schedule, err = after.GetSchedule(t.Context(), "s")
+		return err == nil && schedule.Runs >= old.Runs+2
+	}, patience, 10*time.Millisecond)
+	assert.Equal(t, message.ScheduleActive, schedule.State)
+	assert.Equal(t, old.Schedule, schedule.Schedule)
+
+	var dead message.Page
+	require.Eventually(t, func() bool {
+		dead, err = after.List(t.Context(), message.Query{Topic: m.Topic, State: message.Dead})
+		return err == nil && len(dead.Messages) >= schedule.Runs
+	}, patience, 10*time.Millisecond, "each run is kept")
+	for _, listed := range dead.Messages {
+		tick, err := after.Get(t.Context(), listed.Ref())
+		require.NoError(t, err)
+		assert.Equal(t, message.ReasonRefused, tick.Reason)
+		assert.Contains(t, tick.LastError, `"orders.created" holds '.'`)
+		assert.Equal(t, []any{m.Body, m.Tag, m.Properties}, []any{tick.Body, tick.Tag, tick.Properties})
+	}
+	assert.Empty(t, broker.Messages(m.Topic))
+}
