@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/message"
+	"github.com/delayd/delayd/scheduler"
 )
 
 var (
@@ -61,7 +64,11 @@ func NewMeter(identity overview.Identity, brokers func() []overview.Broker) *Met
 
 // Collectors returns the meter's metrics, and those that a scrape reads from the store.
 func (m *Meter) Collectors(store Store) []prometheus.Collector {
-	return []prometheus.Collector{m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips, newStoreCollector(store, m), newDurabilityCollector(store)}
+	reader := &storeReader{store: store, meter: m}
+	return []prometheus.Collector{
+		m.accepted, m.cancelled, m.attempts, m.lateness, m.sends, m.roundTrips,
+		onScrape(reader.collectNamespace), onScrape(reader.collectDurability),
+	}
 }
 
 // Accepted counts messages that were stored.
@@ -81,4 +88,42 @@ func (m *Meter) Cancelled(topic string, count int) {
 // RoundTrip records the time of one call to Redis.
 func (m *Meter) RoundTrip(took time.Duration) {
 	m.roundTrips.Observe(took.Seconds())
+}
+
+// Sender wraps a sender to measure each attempt. now should be Redis's clock, which set the due times.
+func (m *Meter) Sender(sender scheduler.Sender, now func() time.Time) scheduler.Sender {
+	return meteredSender{sender, m, now}
+}
+
+type meteredSender struct {
+	scheduler.Sender
+	meter *Meter
+	now   func() time.Time
+}
+
+func (s meteredSender) Send(ctx context.Context, batch []message.Delivery, report message.Report) {
+	started := time.Now()
+	s.Sender.Send(ctx, batch, func(outcome message.Outcome, indexes ...int) {
+		if outcome.Verdict != message.Skipped && len(indexes) > 0 {
+			s.measure(batch, outcome, indexes, time.Since(started))
+		}
+		report(outcome, indexes...)
+	})
+}
+
+func (s meteredSender) measure(batch []message.Delivery, outcome message.Outcome, indexes []int, took time.Duration) {
+	m := s.meter
+	m.topic(batch[0].Topic).attempts[outcome.Verdict].Add(float64(len(indexes)))
+	// A send that never left would make a broker that is down look fast.
+	if outcome.Endpoint != "" && (!outcome.Down || outcome.MaybeSent) {
+		m.sends.WithLabelValues(outcome.Endpoint).Observe(took.Seconds())
+	}
+	if outcome.Verdict != message.Accepted {
+		m.totals.failed.Add(uint64(len(indexes)))
+		return
+	}
+	now := s.now()
+	for _, i := range indexes {
+		m.lateness.Observe(max(now.Sub(batch[i].DueAt), 0).Seconds())
+	}
 }

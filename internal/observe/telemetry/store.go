@@ -31,12 +31,23 @@ type Store interface {
 	Now() time.Time
 }
 
-// storeCollector reads Redis at each scrape. It leaves out what it can't read, since a zero would hide a backlog.
-type storeCollector struct {
+// onScrape is a collector that reads Redis at each scrape. It leaves out what it can't read, since
+// a zero would hide a backlog.
+type onScrape func(context.Context, chan<- prometheus.Metric)
+
+// Describe declares no metrics, so the registry checks them as they are collected.
+func (onScrape) Describe(chan<- *prometheus.Desc) {}
+
+func (collect onScrape) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	collect(ctx, metrics)
+}
+
+// storeReader has the metrics that come from the store.
+type storeReader struct {
 	store Store
 	meter *Meter
-
-	up, nodes, shards, owned, unowned, success, messages, overdue, overdueAge *prometheus.Desc
 
 	// mu also keeps concurrent scrapes from counting at once.
 	mu       sync.Mutex
@@ -44,36 +55,26 @@ type storeCollector struct {
 	keepTill time.Time
 }
 
-func newStoreCollector(store Store, meter *Meter) *storeCollector {
-	gauge := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, nil)
+// collectDurability shows how safe acknowledged writes are in Redis.
+func (c *storeReader) collectDurability(ctx context.Context, metrics chan<- prometheus.Metric) {
+	status, err := c.store.Durability().Status(ctx)
+	if err != nil {
+		return
 	}
-	return &storeCollector{
-		store: store, meter: meter,
-		up:       gauge("delayd_redis_up", "1 if every shard in Redis answered this scrape, and otherwise 0."),
-		nodes:    gauge("delayd_nodes", "The namespace's nodes that are alive."),
-		shards:   gauge("delayd_shards", "The namespace's shards."),
-		owned:    gauge("delayd_shards_owned", "The shards that this node delivers from."),
-		unowned:  gauge("delayd_shards_unowned", "The namespace's shards that no node delivers from."),
-		success:  gauge("delayd_count_success", "1 if this scrape has the counts of messages, and 0 if Redis answers but they could not be read in time."),
-		messages: gauge("delayd_messages", "The namespace's live messages, by state: scheduled, delivering or dead.", "topic", "state"),
-		overdue:  gauge("delayd_overdue_messages", "The namespace's scheduled messages whose due time has passed.", "topic", "control"),
-		overdueAge: gauge("delayd_oldest_overdue_age_seconds",
-			"How long ago the oldest of the namespace's overdue messages was due.", "topic", "control"),
-	}
+	metrics <- gauge("delayd_redis_replicas", float64(status.Replicas),
+		"The replicas that confirm each write with --durability auto; in a Cluster, the fewest of any master.")
+	metrics <- gauge("delayd_redis_replicas_missing", float64(status.Missing),
+		"The replicas that Redis has lost within a day; in a Cluster, the most of any master.")
+	metrics <- gauge("delayd_redis_last_rollback_timestamp_seconds", float64(max(0, status.Rollback.NoticedAt.Unix())),
+		"When any node last found that Redis had gone back to older data, or 0.")
+	rollbacks := describe("delayd_redis_rollbacks_total", "How often this node found that Redis had gone back to older data.")
+	metrics <- prometheus.MustNewConstMetric(rollbacks, prometheus.CounterValue, float64(status.Rollbacks))
 }
 
-func (c *storeCollector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{c.up, c.nodes, c.shards, c.owned, c.unowned, c.success, c.messages, c.overdue, c.overdueAge} {
-		descriptions <- d
-	}
-}
-
-func (c *storeCollector) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
+// collectNamespace shows the nodes, the shards and the counts of messages.
+func (c *storeReader) collectNamespace(ctx context.Context, metrics chan<- prometheus.Metric) {
 	view, err := c.store.Overview(ctx)
-	metrics <- gaugeOf(c.up, oneIf(err == nil))
+	metrics <- gauge("delayd_redis_up", oneIf(err == nil), "1 if every shard in Redis answered this scrape, and otherwise 0.")
 	if err != nil {
 		return
 	}
@@ -82,16 +83,16 @@ func (c *storeCollector) Collect(metrics chan<- prometheus.Metric) {
 	for _, owner := range view.Owners {
 		owned, unowned = owned+oneIf(owner != "" && owner == self), unowned+oneIf(owner == "")
 	}
-	metrics <- gaugeOf(c.nodes, float64(len(view.Reports)))
-	metrics <- gaugeOf(c.shards, float64(len(view.Owners)))
-	metrics <- gaugeOf(c.owned, owned)
-	metrics <- gaugeOf(c.unowned, unowned)
+	metrics <- gauge("delayd_nodes", float64(len(view.Reports)), "The namespace's nodes that are alive.")
+	metrics <- gauge("delayd_shards", float64(len(view.Owners)), "The namespace's shards.")
+	metrics <- gauge("delayd_shards_owned", owned, "The shards that this node delivers from.")
+	metrics <- gauge("delayd_shards_unowned", unowned, "The namespace's shards that no node delivers from.")
 	for _, metric := range c.count(ctx) {
 		metrics <- metric
 	}
 }
 
-func (c *storeCollector) count(ctx context.Context) []prometheus.Metric {
+func (c *storeReader) count(ctx context.Context) []prometheus.Metric {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	started := time.Now()
@@ -99,7 +100,8 @@ func (c *storeCollector) count(ctx context.Context) []prometheus.Metric {
 		return c.counted
 	}
 	stats, err := c.store.Stats(ctx)
-	c.counted = []prometheus.Metric{gaugeOf(c.success, oneIf(err == nil))}
+	c.counted = []prometheus.Metric{gauge("delayd_count_success", oneIf(err == nil),
+		"1 if this scrape has the counts of messages, and 0 if Redis answers but they could not be read in time.")}
 	if err == nil {
 		c.counted = append(c.counted, c.gaugesOf(stats, c.store.Now())...)
 	}
@@ -109,7 +111,14 @@ func (c *storeCollector) count(ctx context.Context) []prometheus.Metric {
 	return c.counted
 }
 
-func (c *storeCollector) gaugesOf(stats message.Stats, now time.Time) (gauges []prometheus.Metric) {
+var (
+	messagesByState = describe("delayd_messages", "The namespace's live messages, by state: scheduled, delivering or dead.", "topic", "state")
+	overdueMessages = describe("delayd_overdue_messages", "The namespace's scheduled messages whose due time has passed.", "topic", "control")
+	overdueAge      = describe("delayd_oldest_overdue_age_seconds",
+		"How long ago the oldest of the namespace's overdue messages was due.", "topic", "control")
+)
+
+func (c *storeReader) gaugesOf(stats message.Stats, now time.Time) (gauges []prometheus.Metric) {
 	type byState struct {
 		topic string
 		state message.State
@@ -129,12 +138,12 @@ func (c *storeCollector) gaugesOf(stats message.Stats, now time.Time) (gauges []
 		}
 	}
 	for key, count := range counts {
-		gauges = append(gauges, gaugeOf(c.messages, float64(count), key.topic, string(key.state)))
+		gauges = append(gauges, gaugeOf(messagesByState, float64(count), key.topic, string(key.state)))
 	}
 	for key, count := range overdue {
 		gauges = append(gauges,
-			gaugeOf(c.overdue, float64(count), key.topic, key.control),
-			gaugeOf(c.overdueAge, ages[key].Seconds(), key.topic, key.control))
+			gaugeOf(overdueMessages, float64(count), key.topic, key.control),
+			gaugeOf(overdueAge, ages[key].Seconds(), key.topic, key.control))
 	}
 	return gauges
 }
@@ -148,6 +157,14 @@ func controlLabel(control message.Control) string {
 		return "limited"
 	}
 	return "none"
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+func gauge(name string, value float64, help string) prometheus.Metric {
+	return gaugeOf(describe(name, help), value)
 }
 
 func gaugeOf(description *prometheus.Desc, value float64, labels ...string) prometheus.Metric {

@@ -1,5 +1,5 @@
 // Package telemetry measures a node, for Prometheus and for the other nodes.
-// docs/monitoring.md lists the metrics.
+// docs/reference/monitoring.md lists the metrics.
 package telemetry
 
 import (
@@ -9,7 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/delayd/delayd/consumerdelay/metrics"
+	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/observe/build"
+	"github.com/delayd/delayd/internal/relay"
 )
 
 // Handler serves the given metrics, and those of the process. It has a registry of its own, so
@@ -30,4 +33,36 @@ func oneIf(condition bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+// Mirrors returns the metrics of the mirrors, which are given by their clusters' names.
+func Mirrors(mirrors map[string][]*mirror.Mirror) (collectors []prometheus.Collector) {
+	for cluster, ofCluster := range mirrors {
+		for _, m := range ofCluster {
+			collectors = append(collectors, inCluster(cluster, metrics.NewCollector(m.Consumer)))
+		}
+	}
+	return collectors
+}
+
+// Relay returns the metrics of the relay, which is nil on a node that has no inbox.
+func Relay(r *relay.Relay) (collectors []prometheus.Collector) {
+	if r == nil {
+		return nil
+	}
+	for _, outcome := range relay.Outcomes() {
+		collectors = append(collectors, prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "delayd_relay_messages_total", Help: "Messages that the relay read from its inbox, by what became of them.",
+			ConstLabels: prometheus.Labels{"outcome": string(outcome)},
+		}, func() float64 { return float64(r.Count(outcome)) }))
+	}
+	return append(collectors, inCluster(r.Cluster(), metrics.NewCollector(r.Member())), prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "delayd_relay_holding", Help: "1 while due messages wait for the relay to catch up, and otherwise 0.",
+	}, func() float64 { return oneIf(r.Holding()) }))
+}
+
+// inCluster labels a consumer's metrics. The relay's and a mirror's have the same names, and so
+// must have the same labels.
+func inCluster(cluster string, consumer prometheus.Collector) prometheus.Collector {
+	return prometheus.WrapCollectorWith(prometheus.Labels{"cluster": cluster}, consumer)
 }
