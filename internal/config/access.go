@@ -4,8 +4,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -74,18 +77,6 @@ type token struct {
 	setting.Origin
 	name, secret  string
 	roles, topics []string
-}
-
-func (a *Access) addTokenFlags(flags *pflag.FlagSet) {
-	flags.Var(setting.Text(&a.AdminToken, access.CheckSecret), "admin-token",
-		"bearer `TOKEN` that may do anything; once there is one, calls need a token")
-	setting.MarkSecret(flags, "admin-token")
-	a.AddExposureFlags(flags)
-}
-
-func (a *Access) addTLSFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&a.TLSCert, "tls-cert", a.TLSCert, "serve HTTPS with the certificate chain in this PEM `FILE`; a renewed one is picked up")
-	flags.StringVar(&a.TLSKey, "tls-key", a.TLSKey, "PEM `FILE` with that certificate's private key")
 }
 
 func (t *token) keys() []setting.Key {
@@ -168,4 +159,14 @@ func (a *Access) Certificate() (*tls.Certificate, error) {
 		return nil, fmt.Errorf("--tls-cert and --tls-key are not a certificate and its key (%w); give both as PEM, with no passphrase", err)
 	}
 	return &certificate, nil
+}
+
+// CheckListen accepts an address to listen on.
+func CheckListen(addr string) error {
+	host, port, splitErr := net.SplitHostPort(addr)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if splitErr != nil || portErr != nil || strings.ContainsAny(host, " /@") {
+		return fmt.Errorf("%.80q is not HOST:PORT; write it as %s, or as :7480 for every interface", addr, DefaultListen)
+	}
+	return nil
 }

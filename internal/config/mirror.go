@@ -38,11 +38,13 @@ func NewMirror() Mirror {
 
 func (m *Mirror) keys() []setting.Key {
 	return []setting.Key{
-		{Name: "group", Value: setting.Text(&m.Group, mqgroup.CheckGroup), Required: true},
-		{Name: "from", Value: setting.Text(&m.From, mqgroup.CheckTopic), Required: true},
-		{Name: "to", Value: setting.Text(&m.To, checkWritable), Required: true},
-		{Name: "delay", Value: setting.Duration(&m.Delay, 0), Required: true},
-		{Name: "buffer", Value: setting.Int(&m.Buffer, 1, maxMirrorBuffer)},
+		{Name: "group", Value: setting.Text(&m.Group, mqgroup.CheckGroup), Required: true,
+			Usage: "the consumer `GROUP` that reads the topic; mirrors with the same one share the work"},
+		{Name: "from", Value: setting.Text(&m.From, mqgroup.CheckTopic), Required: true, Usage: "the `TOPIC` to read"},
+		{Name: "to", Value: setting.Text(&m.To, checkWritable), Required: true, Usage: "the `TOPIC` to write"},
+		{Name: "delay", Value: setting.Duration(&m.Delay, 0), Required: true,
+			Usage: "copy each message this `DURATION` after the broker stored it"},
+		{Name: "buffer", Value: setting.Int(&m.Buffer, 1, maxMirrorBuffer), Usage: "keep at most `N` messages in memory"},
 		{Name: "from-start", Value: setting.Choice(&m.FromStart, map[string]bool{"true": true, "false": false})},
 		{Name: "cluster", Value: setting.Text(&m.Cluster, checkName)},
 	}
@@ -50,18 +52,7 @@ func (m *Mirror) keys() []setting.Key {
 
 // AddFlags declares the flags of `delayd mirror`, which are named as the keys are.
 func (m *Mirror) AddFlags(flags *pflag.FlagSet) {
-	usages := map[string]string{
-		"group":  "the consumer `GROUP` that reads the topic; mirrors with the same one share the work",
-		"from":   "the `TOPIC` to read",
-		"to":     "the `TOPIC` to write",
-		"delay":  "copy each message this `DURATION` after the broker stored it",
-		"buffer": "keep at most `N` messages in memory",
-	}
-	for _, k := range m.keys() {
-		if usages[k.Name] != "" {
-			flags.Var(k.Value, k.Name, usages[k.Name])
-		}
-	}
+	setting.AddFlags(flags, m.keys()...)
 	flags.BoolVar(&m.FromStart, "from-start", false, "begin a new group with the oldest message, and not with the next")
 }
 

@@ -35,20 +35,23 @@ type quota struct {
 }
 
 func (q *Quotas) addFlags(flags *pflag.FlagSet) {
-	flags.Var(setting.Int(&q.Default.MaxWaiting, 0, math.MaxInt32), "max-waiting",
-		"refuse submits to a topic that has about `N` scheduled messages; 0 is no limit")
-	flags.Var(setting.Duration(&q.Default.MaxDelay, 0), "max-delay",
-		"refuse a message that is due more than this `DURATION` ahead; 0s allows 100 years")
+	setting.AddFlags(flags, limitKeys(&q.Default)...)
 	flags.Var(setting.Int(&q.MaxTopics, 1, maxTopics), "max-topics",
 		"refuse a new topic once about `N` topics hold messages; up to 100000")
 }
 
-func (q *quota) keys() []setting.Key {
+func limitKeys(q *redisstore.Quota) []setting.Key {
 	return []setting.Key{
-		{Name: "topics", Value: setting.Distinct(&q.topics, setting.CheckTopicPattern), Required: true},
-		{Name: "max-waiting", Value: setting.Int(&q.MaxWaiting, 0, math.MaxInt32), Flag: "max-waiting"},
-		{Name: "max-delay", Value: setting.Duration(&q.MaxDelay, 0), Flag: "max-delay"},
+		{Name: "max-waiting", Value: setting.Int(&q.MaxWaiting, 0, math.MaxInt32),
+			Flag: "max-waiting", Usage: "refuse submits to a topic that has about `N` scheduled messages; 0 is no limit"},
+		{Name: "max-delay", Value: setting.Duration(&q.MaxDelay, 0),
+			Flag: "max-delay", Usage: "refuse a message that is due more than this `DURATION` ahead; 0s allows 100 years"},
 	}
+}
+
+func (q *quota) keys() []setting.Key {
+	topics := setting.Key{Name: "topics", Value: setting.Distinct(&q.topics, setting.CheckTopicPattern), Required: true}
+	return append([]setting.Key{topics}, limitKeys(&q.Quota)...)
 }
 
 func (q *Quotas) readSection(section *yaml.Node) error {
@@ -79,14 +82,8 @@ func coveringQuota(entries []quota, topic string) *quota {
 // completed returns the entries, with the defaults for what they leave out.
 func (q *Quotas) completed() []quota {
 	entries := slices.Clone(q.entries)
-	for i := range entries {
-		entry := &entries[i]
-		if !entry.Has("max-waiting") {
-			entry.MaxWaiting = q.Default.MaxWaiting
-		}
-		if !entry.Has("max-delay") {
-			entry.MaxDelay = q.Default.MaxDelay
-		}
+	for i, entry := range q.entries {
+		entry.Fill(limitKeys(&entries[i].Quota), limitKeys(&entry.Quota), limitKeys(&q.Default))
 	}
 	return entries
 }

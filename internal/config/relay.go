@@ -22,10 +22,6 @@ type Relay struct {
 	Cluster string
 }
 
-func defaultRelay() Relay {
-	return Relay{Settings: relay.Settings{Remember: relay.DefaultRemember, Hold: relay.DefaultHold}}
-}
-
 func (r *Relay) addFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Text(&r.Inbox, checkWritable), "relay-inbox",
 		"turn on the relay, which reads submits and cancels from this RocketMQ `TOPIC`")

@@ -87,11 +87,8 @@ func (r *Routing) readRoutes(section *yaml.Node) error {
 // default filled in. The flags' destinations get the topics that the file's routes leave.
 func (s *Server) Routing() Routing {
 	r := s.sections
-	r.Destinations = slices.Concat(s.Flags.Entries(), r.Destinations)
+	r.Destinations = s.Entries(r.Destinations)
 	r.Routes, r.Mirrors = slices.Concat(r.Routes, s.flagRoutes()), slices.Clone(r.Mirrors)
-	for i, entry := range r.Destinations {
-		r.Destinations[i].Settings = entry.WithDefaults(&s.Flags, entry.Origin)
-	}
 	for i, route := range r.Routes {
 		r.Routes[i].Topology = r.Topology
 		if route.To == nil && len(r.Destinations) == 1 {
@@ -117,8 +114,8 @@ func (s *Server) Routing() Routing {
 func (s *Server) flagKinds() (listing, rest []destination.Kind) {
 	for _, kind := range s.Kinds() {
 		switch {
-		case !kind.IsSet:
-		case len(kind.Topics) > 0:
+		case !kind.IsSet():
+		case kind.ListsTopics():
 			listing = append(listing, kind)
 		case len(rest) == 0 || !s.sections.routesTo(kind.Name):
 			rest = append(rest, kind)
@@ -130,7 +127,7 @@ func (s *Server) flagKinds() (listing, rest []destination.Kind) {
 func (s *Server) flagRoutes() (routes []destination.Route) {
 	listing, rest := s.flagKinds()
 	for _, kind := range listing {
-		routes = append(routes, destination.NewRoute(kind.Topics, kind.Name))
+		routes = append(routes, destination.NewRoute(*kind.Topics, kind.Name))
 	}
 	// Only `delayd dev` can have two of these, and there the user's own goes before its broker.
 	for _, kind := range slices.Backward(rest) {

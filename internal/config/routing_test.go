@@ -176,3 +176,8 @@ func TestAFaultInASectionIsRefusedWithItsLineAndNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebhooksOwnAutoOutranksTheFlagsConcurrency(t *testing.T) {
+	file := strings.Replace(routedFile, "concurrency: 3", "concurrency: auto", 1)
+	assert.Contains(t, printed(t, file, "--webhook-concurrency=5"), "    concurrency: auto\n")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,7 +68,11 @@ func (r *Routing) validateDestinations() error {
 			return setting.ErrorAt(entry.Line, "%s is already a name on line %d; a %s and a %s can't share one",
 				entry.Name, r.Destinations[first].Line, r.Destinations[first].Kind.Noun, entry.Kind.Noun)
 		}
-		if err := entry.Validate(); err != nil && entry.Line == 0 {
+		settings, hasRules := entry.Settings.(interface{ Validate() error })
+		if !hasRules {
+			continue
+		}
+		if err := settings.Validate(); err != nil && entry.Line == 0 {
 			return err
 		} else if err != nil {
 			return setting.Blame(entry.Line, entry.Name, err)
@@ -87,10 +92,8 @@ func (r *Routing) validateRoute(route *destination.Route) error {
 		switch own := r.kindOf(name); {
 		case own.Name == "":
 			return setting.Blame(line, "to", unknownName("destination", name, names))
-		case !own.SharesRoutes && len(route.To) > 1:
+		case len(route.To) > 1 && !slices.Contains(r.clusters(), name):
 			return setting.ErrorAt(line, "to: %s is a %s, which can't share a route; list clusters, or one %[2]s", name, own.Noun)
-		case own.Name != kind.Name:
-			return setting.ErrorAt(line, "to: %s and %s are of different kinds; give each a route of its own", route.To[0], name)
 		}
 	}
 	for _, other := range destination.Kinds() {
@@ -104,10 +107,7 @@ func (r *Routing) validateRoute(route *destination.Route) error {
 			}
 		}
 	}
-	if kind.CheckRoute == nil {
-		return nil
-	}
-	return kind.CheckRoute(route)
+	return route.Validate()
 }
 
 // shadowed reports whether the earlier routes take every topic of the route, and returns the line
@@ -133,3 +133,26 @@ func unknownName(noun, name string, known []string) error {
 	}
 	return fmt.Errorf("no %s is named %q; %s", noun, name, fix)
 }
+
+// nameShape is narrow, because a cluster's name is part of keys in Redis, and of CLUSTER/BROKER.
+var nameShape = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
+// checkName accepts a destination's name. It doesn't quote it, since it may be a URL with a secret.
+func checkName(name string) error {
+	if !nameShape.MatchString(name) {
+		return fmt.Errorf("a destination goes by a name of 1 to 64 ASCII letters, digits and _ . -; its address goes under %s",
+			anyKind(sectionOf))
+	}
+	return nil
+}
+
+// anyKind names every kind of destination for an error, as in "clusters or webhooks".
+func anyKind(describe func(destination.Kind) string) string {
+	var words []string
+	for _, kind := range destination.Kinds() {
+		words = append(words, describe(kind))
+	}
+	return strings.Join(words, " or ")
+}
+
+func sectionOf(kind destination.Kind) string { return kind.Section }

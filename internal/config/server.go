@@ -14,6 +14,8 @@ import (
 
 	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/destination"
+	"github.com/delayd/delayd/internal/httpapi/access"
+	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/scheduler"
 )
@@ -56,33 +58,34 @@ func Defaults() Server {
 		RetryMin:    scheduler.DefaultRetryMin,
 		RetryMax:    scheduler.DefaultRetryMax,
 		Flags:       destination.DefaultFlags(),
-		Relay:       defaultRelay(),
+		Relay:       Relay{Settings: relay.Settings{Remember: relay.DefaultRemember, Hold: relay.DefaultHold}},
 	}
 }
 
 // AddServeFlags declares every setting. These are also the keys of the file.
 func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
-	s.addRedisFlags(flags)
-	for _, kind := range s.Kinds() {
-		if kind.DevHasOne {
-			kind.Flags.AddFlags(flags)
-		}
-	}
+	s.AddNamespaceFlags(flags)
+	s.AddDurabilityFlag(flags)
+	flags.BoolVar(&s.AllowEviction, "allow-eviction", s.AllowEviction,
+		"start even if Redis has an eviction policy that deletes messages when it is full")
+	s.Kinds()[0].AddFlags(flags) // RocketMQ's
 	s.AddDevFlags(flags)
 	flags.Var(setting.Text(&s.Relay.Cluster, checkName), "relay-cluster",
 		"`NAME` of the RocketMQ cluster that has the inbox, if there are several")
-	s.addTLSFlags(flags)
+	flags.StringVar(&s.TLSCert, "tls-cert", s.TLSCert, "serve HTTPS with the certificate chain in this PEM `FILE`; a renewed one is picked up")
+	flags.StringVar(&s.TLSKey, "tls-key", s.TLSKey, "PEM `FILE` with that certificate's private key")
 }
 
 // AddDevFlags declares the settings that still apply when Redis and RocketMQ are in the process.
 func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Text(&s.Listen, CheckListen), "listen",
 		"`ADDR` of the HTTP API; port 0 takes a free one")
-	s.addTokenFlags(flags)
-	for _, kind := range s.Kinds() {
-		if !kind.DevHasOne {
-			kind.Flags.AddFlags(flags)
-		}
+	flags.Var(setting.Text(&s.AdminToken, access.CheckSecret), "admin-token",
+		"bearer `TOKEN` that may do anything; once there is one, calls need a token")
+	setting.MarkSecret(flags, "admin-token")
+	s.AddExposureFlags(flags)
+	for _, kind := range s.Kinds()[1:] { // all but RocketMQ
+		kind.AddFlags(flags)
 	}
 	flags.Var(setting.Int(&s.MaxAttempts, 1, maxAttempts), "max-attempts",
 		"make a message a dead letter after `N` failed attempts, not counting those in an outage")
@@ -90,7 +93,11 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 		"wait this `DURATION` before the first retry, and twice as long before each further one")
 	flags.Var(setting.Duration(&s.RetryMax, time.Millisecond), "retry-max",
 		"longest `DURATION` between retries")
-	s.addRetentionFlags(flags)
+	flags.Var(setting.Duration(&s.Receipts, time.Second), "receipts",
+		"keep the receipt of a delivered or cancelled message for this `DURATION`, at least 1s")
+	flags.Var(setting.Duration(&s.DeadRetention, 0), "dead-retention",
+		"delete a dead letter after this `DURATION`; 0s keeps it until it is redriven or purged")
+	s.Quotas.addFlags(flags)
 	s.Relay.addFlags(flags)
 	flags.Var(setting.Text(&s.Room, setting.CheckRoom), "room",
 		"`NAME` of this node's machine room, for messages that name none")
@@ -120,7 +127,7 @@ func (s *Server) validateFlagRoutes() error {
 	switch {
 	case len(rest) > 1:
 		how := fmt.Sprintf("a route `to: %s`", rest[1].Name)
-		if rest[1].HasTopicsFlag {
+		if rest[1].Topics != nil {
 			how = fmt.Sprintf("--%s-topics or %s", rest[1].Name, how)
 		}
 		return fmt.Errorf("--%s and --%s are both set; name the %s's topics with %s, and the rest go to %s",
@@ -135,7 +142,7 @@ func (s *Server) validateFlagRoutes() error {
 // ValidateDev checks the rules that span several settings, for `delayd dev`.
 func (s *Server) ValidateDev() error {
 	for _, kind := range s.Kinds() {
-		if len(kind.Topics) > 0 && !kind.IsSet {
+		if kind.ListsTopics() && !kind.IsSet() {
 			return fmt.Errorf("--%s-topics is set, but no %s; add --%[1]s %[3]s", kind.Name, kind.Noun, kind.Example)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
 const maxReplicas = 64
@@ -41,14 +42,6 @@ func (s *Storage) AddNamespaceFlags(flags *pflag.FlagSet) {
 		fmt.Sprintf("split a new namespace into `N` shards, up to %d; 0 takes the stored number, or else %d",
 			redisstore.MaxShards, redisstore.DefaultShards))
 	setting.MarkSecret(flags, "redis")
-}
-
-// addRedisFlags declares the settings of a node that need a real Redis.
-func (s *Storage) addRedisFlags(flags *pflag.FlagSet) {
-	s.AddNamespaceFlags(flags)
-	s.AddDurabilityFlag(flags)
-	flags.BoolVar(&s.AllowEviction, "allow-eviction", s.AllowEviction,
-		"start even if Redis has an eviction policy that deletes messages when it is full")
 }
 
 // AddDurabilityFlag declares how safe a write must be before it counts.
@@ -84,19 +77,18 @@ func formatDurability(d redisstore.Durability) string {
 	return "auto"
 }
 
-// addRetentionFlags declares what a node keeps, and for how long.
-func (s *Storage) addRetentionFlags(flags *pflag.FlagSet) {
-	flags.Var(setting.Duration(&s.Receipts, time.Second), "receipts",
-		"keep the receipt of a delivered or cancelled message for this `DURATION`, at least 1s")
-	flags.Var(setting.Duration(&s.DeadRetention, 0), "dead-retention",
-		"delete a dead letter after this `DURATION`; 0s keeps it until it is redriven or purged")
-	s.Quotas.addFlags(flags)
-}
-
 // StoreOptions returns the settings as the store takes them.
 func (s *Storage) StoreOptions() redisstore.Options {
 	return redisstore.Options{
 		Namespace: s.Namespace, Shards: s.Shards, Receipts: s.Receipts, DeadRetention: s.DeadRetention,
 		Durability: s.Durability, Quota: s.Quotas.lookup(), MaxTopics: s.Quotas.MaxTopics,
 	}
+}
+
+func checkRedis(redisURL string) error {
+	client, err := connect.Open(redisURL) // dials nothing
+	if err != nil {
+		return err
+	}
+	return client.Close()
 }

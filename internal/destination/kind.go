@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/topology"
 )
@@ -20,43 +21,46 @@ type Kind struct {
 	// Title, Noun and Example are for errors: "RocketMQ", "cluster", and "HOST:9876" for the main flag.
 	Title, Noun, Example string
 
-	// Flags is the kind's field of [Flags], and IsSet says whether its main flag was given.
+	// Flags is the kind's field of [Flags].
 	Flags Settings
-	IsSet bool
 	// New returns empty settings, for an entry of the config file.
 	New func() Settings
 	// Survey asks the kind's destinations, of which there may be none, how they are. Most kinds
 	// can use [probeEach].
 	Survey func(ctx context.Context, entries []Entry) Survey
 
-	// The rest is optional.
-
-	// HasTopicsFlag is set if the kind has a flag --NAME-topics, and Topics is its value.
-	HasTopicsFlag bool
-	Topics        []string
-	// DevHasOne is set if `delayd dev` runs a destination of the kind, and so lacks its flags.
-	DevHasOne bool
-	// SharesRoutes lets one route name several destinations of the kind.
-	SharesRoutes bool
-	// RouteKeys are what only a route to this kind may have. No two kinds may use the same name.
+	// Topics, if set, gives the kind a flag --NAME-topics, and holds its value.
+	Topics *[]string
+	// RouteKeys, if set, are what only a route to this kind may have. No two kinds may use the same name.
 	RouteKeys func(*Route) []setting.Key
-	// CheckRoute checks those keys together.
-	CheckRoute func(*Route) error
 }
 
-// Settings are those of one destination, from flags or from an entry of the config file.
+// Settings are those of one destination, from flags or from an entry of the config file. If some
+// rule spans several of them, a method Validate() error checks it.
 type Settings interface {
-	// AddFlags declares the kind's flags. Each also becomes a variable and a top-level key of the file.
-	AddFlags(flags *pflag.FlagSet)
-	// Keys are those that an entry of the file may have. They serve to read it and to print it.
+	// Keys declares each setting once, for the flags, the variables, the file and --print-config.
+	// The first is the destination's address. It is required, and its flag is the kind's main one.
 	Keys() []setting.Key
-	// WithDefaults returns a copy that takes from the flags what the entry left out.
-	WithDefaults(flags *Flags, entry setting.Origin) Settings
-	// Validate checks the rules that span several settings. Each parser has checked its own.
-	Validate() error
 	// Open connects to nothing, so that a node starts while its destinations are down.
 	Open(name string, logger *slog.Logger) (Opened, error)
 }
+
+// AddFlags declares the kind's flags. Each also becomes a variable and a top-level key of the file.
+func (k Kind) AddFlags(flags *pflag.FlagSet) {
+	keys := k.Flags.Keys()
+	setting.AddFlags(flags, keys[0])
+	if k.Topics != nil {
+		flags.Var(setting.List(k.Topics, setting.CheckTopicPattern), k.Name+"-topics",
+			"send topics that match `PATTERN[,PATTERN]` to "+k.Title+", and the rest to RocketMQ")
+	}
+	setting.AddFlags(flags, keys[1:]...)
+}
+
+// IsSet reports whether the kind's main flag was given.
+func (k Kind) IsSet() bool { return k.Flags.Keys()[0].Value.String() != "" }
+
+// ListsTopics reports whether --NAME-topics was given.
+func (k Kind) ListsTopics() bool { return k.Topics != nil && len(*k.Topics) > 0 }
 
 // Entry is a destination that routes can name.
 type Entry struct {
@@ -66,17 +70,26 @@ type Entry struct {
 	Kind Kind
 }
 
-// Entries returns the destinations that the flags set up, each named after its main flag.
-func (f *Flags) Entries() (entries []Entry) {
+// Entries returns the destinations that the flags set up, each named after its main flag, and then
+// copies of the file's, with the flags' values for what they leave out.
+func (f *Flags) Entries(file []Entry) (entries []Entry) {
+	defaults := map[string][]setting.Key{}
 	for _, kind := range f.Kinds() {
-		if kind.IsSet {
+		defaults[kind.Name] = kind.Flags.Keys()
+		if kind.IsSet() {
 			entries = append(entries, Entry{Settings: kind.Flags, Name: kind.Name, Kind: kind})
 		}
+	}
+	for _, entry := range file {
+		given := entry.Keys()
+		entry.Settings = entry.Kind.New()
+		entry.Fill(entry.Keys(), given, defaults[entry.Kind.Name])
+		entries = append(entries, entry)
 	}
 	return entries
 }
 
-// Route sends the topics that match some patterns to destinations of one kind.
+// Route sends the topics that match some patterns to one destination, or to several RocketMQ clusters.
 type Route struct {
 	setting.Origin
 	Topics, To []string
@@ -88,5 +101,8 @@ type Route struct {
 
 // NewRoute returns a route with every default.
 func NewRoute(topics []string, to ...string) Route {
-	return Route{Topics: topics, To: to, RocketMQ: defaultRocketMQRoute()}
+	route := Route{Topics: topics, To: to}
+	route.RocketMQ.Selectors, _ = ParseSelectors(nil) // Only a name can be wrong.
+	route.RocketMQ.MaxWait = rocketmq.DefaultMaxWait
+	return route
 }

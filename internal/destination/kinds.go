@@ -17,7 +17,8 @@ type Flags struct {
 	Webhook  Webhook
 }
 
-// Kinds is the table. If flags set up several destinations, the first takes the unrouted topics.
+// Kinds is the table. RocketMQ comes first: it takes the unrouted topics if flags set up several
+// destinations, and `delayd dev`, which runs its own, has only the flags of the rest.
 func (f *Flags) Kinds() []Kind {
 	return []Kind{
 		rocketMQKind(&f.RocketMQ),

@@ -2,44 +2,26 @@ package destination
 
 import (
 	"errors"
-	"io"
 	"log/slog"
-	"maps"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/delayd/delayd/dispatch"
 	"github.com/delayd/delayd/dispatch/rocketmq"
-	"github.com/delayd/delayd/internal/observe/overview"
 )
 
-// Opened is a destination of a running node, which its routes share. If it is a
-// [prometheus.Collector] too, the node serves its metrics. If it has a method
-// Brokers() []overview.Broker, the console and doctor show their health.
-type Opened interface {
-	// ForRoute returns what sends the messages of a route that names this destination first.
-	// The route's other destinations, if the kind allows any, are in all.
-	ForRoute(route *Route, all Set, memory rocketmq.Memory) (dispatch.Destination, error)
-	io.Closer
-}
+// Opened is a destination of a running node, which its routes share. Most kinds set only
+// Destination, and Close if there is something to close.
+type Opened struct {
+	Destination dispatch.Destination
+	Close       func() error
 
-// standalone is the [Opened] of a kind whose routes have one destination, and no keys of their own.
-type standalone struct {
-	destination dispatch.Destination
-	// close is nil if there is nothing to close.
-	close func() error
-}
+	// ForRoute takes the place of Destination for a kind whose routes have keys of their own.
+	ForRoute func(route *Route, all Set, memory rocketmq.Memory) (dispatch.Destination, error)
+	// Metrics, if set, are served with the node's.
+	Metrics prometheus.Collector
 
-func (s standalone) ForRoute(*Route, Set, rocketmq.Memory) (dispatch.Destination, error) {
-	return s.destination, nil
-}
-
-func (s standalone) Close() error {
-	if s.close == nil {
-		return nil
-	}
-	return s.close()
+	cluster *Cluster // only RocketMQ's
 }
 
 // Set is a node's open destinations, by name.
@@ -63,9 +45,13 @@ func Open(entries []Entry, logger *slog.Logger) (Set, error) {
 func (s Set) Router(routes []Route, memory rocketmq.Memory) (*dispatch.Router, error) {
 	var built []dispatch.Route
 	for _, route := range routes {
-		destination, err := s[route.To[0]].ForRoute(&route, s, memory)
-		if err != nil {
-			return nil, err
+		opened := s[route.To[0]]
+		destination := opened.Destination
+		if opened.ForRoute != nil {
+			var err error
+			if destination, err = opened.ForRoute(&route, s, memory); err != nil {
+				return nil, err
+			}
 		}
 		built = append(built, dispatch.Route{Topics: route.Topics, Destination: destination})
 	}
@@ -75,27 +61,19 @@ func (s Set) Router(routes []Route, memory rocketmq.Memory) (*dispatch.Router, e
 // Collectors returns the metrics of the destinations that have their own.
 func (s Set) Collectors() (collectors []prometheus.Collector) {
 	for _, opened := range s {
-		if collector, ok := opened.(prometheus.Collector); ok {
-			collectors = append(collectors, collector)
+		if opened.Metrics != nil {
+			collectors = append(collectors, opened.Metrics)
 		}
 	}
 	return collectors
 }
 
-// Brokers returns the health of every broker, as this node sees it.
-func (s Set) Brokers() (brokers []overview.Broker) {
-	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if cluster, ok := s[name].(interface{ Brokers() []overview.Broker }); ok {
-			brokers = append(brokers, cluster.Brokers()...)
-		}
-	}
-	return brokers
-}
-
 // Close closes every destination.
 func (s Set) Close() (err error) {
 	for _, opened := range s {
-		err = errors.Join(err, opened.Close())
+		if opened.Close != nil {
+			err = errors.Join(err, opened.Close())
+		}
 	}
 	return err
 }

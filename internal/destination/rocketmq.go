@@ -1,8 +1,9 @@
 package destination
 
 import (
-	"cmp"
-	"log/slog"
+	"crypto/tls"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -24,70 +25,34 @@ type RocketMQ struct {
 func rocketMQKind(flags *RocketMQ) Kind {
 	return Kind{
 		Name: "rocketmq", Section: "clusters", Title: "RocketMQ", Noun: "cluster", Example: "HOST:9876",
-		Flags: flags, IsSet: len(flags.NameServers) > 0, DevHasOne: true,
-		New:          func() Settings { return new(RocketMQ) },
-		Survey:       surveyClusters,
-		SharesRoutes: true, RouteKeys: rocketMQRouteKeys, CheckRoute: checkRocketMQRoute,
+		Flags: flags, RouteKeys: rocketMQRouteKeys,
+		New:    func() Settings { return new(RocketMQ) },
+		Survey: surveyClusters,
 	}
-}
-
-// AddFlags implements [Settings].
-func (r *RocketMQ) AddFlags(flags *pflag.FlagSet) {
-	flags.Var(setting.List(&r.NameServers, remoting.CheckAddress), "rocketmq",
-		"name servers of RocketMQ, as `ADDR[,ADDR]`")
-	flags.Var(setting.Duration(&r.Timeout, time.Millisecond), "rocketmq-timeout",
-		"give up on a send to a broker after this `DURATION`")
-	r.Login.AddFlags(flags)
 }
 
 // Keys implements [Settings].
 func (r *RocketMQ) Keys() []setting.Key {
 	return append([]setting.Key{
-		{Name: "name-servers", Value: setting.Distinct(&r.NameServers, remoting.CheckAddress), Required: true},
+		{Name: "name-servers", Value: setting.Distinct(&r.NameServers, remoting.CheckAddress), Required: true,
+			Flag: "rocketmq", Usage: "name servers of RocketMQ, as `ADDR[,ADDR]`",
+			FlagValue: setting.List(&r.NameServers, remoting.CheckAddress)},
 		{Name: "room", Value: setting.Text(&r.Room, setting.CheckNamedRoom)},
-		{Name: "timeout", Value: setting.Duration(&r.Timeout, time.Millisecond), Flag: "rocketmq-timeout"},
+		{Name: "timeout", Value: setting.Duration(&r.Timeout, time.Millisecond),
+			Flag: "rocketmq-timeout", Usage: "give up on a send to a broker after this `DURATION`"},
 	}, r.Login.keys()...)
 }
 
-// WithDefaults implements [Settings].
-func (r *RocketMQ) WithDefaults(flags *Flags, entry setting.Origin) Settings {
-	completed := *r
-	completed.Timeout = cmp.Or(r.Timeout, flags.RocketMQ.Timeout)
-	completed.Login.inherit(flags.RocketMQ.Login, entry)
-	return &completed
-}
-
-// Validate implements [Settings].
+// Validate checks the settings together.
 func (r *RocketMQ) Validate() error {
 	_, err := r.Login.Dialer()
 	return err
 }
 
-// Open implements [Settings]. It returns a [*Cluster].
-func (r *RocketMQ) Open(name string, logger *slog.Logger) (Opened, error) {
-	dialer, err := r.Login.Dialer()
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{
-		Name: name, NameServers: r.NameServers, Room: r.Room, Timeout: r.Timeout, Logger: logger,
-		AccessKey: dialer.Credentials.AccessKey, SecretKey: dialer.Credentials.SecretKey, TLS: dialer.TLS,
-	})
-	return &Cluster{Cluster: cluster, Name: name, NameServers: r.NameServers, Dialer: dialer, metrics: newClusterMetrics(name)}, err
-}
-
-// RocketMQRoute is what a route says of its clusters. [rocketmq.Options] describes the fields.
+// RocketMQRoute is what a route says of its clusters.
 type RocketMQRoute struct {
-	Selectors    Selectors
-	Rooms        []string
-	Locality     topology.Policy
-	Listed, Move bool
-	MaxWait      time.Duration
-}
-
-func defaultRocketMQRoute() RocketMQRoute {
-	defaults, _ := ParseSelectors(nil) // Only a name can be wrong.
-	return RocketMQRoute{Selectors: defaults, MaxWait: rocketmq.DefaultMaxWait}
+	rocketmq.Options
+	Selectors Selectors
 }
 
 func rocketMQRouteKeys(route *Route) []setting.Key {
@@ -104,7 +69,8 @@ func rocketMQRouteKeys(route *Route) []setting.Key {
 	}
 }
 
-func checkRocketMQRoute(route *Route) error {
+// Validate checks the route's keys together.
+func (route *Route) Validate() error {
 	switch r := route.RocketMQ; {
 	case r.Selectors.MachineRoom && r.Rooms == nil:
 		return setting.ErrorAt(route.LineOf("selector"), "selector: machine-room needs its rooms; add `rooms: [ROOM, ROOM]`")
@@ -112,4 +78,56 @@ func checkRocketMQRoute(route *Route) error {
 		return setting.ErrorAt(route.LineOf("rooms"), "rooms is for the selector machine-room; add that to `selector`, or remove rooms")
 	}
 	return nil
+}
+
+// Login says how to connect to a RocketMQ cluster. It is a command's flags, or part of a cluster's entry in the file.
+type Login struct {
+	accessKey, secretKey string
+	tls                  tlsMode
+	ca                   string
+}
+
+type tlsMode int
+
+const (
+	tlsOff tlsMode = iota
+	tlsVerify
+	tlsUnverified
+)
+
+// keys take their defaults in pairs: the two keys go together, and so do tls and ca.
+func (l *Login) keys() []setting.Key {
+	modes := map[string]tlsMode{"off": tlsOff, "verify": tlsVerify, "unverified": tlsUnverified}
+	return []setting.Key{
+		{Name: "access-key", Value: setting.Text(&l.accessKey, setting.NotEmpty), Secret: true, Unless: "secret-key",
+			Flag: "rocketmq-access-key", Usage: "access `KEY` for RocketMQ's ACL"},
+		{Name: "secret-key", Value: setting.Text(&l.secretKey, setting.NotEmpty), Secret: true, Unless: "access-key",
+			Flag: "rocketmq-secret-key", Usage: "secret `KEY` for RocketMQ's ACL"},
+		{Name: "tls", Value: setting.Choice(&l.tls, modes),
+			Flag: "rocketmq-tls", Usage: "`MODE` of TLS to RocketMQ: off, verify, or unverified, which takes any certificate"},
+		{Name: "ca", Value: setting.Text(&l.ca, setting.NotEmpty), Unless: "tls",
+			Flag: "rocketmq-ca", Usage: "PEM `FILE` of the authorities that verify RocketMQ, in the place of the system's"},
+	}
+}
+
+// AddFlags declares the login's flags, for a command that reads from RocketMQ itself.
+func (l *Login) AddFlags(flags *pflag.FlagSet) { setting.AddFlags(flags, l.keys()...) }
+
+// Dialer checks the settings together, and reads the file of authorities.
+func (l *Login) Dialer() (dialer remoting.Dialer, err error) {
+	dialer.Credentials = remoting.Credentials{AccessKey: l.accessKey, SecretKey: l.secretKey}
+	switch {
+	case (l.accessKey == "") != (l.secretKey == ""):
+		return dialer, errors.New("RocketMQ's access-key and secret-key go together; give both")
+	case l.ca != "" && l.tls != tlsVerify:
+		return dialer, errors.New("RocketMQ's ca would not be used; set its tls to verify")
+	case l.ca != "":
+		dialer.TLS, err = setting.Trusting(l.ca)
+		if err != nil {
+			return dialer, fmt.Errorf("RocketMQ's ca: %w", err)
+		}
+	case l.tls != tlsOff:
+		dialer.TLS = &tls.Config{InsecureSkipVerify: l.tls == tlsUnverified} //nolint:gosec // It was asked for by name.
+	}
+	return dialer, nil
 }

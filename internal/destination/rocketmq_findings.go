@@ -115,10 +115,11 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 		return Reach{Unknown: true, Obstacle: health.Problem.Finding("%s in cluster %s", what, c.Name).CausedBy(health.DestinationDown).
 			FixedBy("see the findings on name servers and brokers; the messages go by themselves once those are back")}
 	}
+	noRoute := func(obstacle health.Finding) Reach { return Reach{Obstacle: obstacle.CausedBy(health.NoRoute)} }
 	brokers, lookedUp := c.routes[topic]
 	switch {
 	case convert.CheckTopic(topic) != nil:
-		return blocked(health.NoRoute, health.Problem.Finding("RocketMQ allows no such name, so its messages become dead letters").
+		return noRoute(health.Problem.Finding("RocketMQ allows no such name, so its messages become dead letters").
 			FixedBy("route it to another kind of destination, or cancel its messages"))
 	case len(c.answering()) == 0:
 		return down("no name server answers")
@@ -127,7 +128,7 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 	case c.lacks(topic) && c.createsTopics():
 		return Reach{ToBeCreated: true}
 	case c.lacks(topic):
-		return blocked(health.NoRoute, health.Problem.Finding("no running broker of cluster %s has it, and none creates topics", c.Name).
+		return noRoute(health.Problem.Finding("no running broker of cluster %s has it, and none creates topics", c.Name).
 			FixedBy("create it, as with `mqadmin updateTopic -n %s -c CLUSTER -t TOPIC`, or start the broker that has it", c.answering()[0]))
 	case !lookedUp:
 		return Reach{Unknown: true}
@@ -135,7 +136,7 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 
 	brokers = slices.DeleteFunc(slices.Clone(brokers), func(b protocol.Broker) bool { return b.WriteQueues == 0 })
 	if len(brokers) == 0 {
-		return blocked(health.NoRoute, health.Problem.Finding("no queue in cluster %s can be written to", c.Name).
+		return noRoute(health.Problem.Finding("no queue in cluster %s can be written to", c.Name).
 			FixedBy("give the topic perm 6 with `mqadmin updateTopic -p 6`, and check that its master is up and has brokerPermission 6"))
 	}
 	if len(route.RocketMQ.Rooms) > 0 {
@@ -146,7 +147,7 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 	}
 	switch {
 	case len(brokers) == 0:
-		return blocked(health.NoRoute, health.Problem.Finding("no broker for it in cluster %s is in the route's rooms (%s)",
+		return noRoute(health.Problem.Finding("no broker for it in cluster %s is in the route's rooms (%s)",
 			c.Name, health.Some(route.RocketMQ.Rooms)).
 			FixedBy("correct the route's rooms or the topology, or create the topic on a broker there"))
 	case !slices.ContainsFunc(brokers, func(b protocol.Broker) bool { return c.brokers[b.Name] == nil || c.brokers[b.Name].err == nil }):

@@ -71,11 +71,11 @@ type brokerFacts struct {
 
 // survey asks each name server what it knows, and each broker whether it is there.
 func (c *clusterFacts) survey(ctx context.Context) {
-	dialer, err := c.Login.Dialer()
+	var err error
+	c.dialer, err = c.Login.Dialer()
 	if err != nil {
-		return
+		return // The check of the config reports it.
 	}
-	c.dialer = dialer
 	for _, addr := range c.NameServers {
 		c.nameServers = append(c.nameServers, &nameServerFacts{addr: addr})
 	}

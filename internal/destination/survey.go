@@ -31,10 +31,6 @@ type Reach struct {
 // IsOpen reports whether nothing is known to stop the messages.
 func (r Reach) IsOpen() bool { return r.Obstacle.Status == health.OK }
 
-func blocked(cause health.Cause, obstacle health.Finding) Reach {
-	return Reach{Obstacle: obstacle.CausedBy(cause)}
-}
-
 // probeEach makes the Survey of a kind whose destinations are up or down as a whole. check names
 // its line in doctor's report. probe returns a problem, or an OK finding whose detail names the
 // destination. If all are OK, the report lists those names after allWell.
@@ -77,7 +73,7 @@ func (p probed) Judge([]overview.Broker) []health.Check {
 func (p probed) Reach(_ string, route *Route) []Reach {
 	for i, entry := range p.entries {
 		if entry.Name == route.To[0] && p.findings[i].Status == health.Problem {
-			return []Reach{blocked(health.DestinationDown, p.findings[i])}
+			return []Reach{{Obstacle: p.findings[i].CausedBy(health.DestinationDown)}}
 		}
 	}
 	return nil

@@ -32,54 +32,32 @@ type Webhook struct {
 func webhookKind(flags *Webhook) Kind {
 	return Kind{
 		Name: "webhook", Section: "webhooks", Title: "the webhook", Noun: "webhook", Example: "URL",
-		Flags: flags, IsSet: flags.URL != "", HasTopicsFlag: true, Topics: flags.Topics,
+		Flags: flags, Topics: &flags.Topics,
 		New:    func() Settings { return new(Webhook) },
 		Survey: probeEach("webhooks", "taking connections", (*Webhook).probe),
 	}
 }
 
-// AddFlags implements [Settings].
-func (w *Webhook) AddFlags(flags *pflag.FlagSet) {
-	flags.Var(setting.Text(&w.URL, checkWebhookURL), "webhook",
-		"`URL` to POST due messages to")
-	flags.Var(setting.List(&w.Topics, setting.CheckTopicPattern), "webhook-topics",
-		"send topics that match `PATTERN[,PATTERN]` to the webhook, and the rest to RocketMQ")
-	flags.Var(secrets(&w.Secret, checkWebhookSecret), "webhook-secret",
-		"base64 `SECRET[,SECRET]` that sign each POST by the Standard Webhooks scheme")
-	flags.Var(setting.Duration(&w.Timeout, time.Millisecond), "webhook-timeout",
-		"give up on a POST after this `DURATION`")
-	flags.Var(concurrency(&w.Concurrency), "webhook-concurrency",
-		"send at most `N` POSTs at once, up to 10000; auto allows 64, plus any that hang")
-	setting.MarkSecret(flags, "webhook", "webhook-secret")
-}
-
-// Keys implements [Settings].
+// Keys implements [Settings]. Unlike a key, a flag may be empty, to switch off what the file sets.
 func (w *Webhook) Keys() []setting.Key {
 	return []setting.Key{
-		{Name: "url", Value: setting.Text(&w.URL, setting.Both(setting.NotEmpty, checkWebhookURL)), Required: true, Secret: true},
-		{Name: "secret", Value: secrets(&w.Secret, setting.Both(setting.NotEmpty, checkWebhookSecret)), Secret: true, Flag: "webhook-secret"},
-		{Name: "timeout", Value: setting.Duration(&w.Timeout, time.Millisecond), Flag: "webhook-timeout"},
-		{Name: "concurrency", Value: concurrency(&w.Concurrency), Flag: "webhook-concurrency"},
+		{Name: "url", Value: setting.Text(&w.URL, setting.Both(setting.NotEmpty, checkWebhookURL)), Required: true, Secret: true,
+			Flag: "webhook", Usage: "`URL` to POST due messages to",
+			FlagValue: setting.Text(&w.URL, checkWebhookURL)},
+		{Name: "secret", Value: secrets(&w.Secret, setting.Both(setting.NotEmpty, checkWebhookSecret)), Secret: true,
+			Flag: "webhook-secret", Usage: "base64 `SECRET[,SECRET]` that sign each POST by the Standard Webhooks scheme",
+			FlagValue: secrets(&w.Secret, checkWebhookSecret)},
+		{Name: "timeout", Value: setting.Duration(&w.Timeout, time.Millisecond),
+			Flag: "webhook-timeout", Usage: "give up on a POST after this `DURATION`"},
+		{Name: "concurrency", Value: concurrency(&w.Concurrency),
+			Flag: "webhook-concurrency", Usage: "send at most `N` POSTs at once, up to 10000; auto allows 64, plus any that hang"},
 	}
 }
-
-// WithDefaults implements [Settings].
-func (w *Webhook) WithDefaults(flags *Flags, _ setting.Origin) Settings {
-	return &Webhook{Options: webhook.Options{
-		URL:         w.URL,
-		Secret:      cmp.Or(w.Secret, flags.Webhook.Secret),
-		Timeout:     cmp.Or(w.Timeout, flags.Webhook.Timeout),
-		Concurrency: cmp.Or(w.Concurrency, flags.Webhook.Concurrency),
-	}}
-}
-
-// Validate implements [Settings].
-func (*Webhook) Validate() error { return nil }
 
 // Open implements [Settings].
 func (w *Webhook) Open(string, *slog.Logger) (Opened, error) {
 	hook, err := webhook.New(w.Options)
-	return standalone{destination: hook, close: hook.Close}, err
+	return Opened{Destination: hook, Close: hook.Close}, err
 }
 
 // probe connects and hangs up. It makes no request, since the receiver might act on any.
@@ -103,7 +81,7 @@ func (w *Webhook) probe(ctx context.Context) health.Finding {
 
 func checkWebhookURL(webhookURL string) error {
 	if webhookURL == "" {
-		return nil // so that a flag can switch off the file's webhook
+		return nil
 	}
 	_, err := webhook.New(webhook.Options{URL: webhookURL}) // It holds nothing until it sends.
 	return err

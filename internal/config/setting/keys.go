@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/delayd/delayd/internal/spelling"
 )
 
 // Key is one that a mapping of the YAML file may have. Either Value or Section reads what follows it.
@@ -21,8 +23,28 @@ type Key struct {
 	Required bool
 	// Secret keeps the value from being printed whole, and lets it be file:PATH or env:NAME.
 	Secret bool
-	// Flag names the flag that gives the key its default, if one does.
-	Flag string
+
+	// Usage, if set, is the help text of a flag for the key: see [AddFlags].
+	Usage string
+	// Flag names that flag if it also gives its value to the entries that leave the key out.
+	// An entry that has the key Unless gets no such default.
+	Flag, Unless string
+	// FlagValue is the flag's parser, if it accepts more than Value does.
+	FlagValue pflag.Value
+}
+
+// AddFlags declares a flag for each key that has a Usage. It is named Flag, or else as the key is.
+func AddFlags(flags *pflag.FlagSet, keys ...Key) {
+	for _, k := range keys {
+		if k.Usage == "" {
+			continue
+		}
+		name := cmp.Or(k.Flag, k.Name)
+		flags.Var(cmp.Or(k.FlagValue, k.Value), name, k.Usage)
+		if k.Secret {
+			MarkSecret(flags, name)
+		}
+	}
 }
 
 // Origin says where a mapping and its keys stand in the file, so that a later check can name the
@@ -45,6 +67,18 @@ func (o Origin) Text(key string) string { return o.given[key].text }
 
 // LineOf is the key's line, or the mapping's own if the key was left out.
 func (o Origin) LineOf(key string) int { return cmp.Or(o.given[key].line, o.Line) }
+
+// Fill sets target to the entry's values, and to those of the flags for what the entry left out.
+// All three are the same keys, of different structs, and have parsers from this package.
+func (o Origin) Fill(target, entry, flags []Key) {
+	for i, k := range target {
+		source := entry[i]
+		if k.Flag != "" && !o.Has(k.Name) && !o.Has(k.Unless) {
+			source = flags[i]
+		}
+		k.Value.(interface{ copyFrom(pflag.Value) }).copyFrom(source.Value)
+	}
+}
 
 // Source names the key's place in the file at path.
 func (o Origin) Source(path, key string) string {
@@ -75,7 +109,11 @@ func Blame(line int, name string, err error) error {
 // ReadKeys reads the mapping of the entry that starts on line. It hands each value to its parser as
 // the text that was written, so that YAML's types never turn 010 into 8, or "no" into false.
 func ReadKeys(mapping *yaml.Node, line int, keys []Key) (Origin, error) {
-	origin, names := Origin{line, map[string]givenKey{}}, keyNames(keys)
+	origin := Origin{line, map[string]givenKey{}}
+	var names []string
+	for _, k := range keys {
+		names = append(names, k.Name)
+	}
 	if err := expect(mapping, yaml.MappingNode, "keys of its own, indented below it: "+strings.Join(names, ", ")); err != nil {
 		return origin, err
 	}
@@ -184,14 +222,6 @@ func FlagKeys(flags *pflag.FlagSet) (keys []Key) {
 	return keys
 }
 
-func keyNames(keys []Key) []string {
-	names := make([]string, len(keys))
-	for i, k := range keys {
-		names[i] = k.Name
-	}
-	return names
-}
-
 var keyShape = regexp.MustCompile(`^[\w .-]{1,40}$`)
 
 // unknownKey suggests the key that was meant. It quotes only what looks like a key, since a
@@ -208,4 +238,29 @@ func unknownKey(mapping, written, value *yaml.Node, names []string) error {
 		return fmt.Errorf("unknown key %q; did you mean %s?", written.Value, meant)
 	}
 	return fmt.Errorf("unknown key %q; check its indent, or use one of: %s", written.Value, strings.Join(names, ", "))
+}
+
+// Closest returns the flag that a misspelt name most likely meant, or "".
+func Closest(name string, flags *pflag.FlagSet) string {
+	var names []string
+	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return ClosestName(name, names)
+}
+
+// ClosestName returns the known name that a misspelt one most likely meant, or "".
+func ClosestName(name string, known []string) string {
+	squash := strings.NewReplacer("-", "", "_", "", ".", "", " ", "").Replace
+	name = squash(strings.ToLower(name))
+	best, bestDistance := "", min(2, len(name)/3)+1
+	for _, original := range known {
+		candidate := squash(strings.ToLower(original))
+		distance := spelling.Distance(name, candidate)
+		if name == candidate+"url" || name == candidate+"addr" {
+			distance = 1
+		}
+		if distance < bestDistance {
+			best, bestDistance = original, distance
+		}
+	}
+	return best
 }

@@ -32,6 +32,8 @@ type value[T any] struct {
 func (v value[T]) Type() string   { return v.typeName }
 func (v value[T]) String() string { return v.format(*v.target) }
 
+func (v value[T]) copyFrom(other pflag.Value) { *v.target = *other.(value[T]).target }
+
 func (v value[T]) Set(text string) error {
 	parsed, err := v.parse(text)
 	if err == nil {
