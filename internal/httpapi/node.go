@@ -4,11 +4,21 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/delayd/delayd/internal/httpapi/console"
+	"github.com/delayd/delayd/internal/httpapi/wire"
+	"github.com/delayd/delayd/internal/observe/overview"
 )
 
 // readyTimeout is short, so that a prober hears "not ready" rather than nothing.
@@ -65,4 +75,48 @@ func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) er
 		}
 		return healthy(ctx, w, r)
 	}
+}
+
+// cluster describes all the nodes, their shards and their brokers.
+func (s *server) cluster(ctx context.Context, w http.ResponseWriter, r request) error {
+	view, err := s.store.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(overview.Summarize(view), jsontext.AllowInvalidUTF8(true))
+	return answerJSON(w, text, err)
+}
+
+const (
+	profilesPath = "/debug/pprof/"
+	// maxProfileSeconds is under transferTimeout, because an execution trace is sent while it is taken.
+	maxProfileSeconds = 45
+)
+
+// profiles are those of package pprof that a node serves. Its cmdline is not, since flags can hold secrets.
+var profiles = []string{"profile", "trace", "heap", "allocs", "goroutine", "threadcreate"}
+
+func listProfiles(_ context.Context, w http.ResponseWriter, _ request) error {
+	write(w, http.StatusOK, typeText, []byte(profilesPath+strings.Join(profiles, "\n"+profilesPath)))
+	return nil
+}
+
+func serveProfile(_ context.Context, w http.ResponseWriter, r request) error {
+	name := r.PathValue("profile")
+	if !slices.Contains(profiles, name) {
+		return wire.NewProblem(http.StatusNotFound, wire.CodeUnknownRoute,
+			fmt.Sprintf("there is no profile %.32q; use one of %s", name, strings.Join(profiles, ", ")))
+	}
+	if seconds, _ := strconv.Atoi(r.query.Get("seconds")); r.query.Has("seconds") && (seconds < 1 || seconds > maxProfileSeconds) {
+		return wire.Invalid("seconds", "use a whole number from 1 to %d", maxProfileSeconds)
+	}
+	switch name {
+	case "profile":
+		pprof.Profile(w, r.Request)
+	case "trace":
+		pprof.Trace(w, r.Request)
+	default:
+		pprof.Handler(name).ServeHTTP(w, r.Request)
+	}
+	return nil
 }

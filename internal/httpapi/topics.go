@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/message"
@@ -66,4 +67,25 @@ func (s *server) answerCount(w http.ResponseWriter, r request, name string, coun
 		return unavailable(fmt.Sprintf("it stopped with %d %s: %v", count, name, s.problem(r.Request, err)))
 	}
 	return answerJSON(w, wire.AppendCount(nil, name, count), err)
+}
+
+func (s *server) forecast(ctx context.Context, w http.ResponseWriter, r request) error {
+	step, steps, err := parseSpan(message.Span(r.query.Get("span")))
+	if err != nil {
+		return err
+	}
+	forecast, err := r.caller.intake.Forecast(ctx, r.query.Get("topic"), step, steps)
+	return answerJSON(w, wire.AppendForecast(nil, forecast), err)
+}
+
+func parseSpan(span message.Span) (step time.Duration, steps int, err error) {
+	switch span {
+	case message.NextHour, "":
+		return time.Minute, 60, nil
+	case message.NextDay:
+		return 15 * time.Minute, 96, nil
+	case message.NextMonth:
+		return 6 * time.Hour, 120, nil
+	}
+	return 0, 0, wire.Invalid("span", "%.32q is unknown; use hour, day or month", span)
 }

@@ -29,7 +29,7 @@ import (
 type Store interface {
 	writer
 	finder
-	deadLetters
+	topicCalls
 	cron.Store
 }
 
@@ -47,11 +47,12 @@ type writer interface {
 type finder interface {
 	Get(ctx context.Context, ref message.Ref) (message.Status, error)
 	List(ctx context.Context, query message.Query) (message.Page, error)
-	Stats(ctx context.Context) (message.Stats, error)
 	Forecast(ctx context.Context, topic string, step time.Duration, steps int) (message.Forecast, error)
 }
 
-type deadLetters interface {
+// topicCalls are the calls about whole topics. They pass straight to the view, which confines them.
+type topicCalls interface {
+	Stats(ctx context.Context) (message.Stats, error)
 	CountDead(ctx context.Context, topic, cursor string) (counts map[message.Reason]int, next string, err error)
 	Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error)
 	Purge(ctx context.Context, topic string, only ...message.Reason) (int, error)
@@ -85,7 +86,8 @@ func New[View Store](store interface{ Within(topicset.Set) View }, options Optio
 // Scoped is the intake for one caller, who may see and change only the topics in a scope. Its calls
 // do what the store's calls of the same name do. It is safe for concurrent use.
 type Scoped struct {
-	// The store is not embedded, so that a new call of the store can't be reached without a check.
+	topicCalls
+	// The rest of the store is not embedded, so that a new call can't be reached without a check.
 	store     Store
 	schedules *cron.Table
 	scope     topicset.Set
@@ -95,7 +97,7 @@ type Scoped struct {
 // Within returns the intake for a caller with this scope. The zero scope allows nothing.
 func (in *Intake) Within(scope topicset.Set) *Scoped {
 	view := in.view(scope)
-	return &Scoped{view, cron.New(view, cron.Options{}), scope, in.options}
+	return &Scoped{view, view, cron.New(view, cron.Options{}), scope, in.options}
 }
 
 // ScopeError refuses a call that names a topic outside the caller's scope. Nothing was done.

@@ -3,6 +3,7 @@ package intake_test
 import (
 	"context"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,11 +17,28 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-func open(t *testing.T, options intake.Options) *intake.Intake {
+func openStore(t *testing.T) *redisstore.Store {
 	t.Helper()
 	store, err := redisstore.Open(t.Context(), redistest.Memory(t), redisstore.Options{Shards: 1})
 	require.NoError(t, err)
-	return intake.New(store, options)
+	return store
+}
+
+func open(t *testing.T, options intake.Options) *intake.Intake {
+	t.Helper()
+	return intake.New(openStore(t), options)
+}
+
+// addDeadLetter has a message of the topic orders refused, as a scheduler would record it.
+func addDeadLetter(t *testing.T, store *redisstore.Store, owner *intake.Scoped) {
+	t.Helper()
+	require.NoError(t, owner.Submit(t.Context(), message.Message{Topic: "orders", Due: message.At(time.Unix(1, 0))})[0].Err)
+	lease, err := store.NewNode().Acquire(t.Context(), 0, time.Hour)
+	require.NoError(t, err)
+	claimed, _, err := lease.Claim(t.Context(), redisstore.ClaimRequest{Topic: "orders", MaxMessages: 1, MaxBytes: 1 << 20})
+	require.NoError(t, err)
+	require.Len(t, claimed.Messages, 1)
+	require.NoError(t, errOf(claimed.Settle(t.Context(), redisstore.Settlement{Action: redisstore.Bury, Reason: message.ReasonRefused})))
 }
 
 func on(topic, id string) message.Message {
@@ -53,9 +71,6 @@ func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]err
 		"Cancel":         errOf(s.Cancel(ctx, ref, message.CancelOptions{Remember: time.Hour})),
 		"CancelIDs":      errOf(s.CancelIDs(ctx, []string{"o1"}, message.BulkOptions{Topic: topic})),
 		"CancelMatching": errOf(s.CancelMatching(ctx, query, message.BulkOptions{})),
-		"CountDead":      errOf3(s.CountDead(ctx, topic, "")),
-		"Redrive":        errOf(s.Redrive(ctx, topic)),
-		"Purge":          errOf(s.Purge(ctx, topic)),
 		"PutSchedule":    errOf3(s.PutSchedule(ctx, daily(topic))),
 	}
 }
@@ -71,8 +86,10 @@ func TestNoCallReachesOutsideItsScope(t *testing.T) {
 		"a scope without the topic":   {topicset.All().Without("orders"), "orders"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ctx, in := t.Context(), open(t, intake.Options{})
+			ctx, store := t.Context(), openStore(t)
+			in := intake.New(store, intake.Options{})
 			owner, stranger := in.Within(topicset.Of("orders")), in.Within(c.scope)
+			addDeadLetter(t, store, owner)
 			require.NoError(t, owner.Submit(ctx, on("orders", "o1"))[0].Err)
 			require.NoError(t, errOf3(owner.PutSchedule(ctx, daily("orders"))))
 			before, err := owner.List(ctx, message.Query{})
@@ -80,12 +97,20 @@ func TestNoCallReachesOutsideItsScope(t *testing.T) {
 
 			errs := callsOn(ctx, stranger, c.topic)
 			for method := range reflect.TypeOf(stranger).Methods() {
-				if method.Name != "Stats" && method.Name != "Schedules" { // These name no topic: see below.
+				// The view confines these by itself: see below.
+				if !slices.Contains([]string{"Stats", "Schedules", "CountDead", "Redrive", "Purge"}, method.Name) {
 					var refusal *intake.ScopeError
 					assert.ErrorAs(t, errs[method.Name], &refusal, method.Name)
 				}
 			}
 
+			if counts, _, err := stranger.CountDead(ctx, c.topic, ""); err == nil {
+				assert.Zero(t, counts[message.ReasonRefused])
+			}
+			for _, act := range []func(context.Context, string, ...message.Reason) (int, error){stranger.Redrive, stranger.Purge} {
+				count, _ := act(ctx, c.topic) // Whether it fails or finds nothing, the dead letter must stay.
+				assert.Zero(t, count)
+			}
 			stats, err := stranger.Stats(ctx)
 			require.NoError(t, err)
 			assert.Empty(t, stats.Topics)

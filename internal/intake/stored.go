@@ -7,11 +7,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Stats counts the live messages of the topics in scope.
-func (s *Scoped) Stats(ctx context.Context) (message.Stats, error) {
-	return s.store.Stats(ctx)
-}
-
 // Get returns a message or its receipt.
 func (s *Scoped) Get(ctx context.Context, ref message.Ref) (message.Status, error) {
 	if err := s.CheckTopic(ref.Topic); err != nil {
@@ -76,26 +71,27 @@ func (s *Scoped) CancelMatching(ctx context.Context, query message.Query, option
 	return s.store.CancelMatching(ctx, query, options)
 }
 
-// CountDead counts one page of a topic's dead letters by reason.
-func (s *Scoped) CountDead(ctx context.Context, topic, cursor string) (counts map[message.Reason]int, next string, err error) {
-	if err := s.CheckTopic(topic); err != nil {
-		return nil, "", err
+// PutSchedule creates or edits a schedule. Its message is checked and gets its defaults now, so its
+// ticks don't pass through the intake again.
+func (s *Scoped) PutSchedule(ctx context.Context, schedule message.Schedule) (status message.ScheduleStatus, created bool, err error) {
+	if err := s.check("message.topic", schedule.Message.Topic); err != nil {
+		return status, false, err
 	}
-	return s.store.CountDead(ctx, topic, cursor)
+	s.setDefaults(&schedule.Message)
+	return s.schedules.Put(ctx, schedule)
 }
 
-// Redrive sends a topic's dead letters again, and returns their number.
-func (s *Scoped) Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error) {
-	if err := s.CheckTopic(topic); err != nil {
-		return 0, err
-	}
-	return s.store.Redrive(ctx, topic, only...)
+// Schedules are the calls of a cron.Table that name no topic, and so need no check.
+type Schedules interface {
+	Get(ctx context.Context, name string) (message.ScheduleStatus, error)
+	List(ctx context.Context, limit int, cursor string) (message.SchedulePage, error)
+	Pause(ctx context.Context, name string) (message.ScheduleStatus, error)
+	Resume(ctx context.Context, name string) (message.ScheduleStatus, error)
+	Delete(ctx context.Context, name string) (message.ScheduleStatus, error)
+	RunNow(ctx context.Context, name string) (message.Status, error)
 }
 
-// Purge deletes a topic's dead letters, and returns their number.
-func (s *Scoped) Purge(ctx context.Context, topic string, only ...message.Reason) (int, error) {
-	if err := s.CheckTopic(topic); err != nil {
-		return 0, err
-	}
-	return s.store.Purge(ctx, topic, only...)
+// Schedules returns the schedules whose topics are in scope. Any other is not found.
+func (s *Scoped) Schedules() Schedules {
+	return s.schedules
 }

@@ -3,14 +3,18 @@ package tracing
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc/grpclog"
 )
 
 // maxErrorRunes bounds what a collector's answer adds to the log.
@@ -69,4 +73,14 @@ func (e *exporter) redact(err error) string {
 		text = strings.ReplaceAll(text, secret, "(hidden)")
 	}
 	return fmt.Sprintf("%.*s", maxErrorRunes, text)
+}
+
+// SetLoggers sends the logs of OpenTelemetry and gRPC to logger. They keep
+// their own in globals, so call this once, before any tracer exists.
+func SetLoggers(logger *slog.Logger) {
+	otel.SetLogger(logr.FromSlogHandler(logger.With("library", "opentelemetry").Handler()))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("OpenTelemetry met an error", "error", err) }))
+	// An export that fails reports the same cause itself.
+	debugging := slog.NewLogLogger(logger.With("library", "grpc").Handler(), slog.LevelDebug)
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, debugging.Writer()))
 }
