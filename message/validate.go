@@ -137,3 +137,14 @@ func validateProperties(properties map[string]string) error {
 	}
 	return nil
 }
+
+// The properties that delayd adds to a message that it sends to a broker. A submitted message may
+// have no property whose name starts with DELAYD_.
+const (
+	// PropertyID holds the message's id.
+	PropertyID = reservedPrefix + "ID"
+	// PropertyDueMs holds its due time, in Unix milliseconds.
+	PropertyDueMs = reservedPrefix + "DUE_MS"
+
+	reservedPrefix = "DELAYD_"
+)

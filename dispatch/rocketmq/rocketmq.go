@@ -13,8 +13,8 @@
 // Each queue gets its messages in as few requests as their size allows.
 package rocketmq
 
-// The way of a batch: Send finds its topic (topic.go), which has a route in each cluster (route.go).
-// A plan picks each message's queue (plan.go), and a worker sends to each queue (worker.go).
+// The way of a batch: Send starts an attempt (attempt.go) on its topic, which has a route in each
+// cluster (route.go). A plan picks each message's queue (plan.go), and a worker sends to it (worker.go).
 
 import (
 	"cmp"
@@ -160,24 +160,7 @@ func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report
 		keyorder.New(batch, report).Skip(keyorder.All(batch))
 		return
 	}
-	(&attempt{topic: topic, batch: batch, report: report, refusals: d.refusals(batch)}).place(ctx, keyorder.All(batch), nil)
-}
-
-// refusals returns the error of each message that RocketMQ can't carry, by index. Such a message
-// was imported, or was accepted while its topic had another route.
-func (d *Destination) refusals(batch []message.Delivery) (errs map[int]error) {
-	if d.options.Unchecked {
-		return nil
-	}
-	for i := range batch {
-		if err := checkContent(&batch[i].Message); err != nil {
-			if errs == nil {
-				errs = map[int]error{}
-			}
-			errs[i] = err
-		}
-	}
-	return errs
+	(&attempt{topic: topic, batch: batch, report: report}).place(ctx, keyorder.All(batch), nil)
 }
 
 func (d *Destination) topic(name string) *topic {

@@ -37,7 +37,7 @@ type worker struct {
 // run reports every index, or leaves it in w.unsent.
 func (w *worker) run(ctx context.Context, indexes []int) {
 	for len(indexes) > 0 && ctx.Err() == nil && len(w.unsent) == 0 {
-		if err := w.refusals[indexes[0]]; err != nil {
+		if err := w.refusal(indexes[0]); err != nil {
 			// It is refused in its turn, so that the messages of its key end in order.
 			w.finish(message.Outcome{Verdict: message.Refused, Err: err}, indexes[:1])
 			indexes = indexes[1:]
@@ -68,13 +68,22 @@ func (w *worker) run(ctx context.Context, indexes []int) {
 	w.reporter.Skip(indexes)
 }
 
+// refusal returns why RocketMQ can't carry a message, if so. Such a message was imported, or was
+// accepted while its topic had another route.
+func (w *worker) refusal(index int) error {
+	if w.topic.options.Unchecked {
+		return nil
+	}
+	return checkContent(&w.batch[index].Message)
+}
+
 // cutRequest takes as many messages as fit one request, and at least one.
 func (w *worker) cutRequest(indexes []int) (request, rest []int) {
 	total := 0
 	for n, i := range indexes {
 		size := encodedSize(&w.batch[i])
 		total += size
-		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&w.batch[i], size) || w.refusals[i] != nil {
+		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&w.batch[i], size) || n > 0 && w.refusal(i) != nil {
 			n = max(n, 1)
 			return indexes[:n:n], indexes[n:]
 		}

@@ -3,16 +3,26 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/consumerdelay"
 	"github.com/delayd/delayd/dispatch/rocketmq"
+	"github.com/delayd/delayd/dispatch/selector"
+	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/orderly"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/message"
 )
 
 // Settings say what to mirror.
@@ -43,7 +53,7 @@ func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rock
 	if err != nil {
 		return nil, err
 	}
-	copier := &copier{settings: s, destination: destination, sent: map[position]bool{}}
+	copier := &copier{settings: s, destination: destination}
 	m := &Mirror{Consumer: c, log: logger.With("group", s.Group, "from", s.From, "to", s.To)}
 	return m, c.Subscribe(s.From, consumer.MessageSelector{}, copier.copy)
 }
@@ -51,4 +61,69 @@ func New(s Settings, nameServers []string, dialer remoting.Dialer, cluster *rock
 // Run mirrors until ctx ends. See [orderly.Run] for the failures that it waits out.
 func (m *Mirror) Run(ctx context.Context, waitForRocketMQ bool) error {
 	return orderly.Run(ctx, m.Consumer, waitForRocketMQ, m.log, func() { m.log.Info("mirroring", "delay", m.Status().Delay) })
+}
+
+// copier is the consumer's handler. It is called with one batch of a queue at a time, once that is due.
+type copier struct {
+	settings    Settings
+	destination *rocketmq.Destination
+
+	// sent has the [position] of messages that were copied although an earlier one of their batch failed. The consumer
+	// hands them over again, and they must not be copied twice.
+	sent sync.Map
+}
+
+type position struct {
+	queue  primitive.MessageQueue
+	offset int64
+}
+
+// copy sends a batch on. Its error tells the consumer how far it got, and whether to give up on the next
+// message and move it to the group's dead-letter topic.
+func (c *copier) copy(ctx context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+	outcomes := make([]message.Outcome, len(messages))
+	var batch []message.Delivery
+	var indexOf []int // in messages, of each of batch
+	for i, m := range messages {
+		if _, sent := c.sent.LoadAndDelete(position{*m.Queue, m.QueueOffset}); sent {
+			outcomes[i].Verdict = message.Accepted
+			continue
+		}
+		batch, indexOf = append(batch, c.delivery(m)), append(indexOf, i)
+	}
+	c.destination.Send(ctx, batch, func(outcome message.Outcome, indexes ...int) {
+		for _, i := range indexes {
+			outcomes[indexOf[i]] = outcome
+		}
+	})
+
+	done := slices.IndexFunc(outcomes, func(o message.Outcome) bool { return o.Verdict != message.Accepted })
+	if done < 0 {
+		return consumer.ConsumeSuccess, nil
+	}
+	for i := done; i < len(messages); i++ {
+		if outcomes[i].Verdict == message.Accepted {
+			c.sent.Store(position{*messages[i].Queue, messages[i].QueueOffset}, nil)
+		}
+	}
+	err := cmp.Or(outcomes[done].Err, errors.New("it was not sent"))
+	return consumer.SuspendCurrentQueueAMoment, &mqgroup.PartialError{Done: done, Hopeless: outcomes[done].Verdict == message.Refused, Err: err}
+}
+
+// delivery uses the name of the message's queue as its order key, so that each queue stays in order.
+func (c *copier) delivery(m *primitive.MessageExt) message.Delivery {
+	d := convert.Copy(m, c.settings.To)
+	d.OrderKey, d.DueAt = mqgroup.QueueName(m.Queue), d.DueAt.Add(c.settings.Delay)
+	return d
+}
+
+// sameQueue is the mirror's selector. It chooses the queue that the key names, or by a hash if the other
+// topic has no such queue.
+func sameQueue(name string, queues []*primitive.MessageQueue) *primitive.MessageQueue {
+	for _, q := range queues {
+		if strings.HasPrefix(name, q.BrokerName) && mqgroup.QueueName(q) == name {
+			return q
+		}
+	}
+	return selector.Rendezvous()(name, queues)
 }

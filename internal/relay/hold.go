@@ -2,7 +2,9 @@ package relay
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
@@ -21,10 +23,10 @@ const (
 // on unless each queue's [watcher] has lately found the relay up to date, so a node that was frozen or
 // cut off holds without having to notice.
 type hold struct {
-	mu sync.Mutex
-	// routeUnknown is set until the inbox's queues are known, or Settings.Hold has passed.
-	routeUnknown bool
-	queues       map[mqgroup.Queue]queueHold
+	// awaitsRoute is set until the inbox's queues are known, or Settings.Hold has passed.
+	awaitsRoute atomic.Bool
+	mu          sync.Mutex
+	queues      map[mqgroup.Queue]queueHold
 }
 
 // queueHold is what a [watcher] reports of its queue. The zero value holds messages back.
@@ -45,7 +47,7 @@ func (h *hold) isOn(now time.Time) bool {
 			return true
 		}
 	}
-	return h.routeUnknown
+	return h.awaitsRoute.Load()
 }
 
 func (h *hold) get(name mqgroup.Queue) (q queueHold, known bool) {
@@ -67,12 +69,6 @@ func (h *hold) forget(name mqgroup.Queue) {
 	delete(h.queues, name)
 }
 
-func (h *hold) setRouted() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.routeUnknown = false
-}
-
 // Holding reports whether the due messages of the relay's topics should wait for it to catch up.
 func (r *Relay) Holding() bool { return r.settings.Hold > 0 && r.hold.isOn(time.Now()) }
 
@@ -87,4 +83,44 @@ func (r *Relay) AwaitHeadStart(ctx context.Context) {
 	for r.Holding() && ctx.Err() == nil {
 		wait.Sleep(ctx, watchEvery/10)
 	}
+}
+
+// readAheadSize is the most messages that one pull asks for.
+const readAheadSize = 256
+
+// readAhead is for a relay that is stuck or overloaded. It reads the part of a queue that the group has
+// yet to reach, and applies only the cancels of messages that are in Redis, so that the other due
+// messages need not be held. The relay applies those cancels again when it reaches them.
+type readAhead struct {
+	next int64
+	// unmatchedEnd is the offset after the last cancel that missed, whose message may itself be unread.
+	unmatchedEnd int64
+}
+
+// read goes on from where it, or the group's saved offset, has got to. It returns only the broker's
+// errors: after one of Redis's it just stops, and the next call tries again.
+func (a *readAhead) read(ctx context.Context, r *Relay, queue mqgroup.Queue, saved, end int64) error {
+	for a.next = max(a.next, saved); a.next < end; {
+		pulled, err := r.brokers.Peek(ctx, queue, a.next, readAheadSize)
+		if err != nil || pulled.Next <= a.next {
+			return err
+		}
+		var cancels []*request
+		for _, record := range pulled.Records {
+			if source, err := record.Decode(queue); err == nil && source.GetProperty(propertyCancel) != "" {
+				cancels = append(cancels, r.read(source))
+			}
+		}
+		r.cancelAll(ctx, cancels, 0)
+		if slices.ContainsFunc(cancels, (*request).isPending) {
+			return nil
+		}
+		for _, req := range cancels {
+			if req.outcome != Cancelled && req.outcome != Invalid {
+				a.unmatchedEnd = req.source.QueueOffset + 1
+			}
+		}
+		a.next = pulled.Next
+	}
+	return nil
 }

@@ -100,12 +100,8 @@ func (r *Relay) copyOf(req *request) message.Delivery {
 
 // checkSendable fails for a copy that would not arrive whole. Nothing else has validated it.
 func checkSendable(d *message.Delivery) error {
-	texts := append([]string{d.ID, d.DeliveryID, d.Tag}, d.Keys...)
-	for name, value := range d.Properties {
-		texts = append(texts, name, value)
-	}
 	switch {
-	case slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }):
+	case !utf8.Valid(convert.AppendProperties(nil, d)):
 		return errors.New("its properties are not UTF-8")
 	case len(d.Body) > message.MaxBodyBytes:
 		return errors.New("it is too large to copy")

@@ -43,11 +43,6 @@ type Settings struct {
 	Hold time.Duration
 }
 
-// Scope is the topics that the inbox's requests may touch. It never has the relay's own.
-func (s *Settings) Scope() topicset.Set {
-	return topicset.Of(s.Topics...).Without(s.Inbox, s.Rejects)
-}
-
 // Redis tells the relay whether the store can be written to, and the time by its clock.
 type Redis interface {
 	Ping(ctx context.Context) error
@@ -102,11 +97,13 @@ func New(s Settings, o Options) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
+	scope := topicset.Of(s.Topics...).Without(s.Inbox, s.Rejects) // whatever the patterns say
 	r := &Relay{
-		settings: s, options: o, scope: s.Scope(), intake: o.Intake.Within(s.Scope()),
+		settings: s, options: o, scope: scope, intake: o.Intake.Within(scope),
 		log: o.Logger.With("inbox", s.Inbox), member: member, rejects: rejects,
-		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{routeUnknown: true, queues: map[mqgroup.Queue]queueHold{}},
+		counts: map[Outcome]*atomic.Uint64{}, brokers: brokers, hold: &hold{queues: map[mqgroup.Queue]queueHold{}},
 	}
+	r.hold.awaitsRoute.Store(true)
 	r.merger = newMerger(s.Inbox, brokers, r.apply)
 	for _, outcome := range Outcomes() {
 		r.counts[outcome] = new(atomic.Uint64)

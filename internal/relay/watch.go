@@ -28,7 +28,7 @@ const (
 func (r *Relay) watch(ctx context.Context) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
-	began, routed := time.Now(), false
+	began := time.Now()
 	for going := true; going; going = wait.Sleep(ctx, routeEvery) {
 		err := r.brokers.Route(ctx, r.settings.Inbox) // On failure the last route stands, and the consumer logs it.
 		for _, queue := range r.brokers.Queues(r.settings.Inbox) {
@@ -39,12 +39,12 @@ func (r *Relay) watch(ctx context.Context) {
 			}
 		}
 		found := err == nil || errors.Is(err, remoting.ErrNoTopic)
-		if !routed && (found || time.Since(began) > r.settings.Hold) {
-			routed = true
-			r.hold.setRouted()
-			if !found && r.settings.Hold > 0 {
-				r.log.Error(waivedText, "error", err)
-			}
+		if !found && time.Since(began) <= r.settings.Hold {
+			continue
+		}
+		wasWaiting := r.hold.awaitsRoute.Swap(false)
+		if wasWaiting && !found && r.settings.Hold > 0 {
+			r.log.Error(waivedText, "error", err)
 		}
 	}
 }
