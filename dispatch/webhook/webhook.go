@@ -84,19 +84,19 @@ func New(opts Options) (*Destination, error) {
 		return nil, err
 	}
 	timeout, concurrency := cmp.Or(opts.Timeout, DefaultTimeout), cmp.Or(opts.Concurrency, DefaultConcurrency)
-	d := &Destination{
+	hanging := 0 // A concurrency that was asked for is a strict limit.
+	if opts.Concurrency == 0 {
+		hanging = maxHanging
+	}
+	return &Destination{
 		url:       target,
 		endpoint:  target.Scheme + "://" + target.Host,
 		name:      rand.Text(),
 		signers:   signers,
 		timeout:   timeout,
 		transport: newTransport(timeout, concurrency),
-		slots:     newSlots(concurrency, 0),
-	}
-	if opts.Concurrency == 0 {
-		d.slots = newSlots(concurrency, maxHanging)
-	}
-	return d, nil
+		slots:     newSlots(concurrency, hanging),
+	}, nil
 }
 
 // postable refuses URLs that parse, but that no request could use. One is a URL with a space in its

@@ -143,7 +143,12 @@ func (r *Routing) names() (names []string) {
 	return names
 }
 
-// kindOf returns the kind of the first of the named destinations, or the zero Kind if none exists.
+// OfKind returns the destinations of one kind.
+func (r *Routing) OfKind(kind destination.Kind) []destination.Entry {
+	return slices.DeleteFunc(slices.Clone(r.Destinations), func(e destination.Entry) bool { return e.Kind.Name != kind.Name })
+}
+
+// kindOf returns the kind of any of the named destinations, or the zero Kind if none exists.
 func (r *Routing) kindOf(names ...string) destination.Kind {
 	for _, entry := range r.Destinations {
 		if slices.Contains(names, entry.Name) {

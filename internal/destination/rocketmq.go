@@ -70,12 +70,12 @@ func rocketMQRouteKeys(route *Route) []setting.Key {
 }
 
 // Validate checks the route's keys together.
-func (route *Route) Validate() error {
-	switch r := route.RocketMQ; {
-	case r.Selectors.MachineRoom && r.Rooms == nil:
-		return setting.ErrorAt(route.LineOf("selector"), "selector: machine-room needs its rooms; add `rooms: [ROOM, ROOM]`")
-	case !r.Selectors.MachineRoom && r.Rooms != nil:
-		return setting.ErrorAt(route.LineOf("rooms"), "rooms is for the selector machine-room; add that to `selector`, or remove rooms")
+func (r *Route) Validate() error {
+	switch byRoom := r.RocketMQ.Selectors.MachineRoom; {
+	case byRoom && r.RocketMQ.Rooms == nil:
+		return setting.ErrorAt(r.LineOf("selector"), "selector: machine-room needs its rooms; add `rooms: [ROOM, ROOM]`")
+	case !byRoom && r.RocketMQ.Rooms != nil:
+		return setting.ErrorAt(r.LineOf("rooms"), "rooms is for the selector machine-room; add that to `selector`, or remove rooms")
 	}
 	return nil
 }

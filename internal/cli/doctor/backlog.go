@@ -77,33 +77,44 @@ func watchBacklog(ctx context.Context, from source) backlogFacts {
 }
 
 func takeSnapshot(ctx context.Context, from source) *snapshot {
-	l := &snapshot{now: time.Now(), asked: time.Now()}
+	s := &snapshot{now: time.Now(), asked: time.Now()}
 	brief, cancel := context.WithTimeout(ctx, health.Patience)
 	defer cancel()
-	l.cluster, l.clusterErr = from.cluster(brief)
-	if l.clusterErr == nil {
-		l.now = time.UnixMilli(l.cluster.NowMs)
+	s.cluster, s.clusterErr = from.cluster(brief)
+	if s.clusterErr == nil {
+		s.now = time.UnixMilli(s.cluster.NowMs)
 	} else if brief.Err() != nil {
-		l.statsErr = l.clusterErr // It would only hang for longer.
-		return l
+		s.statsErr = s.clusterErr // It would only hang for longer.
+		return s
 	}
 	ctx, cancel = context.WithTimeout(ctx, countTimeout)
 	defer cancel()
-	l.at = time.Now()
-	l.stats, l.statsErr = from.Stats(ctx)
-	return l
+	s.at = time.Now()
+	s.stats, s.statsErr = from.Stats(ctx)
+	return s
 }
 
 // unsent counts a topic's messages that are due, whether they wait or are being sent.
-func (l *snapshot) unsent(topic string) int {
-	return l.stats.Topics[topic].Due + l.stats.Topics[topic].Delivering
+func (s *snapshot) unsent(topic string) int {
+	return s.stats.Topics[topic].Due + s.stats.Topics[topic].Delivering
 }
 
 // mostOverdue lists the topics with unsent messages, the one with the oldest first.
-func (l *snapshot) mostOverdue() []string {
-	topics := slices.DeleteFunc(slices.Collect(maps.Keys(l.stats.Topics)), func(topic string) bool { return l.unsent(topic) == 0 })
-	oldest := func(topic string) time.Time { return cmp.Or(l.stats.OldestDue[topic], l.now) }
+func (s *snapshot) mostOverdue() []string {
+	topics := slices.DeleteFunc(slices.Collect(maps.Keys(s.stats.Topics)), func(topic string) bool { return s.unsent(topic) == 0 })
+	oldest := func(topic string) time.Time { return cmp.Or(s.stats.OldestDue[topic], s.now) }
 	slices.SortFunc(topics, func(a, b string) int { return cmp.Or(oldest(a).Compare(oldest(b)), strings.Compare(a, b)) })
+	return topics
+}
+
+// waiting lists the topics that have messages yet to be sent, the most overdue first.
+func (s *snapshot) waiting() []string {
+	topics := s.mostOverdue()
+	for _, topic := range slices.Sorted(maps.Keys(s.stats.Topics)) {
+		if s.unsent(topic) == 0 && s.stats.Topics[topic].Scheduled > 0 {
+			topics = append(topics, topic)
+		}
+	}
 	return topics
 }
 

@@ -20,7 +20,10 @@ const (
 
 // judgeClocks compares Redis's clock with this machine's and the nodes', and a Cluster's masters' with each other.
 func (f *facts) judgeClocks() (findings []health.Finding) {
-	masters := f.masterClocks()
+	var masters []redischeck.Master
+	if f.redis != nil {
+		masters = slices.DeleteFunc(slices.Clone(f.redis.masters), func(m redischeck.Master) bool { return m.Clock == nil })
+	}
 	if len(masters) == 0 && !f.backlog.hasOverview() {
 		return health.NotChecked.Only("needs Redis's time")
 	}
@@ -60,13 +63,6 @@ func (f *facts) judgeClocks() (findings []health.Finding) {
 		}
 	}
 	return health.OrOK(findings, "in step with Redis: %s", health.Some(compared))
-}
-
-func (f *facts) masterClocks() []redischeck.Master {
-	if f.redis == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(f.redis.masters), func(m redischeck.Master) bool { return m.Clock == nil })
 }
 
 func relative(ahead time.Duration) string {

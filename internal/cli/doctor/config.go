@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"crypto/x509"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,10 +45,6 @@ func readConfig(d Deployment) configFacts {
 	return c
 }
 
-func (c *configFacts) entriesOf(kind destination.Kind) []destination.Entry {
-	return slices.DeleteFunc(slices.Clone(c.routing.Destinations), func(e destination.Entry) bool { return e.Kind.Name != kind.Name })
-}
-
 // knowsRoutes reports whether the routes are valid, and so presumably those that the nodes use.
 func (c *configFacts) knowsRoutes() bool {
 	return len(c.routing.Destinations) > 0 && cmp.Or(c.FileErr, c.err) == nil
@@ -73,7 +68,7 @@ func (c *configFacts) judge() (findings []health.Finding) {
 	}
 	var counts []string
 	for _, kind := range destination.Kinds() {
-		counts = append(counts, count(len(c.entriesOf(kind)), kind.Noun))
+		counts = append(counts, count(len(c.routing.OfKind(kind)), kind.Noun))
 	}
 	return health.OrOK(findings, "a node would accept it: %s and %s", strings.Join(counts, ", "), count(len(c.routing.Routes), "route"))
 }

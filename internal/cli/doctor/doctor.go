@@ -48,7 +48,7 @@ func gather(ctx context.Context, d Deployment) *facts {
 	kinds := destination.Kinds()
 	f.surveys = make([]destination.Survey, len(kinds))
 	for i, kind := range kinds {
-		destinations.Go(func() { f.surveys[i] = kind.Survey(ctx, f.config.entriesOf(kind)) })
+		destinations.Go(func() { f.surveys[i] = kind.Survey(ctx, f.config.routing.OfKind(kind)) })
 	}
 	if d.Node != nil {
 		defer d.Node.http.CloseIdleConnections()

@@ -24,12 +24,14 @@ func (r *redisFacts) judgePersistence() []health.Finding {
 	})
 	if r.refusal != nil && !errors.Is(r.refusal, redisstore.ErrUnavailable) {
 		refusal := fromText(health.Problem, r.refusal.Error(), "see docs/redis.md")
+		// The refusal takes the place of a warning of the same fault.
 		cause, _, _ := strings.Cut(refusal.Detail, " and ")
 		findings = append(slices.DeleteFunc(findings, func(f health.Finding) bool { return strings.HasPrefix(f.Detail, cause) }), refusal)
 	}
 	if r.store != nil {
 		findings = slices.Concat(findings, r.judgeReplicas(), r.judgeRollback(r.store.Now()))
 	}
+	// What is well is said only if nothing else is.
 	if slices.ContainsFunc(findings, func(f health.Finding) bool { return f.Status != health.OK }) {
 		return slices.DeleteFunc(findings, func(f health.Finding) bool { return f.Status == health.OK })
 	}

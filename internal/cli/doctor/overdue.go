@@ -36,10 +36,7 @@ func (f *facts) judgeOverdue() []health.Finding {
 		if b.last.unsent(topic) == 0 {
 			continue
 		}
-		t := overdueTopic{backlogFacts: b, name: topic, unownedShards: unowned}
-		if obstacle, ok := f.obstacle(topic); ok {
-			t.obstacle = &obstacle
-		}
+		t := overdueTopic{backlogFacts: b, name: topic, unownedShards: unowned, obstacle: f.obstacle(topic)}
 		for _, finding := range t.diagnose() {
 			causes.add(topic, finding)
 		}

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/delayd/delayd/internal/destination"
@@ -18,17 +17,6 @@ func routeOf(routes []destination.Route, topic string) *destination.Route {
 		}
 	}
 	return nil
-}
-
-// waiting lists the topics that have messages yet to be sent, the most overdue first.
-func (l *snapshot) waiting() []string {
-	topics := l.mostOverdue()
-	for _, topic := range slices.Sorted(maps.Keys(l.stats.Topics)) {
-		if l.unsent(topic) == 0 && l.stats.Topics[topic].Scheduled > 0 {
-			topics = append(topics, topic)
-		}
-	}
-	return topics
 }
 
 func (f *facts) topicsByDestination() map[string][]string {
@@ -59,16 +47,16 @@ func (f *facts) reaches(topic string) (reaches []destination.Reach) {
 	return reaches
 }
 
-// obstacle returns what stops all of a topic's messages, by the config and this machine's probes.
-func (f *facts) obstacle(topic string) (health.Finding, bool) {
+// obstacle returns what stops all of a topic's messages, by the config and this machine's probes, or nil.
+func (f *facts) obstacle(topic string) *health.Finding {
 	if !f.config.knowsRoutes() {
-		return health.Finding{}, false
+		return nil
 	}
 	reaches := f.reaches(topic)
 	if len(reaches) == 0 || slices.ContainsFunc(reaches, destination.Reach.IsOpen) {
-		return health.Finding{}, false
+		return nil
 	}
-	return reaches[0].Obstacle, true
+	return &reaches[0].Obstacle
 }
 
 // judgeDestinations returns the checks of every kind of destination.
