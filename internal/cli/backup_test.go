@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/redisstore/connect"
 	"github.com/delayd/delayd/message"
@@ -31,7 +32,7 @@ func withBacklog(t *testing.T) (shell, *miniredis.Miniredis) {
 	require.NoError(t, err)
 	for _, id := range []string{"a", "b"} {
 		m := message.Message{ID: id, Topic: "orders", Body: []byte("订单 " + id), Due: message.After(time.Hour)}
-		require.NoError(t, st.Submit(t.Context(), m)[0].Err)
+		require.NoError(t, st.Within(topicset.All()).Submit(t.Context(), m)[0].Err)
 	}
 	return shell{}.with("DELAYD_REDIS=" + url), server
 }

@@ -1,4 +1,4 @@
-// Package cli is the delayd command. root.go lists its subcommands, and each is in a file of its name.
+// Package cli is the delayd command. root.go lists its subcommands, and most are in a file of their name.
 // Most call a node's HTTP API, through withRemote. serve, dev and mirror run package daemon, and the
 // larger tools have packages below this one.
 //

@@ -3,12 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/observe/build"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -170,4 +172,37 @@ func flagError(command *cobra.Command, err error) error {
 		return fmt.Errorf("unknown flag -%s; put -- before an argument that starts with a dash", unknown.GetSpecifiedName())
 	}
 	return fmt.Errorf("unknown flag --%s", name)
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  delayd version --json",
+		Args:    arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			if asJSON {
+				return a.encodeJSON(readBuild())
+			}
+			return a.printf("%s\n", readBuild())
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// binary describes this build of delayd.
+type binary struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func readBuild() binary {
+	return binary{Version: build.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+func (b binary) String() string {
+	return fmt.Sprintf("delayd %s %s %s", b.Version, b.Go, b.Platform)
 }

@@ -3,12 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"math"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/httpapi/wire"
 	"github.com/delayd/delayd/internal/spelling"
 	"github.com/delayd/delayd/message"
@@ -26,39 +29,28 @@ func (a *app) scheduleCommand() *cobra.Command {
   delayd schedule next nightly
   delayd schedule next '0 9 * * mon-fri'    # needs no node`,
 	}
+	asJSON := wire.AppendScheduleStatus
 	return withSubcommands(schedule,
 		a.schedulePutCommand(),
-		a.onSchedule("get", "Show a schedule, its last run and its next ones", (*client.Client).GetSchedule, a.printSchedule),
+		onSchedule(a, "get", "Show a schedule, its last run and its next ones", (*client.Client).GetSchedule, asJSON, a.printSchedule),
 		a.scheduleListCommand(),
 		a.scheduleNextCommand(),
-		a.onSchedule("pause", "Stop a schedule's ticks", (*client.Client).PauseSchedule, a.printScheduleState),
-		a.onSchedule("resume", "Let a paused schedule tick again", (*client.Client).ResumeSchedule, a.printScheduleState),
-		a.scheduleRunCommand(),
-		a.onSchedule("delete", "Remove a schedule", (*client.Client).DeleteSchedule, a.printDeleted),
+		onSchedule(a, "pause", "Stop a schedule's ticks", (*client.Client).PauseSchedule, asJSON, a.printScheduleState),
+		onSchedule(a, "resume", "Let a paused schedule tick again", (*client.Client).ResumeSchedule, asJSON, a.printScheduleState),
+		onSchedule(a, "run", "Send a schedule's message once more, now", (*client.Client).RunSchedule, wire.AppendStatus, a.printBrief),
+		onSchedule(a, "delete", "Remove a schedule", (*client.Client).DeleteSchedule, asJSON, a.printDeleted),
 	)
 }
 
-type scheduleCall func(*client.Client, context.Context, string) (message.ScheduleStatus, error)
-
-// onSchedule returns a command that needs only a schedule's name.
-func (a *app) onSchedule(verb, short string, call scheduleCall, show func(*message.ScheduleStatus) error) *cobra.Command {
+// onSchedule returns a command that makes one call with a schedule's name, and prints the answer.
+func onSchedule[T any](
+	a *app, verb, short string, call func(*client.Client, context.Context, string) (T, error),
+	asJSON func([]byte, *T) []byte, asText func(*T) error,
+) *cobra.Command {
 	command := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  delayd schedule " + verb + " nightly", Args: arguments("NAME")}
 	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
-		status, err := call(node.Client, ctx, args[0])
-		return printAnswer(a, node, &status, err, wire.AppendScheduleStatus, show)
-	})
-}
-
-func (a *app) scheduleRunCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "run NAME",
-		Short:   "Send a schedule's message once more, now",
-		Example: "  delayd schedule run nightly",
-		Args:    arguments("NAME"),
-	}
-	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
-		status, err := node.RunSchedule(ctx, args[0])
-		return printAnswer(a, node, &status, err, wire.AppendStatus, a.printBrief)
+		answer, err := call(node.Client, ctx, args[0])
+		return printAnswer(a, node, &answer, err, asJSON, asText)
 	})
 }
 
@@ -130,4 +122,49 @@ func formatRun(t time.Time, zone *time.Location) string {
 		return ""
 	}
 	return t.In(zone).Format(runLayout) + " (" + relative(t, time.Now()) + ")"
+}
+
+const (
+	cronUsage     = "the cron `SPEC`, in quotes: five fields, six with seconds first, @daily, or '@every 90s'"
+	timezoneUsage = "the IANA `ZONE` that the spec is read in, such as Europe/Berlin (default UTC)"
+)
+
+func (a *app) schedulePutCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "put NAME",
+		Short: "Create a schedule, or replace its definition",
+		Long: `Creates a schedule, or replaces its whole definition: a flag that is left out
+goes back to its default. The same definition again changes nothing.`,
+		Example: `  delayd schedule put nightly --cron '30 2 * * *' --timezone Europe/Berlin --topic reports --body run
+  delayd schedule put poll --cron '@every 90s' --topic jobs --body '{"job":"poll"}' --missed skip --max-runs 40`,
+		Args: arguments("NAME"),
+	}
+	var s message.Schedule
+	var body string
+	flags, m := command.Flags(), &s.Message
+	flags.StringVar(&s.Cron, "cron", "", cronUsage)
+	flags.StringVar(&s.Timezone, "timezone", "", timezoneUsage)
+	flags.StringVar(&m.Topic, "topic", "", "the `TOPIC` of each tick's message")
+	flags.StringVar(&body, "body", "", "the `BODY` of each tick's message, sent as its exact bytes")
+	flags.StringVar((*string)(&s.Missed), "missed", "", "`WHAT` becomes of ticks that fall into downtime: skip, once or all (default once)")
+	flags.Var(setting.Time(&s.StartAt), "start", "make no tick before this `TIME`, such as 2030-01-02T09:00:00+08:00")
+	flags.Var(setting.Time(&s.EndAt), "end", "make no tick after this `TIME`")
+	flags.Var(setting.Int(&s.MaxRuns, 1, math.MaxInt32), "max-runs", "finish after `N` ticks")
+	readMetadata := addMetadataFlags(flags, m)
+	flags.VisitAll(func(flag *pflag.Flag) { setting.Scope(flags, "schedule put", flag.Name) })
+
+	return withRemote(command, func(ctx context.Context, node *remote, args []string) error {
+		switch {
+		case s.Cron == "":
+			return usagef("say when: --cron '30 2 * * *', or --cron '@every 90s'")
+		case m.Topic == "":
+			return usagef("say where to: --topic TOPIC")
+		}
+		if err := readMetadata(); err != nil {
+			return err
+		}
+		s.Name, m.Body = args[0], []byte(body)
+		status, _, err := node.PutSchedule(ctx, s)
+		return printAnswer(a, node, &status, err, wire.AppendScheduleStatus, a.printSchedule)
+	})
 }

@@ -47,11 +47,3 @@ func (i Info) Replicas() (online []Replica) {
 	}
 	return online
 }
-
-// MasterName is how a message refers to a Cluster's master. The only master's address is "".
-func MasterName(addr string) string {
-	if addr == "" {
-		return "Redis"
-	}
-	return "the Redis at " + addr
-}

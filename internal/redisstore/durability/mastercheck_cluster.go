@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
 // clusterView is what one server says of its Cluster, and its clock as it said so.
@@ -37,7 +39,7 @@ func askCluster(ctx context.Context, cluster *redis.ClusterClient, master redis.
 	}
 	var mu sync.Mutex
 	var views []clusterView
-	_ = forEachMaster(ctx, cluster, func(ctx context.Context, witness redis.Cmdable, _ string) { // A failure only means fewer witnesses.
+	_ = connect.ForEachMaster(ctx, cluster, func(ctx context.Context, witness redis.Cmdable, _ string) { // A failure only means fewer witnesses.
 		if view, err := readClusterView(ctx, witness); err == nil {
 			mu.Lock()
 			defer mu.Unlock()

@@ -7,18 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/redisstore/connect"
 )
 
-const (
-	acceptLoss = "or accept the loss with --durability memory (in Go, Durability{Memory: true})"
-	// masterTimeout keeps one silent master of a Cluster from holding up a visit to all.
-	masterTimeout = 2 * time.Second
-)
+const acceptLoss = "or accept the loss with --durability memory (in Go, Durability{Memory: true})"
 
 // Server is the product that answers at a Redis URL.
 type Server int
@@ -57,7 +52,7 @@ func CheckServer(ctx context.Context, client redis.UniversalClient, level Level,
 func refuseUnsafe(ctx context.Context, client redis.UniversalClient, metaKeys func() []string) error {
 	var mu sync.Mutex
 	var refusals []string
-	err := forEachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable, name string) {
+	err := connect.ForEachMaster(ctx, client, func(ctx context.Context, master redis.Cmdable, name string) {
 		if reason := whyUnsafe(ctx, master, metaKeys); reason != "" {
 			mu.Lock()
 			defer mu.Unlock()
@@ -94,21 +89,6 @@ func hadReplicas(ctx context.Context, master redis.Cmdable, metaKeys []string) b
 	return slices.ContainsFunc(metaKeys, func(key string) bool {
 		// A Cluster's master refuses the keys of the others.
 		return parseJSON[quorum](master.HGet(ctx, key, "replicas").Val()).Peak > 0
-	})
-}
-
-// forEachMaster visits the masters side by side. The name is how a message refers to one.
-func forEachMaster(ctx context.Context, client redis.UniversalClient, visit func(ctx context.Context, master redis.Cmdable, name string)) error {
-	cluster, isCluster := client.(*redis.ClusterClient)
-	if !isCluster {
-		visit(ctx, client, connect.MasterName(""))
-		return nil
-	}
-	return cluster.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		ctx, cancel := context.WithTimeout(ctx, masterTimeout)
-		defer cancel()
-		visit(ctx, master, connect.MasterName(master.Options().Addr))
-		return nil
 	})
 }
 

@@ -48,43 +48,27 @@ func Survey(ctx context.Context, client redis.UniversalClient) ([]Master, error)
 	})
 }
 
-// eachMaster reads the masters concurrently, and returns them sorted by name.
-func eachMaster(ctx context.Context, client redis.UniversalClient, read func(*Master, context.Context, redis.Cmdable)) ([]Master, error) {
-	cluster, isCluster := client.(*redis.ClusterClient)
-	if !isCluster {
-		only := Master{Name: connect.MasterName("")}
-		read(&only, ctx, client)
-		return []Master{only}, nil
-	}
-	clients, err := mastersOf(ctx, cluster)
-	masters := make([]Master, len(clients))
-	var reading sync.WaitGroup
-	for i, master := range clients {
-		masters[i] = Master{Name: connect.MasterName(master.Options().Addr), inCluster: true}
-		reading.Go(func() { read(&masters[i], ctx, master) })
-	}
-	reading.Wait()
-	slices.SortFunc(masters, func(a, b Master) int { return strings.Compare(a.Name, b.Name) })
-	return masters, err
-}
-
-// mastersOf lists a Cluster's masters. It makes several short tries, because go-redis asks a server at
-// random, and one that hangs would take all the time.
-func mastersOf(ctx context.Context, cluster *redis.ClusterClient) (masters []*redis.Client, err error) {
+// eachMaster reads the masters concurrently, and returns them sorted by name. It makes several short
+// tries to list a Cluster's, because go-redis asks a server at random, and one that hangs would take
+// all the time.
+func eachMaster(ctx context.Context, client redis.UniversalClient, read func(*Master, context.Context, redis.Cmdable)) (masters []Master, err error) {
+	_, inCluster := client.(*redis.ClusterClient)
 	var mu sync.Mutex
 	for range topologyTries {
 		try, cancel := context.WithTimeout(ctx, topologyPatience)
-		err = cluster.ForEachMaster(try, func(_ context.Context, master *redis.Client) error {
+		err = connect.ForEachMaster(try, client, func(_ context.Context, master redis.Cmdable, name string) {
+			m := Master{Name: name, inCluster: inCluster}
+			read(&m, ctx, master) // with the caller's time, not the try's
 			mu.Lock()
 			defer mu.Unlock()
-			masters = append(masters, master)
-			return nil
+			masters = append(masters, m)
 		})
 		cancel()
 		if err == nil {
 			break
 		}
 	}
+	slices.SortFunc(masters, func(a, b Master) int { return strings.Compare(a.Name, b.Name) })
 	return masters, err
 }
 

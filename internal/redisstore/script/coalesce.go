@@ -87,7 +87,7 @@ func (r *Runner) CoalesceAll(ctx context.Context, ops []*Op) error {
 	if err := r.Coalesce(ctx, ops...); err != nil {
 		return err
 	}
-	return FirstError(ops)
+	return firstError(ops)
 }
 
 // flush sends pipelines until no call waits.

@@ -62,7 +62,7 @@ func (r *Runner) Run(ctx context.Context, ops []*Op) error {
 		r.pipeline(ctx, sections)
 		queues = remaining(queues, sections)
 	}
-	return FirstError(ops)
+	return firstError(ops)
 }
 
 // RunAndCount is [Runner.Run], and also returns how many ops were done, even with an error.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -104,7 +105,7 @@ func (r *Runner) Ping(ctx context.Context) error {
 	if slices.ContainsFunc(ops, func(o *Op) bool { return o.Err == nil }) {
 		return nil
 	}
-	return FirstError(ops)
+	return firstError(ops)
 }
 
 // CheckDurability makes a write, so that an idle node too notices a lost replica or a rollback.
@@ -120,4 +121,32 @@ func (r *Runner) CheckDurability(ctx context.Context) {
 // durabilityChecks returns a ping for each shard that holds the monitor's state.
 func (r *Runner) durabilityChecks() []*Op {
 	return r.OnEachShard(r.config.Ping, "", 0)[:len(r.monitor.StateKeys())]
+}
+
+// clock follows Redis's clock by this node's monotonic one. It only decides when to ask: whether a
+// message is due is decided in Redis.
+type clock struct {
+	mu sync.Mutex
+	// Redis's clock read at least redis when ours read local.
+	redis, local time.Time
+}
+
+// observe takes a reading that Redis made between two local times. It keeps the old reading while the
+// two are consistent, since a slow reply would otherwise set the clock back.
+func (c *clock) observe(reading, sent, received time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.local.IsZero() || c.at(received).Before(reading) || c.at(sent).After(reading) {
+		c.redis, c.local = reading, received
+	}
+}
+
+func (c *clock) now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.at(time.Now())
+}
+
+func (c *clock) at(local time.Time) time.Time {
+	return c.redis.Add(local.Sub(c.local))
 }
