@@ -33,8 +33,8 @@ type result struct {
 	// later are left for another call, untried.
 	later []*item
 	err   error
-	// hopeless says that no retry can help, and culpritKnown that failed[0] is the message at fault.
-	hopeless     bool
+	// permanent says that no retry can help, and culpritKnown that failed[0] is the message at fault.
+	permanent    bool
 	culpritKnown bool
 	// level and pause are what the handler asked for the retry, in the concurrent and the orderly mode.
 	level int
@@ -101,7 +101,7 @@ func (q *queue) decodeAndFilter(r *result, running *call, tries int32) (messages
 		}
 		if err != nil {
 			err = fmt.Errorf("the message can't be read: %w", err)
-			*r = result{failed: r.failed[:1], later: r.failed[1:], err: err, hopeless: true, level: mqgroup.DeadLetter}
+			*r = result{failed: r.failed[:1], later: r.failed[1:], err: err, permanent: true, level: mqgroup.DeadLetter}
 			return nil
 		}
 		if q.subscription.passes(m) {
@@ -188,7 +188,7 @@ func (q *queue) invoke(ctx context.Context, r *result, messages []*primitive.Mes
 	r.err = cmp.Or(err, errRetryAsked)
 	if stopped, ok := errors.AsType[*mqgroup.PartialError](err); ok {
 		q.consumer.handled.Add(uint64(stopped.Done))
-		r.failed, r.hopeless, r.culpritKnown = r.failed[stopped.Done:], stopped.Hopeless, true
+		r.failed, r.permanent, r.culpritKnown = r.failed[stopped.Done:], stopped.Permanent, true
 	}
 }
 

@@ -122,7 +122,7 @@ func (q *queue) handleInOrder(ctx context.Context, batch []*item) {
 			if !r.culpritKnown {
 				most = 1
 			}
-			if ctx.Err() == nil && (r.hopeless || size == 1 && tries >= s.maxRetries) && q.deadLetter(ctx, rest[0], r.err) {
+			if ctx.Err() == nil && (r.permanent || size == 1 && tries >= s.maxRetries) && q.deadLetter(ctx, rest[0], r.err) {
 				rest, r.failed = rest[1:], nil
 			}
 		}

@@ -26,7 +26,7 @@ import (
 	"github.com/delayd/delayd/scheduler"
 )
 
-// docs/performance.md has the method and the figures. Each benchmark is one
+// docs/contributing/benchmarks.md has the method and the figures. Each benchmark is one
 // round on a fresh Redis, so run them with -benchtime 1x, and -count for more rounds.
 
 const (

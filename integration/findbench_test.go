@@ -12,7 +12,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// docs/performance.md has the figures. These go through a node and the Go client, as the command line does.
+// docs/contributing/benchmarks.md has the figures. These go through a node and the Go client, as the command line does.
 
 // fillWithOrders gives each message its order's number in one place: the id, the order key or its keys.
 func (r *rig) fillWithOrders(count int) *node {

@@ -35,7 +35,7 @@ type overload struct {
 	liveRedis bool
 }
 
-// docs/security.md has the method and the figures.
+// docs/contributing/benchmarks.md has the method and the figures.
 func BenchmarkOverload(b *testing.B) {
 	messageOf := func(size int) string {
 		return `{"topic":"bench","delay":"1h","body":"` + strings.Repeat("x", size) + `"}`

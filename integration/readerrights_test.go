@@ -25,7 +25,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Each reader has a user with just the rights that docs/rocketmq.md lists for it.
+// Each reader has a user with just the rights that docs/reference/destinations.md lists for it.
 func TestReadersNeedOnlyTheirListedRights(t *testing.T) {
 	type rights = map[string]string
 	for _, version := range []servers.Version{servers.V5, servers.V4} {

@@ -41,7 +41,7 @@ func TestADistantMessageIsOnTimeAndCostsOnlyRenewals(t *testing.T) {
 		w.submit(after("x", time.Minute+123*time.Millisecond))
 		before := n.link.commands.Load()
 		advance(time.Minute)
-		w.EqualValues(5*30, n.link.commands.Load()-before, "a renewal and a census every two seconds")
+		w.EqualValues(5*30, n.link.commands.Load()-before, "a renewal and a heartbeat every two seconds")
 		advance(time.Second)
 		w.onTime("x")
 	})

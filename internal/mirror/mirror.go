@@ -107,7 +107,7 @@ func (c *copier) copy(ctx context.Context, messages ...*primitive.MessageExt) (c
 		}
 	}
 	err := cmp.Or(outcomes[done].Err, errors.New("it was not sent"))
-	return consumer.SuspendCurrentQueueAMoment, &mqgroup.PartialError{Done: done, Hopeless: outcomes[done].Verdict == message.Refused, Err: err}
+	return consumer.SuspendCurrentQueueAMoment, &mqgroup.PartialError{Done: done, Permanent: outcomes[done].Verdict == message.Refused, Err: err}
 }
 
 // delivery uses the name of the message's queue as its order key, so that each queue stays in order.

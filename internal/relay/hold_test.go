@@ -45,7 +45,7 @@ func TestOnlyTimeInWhichTheRelayDoesNotGainCountsAgainstTheHold(t *testing.T) {
 		p := progress{at: start, end: 1e9}
 		for second := range int64(600) {
 			p.note(start.Add(time.Duration(second)*time.Second), second*c.read, 1e9+second*c.stored)
-			require.Equal(t, c.hopeless && second >= 30, p.hasTimedOut(30*time.Second), "%s, at %d s", name, second)
+			require.Equal(t, c.permanent && second >= 30, p.hasTimedOut(30*time.Second), "%s, at %d s", name, second)
 		}
 	}
 }

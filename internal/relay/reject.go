@@ -57,7 +57,7 @@ func (r *Relay) reject(ctx context.Context, requests []*request) *mqgroup.Partia
 			return &mqgroup.PartialError{Done: i, Err: ctx.Err()}
 		default:
 			r.logReject(req, protocol.DeadLetterPrefix+r.settings.Group)
-			return &mqgroup.PartialError{Done: i, Hopeless: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, errs[i])}
+			return &mqgroup.PartialError{Done: i, Permanent: true, Err: fmt.Errorf("a reject can't go to %s: %w", r.settings.Rejects, errs[i])}
 		}
 	}
 	return nil

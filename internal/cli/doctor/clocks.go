@@ -31,11 +31,11 @@ func (f *facts) judgeClocks() (findings []health.Finding) {
 	if len(masters) == 0 {
 		seen := f.backlog.last
 		doubt := seen.at.Sub(seen.asked) / 2
-		masters = []redischeck.Master{{Name: "Redis", Clock: &redischeck.Clock{Ahead: seen.now.Add(doubt).Sub(seen.at), Doubt: doubt}}}
+		masters = []redischeck.Master{{Name: "Redis", Clock: &redischeck.Clock{Ahead: seen.now.Add(doubt).Sub(seen.at), Uncertainty: doubt}}}
 	}
 	// The nearest master, so that one that is wrong doesn't get this machine blamed as well.
 	nearest := slices.MinFunc(masters, func(a, b redischeck.Master) int { return cmp.Compare(a.Clock.Ahead.Abs(), b.Clock.Ahead.Abs()) })
-	if c := nearest.Clock; c.Ahead.Abs()-c.Doubt > maxSkew {
+	if c := nearest.Clock; c.Ahead.Abs()-c.Uncertainty > maxSkew {
 		findings = append(findings, health.Warning.Finding("the clock of %s is %s this machine's. Redis's decides what is due: "+
 			"if it is the wrong one, a message with `at` goes that much early or late, but a `delay` still takes its time", nearest.Name, relative(c.Ahead)).
 			FixedBy("%s, and let it slew Redis's clock: a step moves every waiting message", runNTP))
@@ -45,7 +45,7 @@ func (f *facts) judgeClocks() (findings []health.Finding) {
 		compared = append(compared, count(len(masters), "master"))
 		byClock := func(a, b redischeck.Master) int { return cmp.Compare(a.Clock.Ahead, b.Clock.Ahead) }
 		slow, fast := slices.MinFunc(masters, byClock), slices.MaxFunc(masters, byClock)
-		if gap := fast.Clock.Ahead - slow.Clock.Ahead; gap-fast.Clock.Doubt-slow.Clock.Doubt > maxSkew {
+		if gap := fast.Clock.Ahead - slow.Clock.Ahead; gap-fast.Clock.Uncertainty-slow.Clock.Uncertainty > maxSkew {
 			findings = append(findings, health.Warning.Finding("the clock of %s is %s that of %s. Each decides what is due on its own shards, "+
 				"so messages for one moment go that far apart; one order key's stay in order", fast.Name, relative(gap), slow.Name).FixedBy(runNTP))
 		}

@@ -21,7 +21,7 @@ func TestSkewIsBlamedOnTheRightClockAndOnlyBeyondDoubt(t *testing.T) {
 	right, fast := redischeck.Clock{}, redischeck.Clock{Ahead: 2 * time.Second}
 
 	expect(t, judged(500, right, redischeck.Clock{Ahead: maxSkew}), said{health.OK, "", "this machine, 2 masters, 1 node"})
-	expect(t, judged(0, redischeck.Clock{Ahead: 2 * time.Second, Doubt: 2 * time.Second}), said{health.OK, "", ""})
+	expect(t, judged(0, redischeck.Clock{Ahead: 2 * time.Second, Uncertainty: 2 * time.Second}), said{health.OK, "", ""})
 	expect(t, judged(0, fast, fast), said{health.Warning, "", "A is 2s ahead of this machine's"})
 	expect(t, judged(0, right, fast), said{health.Warning, "", "B is 2s ahead of that of A"})
 	expect(t, judged(-3000, right), said{health.Warning, "", "3s behind Redis's. That makes no message early or late"})

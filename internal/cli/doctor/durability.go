@@ -23,7 +23,7 @@ func (r *redisFacts) judgePersistence() []health.Finding {
 		return "writes are logged to disk"
 	})
 	if r.refusal != nil && !errors.Is(r.refusal, redisstore.ErrUnavailable) {
-		refusal := fromText(health.Problem, r.refusal.Error(), "see docs/redis.md")
+		refusal := fromText(health.Problem, r.refusal.Error(), "see docs/guides/redis.md")
 		// The refusal takes the place of a warning of the same fault.
 		cause, _, _ := strings.Cut(refusal.Detail, " and ")
 		findings = append(slices.DeleteFunc(findings, func(f health.Finding) bool { return strings.HasPrefix(f.Detail, cause) }), refusal)

@@ -137,7 +137,7 @@ func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well 
 		}
 		for _, fault := range m.Judge(redischeck.Needs{Durability: r.Durability, AllowEviction: r.AllowEviction}) {
 			status := health.Warning
-			if fault.Fatal || fault.Halting {
+			if fault.Fatal || fault.BlocksWrites {
 				status = health.Problem
 			}
 			if fault.Subject == subject {
@@ -157,7 +157,7 @@ func (r *redisFacts) judgeNamespace() []health.Finding {
 			FixedBy("check --namespace and the database number in --redis, or start the first node with `delayd serve`")}
 	case strings.Contains(r.openErr.Error(), "NOPERM"):
 		return []health.Finding{health.Problem.Finding("Redis's ACL keeps this user from the namespace %q (%v)", r.Namespace, r.openErr).
-			FixedBy("check --namespace, or give the user the rule in docs/redis.md")}
+			FixedBy("check --namespace, or give the user the rule in docs/guides/redis.md")}
 	}
 	return []health.Finding{fromText(health.Problem, r.openErr.Error(), "deal with the findings on Redis above, or else see Redis's log")}
 }

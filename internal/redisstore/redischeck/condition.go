@@ -14,7 +14,7 @@ const (
 func (m *Master) Judge(needs Needs) []Finding {
 	findings := m.judgeSettings(needs)
 	add := func(subject Subject, halting bool, format string, args ...any) {
-		findings = append(findings, Finding{Subject: subject, Halting: halting, Text: m.Name + " " + fmt.Sprintf(format, args...)})
+		findings = append(findings, Finding{Subject: subject, BlocksWrites: halting, Text: m.Name + " " + fmt.Sprintf(format, args...)})
 	}
 	if m.info.Text("role") == "slave" {
 		add(Kind, true, "is a replica, which takes no writes; give --redis the master, or the sentinels as redis+sentinel://")

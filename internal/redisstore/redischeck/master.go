@@ -37,8 +37,8 @@ type Master struct {
 	settings map[string]string
 }
 
-// Clock says how far a master's clock is ahead of this machine's, give or take Doubt.
-type Clock struct{ Ahead, Doubt time.Duration }
+// Clock says how far a master's clock is ahead of this machine's, give or take Uncertainty.
+type Clock struct{ Ahead, Uncertainty time.Duration }
 
 // Survey reads every master's INFO and clock. It fails only if it can't tell which masters there are.
 func Survey(ctx context.Context, client redis.UniversalClient) ([]Master, error) {
@@ -92,8 +92,8 @@ func (m *Master) readClock(ctx context.Context, master redis.Cmdable) {
 		if err != nil {
 			return
 		}
-		if doubt := time.Since(sent) / 2; m.Clock == nil || doubt < m.Clock.Doubt {
-			m.Clock = &Clock{Ahead: reading.Sub(sent.Add(doubt)), Doubt: doubt}
+		if doubt := time.Since(sent) / 2; m.Clock == nil || doubt < m.Clock.Uncertainty {
+			m.Clock = &Clock{Ahead: reading.Sub(sent.Add(doubt)), Uncertainty: doubt}
 		}
 	}
 }

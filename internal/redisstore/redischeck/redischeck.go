@@ -40,8 +40,8 @@ type Finding struct {
 	Subject Subject
 	// Fatal says that a node must not start with it.
 	Fatal bool
-	// Halting says that a node may start, but takes no message while it lasts.
-	Halting bool
+	// BlocksWrites says that a node may start, but takes no message while it lasts.
+	BlocksWrites bool
 	// Text gives the cause and, after the first semicolon, the fix.
 	Text string
 }
@@ -105,7 +105,7 @@ func judge(name string, info connect.Info, needs Needs, wantCluster bool) (findi
 	}
 
 	if replicas, err := strconv.Atoi(info.Text("connected_slaves")); err == nil && replicas < needs.Durability.Replicas {
-		findings = append(findings, Finding{Subject: Persistence, Halting: true, Text: fmt.Sprintf(
+		findings = append(findings, Finding{Subject: Persistence, BlocksWrites: true, Text: fmt.Sprintf(
 			"%s has %d replicas, and --durability asks for %d, so nothing is accepted or sent; start the replicas, or lower --durability",
 			name, replicas, needs.Durability.Replicas)})
 	}

@@ -66,14 +66,14 @@ func TestTheStateOfAMasterIsJudgedBesideItsSettings(t *testing.T) {
 
 	for lines, want := range map[string]Finding{
 		"maxmemory_policy:allkeys-lru": {Subject: Eviction, Fatal: true, Text: "noeviction"},
-		"role:slave":                   {Subject: Kind, Halting: true, Text: "is a replica"},
+		"role:slave":                   {Subject: Kind, BlocksWrites: true, Text: "is a replica"},
 		"evicted_keys:3":               {Subject: Eviction, Text: "evicted 3 keys"},
-		"aof_last_write_status:err":    {Subject: Persistence, Halting: true, Text: "append-only file"},
-		"rdb_last_bgsave_status:err":   {Subject: Persistence, Halting: true, Text: "BGSAVE"},
+		"aof_last_write_status:err":    {Subject: Persistence, BlocksWrites: true, Text: "append-only file"},
+		"rdb_last_bgsave_status:err":   {Subject: Persistence, BlocksWrites: true, Text: "BGSAVE"},
 		"connected_clients:80":         {Subject: Headroom, Text: "raise maxclients"},
 		"maxmemory:0":                  {Subject: Headroom, Text: "set maxmemory"},
 		"used_memory:800":              {Subject: Headroom, Text: "(80%)"},
-		"used_memory:990":              {Subject: Headroom, Halting: true, Text: "is full"},
+		"used_memory:990":              {Subject: Headroom, BlocksWrites: true, Text: "is full"},
 		"maxmemory:2000":               {Subject: Headroom, Text: "lower maxmemory"},
 		kvrocks + "90":                 {Subject: Headroom, Text: "of disk (90%)"},
 	} {

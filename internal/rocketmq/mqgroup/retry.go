@@ -11,9 +11,9 @@ import (
 // The message at index Done has failed. Those before it are done, and are not repeated.
 type PartialError struct {
 	Done int
-	// Hopeless says that no retry of that message can succeed.
-	Hopeless bool
-	Err      error
+	// Permanent says that no retry of that message can succeed.
+	Permanent bool
+	Err       error
 }
 
 func (e *PartialError) Error() string { return e.Err.Error() }

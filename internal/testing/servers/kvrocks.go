@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// KvrocksSettings returns the arguments that docs/kvrocks.md gives.
+// KvrocksSettings returns the arguments that docs/guides/redis.md gives.
 func KvrocksSettings() []string {
 	return []string{
 		"--rocksdb.block_cache_size", "256",
