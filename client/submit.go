@@ -57,7 +57,7 @@ func (c *Client) SubmitBatch(ctx context.Context, messages []message.Message) []
 	}
 	for len(waiting) > 0 {
 		body, count := encodeBatch(waiting)
-		failure := c.submitBatch(ctx, waiting[:count], body)
+		failure := c.sendWithRetries(ctx, waiting[:count], body)
 		waiting = waiting[count:]
 		if failure != nil {
 			unsent := *failure
@@ -69,9 +69,9 @@ func (c *Client) SubmitBatch(ctx context.Context, messages []message.Message) []
 	return results
 }
 
-// submitBatch gives a result to every submission of a batch, which body encodes. It
+// sendWithRetries gives a result to every submission of a batch, which body encodes. It
 // returns the last try's error, if that failed as a whole.
-func (c *Client) submitBatch(ctx context.Context, batch []*submission, body []byte) *Error {
+func (c *Client) sendWithRetries(ctx context.Context, batch []*submission, body []byte) *Error {
 	for tries := 1; ; tries++ {
 		var answers []message.Result
 		failure := c.try(ctx, &request{
@@ -165,7 +165,7 @@ func newSubmission(m *message.Message, result *message.Result, start time.Time) 
 // duplicate to the caller.
 func (s *submission) accept(answer *message.Result) {
 	*s.result = *answer
-	if s.freshID || s.maybeApplied && answer.CreatedAt.UnixMilli() >= s.start.UnixMilli() {
+	if s.freshID || (s.maybeApplied && answer.CreatedAt.UnixMilli() >= s.start.UnixMilli()) {
 		s.result.Duplicate = false
 	}
 }

@@ -37,7 +37,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 		return err
 	}
 	if !c.isConfirmed() {
-		// It has been out of the group, so others may have moved on in its queues.
+		// No broker has listed this member lately, so others may have taken its queues.
 		for _, q := range c.ownQueues() {
 			q.stop()
 		}
@@ -58,7 +58,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 		}
 	}
 	for name, s := range assignment {
-		// A queue that is still being released is started by the next balance, which its end asks for.
+		// A queue that is still being released is started by the next balance, which it triggers on exit.
 		if c.queues[name] == nil && c.state.Load() == started {
 			c.startQueue(ctx, name, s)
 		}

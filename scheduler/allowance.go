@@ -76,7 +76,7 @@ func (g *allowance) separately(places *tickets, now time.Time) {
 }
 
 // pass returns how many of the wanted messages get through a gate and a pacer, either of
-// which may be nil. If none does, it says when to requestGrant again.
+// which may be nil. If none does, it says when to ask again.
 func (d *destinationHealth) pass(wanted int, g *gate, p *pacer, place *ticket, now time.Time) (messages int, askAgainAt time.Time) {
 	if wanted == 0 {
 		return 0, time.Time{}

@@ -14,7 +14,8 @@ import (
 const maxMailboxTopics = 10_000
 
 // mailbox is how other goroutines tell a shard's poller that a topic is due sooner than it
-// thinks. The poller drains it after each claim, so a claim's stale times can't hide that.
+// thinks, or that there is room to claim again. The poller drains it before each step, so the
+// stale times that a claim returns can't hide that.
 type mailbox struct {
 	wake chan struct{}
 	// blocked is set while the poller has due messages and no room to claim them.
@@ -39,59 +40,61 @@ func newMailbox() *mailbox {
 }
 
 // hint takes a [redisstore.Hint], which doesn't say whether its message is untried or a retry.
-func (in *mailbox) hint(topic string, at time.Time) {
-	in.post(topic, redisstore.Next{Untried: at, Retry: at})
+func (m *mailbox) hint(topic string, at time.Time) {
+	m.post(topic, redisstore.Next{Untried: at, Retry: at})
 }
 
 // post notes a topic's next due times. The empty topic says that hints were lost.
-func (in *mailbox) post(topic string, next redisstore.Next) {
-	in.mu.Lock()
-	if topic == "" || len(in.topics) >= maxMailboxTopics {
-		in.notices.missed = true
+func (m *mailbox) post(topic string, next redisstore.Next) {
+	m.mu.Lock()
+	if topic == "" || len(m.topics) >= maxMailboxTopics {
+		m.notices.missed = true
 	} else {
-		in.topics[topic] = sooner(in.topics[topic], next)
+		m.topics[topic] = sooner(m.topics[topic], next)
 	}
-	in.mu.Unlock()
-	wait.Wake(in.wake)
+	m.mu.Unlock()
+	wait.Wake(m.wake)
 }
 
 // recovered says that a topic may send again. The empty name stands for any topic.
-func (in *mailbox) recovered(topic string) {
+func (m *mailbox) recovered(topic string) {
 	if topic != "" {
-		in.post(topic, redisstore.Next{})
+		m.post(topic, redisstore.Next{})
 		return
 	}
-	in.mu.Lock()
-	in.notices.recovered = true
-	in.mu.Unlock()
-	wait.Wake(in.wake)
+	m.mu.Lock()
+	m.notices.recovered = true
+	m.mu.Unlock()
+	wait.Wake(m.wake)
 }
 
 // drain passes on and forgets what was posted.
-func (in *mailbox) drain(learn func(topic string, next redisstore.Next)) (latest notices) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for topic, next := range in.topics {
+func (m *mailbox) drain(learn func(topic string, next redisstore.Next)) (latest notices) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for topic, next := range m.topics {
 		learn(topic, next)
 	}
-	clear(in.topics)
-	latest, in.notices = in.notices, notices{}
+	clear(m.topics)
+	latest, m.notices = m.notices, notices{}
 	return latest
 }
 
-// wakeForRoom sets whether freed room wakes the poller, and reports whether some is free already.
-func (in *mailbox) wakeForRoom(blocked bool) bool {
-	in.blocked.Store(blocked)
-	return blocked && in.roomFreed.Load()
+// setBlocked sets whether freed room wakes the poller, and reports whether some is free already.
+func (m *mailbox) setBlocked(blocked bool) bool {
+	m.blocked.Store(blocked)
+	return blocked && m.roomFreed.Load()
 }
 
-func (in *mailbox) unblock() {
-	in.roomFreed.Store(true)
-	if in.blocked.Load() {
-		wait.Wake(in.wake)
+// noteRoomFreed wakes the poller if it is blocked.
+func (m *mailbox) noteRoomFreed() {
+	m.roomFreed.Store(true)
+	if m.blocked.Load() {
+		wait.Wake(m.wake)
 	}
 }
 
+// sooner merges b into a. Only a claim learns UnfitBytes, so b, which is a hint, has none.
 func sooner(a, b redisstore.Next) redisstore.Next {
 	return redisstore.Next{Untried: earlier(a.Untried, b.Untried), Retry: earlier(a.Retry, b.Retry), UnfitBytes: a.UnfitBytes}
 }

@@ -101,7 +101,7 @@ func (p *pacer) cancel(t *ticket) {
 }
 
 // overload decides whether one topic must keep to its destination's pacer. Only the topics
-// that the destination backlogSlots away are paced, and the others go on at full speed.
+// that the destination turns away are paced, and the others go on at full speed.
 type overload struct {
 	responses
 	pacedUntil time.Time

@@ -58,7 +58,7 @@ func (p *poller) run(ctx context.Context, stopped func(cause error)) error {
 	ctx, p.abort = context.WithCancelCause(ctx)
 	defer p.abort(nil)
 	p.poll(ctx)
-	p.mailbox.wakeForRoom(false)
+	p.mailbox.setBlocked(false)
 	p.leave(ctx, p.lease.HandOver)
 	stopped(context.Cause(ctx))
 	p.finish(ctx)
@@ -128,7 +128,7 @@ func (p *poller) step(ctx context.Context) (time.Duration, error) {
 	if isBlocked {
 		sleep = min(sleep, time.Until(p.unblockAt))
 	}
-	if p.mailbox.wakeForRoom(isBlocked) {
+	if p.mailbox.setBlocked(isBlocked) {
 		return 0, nil
 	}
 	return sleep, nil
@@ -144,7 +144,7 @@ func (p *poller) unblock(now time.Time) {
 }
 
 // learn notes that a topic has messages due at next. It also lifts any wait that the
-// topic's health imposed, so the zero next means: requestGrant the health again.
+// topic's health imposed, so the zero next means: ask the health again.
 func (p *poller) learn(topic string, next redisstore.Next, now time.Time) {
 	e := p.runQueue.topics[topic]
 	if e == nil && next.Untried.IsZero() && next.Retry.IsZero() {

@@ -5,7 +5,7 @@
 // and settles each message by writing its outcome back to the store.
 //
 // Any number of schedulers can share a store. They keep no state of their own,
-// and assign the shards evenly as they come and go.
+// and divide the shards evenly as they come and go.
 package scheduler
 
 import (
@@ -175,7 +175,7 @@ func (s *Scheduler) wakeRecovered(topic string) {
 func (s *Scheduler) wakeBlocked() {
 	first := rand.IntN(len(s.mailboxes))
 	for i := range s.mailboxes {
-		s.mailboxes[(first+i)%len(s.mailboxes)].unblock()
+		s.mailboxes[(first+i)%len(s.mailboxes)].noteRoomFreed()
 	}
 }
 

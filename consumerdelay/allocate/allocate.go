@@ -6,7 +6,7 @@
 //
 // Each member works out its assignment alone, so all must use the same strategy with
 // the same settings. Otherwise some queues are read twice and others by nobody,
-// and RocketMQ reports neither. [Split] and [Check] show that beforehand.
+// and RocketMQ reports neither. [Split] and [Check] detect such a mismatch before you deploy.
 //
 // [Averagely], [Circle], [MachineRoom], [Nearby] and [ConsistentHash] give the
 // Java client's answer, so a group can mix the two languages. [Locality] and

@@ -27,7 +27,7 @@ const (
 	sendsHeld    = time.Second
 )
 
-// play injects an episode's injections, repairs them, and reports whether delivery then caught up.
+// play injects an episode's faults, repairs them, and reports whether delivery then caught up.
 func (r *rig) play(episode faults.Episode) (caughtUp bool) {
 	redisMayBeAway := false
 	for _, injection := range episode {
@@ -57,7 +57,7 @@ func (r *rig) play(episode faults.Episode) (caughtUp bool) {
 	return caughtUp
 }
 
-// fault is an injection that is being injected. Each kind fails the test unless it is seen to happen.
+// fault is a planned fault that is being injected. Each kind fails the test unless it is seen to happen.
 type fault struct {
 	*rig
 	faults.Injection

@@ -96,7 +96,7 @@ func (r *rig) recordCalls(calls []faults.Call) {
 }
 
 // awaitHealthy waits for some calls of every verb to succeed, so that the next
-// fault injects a system that works, however slow the machine.
+// fault hits a system that works, however slow the machine.
 func (r *rig) awaitHealthy() {
 	r.mu.Lock()
 	clear(r.done)

@@ -104,7 +104,7 @@ func (r *fileReport) add(batch []entry, results []message.Result) (failure error
 func resultJSON(line int, kind lineResult, result *message.Result) []byte {
 	start := fmt.Appendf(nil, `{"line":%d,"outcome":%q,`, line, kind)
 	if kind == unknown || kind == notSent {
-		// The API gave no result. The id is what finds the message, or repeats it safely.
+		// The line has no final result. The id is what finds the message, or repeats it safely.
 		id, _ := json.Marshal(result.ID) // a string always marshals
 		return fmt.Appendf(start, `"id":%s}`, id)
 	}
@@ -128,7 +128,7 @@ func (r *fileReport) finish(readAll bool, failure error) error {
 	if r.summary.Refused == 0 {
 		return nil
 	}
-	err = fmt.Errorf("%s refused; correct and send only those, since a line with no id would go twice", plural(r.summary.Refused, "line"))
+	err = fmt.Errorf("%s refused; correct and send only those, since a line with no id would be sent twice", plural(r.summary.Refused, "line"))
 	if r.anyMalformed {
 		err = fmt.Errorf("%w\n%s", err, jsonLinesAdvice)
 	}

@@ -35,7 +35,7 @@ func TestAHoldBeginsByItselfASecondAfterTheLastGoodLook(t *testing.T) {
 func TestOnlyTimeInWhichTheRelayDoesNotGainCountsAgainstTheHold(t *testing.T) {
 	for name, c := range map[string]struct {
 		read, stored int64
-		hopeless     bool
+		permanent    bool
 	}{
 		"a long backlog": {30_000, 1000, false},
 		"overload":       {30_000, 29_000, true},

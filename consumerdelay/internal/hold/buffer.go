@@ -116,7 +116,7 @@ func (b *Buffer[T]) fits(item Size) bool {
 	return b.used.plus(item).within(b.limit)
 }
 
-// evictFor drops items that are not due, until the item fits or none is left.
+// evictFor drops each window's newest items that aren't due, until the item fits.
 func (b *Buffer[T]) evictFor(item Size, now time.Time) {
 	for _, window := range b.windows {
 		for !b.fits(item) && len(window.waiting) > 0 && window.untilDue(window.waiting[len(window.waiting)-1].At, now) > 0 {

@@ -27,7 +27,7 @@ type Injection struct {
 	After, Length time.Duration
 }
 
-// Episode is injections that overlap, each on a different server. The next episode starts when all
+// Episode is planned faults that overlap, each on a different server. The next episode starts when all
 // are repaired and delivery has caught up, so a slow machine stretches a round without changing it.
 type Episode []Injection
 

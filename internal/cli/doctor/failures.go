@@ -16,7 +16,8 @@ import (
 // manyFailing is the number of failing messages that is no longer bad luck.
 const manyFailing = 10
 
-// A message keeps only the text of its last error. These match the destinations' own words.
+// A message keeps only the text of its last error, so these match the destinations' own words.
+// A new kind of destination says "no connection to" in an outage.
 var (
 	saysNoRoute = regexp.MustCompile(`no route matches|does not exist on any running|has no writable queue|is in the rooms`)
 	saysDown    = regexp.MustCompile(`no connection to|no RocketMQ name server answers|have given no route|has left the topic's route|has been silent`)
@@ -43,8 +44,8 @@ func (t overdueTopic) judgeFailures(failing []message.Status) health.Finding {
 	if len(failing) >= manyFailing || t.first.now.Sub(worst.DueAt) >= problemAfter {
 		status = health.Problem
 	}
-	return status.Finding("retries are failing for at least %d; %q has had %s, and its last error is: %s",
-		len(failing), worst.ID, count(worst.Attempts, "attempt"), lastError).CausedBy(health.Retrying).
+	return status.Finding("retries are failing for at least %s; %q has had %s, and its last error is: %s",
+		count(len(failing), "message"), worst.ID, count(worst.Attempts, "attempt"), lastError).CausedBy(health.Retrying).
 		FixedBy("correct that at the destination, and the retries go through; `delayd list %s` shows each message's error", spelling.ShellWord(t.name))
 }
 

@@ -22,12 +22,12 @@ const answerGrace = 2 * time.Second
 // the plan catches up as fast as it can, and the due times stay as they were.
 func (r *run) submitLoad(ctx context.Context) error {
 	callers, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
+	var nextIndex atomic.Int64
 	for range r.Callers {
 		callers.Go(func() error {
 			batch := make([]message.Message, 0, r.Batch)
 			for {
-				first := int(taken.Add(int64(r.Batch))) - r.Batch
+				first := int(nextIndex.Add(int64(r.Batch))) - r.Batch
 				if first >= r.Messages {
 					return nil
 				}
@@ -53,7 +53,7 @@ func (r *run) submit(ctx context.Context, first int, messages ...message.Message
 	call, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		wait.Sleep(call, answerGrace) // Either way, the call is over.
+		wait.Sleep(call, answerGrace) // It ends early if the call returns.
 		abandon()
 	})()
 

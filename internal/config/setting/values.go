@@ -47,8 +47,11 @@ func New[T any](target *T, typeName string, parse func(string) (T, error), forma
 	return value[T]{target, typeName, parse, format}
 }
 
-// Text is a flag for a string that passes the check.
+// Text is a flag for a string that passes the check. With a nil check, any string does.
 func Text(target *string, check func(string) error) pflag.Value {
+	if check == nil {
+		check = func(string) error { return nil }
+	}
 	parse := func(text string) (string, error) { return text, check(text) }
 	return value[string]{target, "string", parse, func(text string) string { return text }}
 }

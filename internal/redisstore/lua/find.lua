@@ -3,22 +3,22 @@
 -- item:     id, a ref to read whether or not the index has it, the number of that ref's shard (0 for none)
 -- answer:   {DONE, then three values for each find}:
 --             ref, record, EXISTS or CLAIMED
---             ref, '', EXISTS                  once the reply is large: read the record apart
+--             ref, '', EXISTS                  once the reply is large: the caller reads the record separately
 --             '', '', a shard's number         the id has overflowed there: see find_overflow.lua
 -- uses:     record, ids
 
 local records_left, bytes_left = MAX_ITEMS, 2 ^ 20
-local ids, own_refs, own_items = {}, {}, {}
+local ids, plain_refs, plain_items = {}, {}, {}
 for at = 2, #ARGV, 3 do
   local item, shard = #ids + 1, tonumber(ARGV[at + 2])
   ids[item], reply[item + 1] = ARGV[at], { DONE }
-  own_refs[shard], own_items[shard] = push(own_refs[shard] or {}, ARGV[at + 1]), push(own_items[shard] or {}, item)
+  plain_refs[shard], plain_items[shard] = push(plain_refs[shard] or {}, ARGV[at + 1]), push(plain_items[shard] or {}, item)
 end
 
-local function add(item, ref, record, number)
+local function add(item, ref, record, code_or_shard)
   local found = reply[item + 1]
   local n = #found
-  found[n + 1], found[n + 2], found[n + 3] = ref, record, number
+  found[n + 1], found[n + 2], found[n + 3] = ref, record, code_or_shard
 end
 
 local function add_record(item, ref, record)
@@ -44,14 +44,15 @@ local function add_indexed(shard, refs, items)
   end
 end
 
+-- The shards' keys follow the 18 that core.lua takes.
 local shards, indexes = (#KEYS - 18) / 3, {}
-for shard = 1, shards do indexes[shard] = KEYS[16 + 3 * shard] end
+for shard = 1, shards do indexes[shard] = KEYS[18 + 3 * shard - 2] end
 local any_indexed = call('EXISTS', unpack(indexes)) > 0
 
 for shard = 1, shards do
   IDS, RECORDS, CLAIMS = item_keys(shard, 3)
-  claimed = nil
-  local refs, items = own_refs[shard] or {}, own_items[shard] or {}
+  claimed = nil -- is_claimed has cached the previous shard's claims
+  local refs, items = plain_refs[shard] or {}, plain_items[shard] or {}
   if any_indexed then add_indexed(shard, refs, items) end
   for i, record in ipairs(call_with('HMGET', RECORDS, refs)) do add_record(items[i], refs[i], record) end
 end

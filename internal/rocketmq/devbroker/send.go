@@ -82,8 +82,8 @@ func unpack(send protocol.StoredMessage) ([]*record, error) {
 	members, err := protocol.DecodeBatch(send.Body)
 	batch := make([]*record, len(members))
 	for i, member := range members {
-		// A real broker adds the request's properties to each member's, and checks nothing. The code
-		// is not that of an illegal message, or a sender would split the batch and never learn of it.
+		// A real broker adds the request's properties to each member's, and checks nothing. Don't
+		// answer CodeIllegalMessage: the sender would split the batch, and so hide its bug.
 		if len(member.Properties)+len(send.Properties)+addedPropertyBytes > maxProperties {
 			return nil, refuse(protocol.CodeNotAvailable, "this batch would corrupt a real broker's commit log: "+
 				"a message's properties, with a broker's own, are longer than %d bytes; send it alone", maxProperties)

@@ -2,6 +2,7 @@ package destinationtest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -174,7 +175,8 @@ func anOutageIsUnavailable(f *fixture) {
 	require.NoError(f, err)
 	defer conn.Close()
 
-	outcomes := sendtest.Send(f, f.subject.Open(f.TB, conn.LocalAddr().String()), sendtest.Batch(f.topic, "k", "k"))
+	down := f.subject.Open(f.TB, cmp.Or(f.subject.DownAddr, conn.LocalAddr().String()))
+	outcomes := sendtest.Send(f, down, sendtest.Batch(f.topic, "k", "k"))
 	f.assertVerdicts(outcomes, message.Unavailable, message.Skipped)
 	assert.Error(f, outcomes[0].Err)
 	assert.True(f, outcomes[0].Down, "Down is unset, so the scheduler would try every message of the topic")
@@ -183,5 +185,5 @@ func anOutageIsUnavailable(f *fixture) {
 
 func (f *fixture) assertVerdicts(outcomes []message.Outcome, want ...message.Verdict) {
 	f.Helper()
-	assert.Equal(f, want, sendtest.Verdicts(outcomes), "%+v", outcomes)
+	assert.Equal(f, want, sendtest.Verdicts(outcomes), "verdicts count from 0: Failed, Unavailable, Refused, Skipped, Accepted; %+v", outcomes)
 }

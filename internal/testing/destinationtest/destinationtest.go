@@ -23,9 +23,11 @@ type Subject struct {
 	// its address. The server has the topic, with several queues if it has queues at all. It
 	// decodes each request, calls receive, and answers as that says.
 	Serve func(tb testing.TB, topic string, receive Receiver) (addr string)
-	// Open returns a destination that sends to addr. In the test of an outage, addr is a HOST:PORT
-	// that refuses connections.
+	// Open returns a destination that sends to addr.
 	Open func(tb testing.TB, addr string) dispatch.Destination
+	// DownAddr is the address for the test of an outage, such as a path that can't be written. If it
+	// is empty, the test uses a HOST:PORT that refuses connections.
+	DownAddr string
 	// Omits names the fields of [message.Message] that this kind doesn't carry. Due, Room and TTL
 	// need not be named: they are instructions to delayd, and no kind carries them.
 	Omits []string
