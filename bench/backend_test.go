@@ -26,7 +26,8 @@ type backend struct {
 // slowLog keeps every command that takes a millisecond.
 var slowLog = []string{"--slowlog-log-slower-than", "1000", "--slowlog-max-len", "100000"}
 
-// noPersistence keeps the disk out of the comparison. delayd then needs the durability memory, which is what the other queues give.
+// noPersistence keeps the disk out of the comparison. delayd then runs with durability "memory", which is
+// all that the other queues give.
 var noPersistence = []string{"--appendonly", "no"}
 
 func startRedis(tb testing.TB, args ...string) backend {

@@ -127,7 +127,7 @@ func TestIdle(t *testing.T) {
 	})
 }
 
-// TestKvrocks has a backlog on disk.
+// TestKvrocks measures delayd with a backlog on disk.
 func TestKvrocks(t *testing.T) {
 	s := waiting("kvrocks", 10_000_000)
 	s.settings = fmt.Sprintf("delayd's defaults, and Kvrocks with `%s`.", strings.Join(servers.KvrocksSettings(), " "))

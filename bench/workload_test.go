@@ -30,7 +30,7 @@ const (
 // A shape is what messages look like.
 type shape struct {
 	topic string
-	// topics and orderKeys say how many there are to take turns. Zero is one topic, and no keys.
+	// topics and orderKeys are how many the messages are spread over. Zero means one topic, and no keys.
 	topics, orderKeys int
 	payloadBytes      int
 	// source is what payloads are cut from.

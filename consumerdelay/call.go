@@ -30,7 +30,7 @@ type call struct {
 // result is how a call ended. The messages that are in neither list are done.
 type result struct {
 	failed []*item
-	// later are left for another call, untried.
+	// later are the messages that were not tried, and are left for another call.
 	later []*item
 	err   error
 	// permanent says that no retry can help, and culpritKnown that failed[0] is the message at fault.

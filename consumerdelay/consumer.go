@@ -56,7 +56,7 @@ type Consumer struct {
 	lifecycle sync.Mutex
 	brokers   *mqgroup.Client
 	stop      context.CancelFunc
-	// loops waits for those two loops, and queueTasks for each [queue.run].
+	// loops waits for heartbeatLoop and rebalanceLoop, and queueTasks for each [queue.run].
 	loops, queueTasks sync.WaitGroup
 
 	mu            sync.Mutex

@@ -16,7 +16,7 @@ const (
 	// lockTimeout is how long a take-over waits for the queue's lock, before it goes on without it. A
 	// live owner lets go sooner, so the holder is dead, and its lock would last for up to a minute.
 	lockTimeout = 15 * time.Second
-	// soleMemberLockTimeout replaces it for a lone member, in case another is just joining.
+	// soleMemberLockTimeout is the wait of a group's only member, in case another is just joining.
 	soleMemberLockTimeout = time.Second
 	// The pause between tries doubles. It starts short, since a hand-over mostly takes milliseconds.
 	minTakeOverGap, maxTakeOverGap = 10 * time.Millisecond, 500 * time.Millisecond
@@ -67,8 +67,8 @@ func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err 
 	return waited >= lockTimeout || alone && waited >= soleMemberLockTimeout, err
 }
 
-// saveStart saves the start before anything is read. Otherwise a new group that
-// restarted while its first message was held would start again after that message.
+// saveStart saves the starting offset before anything is read. Otherwise a new group that restarted while
+// its first message was held would start again after that message.
 func (q *queue) saveStart(ctx context.Context) error {
 	start, err := q.start(ctx)
 	if err != nil {

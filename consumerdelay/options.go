@@ -67,7 +67,7 @@ func setToNew[T any](pointer **T) { *pointer = new(T) }
 // readOptions applies the options as rocketmq-client-go would, and reads the result.
 func readOptions(options []consumer.Option) (settings, error) {
 	o := newOptions(consumer.Option(nil))
-	setToNew(&o.RemotingClientConfig) // The library's is shared by the whole process.
+	setToNew(&o.RemotingClientConfig) // The library's default is shared by the whole process.
 	o.ConsumerModel, o.AutoCommit, o.MaxReconsumeTimes = consumer.Clustering, true, -1
 	for _, option := range options {
 		option(o)

@@ -25,7 +25,7 @@ type progress struct {
 	stalledAt time.Time
 
 	readErr, saveErr error
-	// retrying is the latest message to be retried in this process, and retryErr its failure.
+	// retrying is the offset of the latest message retried in this process, and retryErr its failure.
 	retrying int64
 	retryErr error
 	lastMove string

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// learnRetentions asks each broker that it has not heard from.
+// learnRetentions asks each broker whose retention is still unknown how long it keeps messages.
 func (c *Consumer) learnRetentions(ctx context.Context) {
 	asked, learnt := map[string]bool{}, false
 	for _, q := range c.ownQueues() {
@@ -29,7 +29,7 @@ func (c *Consumer) learnRetentions(ctx context.Context) {
 	}
 }
 
-// retentionWarnings start at half of the retention, because a backlog adds to the delay.
+// retentionWarnings warns once the delay is half of a broker's retention, since a backlog adds to it.
 func (c *Consumer) retentionWarnings() (warnings []string) {
 	delay := c.buffer.Delay()
 	c.mu.Lock()

@@ -23,7 +23,7 @@ type subscription struct {
 	slots *semaphore.Weighted
 }
 
-// subscribe adds or replaces a subscription. The caller holds c.mu.
+// subscribe needs c.mu.
 func (c *Consumer) subscribe(topic string, filter consumer.MessageSelector, handle handler) {
 	c.subscriptions[topic] = &subscription{
 		Subscription: mqgroup.NewSubscription(topic, string(filter.Type), filter.Expression),
@@ -52,7 +52,6 @@ func (c *Consumer) filters() (filters []mqgroup.Subscription) {
 	return filters
 }
 
-// handlerOf returns the topic's handler, or nil if it is not subscribed to.
 func (c *Consumer) handlerOf(topic string) handler {
 	c.mu.Lock()
 	defer c.mu.Unlock()

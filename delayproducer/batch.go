@@ -23,7 +23,7 @@ import (
 type batch struct {
 	// all are the caller's messages. Once a batch is made, only their propertyRetryNote is touched.
 	all []*primitive.Message
-	// indexes has the index in all of each of delayed.
+	// indexes[i] is where delayed[i] is in all.
 	indexes []int
 	delayed []message.Message
 	// plain are copies of those with no delay. The wrapped producer puts its namespace into the topics
@@ -126,7 +126,7 @@ func (p *Producer) sendPlain(ctx context.Context, b *batch) (primitive.SendStatu
 	return result.Status, nil
 }
 
-// result returns that of a batch that has yet to succeed. OffsetMsgID is where a broker puts its own
+// result starts the batch's SendResult, before anything is sent. OffsetMsgID is where a broker puts its own
 // handle on a message, so delayd's ids go there, for [IDs] to read.
 func (b *batch) result() *primitive.SendResult {
 	ids := make([]string, len(b.all))
@@ -185,7 +185,6 @@ func checkSupported(m *primitive.Message) error {
 	return nil
 }
 
-// clone copies what a producer reads of a message.
 func clone(m *primitive.Message) *primitive.Message {
 	copied := &primitive.Message{Topic: m.Topic, Body: bytes.Clone(m.Body), Flag: m.Flag, Queue: m.Queue}
 	copied.WithProperties(m.GetProperties())

@@ -20,7 +20,7 @@ const (
 	// propertyRetryNote is left on a message whose send failed: its [fingerprint], and then its id.
 	propertyRetryNote = "DELAYD_RETRY_NOTE"
 
-	// resultBroker marks a result that has ids, and stands in its MessageQueue.
+	// resultBroker is the broker name in a result that has delayd's ids.
 	resultBroker = "delayd"
 )
 

@@ -124,7 +124,6 @@ func (r *Router) destination(topic string) Destination {
 	return nowhere{}
 }
 
-// routeOf returns the index of the first route that matches, or -1.
 func (r *Router) routeOf(topic string) int {
 	return slices.IndexFunc(r.routes, func(route route) bool { return route.topics.Contains(topic) })
 }

@@ -15,7 +15,7 @@ type panel struct {
 	metric              results.Metric
 }
 
-// panels stand in pairs.
+// panels are drawn two to a row.
 var panels = [][2]panel{
 	{
 		{"Drain of a burst", "messages a second; more is better", "drain", results.DrainRate},

@@ -14,7 +14,7 @@ import (
 	"github.com/delayd/delayd/bench/internal/results"
 )
 
-// The files that the report writes, below the manual's folder. Of the pages, it fills the marked blocks.
+// The files that the report writes, below docs. In the pages it replaces only the marked blocks.
 var (
 	pages = []string{"concepts/performance.md", "contributing/benchmarks.md"}
 	chart = "concepts/performance.svg"

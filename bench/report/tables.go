@@ -107,7 +107,7 @@ func cell(s results.Series, metric results.Metric) string {
 	return s.String()
 }
 
-// noCommand is the zero of a round in which none was long enough for Redis to log it.
+// noCommand matches a longest command of 0, which means that none was slow enough for Redis to log.
 var noCommand = regexp.MustCompile(`(^|\()0( |$)`)
 
 const clusterMasters = 3
@@ -126,7 +126,7 @@ func (r report) cluster() string {
 	return markdown(rows)
 }
 
-// sizing multiplies out what one message costs.
+// sizing estimates what a deployment needs, from the cost of one message.
 func (r report) sizing() string {
 	const (
 		gib, masterGiB = 1 << 30, 16

@@ -42,7 +42,7 @@ func labels(queues []*queue) string {
 	return strings.Join(all, " ")
 }
 
-// assertShares asks each member that want names for its share, with both lists out of order.
+// assertShares asks each member that want names for its assignment, with both lists out of order.
 func assertShares(t *testing.T, strategy allocate.Strategy, queues []*queue, want map[string]string) {
 	t.Helper()
 	var members []string

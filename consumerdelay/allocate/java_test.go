@@ -7,7 +7,7 @@ import (
 	"github.com/delayd/delayd/topology"
 )
 
-// The shares in this file are those that Java RocketMQ's strategies give, in their order.
+// The assignments in this file are those that Java RocketMQ's strategies give, in their order.
 
 // As text, .10 sorts before .8.
 const ten, eleven, eight, nine = "10.0.0.10@x", "10.0.0.11@x", "10.0.0.8@x", "10.0.0.9@x"

@@ -36,7 +36,6 @@ func (a *attempt) noteMaybeSent(outcome message.Outcome, indexes []int) {
 	}
 }
 
-// reportOutcome passes an outcome on, and sets MaybeSent for the messages in a.maybeSent.
 func (a *attempt) reportOutcome(outcome message.Outcome, indexes ...int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -120,7 +119,7 @@ const logMovesEvery = time.Minute
 type topic struct {
 	name    string
 	options *Options
-	// routes has one for each cluster.
+	// routes has the topic's route in each cluster.
 	routes []*route
 
 	mu sync.Mutex
@@ -152,7 +151,7 @@ func (t *topic) refresh(ctx context.Context) {
 	}
 }
 
-// plan starts one from the brokers' health now. It counts those in failed as down.
+// plan returns a plan based on the brokers' health now. It counts those in failed as down.
 func (t *topic) plan(failed rejections) *plan {
 	clusters := make([]*clusterState, len(t.routes))
 	for i, route := range t.routes {

@@ -25,8 +25,8 @@ const (
 type backoff struct {
 	failureRun
 	latestAt, trialAt time.Time
-	// trial is non-nil while a trial from [route.admit] is under way, and is closed when that ends.
-	// tried says that there has been one.
+	// trial is non-nil while a trial from [route.admit] is under way, and is closed when that ends. tried is set
+	// once there has been a trial.
 	trial chan struct{}
 	tried bool
 }

@@ -22,7 +22,7 @@ const (
 	stallAfter = 2 * time.Second
 )
 
-// broker is one master: its connection, and whether it answers at all. Failures that it answers with may
+// broker is one master: its connection, and whether it answers at all. The errors that it answers with may
 // differ by topic, so each topic's [route] keeps those, as a [backoff].
 type broker struct {
 	cluster *Cluster

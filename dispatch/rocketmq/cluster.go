@@ -40,7 +40,7 @@ type ClusterOptions struct {
 	// TLS, if set, is for the name servers and the brokers alike. A broker's
 	// certificate must name the address that it registers, which is mostly an IP address.
 	TLS *tls.Config
-	// Room is that of the brokers which have none of their own.
+	// Room is the machine room of the brokers that have none of their own.
 	Room string
 	// Timeout bounds one request to a broker. Zero means [DefaultTimeout].
 	Timeout time.Duration
@@ -73,7 +73,7 @@ type Cluster struct {
 	absent map[*route][]string
 }
 
-// NewCluster connects to nothing.
+// NewCluster checks the options. It connects to nothing until the first send.
 func NewCluster(options ClusterOptions) (*Cluster, error) {
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("the RocketMQ timeout %s is negative; leave it out for %s", options.Timeout, DefaultTimeout)
@@ -105,7 +105,7 @@ func NewCluster(options ClusterOptions) (*Cluster, error) {
 
 // Stats is what this process has seen of a cluster.
 type Stats struct {
-	// Brokers are those of the topics that it has sent, by name.
+	// Brokers are those of the topics that this process has sent to, sorted by name.
 	Brokers []BrokerStats
 	// QueueChanges counts the changes to a topic's queues that moved its order keys.
 	QueueChanges uint64
@@ -121,7 +121,7 @@ type BrokerStats struct {
 	Failures uint64
 }
 
-// Stats makes no request.
+// Stats returns a snapshot. It makes no request.
 func (c *Cluster) Stats() Stats {
 	stats := Stats{QueueChanges: c.queueChanges.Load()}
 	brokers := map[string]BrokerStats{}

@@ -47,7 +47,6 @@ func listen(tb testing.TB, addr string) net.Listener {
 	return listener
 }
 
-// broker is an in-memory broker that is running.
 type broker struct {
 	*devbroker.Broker
 	addr string

@@ -33,7 +33,6 @@ func (noMemory) Now() time.Time                                     { return tim
 // Its JSON is stored in Redis, so its field names must not change.
 type layout []layoutEntry
 
-// layoutEntry is one broker of a layout.
 type layoutEntry struct {
 	Broker string `json:"broker"`
 	Queues int    `json:"queues"`
@@ -50,7 +49,7 @@ func (s layoutEntry) absentFor(now time.Time) time.Duration {
 	return now.Sub(time.UnixMilli(s.AbsentSinceMs))
 }
 
-// layoutOf has the brokers of a route that can be written to.
+// layoutOf returns those of a route's brokers that can be written to.
 func layoutOf(route []protocol.Broker) layout {
 	var l layout
 	for _, broker := range route {

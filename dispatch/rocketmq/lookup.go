@@ -162,7 +162,6 @@ type view struct {
 	unsaved bool
 }
 
-// viewBroker is one broker of a view.
 type viewBroker struct {
 	layoutEntry
 	room   string

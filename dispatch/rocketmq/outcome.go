@@ -15,9 +15,9 @@ const maxRemarkRunes = 300
 
 // A broker gives one code for several failures. These match the remarks that tell them apart.
 var (
-	// afterAppend is a store that has, or may have, written the message. DLedger gives the first two when its
-	// followers are too slow, and the first also when it fails halfway through a batch. Other
-	// brokers give the same texts before they write, and nothing in the answer says which it is.
+	// afterAppend matches a store that has, or may have, written the message. DLedger gives the first two texts
+	// when its followers are too slow, and the first also when it fails halfway through a batch. Other brokers
+	// give the same texts before they write, and nothing in the answer says which it is.
 	afterAppend = regexp.MustCompile(`\[PC_SYNCHRONIZED\]|replicas not enough|^UNKNOWN_ERROR|putMessage return null`)
 	// proxyUnanswered is a proxy that has passed the request on, and got no answer.
 	proxyUnanswered = regexp.MustCompile(`wait response on the channel|send request to <.*> failed|RemotingTimeoutException`)
@@ -27,7 +27,6 @@ var (
 	batchTooLarge = regexp.MustCompile(`message (body )?size exceeded`)
 )
 
-// outcomeOf turns a broker's response, or the lack of one, into an outcome.
 func outcomeOf(broker string, response *protocol.Frame, err error) message.Outcome {
 	if _, unsent := errors.AsType[*remoting.UnsentError](err); unsent {
 		return unavailable(broker, fmt.Errorf("no connection to broker %s: %w", broker, err))

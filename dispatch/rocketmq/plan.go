@@ -153,7 +153,6 @@ func (p *plan) noBroker() placement {
 	return placement{target: &target{condition: down, cause: unavailable("", err)}}
 }
 
-// anyHealthy reports whether the topic has a healthy broker other than this one.
 func (p *plan) anyHealthy(but *target) bool {
 	return slices.ContainsFunc(p.clusters, func(s *clusterState) bool {
 		return slices.ContainsFunc(s.targets, func(t *target) bool { return t != but && t.condition == healthy })

@@ -13,8 +13,8 @@
 // Each queue gets its messages in as few requests as their size allows.
 package rocketmq
 
-// The way of a batch: Send starts an attempt (attempt.go) on its topic, which has a route in each
-// cluster (route.go). A plan picks each message's queue (plan.go), and a worker sends to it (worker.go).
+// Send starts an attempt (attempt.go) on the batch's topic, which has a route in each cluster (route.go). A
+// plan picks each message's queue (plan.go), and a worker sends to it (worker.go).
 
 import (
 	"cmp"

@@ -68,8 +68,8 @@ func (w *worker) run(ctx context.Context, indexes []int) {
 	w.reporter.Skip(indexes)
 }
 
-// refusal returns why RocketMQ can't carry a message, if so. Such a message was imported, or was
-// accepted while its topic had another route.
+// refusal returns an error if RocketMQ can't carry a message. Such a message was imported, or was accepted
+// while its topic had another route.
 func (w *worker) refusal(index int) error {
 	if w.topic.options.Unchecked {
 		return nil

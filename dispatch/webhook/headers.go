@@ -75,7 +75,6 @@ func (d *Destination) Check(m *message.Message) error {
 	return setFields(http.Header{}, m)
 }
 
-// signers sign a request, one for each secret.
 type signers []*standardwebhooks.Webhook
 
 func newSigners(secrets string) (signers, error) {

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// during answers so to every request before a time, and accepts the rest.
+// during gives the answer a to every request before a time, and accepts the rest.
 func during(until time.Duration, a answer) func(request) answer {
 	return func(r request) answer {
 		if r.at < until {
@@ -20,7 +20,7 @@ func during(until time.Duration, a answer) func(request) answer {
 	}
 }
 
-// only answers so to the messages whose id starts with "bad", and accepts the rest.
+// only gives the answer a to the messages whose id starts with "bad", and accepts the rest.
 func only(a answer) func(request) answer {
 	return func(r request) answer {
 		if strings.HasPrefix(r.id, "bad") {

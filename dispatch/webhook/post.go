@@ -49,7 +49,6 @@ func newTransport(timeout time.Duration, concurrency int) *http.Transport {
 	}
 }
 
-// post makes one attempt.
 func (d *Destination) post(ctx context.Context, delivery *message.Delivery) message.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()

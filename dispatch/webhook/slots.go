@@ -44,7 +44,6 @@ type slots struct {
 	issued uint64
 }
 
-// usage is one topic's use of the slots.
 type usage struct {
 	held, hanging int
 	waiting       []*ticket

@@ -31,7 +31,7 @@ const (
 
 const (
 	maxConcurrency = 10_000
-	// maxHanging bounds the requests that hang, beside the default concurrency. Each costs a connection.
+	// maxHanging is how many hanging requests may run on top of the default concurrency. Each costs a connection.
 	maxHanging = 2048
 )
 

@@ -216,7 +216,7 @@ func (w *world) advanceTo(at time.Duration) {
 	synctest.Wait()
 }
 
-// arrived checks that each message was accepted, and no later than so.
+// arrived checks that each message was accepted, and was no more than within late.
 func (w *world) arrived(within time.Duration, ids []string) {
 	w.t.Helper()
 	w.mu.Lock()

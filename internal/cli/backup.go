@@ -45,7 +45,6 @@ type entryProgress struct {
 	drawn             time.Time
 }
 
-// observe counts an entry, and warns of a corrupt one.
 func (m *entryProgress) observe(entry export.Entry) {
 	m.count()
 	if corrupt, ok := entry.(*export.Corrupt); ok {

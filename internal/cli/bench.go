@@ -58,7 +58,6 @@ reads it from --rocketmq. If to a webhook, bench must be that webhook, at
 	return command
 }
 
-// loadFlags are the flags that make a plan.
 type loadFlags struct {
 	loadtest.Plan
 	duration time.Duration

@@ -137,7 +137,6 @@ func addResult(total, page *message.BulkResult) {
 	total.Skipped = append(total.Skipped, page.Skipped...)
 }
 
-// stoppedEarly adds to an error how many messages were cancelled before it.
 func stoppedEarly(err error, total *message.BulkResult) error {
 	if total.Cancelled == 0 {
 		return err

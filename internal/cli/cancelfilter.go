@@ -122,7 +122,6 @@ func cancelPages(
 	}
 }
 
-// preview shows the first of the messages that match.
 func (a *app) preview(ctx context.Context, node *remote, query message.Query, matched int) error {
 	shown := min(matched, sampleSize)
 	if shown == 0 {

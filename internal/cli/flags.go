@@ -19,7 +19,6 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// dueFlags are --delay and --at.
 type dueFlags struct {
 	delay             time.Duration
 	at                time.Time
@@ -61,7 +60,7 @@ func (f *dueFlags) requiredDue() (message.Due, error) {
 	return due, err
 }
 
-// addRefFlags adds --topic and --order-key. The result makes a reference of those and an id.
+// addRefFlags adds --topic and --order-key. The function that it returns combines them with an id.
 func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	var topic string
 	flags := command.Flags()
@@ -73,7 +72,7 @@ func addRefFlags(command *cobra.Command) func(id string) message.Ref {
 	}
 }
 
-// addTopicFlag adds --topic. The result returns the topic: the argument if there is one, or the flag.
+// addTopicFlag adds --topic. The function that it returns prefers the argument, if any, to the flag.
 func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 	flags := command.Flags()
 	topic := flags.String("topic", "", "the `TOPIC`, in place of the argument")

@@ -66,7 +66,6 @@ func (o *output) await(t *testing.T, pattern string) string {
 	return match[len(match)-1]
 }
 
-// command is a run of delayd.
 type command struct {
 	stdout, stderr output
 	interrupt      func()

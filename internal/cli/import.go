@@ -21,7 +21,6 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
-// importer is a run of delayd import.
 type importer struct {
 	*app
 	storage     config.Storage
@@ -190,7 +189,6 @@ func (i *importer) load(ctx context.Context, in io.Reader, open func(backup.Head
 		r.Imported, i.storage.Namespace, plural(st.Shards(), "shard"), r.AlreadyThere, r.LeftOut)
 }
 
-// print writes the report as JSON, or else the text.
 func (i *importer) print(format string, args ...any) error {
 	if !i.json {
 		return i.printf(format, args...)

@@ -76,7 +76,6 @@ func addBrief(t table, s *message.Status, now time.Time) {
 	}
 }
 
-// printDetail shows all that is known of a message.
 func (a *app) printDetail(s *message.Status) error {
 	now := time.Now()
 	t := newTable(a.Stdout)

@@ -192,7 +192,6 @@ func (a *app) versionCommand() *cobra.Command {
 	return command
 }
 
-// binary describes this build of delayd.
 type binary struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`

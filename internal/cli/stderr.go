@@ -40,7 +40,6 @@ func (a *app) hint(format string, args ...any) {
 	a.writeStderr(slog.LevelInfo, "", fmt.Sprintf(format, args...))
 }
 
-// printError says why the command ends.
 func (a *app) printError(cause string) {
 	a.writeStderr(slog.LevelError, "delayd: ", safeLines(hideLogins(cause)))
 }

@@ -58,7 +58,6 @@ func (r *Relay) readAll(batch []*primitive.MessageExt) []*request {
 	return requests
 }
 
-// countDone counts the requests before the first that is pending.
 func countDone(requests []*request) int {
 	if i := slices.IndexFunc(requests, (*request).isPending); i >= 0 {
 		return i
@@ -126,7 +125,7 @@ func failPending(requests []*request, cause error) {
 // Outcome is what became of a message of the inbox.
 type Outcome string
 
-// The outcomes that are as the producer wished.
+// The outcomes of a request that was accepted.
 const (
 	Scheduled Outcome = "scheduled"
 	Duplicate Outcome = "duplicate"
@@ -135,7 +134,7 @@ const (
 	Remembered Outcome = "remembered"
 )
 
-// The outcomes that make a reject.
+// The outcomes of a request that is rejected, and so copied to the rejects topic.
 const (
 	Invalid  Outcome = "invalid"
 	Conflict Outcome = "conflict"

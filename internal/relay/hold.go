@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxLag is how far behind the relay may seem before anything is held. One that keeps up seems about
-	// a third of that behind, since its offsets are saved and polled at intervals.
+	// maxLag is how far behind the relay may seem before due messages are held. Even a relay that keeps up seems
+	// about a third of that behind, since its offsets are saved and polled at intervals.
 	maxLag = time.Second
 	// headStart is the longest that a starting node's scheduler waits for the relay.
 	headStart = 2 * time.Second
@@ -93,7 +93,7 @@ const readAheadSize = 256
 // messages need not be held. The relay applies those cancels again when it reaches them.
 type readAhead struct {
 	next int64
-	// unmatchedEnd is the offset after the last cancel that missed, whose message may itself be unread.
+	// unmatchedEnd is the offset after the last cancel that found no message, which may itself be unread.
 	unmatchedEnd int64
 }
 

@@ -30,10 +30,10 @@ func (req *request) position() position {
 	return position{req.source.StoreTimestamp, req.source.CommitLogOffset}
 }
 
-// merger applies the requests of all queues in the order in which they were stored. Producers spread
-// their sends over the queues, so a message, its cancel and the next use of its id are usually in three.
-// Each queue's handler leaves its batch here, and the handlers take turns to apply a round: the earliest
-// waiting requests, up to where some queue may have an earlier one still unread.
+// merger applies the requests of all queues in the order in which they were stored. Producers spread their
+// sends, so a message, its cancel and the next use of its id are usually in three different queues. Each
+// queue's handler leaves its batch here, and the handlers take turns to apply a round: the earliest waiting
+// requests, up to where some queue may have an earlier one still unread.
 type merger struct {
 	inbox   string
 	brokers *mqgroup.Client

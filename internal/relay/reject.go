@@ -17,7 +17,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// maxCopiedPropertyBytes leaves room for the reason and for a broker's own, within its 32,767.
+// maxCopiedPropertyBytes leaves room for the reason and a broker's own properties, in its limit of 32,767.
 const maxCopiedPropertyBytes = 31_500
 
 var errUnsent = errors.New("it was not sent")

@@ -19,7 +19,7 @@ const (
 	routeEvery = 250 * time.Millisecond
 	// progressPeriod is the time over which a relay's gain on its backlog is measured.
 	progressPeriod = time.Second
-	// maxCheckpoints bounds those of one queue. Beyond it, a new one replaces the latest.
+	// maxCheckpoints bounds one queue's checkpoints. Beyond it, a new one replaces the latest.
 	maxCheckpoints = 64
 )
 
@@ -111,7 +111,7 @@ func (w *watcher) poll(ctx context.Context) error {
 
 	redisErr := w.relay.options.Redis.Ping(ctx)
 	if errors.Is(redisErr, redisstore.ErrUnavailable) {
-		// Nothing is delivered anyway, and the whole wait is needed once Redis is back.
+		// Nothing is delivered without Redis, so the outage must not use up Settings.Hold.
 		w.progress = progress{at: now, saved: w.saved, end: w.end}
 		return nil
 	}

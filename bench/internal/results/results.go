@@ -44,7 +44,7 @@ const (
 // MasterCPU is a Cluster master's share of the three masters' processor time.
 func MasterCPU(master int) Metric { return Metric(fmt.Sprintf("master_%d_cpu_percent", master)) }
 
-// MasterMemory is its share of their data.
+// MasterMemory is a Cluster master's share of the three masters' data.
 func MasterMemory(master int) Metric { return Metric(fmt.Sprintf("master_%d_data_percent", master)) }
 
 // MinRounds is the fewest rounds whose median may be published.

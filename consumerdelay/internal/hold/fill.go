@@ -119,7 +119,6 @@ func (w *Window[T]) Fill(space Reservation, items []*Item[T], next int64) {
 	}
 }
 
-// keep adds the item to the window, if there is space for it.
 func (w *Window[T]) keep(item *Item[T], now time.Time) bool {
 	b, size := w.buffer, item.size()
 	mayExceed := w.mayExceedBudget() && w.untilDue(item.At, now) <= 0

@@ -16,7 +16,7 @@ type Window[T any] struct {
 	// These wake Reserve and Await.
 	hasSpace, hasItems chan struct{}
 
-	// taken are out with the caller, and waiting come after them. next is the position to fetch from.
+	// taken have been given to the caller, and waiting come after them. next is the position to fetch from.
 	taken, waiting []*Item[T]
 	next           int64
 	// nextAt is the time of the item at next, if that has been fetched and dropped.
@@ -136,7 +136,7 @@ func (w *Window[T]) LowWatermark() int64 {
 
 // State is a window at one moment.
 type State struct {
-	// Taken items are out, and not yet done. Due ones could be taken, and Held ones are not due yet.
+	// Taken items are with the caller, and not yet done. Due ones could be taken, and Held ones are not due.
 	Taken, Due, Held int
 	// Next is the first position that is not in the buffer.
 	Next int64

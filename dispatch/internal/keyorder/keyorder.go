@@ -98,9 +98,9 @@ func (r *Reporter) Sendable(indexes []int) []int {
 	return sendable
 }
 
-// Ahead calls send, which sends and settles the messages that are ahead of those waiting, and
-// returns the waiting ones that may still go. If ctx ends meanwhile it skips them all at that
-// moment, so that a send that hangs doesn't keep them from being cancelled.
+// Ahead calls send, which must send and settle the messages that come before the waiting ones. It returns
+// those of waiting that may still go. If ctx ends meanwhile it skips them all at that moment, so that a send
+// that hangs doesn't keep them from being cancelled.
 func (r *Reporter) Ahead(ctx context.Context, waiting []int, send func()) []int {
 	if len(waiting) == 0 {
 		send()

@@ -102,7 +102,7 @@ type entryLine interface {
 	entry() (export.Entry, error)
 }
 
-// lineOf is the reverse of [entryLine].
+// lineOf converts an entry into the nth line after the header.
 func lineOf(entry export.Entry, n int) entryLine {
 	switch e := entry.(type) {
 	case *export.Message:

@@ -186,7 +186,7 @@ func (r *Reader) Check(ctx context.Context, observe func(export.Entry)) error {
 	return ctx.Err()
 }
 
-// A batch ends at either bound. Its bytes are counted as lines.
+// A batch ends at either bound. Its bytes are those of its lines in the file.
 const (
 	batchEntries = 2048
 	batchBytes   = 4 << 20
@@ -210,7 +210,7 @@ func Import(ctx context.Context, st *redisstore.Store, r *Reader, observe func(e
 	}
 }
 
-// batch also returns the valid entries before an error.
+// batch reads the next entries. With an error, it also returns the valid ones before it.
 func (r *Reader) batch() (entries []export.Entry, err error) {
 	for size := 0; len(entries) < batchEntries && size < batchBytes; size += len(r.text) {
 		entry, err := r.Next()

@@ -46,8 +46,8 @@ type snapshot struct {
 	clusterErr error
 	stats      message.Stats
 	statsErr   error
-	// now is Redis's time, if the cluster could be read. This machine's clock showed asked before
-	// that read, and at after it.
+	// now is Redis's time, if the cluster could be read. asked and at are this machine's time before and after
+	// that read.
 	now, asked, at time.Time
 }
 

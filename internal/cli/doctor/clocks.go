@@ -52,7 +52,7 @@ func (f *facts) judgeClocks() (findings []health.Finding) {
 	}
 
 	if f.backlog.hasOverview() && !f.backlog.hasNoNode() {
-		// A program that embeds delayd tells nothing of itself.
+		// A program that embeds delayd reports nothing about itself, so its clock is unknown.
 		nodes := slices.DeleteFunc(slices.Clone(f.backlog.last.cluster.Nodes), func(n overview.Node) bool { return n.Reported == nil })
 		compared = append(compared, count(len(nodes), "node"))
 		for _, node := range nodes {

@@ -33,7 +33,7 @@ type facts struct {
 	config  configFacts
 	redis   *redisFacts
 	node    *nodeFacts
-	surveys []destination.Survey // one for each kind, in the order of the table
+	surveys []destination.Survey // one for each kind of destination
 	backlog backlogFacts
 }
 

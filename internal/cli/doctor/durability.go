@@ -11,7 +11,6 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/redischeck"
 )
 
-// rollbackReportedFor is how long a rollback is reported.
 const rollbackReportedFor = 7 * 24 * time.Hour
 
 // judgePersistence says whether Redis keeps what it acknowledges, and whether it has lately failed to.
@@ -31,7 +30,7 @@ func (r *redisFacts) judgePersistence() []health.Finding {
 	if r.store != nil {
 		findings = slices.Concat(findings, r.judgeReplicas(), r.judgeRollback(r.store.Now()))
 	}
-	// What is well is said only if nothing else is.
+	// Findings that are OK are shown only if there are no others.
 	if slices.ContainsFunc(findings, func(f health.Finding) bool { return f.Status != health.OK }) {
 		return slices.DeleteFunc(findings, func(f health.Finding) bool { return f.Status == health.OK })
 	}

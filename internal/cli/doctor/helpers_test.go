@@ -45,7 +45,7 @@ func deployment(t *testing.T, yaml string, args ...string) Deployment {
 	return d
 }
 
-// namespace is one in a miniredis, with no node.
+// namespace is a delayd namespace in a miniredis, with no node.
 type namespace struct {
 	redisstore.View
 	server *miniredis.Miniredis

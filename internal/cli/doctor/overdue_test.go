@@ -14,7 +14,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// scene is one topic, t, at two looks that are 2 s apart. It starts with 100 untried messages, 10 s late, that don't move.
+// scene is one topic, t, in two snapshots 2 s apart. It starts with 100 untried messages, 10 s late, that don't move.
 type scene struct {
 	facts
 	t *testing.T

@@ -83,7 +83,6 @@ func (r *redisFacts) close() {
 	}
 }
 
-// judge gives the findings of all the checks of Redis.
 func (r *redisFacts) judge() []health.Finding {
 	skipped := health.NotChecked.Only("needs --redis")
 	server := skipped
@@ -125,7 +124,7 @@ func (r *redisFacts) judgeAnswers() (findings []health.Finding) {
 	return findings
 }
 
-// judgeSubject gives the masters' findings on a subject, or else describes each with well.
+// judgeSubject gives the masters' findings on a subject. If there are none, well describes each master.
 func (r *redisFacts) judgeSubject(subject redischeck.Subject, what string, well func(*redischeck.Master) string) (findings []health.Finding) {
 	var healthy []string
 	for i := range r.masters {

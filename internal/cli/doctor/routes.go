@@ -9,7 +9,6 @@ import (
 	"github.com/delayd/delayd/internal/observe/overview"
 )
 
-// routeOf returns the first route that matches the topic, or nil.
 func routeOf(routes []destination.Route, topic string) *destination.Route {
 	for i, route := range routes {
 		if topicset.Of(route.Topics...).Contains(topic) {

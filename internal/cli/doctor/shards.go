@@ -41,7 +41,7 @@ func (f *facts) noSource() []health.Finding {
 	return health.NotChecked.Only("needs the namespace in Redis, or a node")
 }
 
-// judgeReadError judges a failure to read the namespace. Only a token that covers too little is no problem.
+// judgeReadError judges a failure to read the namespace. It is a problem, unless the token's scope is the cause.
 func judgeReadError(what string, err error) []health.Finding {
 	refusal, refused := errors.AsType[*wire.Problem](err)
 	switch {

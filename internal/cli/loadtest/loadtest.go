@@ -43,7 +43,6 @@ type Test struct {
 	Cancelling func(count int)
 }
 
-// run is one run of a test.
 type run struct {
 	Test
 	*tracker
@@ -80,7 +79,7 @@ func (t Test) Run(ctx context.Context) (*Report, error) {
 	return report, errors.Join(err, leftover)
 }
 
-// receiving calls do while the topic's receiver runs. If that fails, so does do's context.
+// receiving runs the topic's receiver, and calls do meanwhile. If the receiver fails, do's context ends.
 func (r *run) receiving(ctx context.Context, do func(ctx context.Context, where string) error) error {
 	webhook, err := r.goesToWebhook(ctx)
 	if err != nil {

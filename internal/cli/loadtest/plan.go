@@ -36,7 +36,7 @@ type Plan struct {
 	// OrderKeys is the number of keys, which the messages take in turn.
 	OrderKeys int
 	Callers   int
-	// Batch is the number of messages in a request. With 1, the route for single messages is used.
+	// Batch is the number of messages in a request. With 1, the endpoint for single messages is used.
 	Batch int
 	// Wait is the silence after which what is due and has not come is missing.
 	Wait time.Duration
@@ -78,7 +78,7 @@ func (p Plan) Check() error {
 	return nil
 }
 
-// dueAfterFirst returns how long after the first message number i is due, in whole milliseconds.
+// dueAfterFirst returns how much later than the first message number i is due, in whole milliseconds.
 func (p Plan) dueAfterFirst(i int) time.Duration {
 	if p.Rate == 0 {
 		return 0

@@ -15,8 +15,8 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Receiver takes a topic's messages at their destination until ctx ends, and passes each one's
-// id to arrive. It calls ready once it can miss none, with words for where it is.
+// Receiver takes a topic's messages at their destination until ctx ends, and passes each one's id to arrive.
+// It calls ready once it can miss none, with a description of where it listens.
 type Receiver func(ctx context.Context, topic string, ready func(where string), arrive func(id string)) error
 
 // FromRocketMQ reads the topic from its brokers.

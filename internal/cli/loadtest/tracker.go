@@ -23,7 +23,7 @@ const (
 type tracker struct {
 	idPrefix string
 	began    time.Time
-	load     int // how many messages are no probes
+	load     int // how many messages are not probes
 
 	mu     sync.Mutex
 	states []submitState

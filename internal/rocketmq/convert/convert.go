@@ -33,7 +33,7 @@ func Read(m *primitive.Message) message.Delivery {
 	d := message.Delivery{DeliveryID: properties[primitive.PropertyUniqueClientMessageIdKeyIndex]}
 	d.Message = message.Message{
 		ID: properties[message.PropertyID], Topic: m.Topic, Body: m.Body, Flag: m.Flag, Properties: properties,
-		// Java's comes first. Only Go's survives a delivery, so only it can be left from an earlier send.
+		// Java's sharding key wins. Only Go's survives a delivery, so only that can be left from an earlier send.
 		OrderKey: cmp.Or(properties[propertyJavaShardingKey], properties[primitive.PropertyShardingKey]),
 		Tag:      properties[primitive.PropertyTags],
 		Keys:     strings.FieldsFunc(properties[primitive.PropertyKeys], func(r rune) bool { return r == ' ' }),

@@ -12,7 +12,7 @@ import (
 // Levels is a broker's messageDelayLevel: the delay of level 1, of level 2, and so on.
 type Levels []time.Duration
 
-// Delay returns that of a level above zero. As in a broker, a level past the last is the last.
+// Delay returns the delay of a level above zero. As in a broker, a level past the last is the last.
 func (l Levels) Delay(level int) time.Duration { return l[min(level, len(l))-1] }
 
 // Due reads a message's delay level or timer, as RocketMQ 5.3 does: the first property that counts

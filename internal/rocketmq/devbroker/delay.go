@@ -78,7 +78,6 @@ func (b *Broker) sendBack(request fields) error {
 	return nil
 }
 
-// withDefault adds the property, unless it is there already.
 func withDefault(p protocol.Properties, name, value string) protocol.Properties {
 	if p.Get(name) != "" {
 		return p

@@ -27,7 +27,6 @@ type progress struct {
 	lockedUntil time.Time
 }
 
-// useGroup returns the group, and creates it on its first use.
 func (b *Broker) useGroup(name string) (*group, error) {
 	switch {
 	case b.groups[name] != nil:

@@ -66,7 +66,6 @@ func (b *Broker) findQueue(topic string, id int) (*queue, error) {
 	return queues[id], nil
 }
 
-// requestedQueue is the queue that a consumer's request names.
 func (b *Broker) requestedQueue(request fields) (*queue, error) {
 	return b.findQueue(request["topic"], int(request.Number("queueId")))
 }

@@ -33,8 +33,8 @@ func (c *Client) Retention(ctx context.Context, broker string) (time.Duration, e
 	return time.Duration(hours) * time.Hour, err
 }
 
-// Pin has each of the topic's brokers send all the group's pulls to the replica with that broker id.
-// The group's other settings stay as they are.
+// Pin tells each of the topic's brokers to direct the group's pulls to the replica with that broker id. The
+// group's other settings stay as they are.
 func (c *Client) Pin(ctx context.Context, topic string, id int64) error {
 	if err := c.Route(ctx, topic); err != nil {
 		return err

@@ -72,7 +72,7 @@ func (c *Client) Members(ctx context.Context) ([]string, error) {
 	return ids, err
 }
 
-// members also gives a replica that knows each member. It fails only if no replica answers.
+// members is Members, and also returns a replica that knows each. It fails only if no replica answers.
 func (c *Client) members(ctx context.Context) (ids []string, knownTo map[string]*replica, err error) {
 	replicas := c.replicas()
 	if healthy := slices.DeleteFunc(slices.Clone(replicas), (*replica).failedRecently); len(healthy) > 0 {

@@ -96,7 +96,7 @@ func (r *replica) pull(ctx context.Context, pull Pull, request *protocol.Frame) 
 	return pulled, nil
 }
 
-// ToolsGroup is the one that RocketMQ's admin tool reads with. Every broker has it.
+// ToolsGroup is the consumer group that RocketMQ's admin tool reads as. Every broker has it.
 const ToolsGroup = "TOOLS_CONSUMER"
 
 // Peek pulls with no filter. An observer does so as [ToolsGroup] if the ACL allows it: a broker tells

@@ -19,11 +19,10 @@ import (
 // A replica is one process of a broker: its master, or one of its slaves.
 type replica struct {
 	*remoting.Client
-	broker string
-	id     int64
-	// failedAtMs is when a request to it last failed.
+	broker     string
+	id         int64
 	failedAtMs atomic.Int64
-	pulls      *semaphore.Weighted // of maxPulls
+	pulls      *semaphore.Weighted // has maxPulls slots
 	// disconnects counts the connections to it that have ended.
 	disconnects atomic.Int64
 	// lacksGet is set once its ACL has refused to tell a queue's offsets.

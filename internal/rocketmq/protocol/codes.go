@@ -29,7 +29,7 @@ const (
 	RequestSendBatch      = 320
 )
 
-// Response codes, from its ResponseCode.java.
+// Response codes. RocketMQ lists them in ResponseCode.java.
 const (
 	CodeSuccess        = 0
 	CodeSystemError    = 1

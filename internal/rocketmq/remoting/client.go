@@ -40,7 +40,7 @@ type Client struct {
 	sendLock chan struct{}
 	current  *connection
 	usedAt   time.Time
-	// dialedAt is when the last dial ended, and dialErr how.
+	// dialedAt is when the last dial ended, and dialErr its error.
 	dialedAt time.Time
 	dialErr  error
 

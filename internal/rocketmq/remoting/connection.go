@@ -16,8 +16,7 @@ var errRetired = errors.New("the server closed the connection")
 
 // connection pairs the responses on one socket with their requests.
 type connection struct {
-	socket net.Conn
-	// writeLock is held to write a frame.
+	socket    net.Conn
 	writeLock chan struct{}
 	// broken is closed, after cause is set, once no more responses can come.
 	broken chan struct{}
@@ -116,7 +115,6 @@ func (c *connection) read(answer func(*protocol.Frame) *protocol.Frame) {
 	}
 }
 
-// answered reports whether the server has sent any response.
 func (c *connection) answered() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

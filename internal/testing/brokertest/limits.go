@@ -19,7 +19,7 @@ const (
 	AddedByV4 = len("CLUSTER DefaultCluster")
 )
 
-// fill gives a message a property so long that the broker has so many bytes left for the due time.
+// fill gives a message a property so long that the broker has just spareBytes left for the due time.
 func (f *fixture) fill(d *message.Delivery, spareBytes int) {
 	others := len("UNIQ_KEY "+d.DeliveryID+" DELAYD_ID "+d.ID+" filler  ") + f.broker.AddedBytes
 	d.Properties = map[string]string{"filler": strings.Repeat("x", math.MaxInt16-others-spareBytes)}

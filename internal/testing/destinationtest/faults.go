@@ -68,7 +68,7 @@ func aHangingKeyHoldsUpNoOther(f *fixture) {
 	batch := sendtest.Batch(f.topic, strings.Split("abcdefgh", "")...)
 	call := sendtest.Start(f.Context(), f, destination, batch)
 	sendtest.Receive(f, reached)
-	// A key on the same queue may share the request that hangs, so not every key can be asked for.
+	// A key on the same queue may share the request that hangs, so one other key is enough.
 	assert.Eventually(f, func() bool { return slices.ContainsFunc([]int{1, 2, 3, 4, 5, 6, 7}, call.Reported) },
 		sendtest.Patience, time.Millisecond, "no other key was reported while the first hung")
 	release()

@@ -68,7 +68,7 @@ func Start(tb testing.TB) *Collector {
 	return c
 }
 
-// Spans returns those that have arrived, in their order.
+// Spans returns the spans that have arrived, in their order.
 func (c *Collector) Spans() []Span {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,7 +80,7 @@ func (c *Collector) Named(operation string) []Span {
 	return slices.DeleteFunc(c.Spans(), func(s Span) bool { return !strings.HasPrefix(s.Name, operation) })
 }
 
-// Header returns that of the last request, or nil if there was none.
+// Header returns the headers of the last request, or nil if there was none.
 func (c *Collector) Header() http.Header {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -58,7 +58,7 @@ func (s RedisSetup) StartCluster(tb testing.TB, replicas int) *RedisCluster {
 func (s RedisSetup) clusterSettings(tb testing.TB) []string {
 	settings := []string{
 		"cluster-enabled yes", "cluster-node-timeout 2000", "cluster-require-full-coverage no", "cluster-replica-validity-factor 0",
-		// Apart from the data, so that a server that has lost those is still a member.
+		// Kept apart from the data, so that a server that has lost its data is still a member.
 		"cluster-config-file " + strconv.Quote(filepath.Join(tb.TempDir(), "nodes.conf")),
 	}
 	if s.TLS != nil {
