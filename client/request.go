@@ -22,7 +22,6 @@ const (
 	maxAnswerBytes = 128 << 20
 )
 
-// request is one call of the API.
 type request struct {
 	method, path string
 	body         []byte
@@ -30,7 +29,7 @@ type request struct {
 	repeatable bool
 	// changesNothing marks a POST that only reads, such as a dry run.
 	changesNothing bool
-	// timeout is zero for tryTimeout.
+	// timeout replaces tryTimeout, unless it is zero.
 	timeout time.Duration
 	// decode reads an answer of 2xx.
 	decode func(body []byte) error
@@ -87,7 +86,6 @@ func withContextError(ctx context.Context, failure *Error) *Error {
 	return &ended
 }
 
-// try sends r once.
 func (c *Client) try(ctx context.Context, r *request) *Error {
 	if err := ctx.Err(); err != nil {
 		return &Error{Retryable: true, cause: err}

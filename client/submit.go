@@ -69,7 +69,7 @@ func (c *Client) SubmitBatch(ctx context.Context, messages []message.Message) []
 	return results
 }
 
-// sendWithRetries gives a result to every submission of a batch, which body encodes. It
+// sendWithRetries sends body, the JSON of the batch, and gives every submission a result. It
 // returns the last try's error, if that failed as a whole.
 func (c *Client) sendWithRetries(ctx context.Context, batch []*submission, body []byte) *Error {
 	for tries := 1; ; tries++ {

@@ -49,7 +49,7 @@ type Outcome struct {
 	Unreachable bool
 	// Overloaded is set if the destination asks for fewer messages.
 	Overloaded bool
-	// RetryAfter is the wait that the destination asks for, of which up to [MaxRetryAfter] is kept to.
+	// RetryAfter is the wait that the destination asks for. It is capped at [MaxRetryAfter].
 	RetryAfter time.Duration
 	// Partial is set on a failure of one endpoint while the topic has another
 	// that is healthy. It is no reason to hold back the topic's other messages.

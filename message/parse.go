@@ -11,7 +11,7 @@ import (
 
 const day = 24 * time.Hour
 
-// Each of these continues a sentence that starts with the input.
+// Each of these errors continues a sentence that starts with the input.
 var (
 	errNotDuration = errors.New("is not a duration; write it like 1500ms, 90s, 1h30m, 7d or PT15M")
 	errBareNumber  = errors.New("has no unit: seconds or milliseconds? Add one, as in 90s or 1500ms")

@@ -39,7 +39,7 @@ type Schedule struct {
 	Message Message
 	// No tick is before StartAt or after EndAt, where they are set. @every counts from StartAt.
 	StartAt, EndAt time.Time
-	// MaxRuns, unless zero, ends the schedule after so many ticks.
+	// MaxRuns, unless zero, ends the schedule after that many ticks.
 	MaxRuns int
 }
 

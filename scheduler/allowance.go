@@ -9,7 +9,7 @@ import (
 // tickets are one poller's places in the queues of a destination's two pacers.
 type tickets = byAttempt[ticket]
 
-// allowance is what the health of a topic and its destination lets one claim take.
+// allowance is how many messages one claim may take, given the health of its topic and destination.
 type allowance struct {
 	redisstore.Mix
 	// most bounds untried messages and retries together.
@@ -17,7 +17,7 @@ type allowance struct {
 	// askAgainAt is set if nothing may be claimed now.
 	askAgainAt time.Time
 
-	// The gates that were entered and the pacers that were drawn on, for [health.spend].
+	// The gates (probe.go) that were entered and the pacers that were drawn on, for [health.spend].
 	// shared is a gate that untried messages and retries pass together.
 	topic       *topicHealth
 	destination *destinationHealth

@@ -7,8 +7,8 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// The bounds on the messages that a node has claimed and not yet settled. Any claim may draw
-// on the shared part. The rest of the whole is only for a topic that has nothing in flight.
+// The bounds on the messages that a node has claimed and not yet settled. Any claim may draw on the shared
+// part. The rest, up to wholeMessages and wholeBytes, is only for topics with nothing in flight.
 const (
 	sharedMessages = 16_384
 	sharedBytes    = 32 << 20
@@ -28,7 +28,6 @@ type topicKey struct {
 	topic, destination string
 }
 
-// load is a number of messages and their size.
 type load struct {
 	messages, bytes int
 }
@@ -128,8 +127,8 @@ func (b *budget) reserve(d demand) (r reservation, ok bool) {
 	}
 	held.mostCapacity = max(held.mostCapacity, d.capacity)
 	b.topics[d.topic] = held
-	// Retries may hang again, so they get at most as much capacity as they leave for untried
-	// messages. A backlog of those would starve them, so they may always have a quarter.
+	// Retries may hang again, so they get at most as much capacity as they leave for untried messages.
+	// A backlog of untried ones would then starve them, so retries may always have a quarter.
 	if d.wantsRetries && held.retries.bytes <= room.bytes {
 		half, quarter := (min(d.capacity, sharedMessages)-held.retries.messages+1)/2, held.mostCapacity/4-held.retries.messages
 		r.retries.messages = min(r.messages, max(half, quarter, 0))
@@ -152,7 +151,6 @@ func (b *budget) exchange(r reservation, claimed charge) {
 	b.add(r.topicKey, r.charge, -1)
 }
 
-// release gives back what is settled.
 func (b *budget) release(a topicKey, settled charge) {
 	b.exchange(reservation{a, settled}, charge{})
 }

@@ -21,7 +21,7 @@ const (
 // parking them in their key queues meanwhile would double Redis's work.
 const keyedBatchWait = 100 * time.Millisecond
 
-// grant is all that one claim needs: memory, a backlog slot, and the health's allowance.
+// grant is all that one claim needs: memory, a backlog slot, and an allowance from the circuit breaker.
 type grant struct {
 	reservation reservation
 	allowance   allowance

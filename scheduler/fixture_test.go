@@ -65,7 +65,7 @@ func (w *world) startNode(options scheduler.Options) *node {
 	return w.startNodeOn(&link{}, options)
 }
 
-// startSkewedNode starts a node to which Redis's clock is ahead by so much.
+// startSkewedNode starts a node that sees Redis's clock ahead of its own by skew.
 func (w *world) startSkewedNode(skew time.Duration) *node {
 	return w.startNodeOn(&link{before: func([]redis.Cmder) error {
 		w.server.SetTime(time.Now().Add(skew))

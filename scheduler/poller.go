@@ -143,8 +143,8 @@ func (p *poller) unblock(now time.Time) {
 	}
 }
 
-// learn notes that a topic has messages due at next. It also lifts any wait that the
-// topic's health imposed, so the zero next means: ask the health again.
+// learn notes that a topic has messages due at next. It also lifts any wait that the circuit
+// breaker imposed, so a zero next only makes the poller ask the breaker again.
 func (p *poller) learn(topic string, next redisstore.Next, now time.Time) {
 	e := p.runQueue.topics[topic]
 	if e == nil && next.Untried.IsZero() && next.Retry.IsZero() {

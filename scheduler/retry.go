@@ -15,12 +15,11 @@ type retryPolicy struct {
 	backoff   backoff
 }
 
-// history is what a message has been through.
 type history struct {
 	// attempt is the number of the attempt that has just ended.
 	attempt int
-	// faults counts the earlier failures that were held against the message, and
-	// lastAttempt is when the previous attempt was claimed.
+	// faults counts the earlier failures that were held against the message, and lastAttempt is when
+	// the previous attempt ended.
 	faults      int
 	lastAttempt time.Time
 }
@@ -66,8 +65,8 @@ type backoff struct {
 	first, limit time.Duration
 }
 
-// wait returns the wait after so many failures, less up to half at random, so
-// that messages that failed together don't come back together.
+// wait returns the wait after a number of failures, less up to half at random, so that messages
+// that failed together don't come back together.
 func (b backoff) wait(failures int) time.Duration {
 	full := b.limit
 	// The limit is shifted down, since shifting first up would overflow.

@@ -122,7 +122,6 @@ func (a *runQueue) pop(now time.Time) *topicState {
 	return e
 }
 
-// unblock makes every blocked topic ready again.
 func (a *runQueue) unblock(now time.Time) {
 	for e := range a.blocked {
 		a.enqueue(e, now)

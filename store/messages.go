@@ -26,9 +26,9 @@ func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, er
 	return s.inner.Get(ctx, target)
 }
 
-// Replace stores a message in the place of whatever has its id, topic and order key,
-// and reports whether nothing live had. If the old message is being delivered, that
-// attempt runs its course and is not retried.
+// Replace stores a message in the place of whatever has its id, topic and order key, and reports
+// whether no live message had them. If the old message is being delivered, that attempt runs its
+// course and is not retried.
 func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	return s.inner.Replace(ctx, m)
 }

@@ -58,7 +58,7 @@ type Durability struct {
 	Fsync bool
 }
 
-// Quota bounds what one topic may park. A zero field sets no bound.
+// Quota bounds what one topic may store. A zero field sets no bound.
 type Quota struct {
 	// MaxWaiting is how many scheduled messages it may have. Each store counts
 	// for itself between recounts, so several can pass it by a second's submits.

@@ -26,7 +26,7 @@ type Store struct {
 	inner redisstore.View
 }
 
-// handle lets packages scheduler and cron make the calls that are no promise to users, such as claims.
+// handle lets packages scheduler and cron make the calls that are not public API, such as claims.
 type handle = redisstore.Handle
 
 // Connect returns a client for a Redis URL. It dials nothing yet, and its
@@ -47,11 +47,10 @@ func Connect(rawURL string) (redis.UniversalClient, error) {
 	return connect.Open(rawURL)
 }
 
-// Open returns the namespace's store, and creates the namespace if it is new.
-// It fails if the stored format or number of shards is not the expected one.
-// With the default [Durability], it also refuses a Redis that has neither an
-// append-only file nor a replica, and says how to fix that.
-// The caller still owns the client.
+// Open returns the namespace's store, and creates the namespace if it is new. It upgrades one of an
+// earlier format, and fails if the format is a later one or the number of shards is not the
+// expected one. With the default [Durability], it also refuses a Redis that has neither an
+// append-only file nor a replica, and says how to fix that. The caller still owns the client.
 func Open(ctx context.Context, client redis.UniversalClient, options Options) (*Store, error) {
 	inner, err := redisstore.Open(ctx, client, options.inner())
 	if err != nil {

@@ -72,7 +72,7 @@ type Access struct {
 	tokens []token
 }
 
-// token is an entry of the file's section.
+// token is an entry of the config file's tokens section.
 type token struct {
 	setting.Origin
 	name, secret  string
@@ -111,7 +111,7 @@ func (a *Access) readTokens(section *yaml.Node) error {
 	})
 }
 
-// Tokens returns those of the file, and that of --admin-token.
+// Tokens returns the config file's tokens, and that of --admin-token.
 func (a *Access) Tokens() []access.Token {
 	var tokens []access.Token
 	for _, t := range a.tokens {

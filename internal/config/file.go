@@ -69,7 +69,8 @@ func (s *Server) Print(w io.Writer, flags *pflag.FlagSet) error {
 	return encoder.Encode(root)
 }
 
-// printSections leaves out what the flags add to them, so that the output can be read again.
+// printSections prints the sections as the file gave them, without what flags add, so that the
+// output can be read again.
 func (s *Server) printSections(root *yaml.Node) {
 	routing := s.Routing()
 	for _, kind := range destination.Kinds() {

@@ -26,7 +26,7 @@ type Quotas struct {
 	entries []quota
 }
 
-// quota is an entry of the file's section.
+// quota is an entry of the config file's quotas section.
 type quota struct {
 	setting.Origin
 	topics []string

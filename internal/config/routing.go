@@ -54,7 +54,7 @@ func (r *Routing) readDestinations(kind destination.Kind, section *yaml.Node) er
 	})
 }
 
-// routeKeys are those that every route has, and those of the given kinds.
+// routeKeys returns the YAML keys that every route has, and those of the given kinds of destination.
 func routeKeys(route *destination.Route, kinds ...destination.Kind) []setting.Key {
 	keys := []setting.Key{
 		{Name: "topics", Value: setting.Distinct(&route.Topics, setting.CheckTopicPattern), Required: true},
@@ -109,8 +109,8 @@ func (s *Server) Routing() Routing {
 	return r
 }
 
-// flagKinds returns the kinds whose flags set up a destination: those that list its topics, and
-// those that want the rest. A kind that a route names gives way to an earlier one.
+// flagKinds returns the kinds whose flags set up a destination: those with --NAME-topics, and those
+// that want all other topics. A kind that a route names leaves those topics to an earlier kind.
 func (s *Server) flagKinds() (listing, rest []destination.Kind) {
 	for _, kind := range s.Kinds() {
 		switch {

@@ -136,7 +136,6 @@ func serveHTTP(server *http.Server, listener net.Listener) error {
 	return nil
 }
 
-// workers are what a node runs beside its API.
 type workers struct {
 	scheduler *scheduler.Scheduler
 	schedules *cron.Table

@@ -71,7 +71,7 @@ func newTLS(read func() (*tls.Certificate, error), logger *slog.Logger) (*tls.Co
 	return &tls.Config{GetCertificate: r.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}, nil
 }
 
-// get keeps the last good pair, since a renewal writes its two files one after the other.
+// get keeps the last good certificate and key, since a renewal writes the two files one after the other.
 func (r *renewing) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -58,7 +58,7 @@ func redisError(url string, err error) error {
 }
 
 func (n Node) openStore(ctx context.Context, client redis.UniversalClient, destinations destination.Set, observer redisstore.Observer) (*redisstore.Store, error) {
-	// The router that sends needs the store, so the store checks with one of its own.
+	// The router that sends needs the store, so the store checks messages with a second router.
 	checker, err := destinations.Router(n.Settings.Routing().Routes, nil)
 	if err != nil {
 		return nil, err

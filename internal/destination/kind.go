@@ -11,7 +11,7 @@ import (
 	"github.com/delayd/delayd/topology"
 )
 
-// Kind is a row of the table.
+// Kind is one kind of destination, such as RocketMQ: a row of the table that [Flags.Kinds] returns.
 type Kind struct {
 	// Name is that of the kind's main flag, of the destination that the flag sets up, and of the
 	// kind's package under dispatch.
@@ -31,7 +31,8 @@ type Kind struct {
 
 	// Topics, if set, gives the kind a flag --NAME-topics, and holds its value.
 	Topics *[]string
-	// RouteKeys, if set, are what only a route to this kind may have. No two kinds may use the same name.
+	// RouteKeys, if set, returns the YAML keys that only a route to this kind may have. No two kinds
+	// may use the same name.
 	RouteKeys func(*Route) []setting.Key
 }
 

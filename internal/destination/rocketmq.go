@@ -95,7 +95,7 @@ const (
 	tlsUnverified
 )
 
-// keys take their defaults in pairs: the two keys go together, and so do tls and ca.
+// keys take the flags' defaults in pairs: the access key goes with the secret key, and tls with ca.
 func (l *Login) keys() []setting.Key {
 	modes := map[string]tlsMode{"off": tlsOff, "verify": tlsVerify, "unverified": tlsUnverified}
 	return []setting.Key{

@@ -36,7 +36,6 @@ func (r *RocketMQ) Open(name string, logger *slog.Logger) (Opened, error) {
 	return Opened{Close: cluster.Close, ForRoute: overClusters, Metrics: metrics, cluster: cluster}, err
 }
 
-// overClusters returns what sends a route's messages to its clusters.
 func overClusters(route *Route, all Set, memory rocketmq.Memory) (dispatch.Destination, error) {
 	options, selectors := route.RocketMQ.Options, route.RocketMQ.Selectors
 	options.Keyed, options.Unkeyed = selectors.Keyed, selectors.Unkeyed

@@ -73,7 +73,6 @@ func ParseSelectors(names []string) (Selectors, error) {
 	return s, nil
 }
 
-// selectors is a key's parser for a list of selectors' names.
 func selectors(target *Selectors) pflag.Value {
 	parse := func(text string) (Selectors, error) {
 		names, err := setting.SplitDistinct(text, setting.NotEmpty)

@@ -51,7 +51,7 @@ type clusterFacts struct {
 	nameServers []*nameServerFacts
 	// brokers are by name.
 	brokers map[string]*brokerFacts
-	// topics are those that any name server lists. It is nil if none would.
+	// topics are those that any name server lists. It is nil if none gave a list.
 	topics map[string]bool
 	// routes has the brokers of each topic that was looked up. One is empty if the topic doesn't exist.
 	routes map[string][]protocol.Broker
@@ -129,7 +129,6 @@ func probe(ctx context.Context, dialer remoting.Dialer, addr string) error {
 	return err
 }
 
-// answering lists the name servers that answered.
 func (c *clusterFacts) answering() (addrs []string) {
 	for _, server := range c.nameServers {
 		if server.err == nil {

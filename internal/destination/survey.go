@@ -11,7 +11,7 @@ import (
 // Survey is what `delayd doctor` has learnt of the destinations of one kind. It changes nothing there.
 // Only a kind that has more to tell than [probeEach] does, as RocketMQ has, implements it.
 type Survey interface {
-	// LookUp asks about the topics that have waiting messages, which are by destination's name.
+	// LookUp asks about the topics that have waiting messages. The map's keys are destinations' names.
 	LookUp(ctx context.Context, topics map[string][]string)
 	// Judge returns the kind's checks, of which one with no findings had nothing to check.
 	// reported are the brokers as the running nodes see them.

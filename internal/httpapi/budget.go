@@ -63,7 +63,6 @@ func (b budgets) forCaller() callerBudgets {
 	return callerBudgets{of(b.requests), of(b.bodies), of(b.loads)}
 }
 
-// take reserves n, or fails at once.
 func (b callerBudget) take(n int64) error {
 	if !b.own.TryAcquire(n) {
 		return b.busy("caller")
@@ -75,7 +74,6 @@ func (b callerBudget) take(n int64) error {
 	return nil
 }
 
-// await reserves n, and waits up to loadWait for it.
 func (b callerBudget) await(ctx context.Context, n int64) error {
 	ctx, cancel := context.WithTimeout(ctx, loadWait)
 	defer cancel()

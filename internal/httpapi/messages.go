@@ -123,7 +123,6 @@ func (r request) pageSize() (int, error) {
 // maxBulkBytes fits the longest list of the longest ids, even if JSON escapes their every byte.
 const maxBulkBytes = 1 << 20
 
-// cancelBulk cancels a list of ids, or one page of what a filter selects.
 func (s *server) cancelBulk(ctx context.Context, w http.ResponseWriter, r request) error {
 	cancel, err := wire.DecodeBulkCancel(r.body.data)
 	if err != nil {

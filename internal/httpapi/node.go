@@ -28,7 +28,7 @@ const readyTimeout = 3 * time.Second
 //go:embed openapi.json
 var openAPI []byte
 
-// serveConsole needs no token, since the files hold no data. Their calls of the API do.
+// serveConsole needs no token, since the files hold no data. The page's calls to the API do need one.
 func serveConsole(_ context.Context, w http.ResponseWriter, r request) error {
 	console.Serve(w, r.Request)
 	return nil
@@ -44,7 +44,6 @@ func healthy(_ context.Context, w http.ResponseWriter, _ request) error {
 	return answerJSON(w, []byte(`{"status":"ok"}`), nil)
 }
 
-// scrape serves the Prometheus metrics.
 func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) error {
 	if s.metrics == nil {
 		write(w, http.StatusOK, typeText, nil)
@@ -67,7 +66,7 @@ func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) er
 		return ctx.Err()
 	case result := <-ping:
 		if _, unreachable := errors.AsType[*net.OpError](result.Err); unreachable {
-			// Anyone may ask, and the error has Redis's address.
+			// Anyone may ask, so the error, which has Redis's address, is not shown.
 			return unavailable("redis can't be reached; the node's log has the cause")
 		}
 		if result.Err != nil {
@@ -77,7 +76,6 @@ func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) er
 	}
 }
 
-// cluster describes all the nodes, their shards and their brokers.
 func (s *server) cluster(ctx context.Context, w http.ResponseWriter, r request) error {
 	view, err := s.store.Overview(ctx)
 	if err != nil {

@@ -26,7 +26,7 @@ type route struct {
 	maxBodyBytes int64
 	// loadBytes is what it reserves in the budget for reads from Redis. It is zero if it reads little.
 	loadBytes int64
-	// timeout is zero for storeTimeout.
+	// timeout replaces storeTimeout, unless it is zero.
 	timeout time.Duration
 }
 

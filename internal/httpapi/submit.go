@@ -52,7 +52,6 @@ func (s *server) submitBatch(ctx context.Context, w http.ResponseWriter, r reque
 	return nil
 }
 
-// errorsToProblems replaces each result's error with its problem document.
 func (s *server) errorsToProblems(r *http.Request, results []message.Result) {
 	var cause error
 	var problem *wire.Problem
@@ -80,7 +79,6 @@ func commonFailure(results []message.Result) (failure *wire.Problem) {
 	return failure
 }
 
-// replace serves a PUT of a message.
 func (s *server) replace(ctx context.Context, w http.ResponseWriter, r request) error {
 	m, err := wire.DecodeSubmission(r.body.take())
 	if err != nil {

@@ -119,8 +119,8 @@ func (s *Store) cancelOp(r *record.Snapshot) *script.Op {
 	return s.changeOp(s.scripts.cancel, r, r.Encode(), r.MaybeSent)
 }
 
-// A cancel that finds its work done writes nothing. But the cancel that did the work may have
-// failed for want of durability. So these two read again, with a script that waits for that.
+// A cancel that finds its work done writes nothing. But the earlier cancel that did the work may not be
+// durable yet. So confirmReceipt and confirmRemembered read again, with a script that waits for that.
 
 var errUndone = fmt.Errorf("%w: the message changed while its cancel was being confirmed; try again", ErrUnavailable)
 

@@ -22,7 +22,7 @@ func (v View) CancelMatching(ctx context.Context, query message.Query, options m
 	matches, cursor, err := v.PageToCancel(ctx, query)
 	for err == nil && len(matches) > 0 {
 		matches, err = v.cancelRecords(ctx, matches, options, &result)
-		// What has taken a message's place must match in its own right.
+		// A message that has changed or been replaced since it was read must still match the query.
 		matches = slices.DeleteFunc(matches, func(r *record.Snapshot) bool { return !search.MatchesToCancel(query, r) })
 	}
 	if err == nil && !options.DryRun {
@@ -82,8 +82,8 @@ func tally(result *message.BulkResult, maybeSent bool, refusal error, options me
 	}
 }
 
-// confirmEarlierWrites waits until every shard is as durable as asked. A page that
-// failed for want of that finds its messages gone when it is repeated, and writes nothing.
+// confirmEarlierWrites waits until every shard is as durable as asked. When a page is repeated because its
+// cancels weren't durable, it finds its messages gone, and has no write of its own to wait for.
 func (s *Store) confirmEarlierWrites(ctx context.Context) error {
 	ops := s.ns.OnEachShard(s.scripts.isRememberedDurably, "", "") // Any read that waits will do.
 	if !s.ns.MustWait(ops[0]) {

@@ -63,7 +63,6 @@ func (n Next) notBefore(limit time.Time) Next {
 	return n
 }
 
-// claimReply is the answer of claim.lua.
 type claimReply struct {
 	next Next
 	now  time.Time
@@ -71,7 +70,7 @@ type claimReply struct {
 	claim           string
 	records         []string
 	supersededCount int64
-	// If limited is set, the topic needs so many permits of this version of its rate limit.
+	// limited is set if the topic has a rate limit, for which the claim needs permits: see permit.go.
 	limited                     bool
 	permitsWanted, limitVersion int64
 }
@@ -122,7 +121,7 @@ func (l *Lease) Claim(ctx context.Context, request ClaimRequest) (*Batch, Next, 
 	return batch, next, nil
 }
 
-// runClaim runs the script, under a new token.
+// runClaim runs claim.lua under a new token.
 func (l *Lease) runClaim(ctx context.Context, request ClaimRequest) (reply claimReply, err error) {
 	l.lastClaim++
 	l.unanswered = l.token()
@@ -173,7 +172,7 @@ func (l *Lease) Recover(ctx context.Context) (int, error) {
 		for i := range batch.slots {
 			batch.slots[i].MaybeSent = batch.slots[i].MaybeSent || maybeSent
 		}
-		// At the time 0 nothing has expired: it must first be stored as maybe sent.
+		// Given the time 0, no TTL has run out. An expired message must first be stored as maybe sent.
 		moves, nowMs := batch.fillMessages(0), l.store.Now().UnixMilli()
 		for i := range batch.Messages {
 			handBack.Index = i

@@ -20,8 +20,8 @@ type Request struct {
 	// Source, unless empty, is the producer's name for the request. With
 	// CreatedAt, it gives the same delivery id each time that the request is read.
 	Source string
-	// Anew says that it is no retry of a request with another Source. So neither
-	// that one's receipt nor a remembered cancel stops it, though a live message does.
+	// Anew says that this is not a retry of a request with another Source. So neither such a request's
+	// receipt nor a remembered cancel stops it, though a live message does.
 	Anew bool
 }
 
@@ -43,7 +43,7 @@ func (request *Request) IsSourceOf(known message.Status) bool {
 type intent struct {
 	// due is as the caller gave it.
 	due message.Due
-	// hasID and hasSource say whether the caller chose the id, and the nonce.
+	// hasID says whether the caller chose the id, and hasSource whether the nonce comes from a Source.
 	hasID, hasSource, anew bool
 	// succeeds is the nonce of the message whose receipt this one may take the place of.
 	succeeds []byte

@@ -45,7 +45,7 @@ func parseFormat(text string) (f format, valid bool) {
 	return f, err == nil && f.String() == text && f.version >= 1 && f.shards >= 1 && f.shards <= MaxShards
 }
 
-// agreeOnFormat returns the namespace's format, which must have so many shards unless that is
+// agreeOnFormat returns the namespace's format, whose number of shards must be the given one unless that is
 // zero. It writes only to a new namespace, so that a node can start on a full Redis and drain it.
 func agreeOnFormat(ctx context.Context, client redis.UniversalClient, name string, shards int) (format, error) {
 	key := keys.Format(name)
@@ -74,8 +74,8 @@ func (s *Store) changeFormat(ctx context.Context, read, next format) error {
 	return connect.Classify(s.ns.Redis.Eval(ctx, lua.File("set_format"), []string{keys.Format(s.ns.Name)}, read.String(), next.String()).Err())
 }
 
-// restoreFormat writes the format key again after Redis has lost it, unless another node was first,
-// with another. If Redis has gone back to before an upgrade, [Store.Tidy] does that work again.
+// restoreFormat writes the format key again after Redis has lost it, unless another node has already written
+// a different one. If Redis has gone back to before an upgrade, [Store.Tidy] does that work again.
 func (s *Store) restoreFormat(ctx context.Context) error {
 	stored, err := agreeOnFormat(ctx, s.ns.Redis, s.ns.Name, s.Shards())
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/script"
 )
 
-// Node is one of the equals that share a namespace's shards. One goroutine calls its methods.
+// Node is one of the peers that share a namespace's shards. One goroutine calls its methods.
 type Node struct {
 	store *Store
 	id    string
@@ -93,7 +93,6 @@ func (n *Node) Heartbeat(ctx context.Context, aliveFor time.Duration) (Membershi
 	return membership, connect.Classify(err)
 }
 
-// parseNodes decodes the reply of heartbeat.lua.
 func parseNodes(reply *redis.Cmd) map[string]time.Time {
 	pairs, err := reply.StringSlice()
 	if err != nil {
@@ -116,7 +115,6 @@ func (s *Store) askLeases(ctx context.Context, pipe redis.Pipeliner) []*redis.Sl
 	return leases
 }
 
-// parseLease decodes a reply to askLeases.
 func parseLease(reply *redis.SliceCmd, now time.Time) (_ ShardOwner, dataID string) {
 	var lease struct {
 		Owner     string  `redis:"owner"`

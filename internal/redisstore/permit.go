@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// permitLife is how late a permit may be used, and so what a limit can be passed by.
+	// permitLife is how late a permit may be used, and so bounds how far a rate limit can be exceeded.
 	permitLife = 250 * time.Millisecond
 	// permitTimeout is how long asking for a permit may take, and how long after a failure it asks again.
 	permitTimeout = time.Second

@@ -12,7 +12,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Submit validates and stores messages, and answers each in its place.
+// Submit validates and stores messages, and returns a result for each, in the same order.
 func (v View) Submit(ctx context.Context, messages ...message.Message) []message.Result {
 	return v.submitEach(ctx, len(messages), func(i int) Request { return Request{Message: messages[i]} })
 }

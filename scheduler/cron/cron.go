@@ -26,7 +26,6 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// scheduleStore is what a table asks of the store.
 type scheduleStore interface {
 	Schedule(ctx context.Context, name string) (*record.Schedule, error)
 	Schedules(ctx context.Context, cursor string, limit int) (page []*record.Schedule, next string, err error)
@@ -35,7 +34,7 @@ type scheduleStore interface {
 	Now() time.Time
 }
 
-// tickStore is what [Table.Run] asks of it.
+// tickStore is what [Table.Run] asks of the store.
 type tickStore interface {
 	Shards() int
 	WatchSchedules(ctx context.Context, wake func(shard int))

@@ -93,7 +93,6 @@ func (w *world) startTicking(l *link) (stop func()) {
 	return w.run(cron.New(w.connect(l), cron.Options{}).Run)
 }
 
-// startNode starts both.
 func (w *world) startNode() (stop func()) {
 	stopDelivering, stopTicking := w.startDelivering(), w.startTicking(&link{})
 	return func() {

@@ -41,7 +41,6 @@ func (t *Table) Run(ctx context.Context) error {
 	return nil
 }
 
-// runner is a running table, with the throttles of its log.
 type runner struct {
 	*Table
 	failures, misses rate.Sometimes
@@ -80,7 +79,7 @@ func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 		steps = append(steps, step)
 	}
 	if len(steps) == 0 {
-		// Both are by the shard's own clock.
+		// Both times are by the clock of the shard's Redis.
 		return min(due.AskAt.Sub(due.Now), pollEvery), err
 	}
 	if tickErr := r.ticks.Tick(ctx, steps); tickErr != nil {

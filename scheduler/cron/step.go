@@ -47,7 +47,6 @@ func stepOf(sc *record.Schedule, resumedAt, now time.Time) (schedules.Step, erro
 	return step, nil
 }
 
-// catchUpCount returns how many missed ticks a policy still makes.
 func catchUpCount(missed message.Missed) int {
 	switch missed {
 	case message.MissedSkip:

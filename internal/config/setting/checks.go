@@ -48,7 +48,7 @@ func CheckCount(count, limit int) error {
 	return nil
 }
 
-// Both is a check that makes two.
+// Both returns a check that passes only what both checks pass.
 func Both(first, second func(string) error) func(string) error {
 	return func(text string) error { return cmp.Or(first(text), second(text)) }
 }

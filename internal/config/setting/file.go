@@ -57,7 +57,7 @@ func ReadText(path string) ([]byte, error) {
 	return bytes.TrimSpace(data), err
 }
 
-// Trusting returns a client's settings that trust only the authorities in a PEM file.
+// Trusting returns a client's TLS settings that trust only the authorities in a PEM file.
 func Trusting(path string) (*tls.Config, error) {
 	text, err := ReadText(path)
 	if err != nil {

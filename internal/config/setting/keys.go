@@ -14,7 +14,7 @@ import (
 	"github.com/delayd/delayd/internal/spelling"
 )
 
-// Key is one that a mapping of the YAML file may have. Either Value or Section reads what follows it.
+// Key is a key that a mapping of the YAML file may have. Either Value or Section reads its value.
 type Key struct {
 	Name    string
 	Value   pflag.Value
@@ -26,8 +26,8 @@ type Key struct {
 
 	// Usage, if set, is the help text of a flag for the key: see [AddFlags].
 	Usage string
-	// Flag names that flag if it also gives its value to the entries that leave the key out.
-	// An entry that has the key Unless gets no such default.
+	// Flag, if set, names that flag, whose value is then the default for the file's entries that leave
+	// the key out. An entry that has the key named by Unless gets no such default.
 	Flag, Unless string
 	// FlagValue is the flag's parser, if it accepts more than Value does.
 	FlagValue pflag.Value

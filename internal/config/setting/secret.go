@@ -54,7 +54,6 @@ func Reference(flag *pflag.Flag) string {
 	return ""
 }
 
-// resolveFlag follows the flag's reference, if it has one.
 func (e Env) resolveFlag(flag *pflag.Flag) error {
 	if secret, ok := flag.Value.(*secretValue); ok && secret.reference != "" {
 		if err := e.resolve(secret.reference, secret.Value); err != nil {
@@ -78,7 +77,6 @@ func (e Env) ResolveKeys(entry Origin, keys []Key) error {
 
 var variableShape = regexp.MustCompile(`^\w{1,200}$`)
 
-// resolve sets the value to what the reference leads to.
 func (e Env) resolve(reference string, value pflag.Value) error {
 	var secret string
 	if path, ok := strings.CutPrefix(reference, fromFile); ok {

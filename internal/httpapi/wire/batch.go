@@ -55,7 +55,7 @@ func Interleave(stored []message.Result, refusals []error) []message.Result {
 }
 
 func readMessages(s *scanner) (Batch, error) {
-	// Guessing their number from the size of the JSON saves most of the slices' growth.
+	// Guessing the number of messages from the size of the JSON saves most of the slices' growth.
 	const typicalBytes = 256
 	guess := min(len(s.decoder.UnreadBuffer())/typicalBytes, message.MaxBatchMessages)
 	b := Batch{make([]message.Message, 0, guess), make([]TimeField, 0, guess), make([]error, 0, guess)}

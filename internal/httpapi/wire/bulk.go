@@ -69,7 +69,6 @@ func DecodeBulkCancel(data []byte) (BulkCancel, error) {
 	return d.BulkCancel, nil
 }
 
-// bulkDraft is a bulk cancel whose JSON is being read.
 type bulkDraft struct {
 	BulkCancel
 	hasIDs bool

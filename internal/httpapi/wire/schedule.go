@@ -54,7 +54,6 @@ func DecodeSchedule(data []byte) (message.Schedule, error) {
 	return d.Schedule, nil
 }
 
-// scheduleDraft is a schedule whose JSON is being read.
 type scheduleDraft struct {
 	message.Schedule
 	// template is the JSON of the message. It is read last, so that an error can name a field inside it.

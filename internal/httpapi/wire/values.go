@@ -81,7 +81,7 @@ func decodeKeys(v jsontext.Value) ([]string, error) {
 	return keys, err
 }
 
-// decodeProperties stops at the limit too.
+// decodeProperties stops at the limit, for the same reason as decodeStrings.
 func decodeProperties(v jsontext.Value) (map[string]string, error) {
 	s := newScanner(v)
 	defer s.release()
@@ -149,7 +149,6 @@ func decodeTime(v jsontext.Value) (time.Time, error) {
 	return message.ParseTime(text)
 }
 
-// decodeInstant reads a time of a schedule or a preview.
 func decodeInstant(v jsontext.Value) (time.Time, error) {
 	if v.Kind() != '"' {
 		return time.Time{}, errors.New(`it must be an RFC 3339 string, such as "2030-01-02T09:00:00+08:00"`)

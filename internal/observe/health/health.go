@@ -115,7 +115,7 @@ func Some[T string | int](names []T) string {
 	return strings.Join(shown, ", ")
 }
 
-// Briefly leaves out of a network error the address, which the finding has already.
+// Briefly returns a network error's text without the address, which the finding has already.
 func Briefly(err error) string {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, context.DeadlineExceeded) {
 		return "no answer in time"

@@ -19,7 +19,7 @@ const (
 type reading struct {
 	at                          time.Time
 	accepted, cancelled, failed uint64
-	// lateness counts the deliveries within each of latenessBuckets, of which the last takes all.
+	// lateness counts the deliveries within each of latenessBuckets. The last bucket counts them all.
 	lateness [len(latenessBuckets)]uint64
 }
 

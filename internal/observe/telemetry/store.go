@@ -44,7 +44,6 @@ func (collect onScrape) Collect(metrics chan<- prometheus.Metric) {
 	collect(ctx, metrics)
 }
 
-// storeReader has the metrics that come from the store.
 type storeReader struct {
 	store Store
 	meter *Meter
@@ -55,7 +54,6 @@ type storeReader struct {
 	keepTill time.Time
 }
 
-// collectDurability shows how safe acknowledged writes are in Redis.
 func (c *storeReader) collectDurability(ctx context.Context, metrics chan<- prometheus.Metric) {
 	status, err := c.store.Durability().Status(ctx)
 	if err != nil {
@@ -71,7 +69,6 @@ func (c *storeReader) collectDurability(ctx context.Context, metrics chan<- prom
 	metrics <- prometheus.MustNewConstMetric(rollbacks, prometheus.CounterValue, float64(status.Rollbacks))
 }
 
-// collectNamespace shows the nodes, the shards and the counts of messages.
 func (c *storeReader) collectNamespace(ctx context.Context, metrics chan<- prometheus.Metric) {
 	view, err := c.store.Overview(ctx)
 	metrics <- gauge("delayd_redis_up", oneIf(err == nil), "1 if every shard in Redis answered this scrape, and otherwise 0.")

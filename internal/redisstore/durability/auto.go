@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// noReplicasFor is how long a master with no replica is taken to have gained none.
+	// noReplicasFor is how long a master that was seen with no replica is assumed to still have none.
 	noReplicasFor = 100 * time.Millisecond
 	// masterCheckEvery spaces the checks that a master which is short of replicas is still the master.
 	masterCheckEvery = 500 * time.Millisecond

@@ -33,7 +33,7 @@ type masterCheck struct {
 	replicasUp int
 }
 
-// blocksElection reports whether so many voters leave the others without a majority.
+// blocksElection reports whether these voters leave the others without a majority.
 func blocksElection(voters, total int) bool { return voters > 0 && 2*voters >= total }
 
 // checkMaster asks about a server that has been short of replicas for a time. Without witnesses, all
@@ -55,7 +55,7 @@ func (m *Monitor) checkMaster(ctx context.Context, master redis.Cmdable, runID s
 	return masterCheck{isMaster: true}
 }
 
-// identity tells sentinels apart, whatever their addresses: each lists every one but itself.
+// identity tells sentinels apart, whatever their addresses, by their peers: each lists all but itself.
 func identity(v connect.SentinelView) string {
 	var others []string
 	for _, peer := range v.Peers {

@@ -105,8 +105,8 @@ func (m *Monitor) masterAt(addr string) *masterState {
 
 // Status is what a namespace's stores have found out about its Redis.
 type Status struct {
-	// Replicas is how many confirm each write with auto, and Missing how many more did until lately.
-	// In a Cluster, both are of the master that is worst off.
+	// Replicas is how many must confirm each write at the level auto, and Missing how many were lately
+	// lost. In a Cluster, both are of the master that is worst off.
 	Replicas, Missing int
 	// Waiting is set while writes are refused, because a missing replica may be taking over.
 	Waiting bool

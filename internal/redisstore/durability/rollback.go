@@ -145,7 +145,8 @@ func (m *Monitor) RestartedFromSnapshot(ctx context.Context) (bool, error) {
 	return key != "", err
 }
 
-// ReportUnseenRestart reports such a restart as a possible rollback. It returns whether it could look.
+// ReportUnseenRestart reports a restart from a snapshot as a possible rollback. It returns false if
+// it couldn't check.
 func (m *Monitor) ReportUnseenRestart(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -180,8 +181,8 @@ func (m *Monitor) findRestarted(ctx context.Context) (found string, err error) {
 	return found, connect.Classify(err)
 }
 
-// startOf returns a time such that whatever the server holds from before it was loaded from disk.
-// Redis gives its start only to the second.
+// startOf estimates when the server started, which Redis gives only to the second. Data from before
+// that time was loaded from disk.
 func startOf(server connect.Info) time.Time {
 	started := time.Unix(server.Number("server_time_usec")/1e6-server.Number("uptime_in_seconds"), 0)
 	if server.Number("rdb_last_load_keys_loaded") > 0 {

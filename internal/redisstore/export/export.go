@@ -48,7 +48,7 @@ func Run(ctx context.Context, ns *namespace.Client, table *schedules.Table, visi
 		return err
 	}
 	for _, part := range []func(context.Context) error{
-		// These come first, so that an import sends nothing of a paused topic, and no key to another queue.
+		// These come first, so that an import sends nothing of a paused topic, and moves no order key to another queue.
 		e.controls, e.layouts,
 		e.messages,
 		// Coming earlier, these would stop a message that has replaced a cancelled one, or make a tick again.
@@ -117,7 +117,7 @@ func (e exporter) layouts(ctx context.Context) error {
 	return nil
 }
 
-// keysWithPrefix returns them sorted.
+// keysWithPrefix returns its result sorted.
 func keysWithPrefix(ctx context.Context, client redis.UniversalClient, prefix string) (names []string, err error) {
 	var mu sync.Mutex
 	scan := func(ctx context.Context, server redis.Cmdable) error {

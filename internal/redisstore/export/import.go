@@ -178,7 +178,6 @@ type item struct {
 	ms           int64
 }
 
-// op returns the op for the present entry.
 func (im *Importer) op(sh *keys.Shard, it item) *script.Op {
 	op := sh.Op(im.script, it.topic, im.checkpointField, im.lastSent[sh], im.number, it.name, it.record, it.ms, it.body)
 	op.SizeBytes, im.lastSent[sh] = len(it.body), im.number

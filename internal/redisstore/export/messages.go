@@ -101,7 +101,6 @@ func (e exporter) sortRecord(ctx context.Context, s *scanned, sorter *spill.Sort
 	return sorter.Add(string(order)+string(s.ref), s.pack())
 }
 
-// scanned is a record on its way through an export.
 type scanned struct {
 	ref record.Ref
 	record.Snapshot

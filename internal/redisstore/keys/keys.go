@@ -107,7 +107,7 @@ func (sh *Shard) ForTidy() []string { return append([]string{sh.Remembered}, sh.
 // Shards are all of a namespace's shards, by index.
 type Shards []*Shard
 
-// NewShards returns the shards of a namespace that has so many.
+// NewShards returns the shards of a namespace that has count of them.
 func NewShards(namespace string, count int) Shards {
 	shards := make(Shards, count)
 	for i := range shards {

@@ -18,7 +18,7 @@ local token = owner .. ':' .. ARGV[3]
 local lease = call('HMGET', META, 'owner', 'expires', 'last_claim', 'overtaken')
 if lease[1] ~= owner or tonumber(lease[2]) <= now then return answer(FENCED) end
 
--- For so few, a second round trip would cost more than passing their records through Lua.
+-- Up to this many records go in the answer, since a second round trip would cost more than passing them through Lua.
 local MAX_RECORDS = 16
 local LOCKED, now_text = int(NEVER), int(now)
 local taken, count, locked_queues, unfit_size, last_class, size = {}, 0, {}, 0
@@ -137,7 +137,7 @@ if may_claim then
   local has_queues = call('EXISTS', QUEUES) == 1
   local first_queue = has_queues and first_score(QUEUES) or NEVER
   local front = first_queue <= now and first_score(DUE)
-  -- When two kinds of message are ready, each gets half of what is left, and they take turns at an odd place.
+  -- When two kinds of message are ready, each gets half of what is left. They take turns at the remainder.
   local function room_for(has_rival) return has_rival and floor((max_count - count + number % 2) / 2) or max_count - count end
   if front then take_from_queues('0', now_text, math.min(max_retries, room_for(max_untried > 0 and (front <= now or first_queue < 0))), front) end
   max_count = math.min(max_count, count + max_untried)

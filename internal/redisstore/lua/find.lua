@@ -27,7 +27,7 @@ local function add_record(item, ref, record)
   add(item, ref, record, is_claimed(ref, record) and CLAIMED or EXISTS)
 end
 
--- add_indexed adds what a shard has indexed to the refs that are to be read, and their items.
+-- add_indexed appends the refs that a shard's index has for the ids to refs, and their items to items.
 local function add_indexed(shard, refs, items)
   for item, suffixes in ipairs(call('HMGET', IDS, unpack(ids))) do
     if suffixes == OVERFLOWED then

@@ -60,7 +60,7 @@ func Open(ctx context.Context, name string, shards int, receipts time.Duration, 
 	return c, nil
 }
 
-// Load returns a script of package lua that takes so many ops at once.
+// Load returns a script of package lua, one run of which takes up to maxItems ops.
 func (c *Client) Load(name string, maxItems int, settings ...any) *script.Script {
 	return script.New(lua.Source(name, c.OnKvrocks), maxItems, settings...)
 }

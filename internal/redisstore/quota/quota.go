@@ -47,7 +47,6 @@ type Tracker struct {
 	listedAt time.Time
 }
 
-// usage is what is known of one topic.
 type usage struct {
 	// waiting is the count at countedAt, plus what this node has stored since.
 	waiting   int
@@ -200,7 +199,7 @@ func (t *Tracker) Reserve(ctx context.Context, records []*record.Record, indexes
 		}
 		all[at].wanted++
 	}
-	// In one order, so that two batches can't each wait for quota that the other holds.
+	// Topics are reserved in sorted order, so that two batches can't each wait for quota that the other holds.
 	for i := range all {
 		t.grant(ctx, &all[i])
 	}

@@ -12,16 +12,16 @@ import (
 )
 
 const (
-	// Smaller JSON repeats too little to reach a smaller size of Redis's allocator.
+	// Below this size, JSON compresses too little to fit a smaller size class of Redis's allocator.
 	minCompressedBodyBytes = 768
-	// A node runs so many Zstandard encoders and decoders, and each pair keeps about 1 MiB.
+	// zstdCoders is how many Zstandard encoders and decoders a node has. Each pair keeps about 1 MiB.
 	zstdCoders      = 4
 	zstdWindowBytes = 128 << 10
 )
 
 // Compressor compresses bodies. One that is in its record gets Snappy, which is quick to undo
 // while a backlog drains. One that is stored apart gets Zstandard, which is slower and saves far
-// more. docs/concepts/performance.md has the measurements.
+// more. docs/contributing/benchmarks.md has the measurements.
 //
 // It is safe for concurrent use, has no goroutines, and needs no closing.
 type Compressor struct {

@@ -19,7 +19,7 @@ import (
 // The comparison of duplicates then covers it. It must be left out when it is zero, and must stay
 // out of the checksum. A node that doesn't know it keeps it when it rewrites a record or a schedule.
 
-// The numbers of a record's Protocol Buffers fields. One is never used again.
+// The numbers of a record's Protocol Buffers fields. Never reuse one.
 const (
 	fieldBody protowire.Number = iota + 1
 	fieldTag

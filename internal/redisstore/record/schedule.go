@@ -28,7 +28,7 @@ type Schedule struct {
 	// Next is the first tick that is no message yet, or zero if none is to come.
 	Next time.Time `json:"next,omitzero"`
 	Runs int       `json:"runs,omitzero"`
-	// Recent has the ticks that were made ahead of their time, after the last one before those.
+	// Recent has the ticks that were made ahead of their time, preceded by the last tick before those.
 	Recent []Tick `json:"recent,omitempty"`
 	// ReviewedTo is the time up to which its rule for missed ticks has been applied.
 	ReviewedTo time.Time `json:"reviewed_to,omitzero"`

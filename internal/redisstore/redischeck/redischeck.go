@@ -46,8 +46,8 @@ type Finding struct {
 	Text string
 }
 
-// Inspect asks every master for its INFO, which hosted services allow even where they block CONFIG.
-// With an error, it still returns the findings of those that answered.
+// Inspect checks every master's settings by its INFO, which hosted services allow even where they
+// block CONFIG. With an error, it still returns the findings of those that answered.
 func Inspect(ctx context.Context, client redis.UniversalClient, needs Needs) (findings []Finding, err error) {
 	masters, err := eachMaster(ctx, client, (*Master).readInfo)
 	for _, m := range masters {

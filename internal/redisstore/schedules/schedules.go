@@ -97,7 +97,6 @@ func splitFutureTicks(sc *record.Schedule) (past *record.Schedule, future []reco
 	return &copied, future
 }
 
-// location is where a schedule may be.
 type location struct {
 	name  string
 	shard int
@@ -105,7 +104,7 @@ type location struct {
 
 // lookup is what the shards have under some names.
 type lookup struct {
-	// copies has one for a name, but for the moment in which it moves. The one that counts is first.
+	// copies has one schedule for each name, or more while it moves between shards. The one that counts is first.
 	copies map[string][]*record.Schedule
 	// counts has how many schedules each shard has in all, and now is the latest of their clocks.
 	counts    map[int]int

@@ -92,7 +92,7 @@ type Step struct {
 	Next, ReviewedTo time.Time
 }
 
-// tick names the step's tick, once so many of its ids have been found in use.
+// tick names the step's tick, given how many of its ids were found to be in use.
 func (step Step) tick(idsTried int) record.Tick {
 	return record.Tick{Version: step.Schedule.Version + idsTried, At: step.Tick.UTC()}
 }

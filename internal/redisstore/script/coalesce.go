@@ -36,7 +36,6 @@ func (q *queue) wantsFlusher(others int) bool {
 	return others == 0 && len(q.calls) > 0 || others == 1 && q.ops >= overlapOps
 }
 
-// call is one caller's ops in a queue.
 type call struct {
 	ops []*Op
 	// abandoned is closed when the caller has left.

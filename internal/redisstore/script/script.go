@@ -41,8 +41,8 @@ func New(source string, maxItems int, settings ...any) *Script {
 	return &Script{Script: redis.NewScript(source), MaxItems: maxItems, settings: settings}
 }
 
-// InSections lets one invocation serve several shards and topics. Each brings only so many of its
-// [Shard.Keys], since keys cost Redis time.
+// InSections lets one invocation serve several shards and topics. Each brings only the given number
+// of its [Shard.Keys], since keys cost Redis time.
 func (s Script) InSections(keys int) *Script {
 	s.sectionKeys = keys
 	return &s
@@ -81,7 +81,6 @@ type Op struct {
 	Err    error
 }
 
-// firstError returns the error of the first op that failed, or nil.
 func firstError(ops []*Op) error {
 	for _, o := range ops {
 		if o.Err != nil {
@@ -111,7 +110,6 @@ type Shard struct {
 	down atomic.Pointer[error]
 }
 
-// appendKeys appends the first count of the shard's keys, for a topic.
 func (sh *Shard) appendKeys(keys []string, topic string, count int) []string {
 	for _, key := range sh.Keys[:count] {
 		if strings.HasSuffix(key, ":") {

@@ -60,7 +60,7 @@ func (e *Engine) visitDead(ctx context.Context, src source, visit func([]*record
 	if err != nil || len(last) == 0 {
 		return connect.Classify(err)
 	}
-	// A letter that dies again goes behind the one that is last now.
+	// The last dead letter now marks the end, since one that dies again goes behind it.
 	until := fmt.Sprintf("%s%s\x00", record.AppendU48(nil, int64(last[0].Score)), last[0].Member)
 	for from := ""; ; {
 		// With no filter, one set fills a batch in the first round, so the merger needs no workLeft.

@@ -92,7 +92,6 @@ func (e *Engine) readMembers(ctx context.Context, members []record.Member) ([]*r
 	}), err
 }
 
-// pager finds the members of one page.
 type pager struct {
 	Finder
 	filter

@@ -38,7 +38,7 @@ type merger struct {
 	deadTopics map[string]string
 	// perSet is how many entries this round reads of each set.
 	perSet int
-	// Of the entries that were read so far, so many passed the filter.
+	// read counts the entries read so far, and passed those of them that passed the filter.
 	read, passed int
 }
 

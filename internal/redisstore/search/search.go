@@ -13,8 +13,8 @@ import (
 	"github.com/delayd/delayd/internal/redisstore/script"
 )
 
-// A call that names no topic reads every topic in every shard. To bound the memory and the
-// Redis time that they take, only so many run at once, and another waits so long for its turn.
+// A call that names no topic reads every topic in every shard. To bound the memory and the Redis time that
+// such calls take, only maxAllTopicCalls run at once, and another waits up to allTopicWait.
 const (
 	maxAllTopicCalls = 2
 	allTopicWait     = 2 * time.Second

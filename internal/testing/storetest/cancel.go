@@ -101,7 +101,7 @@ func forcedCancelOutlivesReceipt(f *fixture) {
 	f.Empty(f.leftovers())
 }
 
-// Their records are gone by the takeover, as those of corrupt messages are.
+// The cancelled and replaced messages have no records by the takeover, and so could pass for corrupt ones.
 func takeoverRevivesNothing(f *fixture) {
 	f.open(redisstore.Options{Shards: 1, Receipts: time.Second})
 	f.add(due("cancelled"), due("replaced"), due("acked"))

@@ -27,7 +27,7 @@ type fixture struct {
 	client    redis.UniversalClient
 	namespace string
 	lease     *redisstore.Lease
-	// backlog is the number of messages in a test of size.
+	// backlog is the number of messages in a test of a large backlog.
 	backlog int
 }
 
@@ -67,7 +67,6 @@ func (f *fixture) takeOver() int {
 	return count
 }
 
-// redisTime reads Redis's clock.
 func (f *fixture) redisTime() time.Time {
 	now, err := f.client.Time(f.ctx).Result()
 	f.NoError(err)

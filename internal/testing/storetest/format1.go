@@ -56,7 +56,7 @@ func format1Checks() []check {
 	}
 }
 
-// The sample was written early on 1 January 2000, with its long waits ending at this time.
+// in2090 is when the sample's long waits end. It was written early on 1 January 2000.
 func in2090() time.Time { return time.Date(2090, 1, 2, 3, 4, 5, 6e6, time.UTC) }
 
 func (f *fixture) waitForSample() { f.waitUntil(time.Date(2000, 1, 2, 0, 0, 0, 0, time.UTC)) }

@@ -52,7 +52,6 @@ type machine struct {
 	claims []claimed
 }
 
-// claimed is a message in an open batch.
 type claimed struct {
 	*entry
 	batch *redisstore.Batch

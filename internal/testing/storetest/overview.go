@@ -88,7 +88,6 @@ func oldestDue(f *fixture) {
 	f.Equal(want, oldest(), "behind the retries of many newer ones")
 }
 
-// observer keeps what it is told.
 type observer struct {
 	mu                  sync.Mutex
 	accepted, cancelled int

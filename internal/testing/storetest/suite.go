@@ -16,7 +16,7 @@ type Backend struct {
 	Connect func(testing.TB) redis.UniversalClient
 	// InMemory says that it follows a fake clock, and is too slow for large backlogs.
 	InMemory bool
-	// Backlog is the number of messages in a test of size. Zero means 20,000.
+	// Backlog is the number of messages in a test of a large backlog. Zero means 20,000.
 	Backlog int
 	// Overlap runs the two passes and their random operations side by side. Much of their time is spent waiting.
 	Overlap bool

@@ -4,7 +4,7 @@ package alarm
 
 import "time"
 
-// Elsewhere the runtime's own wait is fine enough.
+// waker does nothing outside Linux, where the runtime's own timers are precise enough.
 type waker struct{}
 
 func newWaker() waker                 { return waker{} }

@@ -49,7 +49,7 @@ local function sections(at)
   end
 end
 
--- item_keys returns the keys of an item, counted from 1, where each item brings so many.
+-- item_keys returns the keys of an item, counted from 1, given how many each item brings.
 local function item_keys(item, each) return unpack(KEYS, 19 + (item - 1) * each, 18 + item * each) end
 
 local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED, REFUSED, LIMITED = 0, 1, 2, 3, 4, 5, 6, 7, 8

@@ -5,7 +5,8 @@ local function first_score(key)
   return first[2] and to_score(first[2]) or NEVER
 end
 
--- next_times returns when the topic next has an untried message to claim, and when a retry. See queue_score.
+-- next_times returns when the topic next has an untried message to claim, and when a retry. See
+-- queue_score in key_queue.lua.
 local function next_times()
   local untried, queue = first_score(DUE), first_score(QUEUES)
   if queue >= 0 then return untried, queue end
