@@ -42,6 +42,7 @@ func setFields(header http.Header, m *message.Message) error {
 		}
 	}
 	set("Delayd-Id", url.QueryEscape(m.ID))
+	size = 0 // The id may be made after the check at submit, and must not tip the message over the limit.
 	set("Delayd-Topic", m.Topic)
 	set("Delayd-Order-Key", url.QueryEscape(m.OrderKey))
 	set("Delayd-Tag", url.QueryEscape(m.Tag))

@@ -88,6 +88,17 @@ func TestFieldsTooLargeForHeadersAreRefusedAtSubmit(t *testing.T) {
 	assert.Equal(t, "properties", invalid.Field)
 }
 
+// A schedule is checked before its ticks have ids, and so is a submit that gives none.
+func TestAnIDThatIsMadeAfterTheCheckCannotMakeAMessageTooLarge(t *testing.T) {
+	destination := connect(t, webhook.Options{URL: "http://127.0.0.1"})
+	m := message.Message{Topic: topic, Properties: map[string]string{"p": strings.Repeat("x", 6<<10)}}
+	for destination.Check(&m) != nil {
+		m.Properties["p"] = m.Properties["p"][1:]
+	}
+	m.ID = strings.Repeat(":", message.MaxIDBytes)
+	assert.NoError(t, destination.Check(&m))
+}
+
 func TestOnlyAKeyWithASpaceIsRefusedOfWhatRocketMQRefuses(t *testing.T) {
 	destination := connect(t, webhook.Options{URL: "http://127.0.0.1"})
 	m := message.Message{Topic: "orders.created", Tag: " a|b ", Properties: map[string]string{"DELAY": "", "\x01": "\x02"}}
