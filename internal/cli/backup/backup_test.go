@@ -153,6 +153,7 @@ func TestABadFileNamesTheLineTheCauseAndTheFix(t *testing.T) {
 		{change(`"topic":"orders"`, `"topic":"a b"`), "line 2: topic: "},
 		{change(`"body"`, `"unknown_base64":"CgF4","body"`), "line 2: unknown_base64"}, // It is a second body.
 		{change(lines[1], `{"type":"topic","n":1,"topic":"t","per_second":null}`+"\n"), "line 2: per_second: it is missing"},
+		{change(lines[1], `{"type":"schedule","n":1,"schedule":{"name":"s","cron":"@daily","pasued":true}}`+"\n"), `line 2: schedule: .*"pasued".* is no field`},
 		{change(lines[1], "7\n"), "line 2: the line is not a JSON object"},
 	} {
 		_, _, err := read(t, c.file)

@@ -186,6 +186,10 @@ func (l *scheduleLine) entry() (export.Entry, error) {
 	if l.Schedule == nil {
 		return nil, errors.New("schedule: it is missing")
 	}
+	// A misspelt "paused" or "max_runs" must not pass for the field of a later release.
+	if len(l.Schedule.Unknown) > 0 {
+		return nil, fmt.Errorf("schedule: %.100s is no field; correct it, or use the release that wrote it", l.Schedule.Unknown)
+	}
 	_, err := cron.Parse(l.Schedule.Cron, l.Schedule.Timezone)
 	return l.Schedule, err
 }
