@@ -23,21 +23,21 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
-	t.Helper()
+func serve(tb testing.TB, handler http.HandlerFunc) *httptest.Server {
+	tb.Helper()
 	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	tb.Cleanup(server.Close)
 	return server
 }
 
-func connect(t testing.TB, options webhook.Options) *webhook.Destination {
-	t.Helper()
+func connect(tb testing.TB, options webhook.Options) *webhook.Destination {
+	tb.Helper()
 	if options.Timeout == 0 {
 		options.Timeout = 2 * sendtest.Patience
 	}
 	destination, err := webhook.New(options)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, destination.Close()) })
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, destination.Close()) })
 	return destination
 }
 

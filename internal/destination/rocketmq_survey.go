@@ -31,7 +31,7 @@ func surveyClusters(ctx context.Context, entries []Entry) Survey {
 	var clusters clusterSurvey
 	var asking sync.WaitGroup
 	for _, entry := range entries {
-		cluster := &clusterFacts{RocketMQ: entry.Settings.(*RocketMQ), Name: entry.Name}
+		cluster := &clusterFacts{RocketMQ: entry.Settings.(*RocketMQ), Name: entry.Name} //nolint:errcheck // A kind gets only its own entries.
 		clusters = append(clusters, cluster)
 		asking.Go(func() { cluster.survey(ctx) })
 	}

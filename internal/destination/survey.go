@@ -42,7 +42,7 @@ func probeEach[S Settings](check, allWell string, probe func(S, context.Context)
 		defer cancel()
 		var probing sync.WaitGroup
 		for i, entry := range entries {
-			probing.Go(func() { p.findings[i] = probe(entry.Settings.(S), ctx) })
+			probing.Go(func() { p.findings[i] = probe(entry.Settings.(S), ctx) }) //nolint:errcheck // A kind gets only its own entries.
 		}
 		probing.Wait()
 		return p

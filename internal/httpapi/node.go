@@ -76,7 +76,7 @@ func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) er
 	}
 }
 
-func (s *server) cluster(ctx context.Context, w http.ResponseWriter, r request) error {
+func (s *server) cluster(ctx context.Context, w http.ResponseWriter, _ request) error {
 	view, err := s.store.Overview(ctx)
 	if err != nil {
 		return err

@@ -5,8 +5,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/delayd/delayd/internal/httpapi/access"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/httpapi/access"
 
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/testing/redistest"

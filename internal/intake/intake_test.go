@@ -96,7 +96,7 @@ func TestNoCallReachesOutsideItsScope(t *testing.T) {
 			require.NoError(t, err)
 
 			errs := callsOn(ctx, stranger, c.topic)
-			for method := range reflect.TypeOf(stranger).Methods() {
+			for method := range reflect.TypeFor[*intake.Scoped]().Methods() {
 				// The view confines these by itself: see below.
 				if !slices.Contains([]string{"Stats", "Schedules", "CountDead", "Redrive", "Purge"}, method.Name) {
 					var refusal *intake.ScopeError

@@ -76,7 +76,7 @@ func (o Origin) Fill(target, entry, flags []Key) {
 		if k.Flag != "" && !o.Has(k.Name) && !o.Has(k.Unless) {
 			source = flags[i]
 		}
-		k.Value.(interface{ copyFrom(pflag.Value) }).copyFrom(source.Value)
+		k.Value.(interface{ copyFrom(pflag.Value) }).copyFrom(source.Value) //nolint:errcheck // Every parser here has it.
 	}
 }
 

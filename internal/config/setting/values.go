@@ -32,7 +32,7 @@ type value[T any] struct {
 func (v value[T]) Type() string   { return v.typeName }
 func (v value[T]) String() string { return v.format(*v.target) }
 
-func (v value[T]) copyFrom(other pflag.Value) { *v.target = *other.(value[T]).target }
+func (v value[T]) copyFrom(other pflag.Value) { *v.target = *other.(value[T]).target } //nolint:errcheck // It is the same key.
 
 func (v value[T]) Set(text string) error {
 	parsed, err := v.parse(text)

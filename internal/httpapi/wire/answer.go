@@ -46,7 +46,7 @@ func (j *resultJSON) status() (s message.Status, err error) {
 
 func (j *resultJSON) result() (message.Result, error) {
 	if j.Error != nil {
-		return message.Result{Err: j.Error}, nil
+		return message.Result{Err: j.Error}, nil //nolint:nilerr // It is the message's result.
 	}
 	status, err := j.status()
 	return message.Result{Status: status, Duplicate: j.Duplicate}, err

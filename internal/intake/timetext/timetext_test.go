@@ -11,10 +11,10 @@ import (
 )
 
 func TestMillisecondsAreADecimalNumberThatIsRoundedUp(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "1500": 1500, "1500.2": 1501, "1.8E6": 1_800_000} {
+	for text, want := range map[string]int{"0": 0, "1500": 1500, "1500.2": 1501, "1.8E6": 1_800_000} {
 		due, err := timetext.DelayMs(text)
 		assert.NoError(t, err, text)
-		assert.Equal(t, message.After(want*time.Millisecond), due, text)
+		assert.Equal(t, message.After(time.Duration(want)*time.Millisecond), due, text)
 	}
 	for _, text := range []string{"", "5s", " 5", "NaN", "Inf", "0x1p4", "1_000", "1-2"} {
 		_, err := timetext.DelayMs(text)

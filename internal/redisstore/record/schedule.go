@@ -41,7 +41,7 @@ type Schedule struct {
 	// LeavesBy is set on a copy that is moving to another shard. The new copy is written by then, or never.
 	LeavesBy time.Time `json:"leaves_by,omitzero"`
 	// Unknown holds the JSON members of a later release, which a rewrite must keep.
-	Unknown jsontext.Value `json:",embed"`
+	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // It knows only the tags of encoding/json.
 	Read    ScheduleRead   `json:"-"`
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
-// The protocol's types that this package's callers handle.
+// Queue, Record and Subscription are the protocol's types that this package's callers handle.
 type (
 	Queue        = protocol.Queue
 	Record       = protocol.Record

@@ -29,7 +29,7 @@ const (
 	minRecordBytes = bodyAt + 3 // with no body, topic or properties
 
 	recordMagic    uint32 = 0xdaa320a7
-	longTopicMagic        = 0xdaa320ab // marks a record whose topic's length takes two bytes
+	longTopicMagic uint32 = 0xdaa320ab // marks a record whose topic's length takes two bytes
 )
 
 var errShortRecord = errors.New("the broker sent a message that is cut short")

@@ -73,14 +73,14 @@ func newTopicName() string {
 	return "suite-" + rand.Text()
 }
 
-func connect(t testing.TB, nameServer string, options rocketmq.Options) *rocketmq.Destination {
-	t.Helper()
+func connect(tb testing.TB, nameServer string, options rocketmq.Options) *rocketmq.Destination {
+	tb.Helper()
 	cluster, err := rocketmq.NewCluster(rocketmq.ClusterOptions{NameServers: []string{nameServer}, Timeout: sendtest.Patience})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, cluster.Close()) })
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, cluster.Close()) })
 	options.Clusters = []*rocketmq.Cluster{cluster}
 	destination, err := rocketmq.New(options)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	return destination
 }
 

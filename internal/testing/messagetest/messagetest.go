@@ -94,7 +94,8 @@ func equal(a, b reflect.Value) bool {
 	}
 	if due, ok := a.Interface().(message.Due); ok {
 		if at, ok := due.Time(); ok { // The same instant may be written in another zone.
-			other, ok := b.Interface().(message.Due).Time()
+			otherDue, _ := b.Interface().(message.Due)
+			other, ok := otherDue.Time()
 			return ok && at.Equal(other)
 		}
 	}
