@@ -28,8 +28,8 @@ const (
 	ipv6ExtraBytes = 12
 	minRecordBytes = bodyAt + 3 // with no body, topic or properties
 
-	recordMagic    uint32 = 0xdaa320a7
-	longTopicMagic uint32 = 0xdaa320ab // marks a record whose topic's length takes two bytes
+	recordMagic    = 0xdaa320a7
+	longTopicMagic = 0xdaa320ab // marks a record whose topic's length takes two bytes
 )
 
 var errShortRecord = errors.New("the broker sent a message that is cut short")
@@ -144,7 +144,7 @@ func (m *StoredMessage) Encode() (head, tail []byte) {
 	tail = append(binary.BigEndian.AppendUint16(tail, uint16(len(m.Properties))), m.Properties...)
 
 	head = append32(make([]byte, 0, bodyAt), bodyAt+len(m.Body)+len(tail))
-	head = append32(append32(head, recordMagic), crc32.ChecksumIEEE(m.Body)&math.MaxInt32)
+	head = append32(append32(head, uint32(recordMagic)), crc32.ChecksumIEEE(m.Body)&math.MaxInt32)
 	head = append32(append32(head, m.QueueID), m.Flag)
 	head = append64(append64(head, m.Offset), m.Position)
 	head = append32(head, m.SysFlag&^(sysFlagBornHostV6|sysFlagStoreHostV6))
