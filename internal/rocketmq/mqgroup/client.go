@@ -19,10 +19,12 @@ import (
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
 )
 
-// Queue, Record and Subscription are the protocol's types that this package's callers handle.
 type (
-	Queue        = protocol.Queue
-	Record       = protocol.Record
+	// Queue is one queue of a topic on one broker.
+	Queue = protocol.Queue
+	// Record is a message as a broker has stored it.
+	Record = protocol.Record
+	// Subscription is a topic and its filter.
 	Subscription = protocol.Subscription
 )
 
