@@ -32,29 +32,28 @@ func setFields(header http.Header, m *message.Message) error {
 			return &message.InvalidError{Field: "keys", Detail: detail}
 		}
 	}
-	size := 0
-	set := func(name, value string) {
+	set := func(name, value string) (size int) {
+		// A space goes as %20 and never as +, so that decoders of paths and of forms agree.
+		value = strings.ReplaceAll(value, "+", "%20")
 		if value != "" {
-			// A space goes as %20 and never as +, so that decoders of paths and of forms agree.
-			value = strings.ReplaceAll(value, "+", "%20")
 			header.Set(name, value)
-			size += len(value)
 		}
+		return len(value)
 	}
+	// The id isn't counted: it may be made after the check at submit, and must not tip the message over the limit.
 	set("Delayd-Id", url.QueryEscape(m.ID))
-	size = 0 // The id may be made after the check at submit, and must not tip the message over the limit.
-	set("Delayd-Topic", m.Topic)
-	set("Delayd-Order-Key", url.QueryEscape(m.OrderKey))
-	set("Delayd-Tag", url.QueryEscape(m.Tag))
-	set("Delayd-Keys", url.QueryEscape(strings.Join(m.Keys, " ")))
+	size := set("Delayd-Topic", m.Topic)
+	size += set("Delayd-Order-Key", url.QueryEscape(m.OrderKey))
+	size += set("Delayd-Tag", url.QueryEscape(m.Tag))
+	size += set("Delayd-Keys", url.QueryEscape(strings.Join(m.Keys, " ")))
 	if m.Flag != 0 {
-		set("Delayd-Flag", strconv.Itoa(int(m.Flag)))
+		size += set("Delayd-Flag", strconv.Itoa(int(m.Flag)))
 	}
 	properties := make(url.Values, len(m.Properties))
 	for name, value := range m.Properties {
 		properties.Set(name, value)
 	}
-	set("Delayd-Properties", properties.Encode())
+	size += set("Delayd-Properties", properties.Encode())
 	if size <= maxFieldBytes {
 		return nil
 	}
