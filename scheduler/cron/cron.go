@@ -27,6 +27,7 @@ type Options struct {
 }
 
 type scheduleStore interface {
+	tickStore
 	Schedule(ctx context.Context, name string) (*record.Schedule, error)
 	Schedules(ctx context.Context, cursor string, limit int) (page []*record.Schedule, next string, err error)
 	EditSchedule(ctx context.Context, name string, edit schedules.Edit) (*record.Schedule, error)
@@ -47,12 +48,10 @@ type tickStore interface {
 // A call that names a schedule fails with message.ErrNotFound if there is none.
 type Table struct {
 	store scheduleStore
-	ticks tickStore
 	log   *slog.Logger
 }
 
 // New returns a table that can be read and changed, but makes no tick until it is run.
 func New(st Store, options Options) *Table {
-	view := redisstore.From(st)
-	return &Table{store: view, ticks: view, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+	return &Table{store: redisstore.From(st), log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
 }

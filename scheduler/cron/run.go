@@ -30,13 +30,13 @@ const (
 // tick. So a node that dies delays only the ticks that it had just taken, and by a second.
 func (t *Table) Run(ctx context.Context) error {
 	r := &runner{Table: t, failures: rate.Sometimes{Interval: logEvery}, misses: rate.Sometimes{Interval: logEvery}}
-	wakes := make([]chan struct{}, t.ticks.Shards())
+	wakes := make([]chan struct{}, t.store.Shards())
 	var shards sync.WaitGroup
 	for shard := range wakes {
 		wakes[shard] = make(chan struct{}, 1)
 		shards.Go(func() { r.serve(ctx, shard, wakes[shard]) })
 	}
-	t.ticks.WatchSchedules(ctx, func(shard int) { wait.Wake(wakes[shard]) })
+	t.store.WatchSchedules(ctx, func(shard int) { wait.Wake(wakes[shard]) })
 	shards.Wait()
 	return nil
 }
@@ -60,7 +60,7 @@ func (r *runner) serve(ctx context.Context, shard int, wake <-chan struct{}) {
 func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), roundTimeout)
 	defer cancel()
-	due, err := r.ticks.TakeSchedules(ctx, shard, grace)
+	due, err := r.store.TakeSchedules(ctx, shard, grace)
 	if due.Now.IsZero() {
 		return retryEvery, err
 	}
@@ -82,7 +82,7 @@ func (r *runner) round(ctx context.Context, shard int) (time.Duration, error) {
 		// Both times are by the clock of the shard's Redis.
 		return min(due.AskAt.Sub(due.Now), pollEvery), err
 	}
-	if tickErr := r.ticks.Tick(ctx, steps); tickErr != nil {
+	if tickErr := r.store.Tick(ctx, steps); tickErr != nil {
 		return retryEvery, errors.Join(err, tickErr)
 	}
 	return 0, err
