@@ -12,6 +12,8 @@ type Node struct {
 	*Process
 	Addr string // host:port
 	URL  string // http://host:port
+	// Gateway is the host:port that RocketMQ's clients take for a name server, if the node has a gateway.
+	Gateway string
 
 	// What the next start runs. An empty Binary means the one that [Delayd] builds.
 	Binary string
@@ -41,6 +43,26 @@ func NewNode(tb testing.TB, flags ...string) *Node {
 			tb.Logf("the log of the node at %s:\n%s", n.Addr, n.Log())
 		}
 	})
+	return n
+}
+
+// gatewayPorts leaves room above a gateway's address for the ports that it opens for brokers.
+const gatewayPorts = 200
+
+// StartGateway starts a node that has a gateway, with these flags beside --listen and --gateway-listen.
+func StartGateway(tb testing.TB, flags ...string) *Node {
+	tb.Helper()
+	n := NewGateway(tb, flags...)
+	n.Start(tb)
+	return n
+}
+
+// NewGateway is [NewNode] for a node that has a gateway.
+func NewGateway(tb testing.TB, flags ...string) *Node {
+	tb.Helper()
+	gateway := loopback(sandboxOf(tb).ports(gatewayPorts))
+	n := NewNode(tb, append([]string{"--gateway-listen", gateway}, flags...)...)
+	n.Gateway = gateway
 	return n
 }
 

@@ -37,7 +37,7 @@ func RocketMQ(tb testing.TB, version Version) *Cluster {
 	tb.Helper()
 	start, known := sandboxOf(tb).rocketMQ[version]
 	if !known {
-		tb.Fatalf("RocketMQ %s is not one of the versions that are fetched: use V5 or V4", version)
+		tb.Fatalf("RocketMQ %s is not one of the versions that are fetched: use one of %s", version, versions())
 	}
 	cluster, err := start()
 	if err != nil {
@@ -83,13 +83,9 @@ func newCluster(tb testing.TB, version Version, javaOptions ...string) *Cluster 
 }
 
 func (s *sandbox) startCluster(version Version, javaOptions ...string) (*Cluster, error) {
-	jars, cached, err := version.jars()
+	jars, err := version.Jars().dir()
 	if err != nil {
 		return nil, err
-	}
-	if !cached {
-		return nil, fmt.Errorf("%s is missing; fetching it needs Maven (on Debian: apt-get install maven) and a network: "+
-			"the first lines of the output say what failed", jars)
 	}
 	port := s.ports(1)
 	cluster := &Cluster{NameServer: loopback(port), sandbox: s, version: version, jars: jars, javaOptions: javaOptions}

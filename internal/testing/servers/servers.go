@@ -33,9 +33,10 @@ type sandbox struct {
 
 var current *sandbox //nolint:gochecknoglobals // TestMain has no other way to pass a value to the tests.
 
-// Main runs the tests and benchmarks in the sandbox, and returns the exit status. TestMain calls it.
-func Main(m *testing.M) int {
-	status, err := run(m)
+// Main runs the tests and benchmarks in the sandbox, and returns the exit status. TestMain
+// calls it, with each [Application] that the tests run.
+func Main(m *testing.M, applications ...Jars) int {
+	status, err := run(m, applications)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "integration:", err)
 		return 1
@@ -43,7 +44,7 @@ func Main(m *testing.M) int {
 	return status
 }
 
-func run(m *testing.M) (int, error) {
+func run(m *testing.M, applications []Jars) (int, error) {
 	if dir := os.Getenv(sandboxVariable); dir != "" && os.Getpid() == 1 {
 		current = newSandbox(dir)
 		if err := setUpSandbox(current.memoryDir()); err != nil {
@@ -57,16 +58,20 @@ func run(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer os.RemoveAll(dir)
-	download()
+	download(applications)
 	return rerunInSandbox(dir)
 }
 
 // download gets what can't be reached from the sandbox. A failure here is only
 // reported: it fails the tests that need what is missing, and no others.
-func download() {
-	for _, version := range []Version{V5, V4} {
-		if err := version.fetch(); err != nil {
-			fmt.Fprintf(os.Stderr, "integration: can't fetch RocketMQ %s: %v\n", version, err)
+func download(applications []Jars) {
+	wanted := append([]Jars{proxyJars(), GRPCClient()}, applications...)
+	for _, version := range versions() {
+		wanted = append(wanted, version.Jars())
+	}
+	for _, jars := range wanted {
+		if err := jars.fetch(); err != nil {
+			fmt.Fprintf(os.Stderr, "integration: can't fetch %s: %v\n", jars.name, err)
 		}
 	}
 	// Listing the binary's packages downloads their modules. Delayd reports any fault in them.
@@ -76,7 +81,7 @@ func download() {
 func newSandbox(dir string) *sandbox {
 	s := &sandbox{dir: dir, rocketMQ: map[Version]func() (*Cluster, error){}}
 	s.delayd = sync.OnceValues(s.buildDelayd)
-	for _, version := range []Version{V5, V4} {
+	for _, version := range versions() {
 		s.rocketMQ[version] = sync.OnceValues(func() (*Cluster, error) { return s.startSharedCluster(version) })
 	}
 	return s

@@ -83,7 +83,7 @@ func TestAMissingToolIsNamedWithItsPackage(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 
-	require.ErrorContains(t, V5.fetch(), "apt-get install maven")
+	require.ErrorContains(t, V5.Jars().fetch(), "apt-get install maven")
 	_, err := javaServer{}.start("", t.TempDir())
 	require.ErrorContains(t, err, "apt-get install openjdk-17-jre-headless")
 }
