@@ -18,6 +18,9 @@ const (
 	MaxRoomBytes     = 128
 	MaxKeys          = 32
 	MaxKeyBytes      = 256
+	MaxSourceIDBytes = 128
+	// MaxQueueNameBytes bounds the name of a queue's cluster, and that of its broker.
+	MaxQueueNameBytes = 255
 
 	// MaxDelay is 100 years. It also bounds a TTL and a remembered cancel.
 	MaxDelay = 36525 * 24 * time.Hour

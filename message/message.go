@@ -31,6 +31,12 @@ type Message struct {
 	// TTL, unless zero, is how long after its due time the message may still be
 	// sent. After that it becomes a dead letter.
 	TTL time.Duration
+	// SourceID is the id that a RocketMQ producer gave the message (its UNIQ_KEY). RocketMQ's
+	// consumers see it as the message id, in place of the delivery id.
+	SourceID string
+	// Queue, unless zero, is the RocketMQ queue to deliver to. A message that has one and no
+	// OrderKey is ordered with the queue's other messages, and its ID is unique across queues.
+	Queue Queue
 }
 
 // NewID returns a random message id of 20 characters, or 100 bits.

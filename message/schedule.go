@@ -35,7 +35,8 @@ type Schedule struct {
 	// Timezone is an IANA name, such as Europe/Berlin. It defaults to UTC.
 	Timezone string
 	Missed   Missed
-	// Message is what each tick sends. The tick gives it its ID and Due, so it must have neither.
+	// Message is what each tick sends. The tick gives it its ID and Due, so it must have neither,
+	// nor a SourceID.
 	Message Message
 	// No tick is before StartAt or after EndAt, where they are set. @every counts from StartAt.
 	StartAt, EndAt time.Time
@@ -106,6 +107,8 @@ func (s *Schedule) Validate() error {
 		return invalid("end_at", "it is before start_at; swap them")
 	case s.Message.ID != "":
 		return invalid("id", "each tick gets an id of its own; leave it out")
+	case s.Message.SourceID != "":
+		return invalid("source_id", "consumers would see one message id on every tick; leave it out")
 	case s.Message.Due != Due{}:
 		return invalid("delay", "each tick is due at its own time; leave out delay, delay_ms, at and at_ms")
 	case len(s.Message.Body) > MaxScheduleBodyBytes:

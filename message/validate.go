@@ -35,6 +35,12 @@ func (m *Message) Validate() error {
 	if err := validateText("tag", m.Tag, MaxTagBytes); err != nil {
 		return err
 	}
+	if err := validateText("source_id", m.SourceID, MaxSourceIDBytes); err != nil {
+		return err
+	}
+	if err := m.Queue.validate(); err != nil {
+		return err
+	}
 	if err := validateKeys(m.Keys); err != nil {
 		return err
 	}

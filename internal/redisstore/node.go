@@ -69,7 +69,7 @@ func (n *Node) Heartbeat(ctx context.Context, aliveFor time.Duration) (Membershi
 	format := pipe.Get(ctx, keys.Format(ns.Name))
 	leases := s.askLeases(ctx, pipe)
 	if report := s.options.Observer.Report(n.id, s.Now()); report != nil && aliveFor > 0 {
-		pipe.Eval(ctx, lua.File("save_report"), []string{keys.Report(ns.Name, n.id)}, report, record.CeilMs(aliveFor))
+		s.saveReport(ctx, pipe, n.id, report, aliveFor)
 	}
 	_, err := pipe.Exec(ctx)
 	if errors.Is(err, redis.Nil) {
@@ -91,6 +91,19 @@ func (n *Node) Heartbeat(ctx context.Context, aliveFor time.Duration) (Membershi
 		return membership, errors.Join(s.restoreFormat(ctx), connect.Classify(err))
 	}
 	return membership, connect.Classify(err)
+}
+
+// RefreshReport saves a live node's report now, ahead of its next heartbeat.
+func (s *Store) RefreshReport(ctx context.Context, node string, aliveFor time.Duration) error {
+	report := s.options.Observer.Report(node, s.Now())
+	if report == nil {
+		return nil
+	}
+	return connect.Classify(s.saveReport(ctx, s.ns.Redis, node, report, aliveFor).Err())
+}
+
+func (s *Store) saveReport(ctx context.Context, to redis.Scripter, node string, report []byte, aliveFor time.Duration) *redis.Cmd {
+	return to.Eval(ctx, lua.File("save_report"), []string{keys.Report(s.ns.Name, node)}, report, record.CeilMs(aliveFor))
 }
 
 func parseNodes(reply *redis.Cmd) map[string]time.Time {

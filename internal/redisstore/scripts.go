@@ -11,7 +11,7 @@ import (
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, sweep *script.Script
 	lease, shardStatus, claim, settle, control, takePermits, upgrade    *script.Script
-	locate, find, findOverflow, isRemembered                            *script.Script
+	locate, find, findOverflow, isRemembered, gatewaySlot               *script.Script
 	// These are for a topic at its quota. They answer for a known id as the plain ones do, but refuse a new one.
 	submitKnown, replaceKnown *script.Script
 	// These only read, and then wait until what they have read is durable.
@@ -39,6 +39,7 @@ func loadScripts(ns *namespace.Client, options Options) *scripts {
 		settle:      ns.Load("settle", 1),
 		control:     ns.Load("control", 1, maxControls).Durably(),
 		takePermits: ns.Load("take_permits", 1),
+		gatewaySlot: ns.Load("gateway_slot", 1, MaxGatewaySlots).Durably(),
 		upgrade:     ns.LoadWithKeys("upgrade", (*keys.Shard).ForUpgrade, 1),
 
 		locate:       ns.Load("locate", many).InSections(keys.ToRead),

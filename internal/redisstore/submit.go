@@ -39,6 +39,7 @@ func (v View) newRecord(m *message.Message) (*record.Record, error) {
 	if err := cmp.Or(v.check(m), namespace.CheckScope(v.scope, m.Topic)); err != nil {
 		return nil, err
 	}
+	m.OrderKey = cmp.Or(m.OrderKey, m.Queue.OrderKey())
 	return record.New(m), nil
 }
 

@@ -234,10 +234,9 @@ func TestTenantsThatRaceForANameLoseNoScheduleInSilence(t *testing.T) {
 
 func TestAChangeToAnyFieldOfTheMessageIsAnEdit(t *testing.T) {
 	simulate(t, redisstore.Options{}, func(w *world) {
-		s, base := report("@daily"), messagetest.Full()
-		base.ID, base.Due = "", message.Due{}
+		s, base := report("@daily"), messagetest.FullTick()
 		for _, field := range messagetest.Fields() {
-			if field == "ID" || field == "Due" { // Each tick has its own.
+			if field == "ID" || field == "Due" || field == "SourceID" { // Each tick has its own.
 				continue
 			}
 			s.Message = base

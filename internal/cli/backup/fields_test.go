@@ -15,8 +15,8 @@ func TestAFileHoldsEveryFieldOfAMessageAndOfASchedule(t *testing.T) {
 	m := messagetest.Full()
 	m.Properties["empty"] = ""
 	source, target := newStore(t, m), newStore(t)
-	schedule := message.Schedule{Name: "s", Cron: "@daily", Message: m}
-	schedule.Message.ID, schedule.Message.Due = "", message.Due{}
+	schedule := message.Schedule{Name: "s", Cron: "@daily", Message: messagetest.FullTick()}
+	schedule.Message.Properties["empty"] = ""
 	_, _, err := cron.New(source.Within(topicset.All()), cron.Options{}).Put(t.Context(), schedule)
 	require.NoError(t, err)
 	_, err = load(t, target, exportFile(t, source))

@@ -18,7 +18,7 @@ import (
 var (
 	timeFields     = []string{"delay", "delay_ms", "at", "at_ms"}
 	contentFields  = []string{"topic", "body", "body_base64"}
-	metadataFields = []string{"order_key", "tag", "keys", "properties", "flag", "room", "ttl"}
+	metadataFields = []string{"order_key", "tag", "keys", "properties", "flag", "room", "ttl", "source_id", "queue"}
 	messageFields  = slices.Concat(contentFields, timeFields, []string{"id"}, metadataFields)
 )
 
@@ -49,6 +49,10 @@ func (d *draft) set(field string, v jsontext.Value) (err error) {
 		d.Room, err = decodeString(v)
 	case "ttl":
 		d.TTL, err = decodeDuration(v, timetext.TTL)
+	case "source_id":
+		d.SourceID, err = decodeString(v)
+	case "queue":
+		d.Queue, err = decodeQueue(v)
 	}
 	return err
 }
@@ -76,6 +80,12 @@ func appendMetadata(dst []byte, m *message.Message) []byte {
 	if m.TTL != 0 {
 		dst = appendText(dst, "ttl", m.TTL.String())
 	}
+	dst = appendText(dst, "source_id", m.SourceID)
+	if !m.Queue.IsZero() {
+		dst = append(appendName(dst, "queue"), '{')
+		dst = appendText(appendText(dst, "cluster", m.Queue.Cluster), "broker", m.Queue.Broker)
+		dst = append(appendInt(dst, "id", m.Queue.ID), '}')
+	}
 	return dst
 }
 
@@ -93,6 +103,8 @@ type messageFieldsJSON struct {
 	Flag       int32             `json:"flag"`
 	Room       string            `json:"room"`
 	TTL        time.Duration     `json:"-"`
+	SourceID   string            `json:"source_id"`
+	Queue      message.Queue     `json:"queue"`
 }
 
 // messageJSON adds the fields that have another type in JSON than in Go.

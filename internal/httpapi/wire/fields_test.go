@@ -17,8 +17,7 @@ func TestEveryFieldSurvivesEveryCodec(t *testing.T) {
 	full, at := messagetest.Full(), time.Date(2030, 1, 2, 9, 0, 0, 0, time.UTC)
 	full.Due = message.At(at) // An answer gives the due time as an instant.
 	status := message.Status{Message: full, State: message.Scheduled, DueAt: at}
-	schedule := message.ScheduleStatus{Schedule: message.Schedule{Name: "s", Cron: "@daily", Message: full}, State: message.ScheduleActive}
-	schedule.Message.ID, schedule.Message.Due = "", message.Due{}
+	schedule := message.ScheduleStatus{Schedule: message.Schedule{Name: "s", Cron: "@daily", Message: messagetest.FullTick()}, State: message.ScheduleActive}
 
 	t.Run("request", func(t *testing.T) {
 		got, err := wire.DecodeSubmission(wire.AppendMessage(nil, &full))

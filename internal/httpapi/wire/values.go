@@ -54,6 +54,32 @@ func decodeFlag(v jsontext.Value) (int32, error) {
 	return int32(flag), nil
 }
 
+// decodeQueue insists on the id, since a queue 0 that nobody chose would take all of a topic's traffic.
+func decodeQueue(v jsontext.Value) (q message.Queue, err error) {
+	hasID := false
+	err = decodeObject(v, []string{"broker", "id", "cluster"}, func(field string, v jsontext.Value) (err error) {
+		switch field {
+		case "cluster":
+			q.Cluster, err = decodeString(v)
+		case "broker":
+			q.Broker, err = decodeString(v)
+		case "id":
+			hasID = true
+			if q.ID, err = strconv.Atoi(string(v)); err != nil {
+				return errors.New("it must be a whole number, with no quotes")
+			}
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return q, errors.New(err.Error()) // As plain text, it keeps the inner field's name behind "queue".
+	case !hasID || q.Broker == "":
+		return q, errors.New(`it needs a broker and an id, as in {"broker": "broker-a", "id": 3}`)
+	}
+	return q, nil
+}
+
 // decodeStrings reads a list, whose items its errors call noun. It stops one item past the limit,
 // because millions of tiny ones would take many times the memory of their JSON.
 func decodeStrings(v jsontext.Value, limit int, noun, example string) ([]string, error) {

@@ -90,6 +90,9 @@ func (sh *Shard) Turn(topic string, taker *Shard) string {
 	return sh.prefix + "turn:" + strconv.Itoa(taker.Index) + ":" + topic
 }
 
+// GatewaySlots is on the first shard only, and holds the number of each broker that a gateway serves.
+func (sh *Shard) GatewaySlots() string { return sh.prefix + "gateway-slots" }
+
 // ForSchedules returns the keys that lua/lib/schedules.lua needs.
 func (sh *Shard) ForSchedules() []string {
 	return []string{sh.prefix + "schedules", sh.prefix + "schedule-names", sh.Upcoming, sh.prefix + "retake"}

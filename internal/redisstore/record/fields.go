@@ -3,6 +3,8 @@ package record
 import (
 	"bytes"
 	"maps"
+	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -40,6 +42,12 @@ const (
 	fieldUncompressedBytes
 	fieldFlag
 	fieldFirstDueMs
+	fieldSourceID
+	fieldSourceIsID
+	fieldQueueCluster
+	fieldQueueBroker
+	fieldQueueID
+	fieldQueueIsInKey
 )
 
 // appendMessageFields writes all of a message but its id, order key, topic, due time and body.
@@ -55,7 +63,37 @@ func appendMessageFields(b []byte, m *message.Message) []byte {
 	}
 	b = appendBytes(b, fieldRoom, m.Room)
 	b = appendNumber(b, fieldFlag, protowire.EncodeZigZag(int64(m.Flag)))
-	return appendNumber(b, fieldTTLMs, m.TTL.Milliseconds())
+	b = appendNumber(b, fieldTTLMs, m.TTL.Milliseconds())
+	return appendSource(b, m)
+}
+
+// appendSource writes the source id and the queue. Mostly they repeat the id and the order key,
+// which the record's ref holds, and then a mark stands for each.
+func appendSource(b []byte, m *message.Message) []byte {
+	if m.SourceID != "" && m.SourceID == m.ID {
+		b = appendNumber(b, fieldSourceIsID, 1)
+	} else {
+		b = appendBytes(b, fieldSourceID, m.SourceID)
+	}
+	b = appendBytes(b, fieldQueueCluster, m.Queue.Cluster)
+	if m.OrderKey != "" && m.IsOrderedByQueue() {
+		return appendNumber(b, fieldQueueIsInKey, 1)
+	}
+	return appendNumber(appendBytes(b, fieldQueueBroker, m.Queue.Broker), fieldQueueID, m.Queue.ID)
+}
+
+// ParseQueueKey is the reverse of [message.Queue.OrderKey], which leaves out the cluster. For any
+// other order key, it returns the zero Queue.
+func ParseQueueKey(orderKey string) message.Queue {
+	colon := strings.LastIndexByte(orderKey, ':')
+	if colon < 2 || orderKey[0] != '@' {
+		return message.Queue{}
+	}
+	id, err := strconv.Atoi(orderKey[colon+1:])
+	if err != nil {
+		return message.Queue{}
+	}
+	return message.Queue{Broker: orderKey[1:colon], ID: id}
 }
 
 // setMessageBytes keeps a property's name in propertyName until its value follows.
@@ -74,6 +112,12 @@ func setMessageBytes(m *message.Message, field protowire.Number, value []byte, p
 		m.Properties[*propertyName] = string(value)
 	case fieldRoom:
 		m.Room = string(value)
+	case fieldSourceID:
+		m.SourceID = string(value)
+	case fieldQueueCluster:
+		m.Queue.Cluster = string(value)
+	case fieldQueueBroker:
+		m.Queue.Broker = string(value)
 	default:
 		return false
 	}
@@ -86,6 +130,13 @@ func setMessageNumber(m *message.Message, field protowire.Number, value uint64) 
 		m.Flag = int32(protowire.DecodeZigZag(value))
 	case fieldTTLMs:
 		m.TTL = time.Duration(value) * time.Millisecond
+	case fieldSourceIsID:
+		m.SourceID = m.ID
+	case fieldQueueID:
+		m.Queue.ID = int(value)
+	case fieldQueueIsInKey:
+		inKey := ParseQueueKey(m.OrderKey)
+		m.Queue.Broker, m.Queue.ID = inKey.Broker, inKey.ID
 	default:
 		return false
 	}
@@ -100,27 +151,31 @@ type Attributes struct {
 	Properties map[string]string `json:"properties,omitempty"`
 	Flag       int32             `json:"flag,omitzero"`
 	Room       string            `json:"room,omitempty"`
+	SourceID   string            `json:"source_id,omitempty"`
+	Queue      message.Queue     `json:"queue,omitzero"`
 }
 
 // AttributesOf returns those of a message.
 func AttributesOf(m *message.Message) Attributes {
-	return Attributes{m.Tag, m.Keys, m.Properties, m.Flag, m.Room}
+	return Attributes{m.Tag, m.Keys, m.Properties, m.Flag, m.Room, m.SourceID, m.Queue}
 }
 
 // CopyTo is the reverse of [AttributesOf].
 func (a Attributes) CopyTo(m *message.Message) {
 	m.Tag, m.Keys, m.Properties, m.Flag, m.Room = a.Tag, a.Keys, a.Properties, a.Flag, a.Room
+	m.SourceID, m.Queue = a.SourceID, a.Queue
 }
 
-// SamePayload reports whether two records have the same body and fields, apart from the
-// ignored properties and the room, which may be that of whichever node took the submit.
+// SamePayload reports whether two records have the same body and fields, apart from the ignored
+// properties and what may differ between two tries: the room, which may be that of whichever node
+// took the submit, the source id and the queue.
 func (r *Record) SamePayload(other *Record, ignoredProperties ...string) bool {
 	split := func(m message.Message) (properties map[string]string, rest []byte) {
 		properties = maps.Clone(m.Properties)
 		for _, name := range ignoredProperties {
 			delete(properties, name)
 		}
-		m.Properties, m.Room = nil, ""
+		m.Properties, m.Room, m.SourceID, m.Queue = nil, "", "", message.Queue{}
 		return properties, appendMessageFields(nil, &m)
 	}
 	ourProperties, ours := split(r.Message)

@@ -29,12 +29,12 @@ func TestARecordHoldsEveryField(t *testing.T) {
 }
 
 func TestAScheduleHoldsEveryField(t *testing.T) {
-	sc := Schedule{Version: 1, TimedAt: time.Unix(1, 0), Schedule: message.Schedule{Name: "s", Cron: "@daily", Message: messagetest.Full()}}
+	sc := Schedule{Version: 1, TimedAt: time.Unix(1, 0), Schedule: message.Schedule{Name: "s", Cron: "@daily", Message: messagetest.FullTick()}}
 	encoded, err := sc.Encode()
 	require.NoError(t, err)
 	got, err := DecodeSchedule("s", string(encoded), 0, time.Time{})
 	require.NoError(t, err)
-	messagetest.Same(t, got.Message, sc.Message, "ID", "Due") // Each tick has its own.
+	messagetest.Same(t, got.Message, sc.Message)
 }
 
 // A new field must not join this list, even when it is set: see [Record.checksum].

@@ -28,7 +28,16 @@ func Full() message.Message {
 		Flag:       7,
 		Room:       "full-room",
 		TTL:        90 * time.Minute,
+		SourceID:   "7F00000100002A9F0000000000000001",
+		Queue:      message.Queue{Cluster: "full-cluster", Broker: "full-broker", ID: 3},
 	}
+}
+
+// FullTick is [Full] without the fields that a schedule's message may not have.
+func FullTick() message.Message {
+	m := Full()
+	m.ID, m.Due, m.SourceID = "", message.Due{}, ""
+	return m
 }
 
 // Fields returns the Go names of a message's fields, in the order of their declaration.
@@ -47,6 +56,8 @@ func Vary(m message.Message, field string) message.Message {
 		*value += "x"
 	case *int32:
 		*value++
+	case *message.Queue:
+		value.ID++
 	case *time.Duration:
 		*value += time.Minute
 	case *[]byte:

@@ -14,7 +14,7 @@ func fieldChecks() []check {
 	return []check{
 		{"every field is stored, exported, imported and delivered", everyFieldTravels},
 		{"every field of a schedule reaches its ticks", everyFieldTicks},
-		{"a submit that differs in any field but the room is no duplicate", everyFieldIsCompared},
+		{"a submit that differs in any field but the room, source id or queue is no duplicate", everyFieldIsCompared},
 		{"what only a broker forbids is carried whole, and can be searched for", unusualText},
 		{"a schedule keeps a later release's field until it is defined anew", laterScheduleField},
 		{"an exact cancel leaves alone a later message with the id", cancelExactly},
@@ -34,8 +34,7 @@ func everyFieldTravels(f *fixture) {
 
 func everyFieldTicks(f *fixture) {
 	schedule := hourly("full", "")
-	schedule.Message = messagetest.Full()
-	schedule.Message.ID, schedule.Message.Due = "", message.Due{}
+	schedule.Message = messagetest.FullTick()
 	f.put(schedule)
 	taken := f.takeSchedule("full")
 	f.tickAt(taken, taken.Next)
@@ -50,8 +49,8 @@ func everyFieldIsCompared(f *fixture) {
 		case "ID", "Topic", "OrderKey": // They name another message.
 			f.NoError(result.Err, field)
 			f.False(result.Duplicate, field)
-		case "Room":
-			f.True(result.Duplicate)
+		case "Room", "SourceID", "Queue":
+			f.True(result.Duplicate, field)
 		default:
 			f.ErrorIs(result.Err, message.ErrConflict, field)
 		}
