@@ -74,6 +74,10 @@ func (b *Broker) handleAtOnce(c *server.Conn, request *frame) (*frame, error) {
 		return b.route(c, request.Fields["topic"])
 	case protocol.RequestBrokers:
 		return jsonResponse(protocol.NewBrokerList(b.listing(c, 0))), nil
+	case protocol.RequestBrokerConfig:
+		return b.config(), nil
+	case protocol.RequestRecall:
+		return nil, refuse(protocol.CodeNoPermission, "recall failed, operation is forbidden: devbroker has no timers; send through delayd's gateway")
 	case protocol.RequestTopicList:
 		return b.topicList(), nil
 	case protocol.RequestCreateTopic:

@@ -61,7 +61,9 @@ func (b *Broker) findQueue(topic string, id int) (*queue, error) {
 		return nil, err
 	}
 	if id < 0 || id >= len(queues) {
-		return nil, refuse(protocol.CodeBadParameter, "topic %s has no queue %d", topic, id)
+		// These are a real broker's words, by which the gateway knows that its dry run was allowed.
+		return nil, refuse(protocol.CodeBadParameter, "request queueId[%d] is illegal, "+
+			"TopicConfig [topicName=%s, readQueueNums=%d, writeQueueNums=%[3]d, perm=RW-]", id, topic, len(queues))
 	}
 	return queues[id], nil
 }

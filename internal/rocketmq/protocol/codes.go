@@ -27,29 +27,31 @@ const (
 	RequestMemberReport   = 307 // to the broker, which asks the member
 	RequestSendCompact    = 310 // RequestSend with one-letter field names
 	RequestSendBatch      = 320
+	RequestRecall         = 370
 )
 
 // Response codes. RocketMQ lists them in ResponseCode.java.
 const (
-	CodeSuccess        = 0
-	CodeSystemError    = 1
-	CodeBusy           = 2
-	CodeUnsupported    = 3
-	CodeFlushTimeout   = 10
-	CodeNoSlave        = 11
-	CodeSlaveTimeout   = 12
-	CodeIllegalMessage = 13
-	CodeNotAvailable   = 14
-	CodeOldVersion     = 15
-	CodeNoPermission   = 16
-	CodeNoTopic        = 17
-	CodeNoNewMessage   = 19
-	CodeNoMatch        = 20
-	CodeOffsetMoved    = 21
-	CodeNoOffset       = 22
-	CodeBadParameter   = 29
-	CodeNotLeader      = 501 // of a static topic's queue
-	CodeGoAway         = 1500
+	CodeSuccess          = 0
+	CodeSystemError      = 1
+	CodeBusy             = 2
+	CodeUnsupported      = 3
+	CodeFlushTimeout     = 10
+	CodeNoSlave          = 11
+	CodeSlaveTimeout     = 12
+	CodeIllegalMessage   = 13
+	CodeNotAvailable     = 14
+	CodeOldVersion       = 15
+	CodeNoPermission     = 16
+	CodeNoTopic          = 17
+	CodeNoNewMessage     = 19
+	CodeNoMatch          = 20
+	CodeOffsetMoved      = 21
+	CodeNoOffset         = 22
+	CodeBadParameter     = 29
+	CodeNotLeader        = 501 // of a static topic's queue
+	CodeIllegalOperation = 604 // such as a recall that comes too late
+	CodeGoAway           = 1500
 )
 
 // Advice returns what to append to a broker's error text, for the codes whose fix is known.

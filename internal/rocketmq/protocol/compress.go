@@ -34,6 +34,15 @@ const (
 // library's, which takes 30 ms to find that a random mebibyte doesn't shrink.
 var zlibWriters = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 
+// zlibReaders are pooled because each allocates 40 KiB, ten times the smallest compressed body.
+// The pool has no New, since a reader can't be made without a stream to read.
+var zlibReaders sync.Pool
+
+type zlibReader interface {
+	io.Reader
+	zlib.Resetter
+}
+
 // zstdReaders are pooled because each allocates its window, which is 2 MiB by Java's default.
 var zstdReaders = sync.Pool{New: func() any {
 	reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindowBytes)) // The options are valid.
@@ -56,8 +65,13 @@ func Compress(body []byte) ([]byte, int32) {
 	return packed.Bytes(), SysFlagCompressed
 }
 
-// Inflate undoes the compression that the system flag names, if any.
-func Inflate(body []byte, sysFlag int32) (plain []byte, err error) {
+// Inflate undoes the compression that the system flag names, if any, within [MaxInflatedBytes].
+func Inflate(body []byte, sysFlag int32) ([]byte, error) {
+	return InflateAtMost(body, sysFlag, MaxInflatedBytes)
+}
+
+// InflateAtMost is [Inflate] with a limit of the caller's own.
+func InflateAtMost(body []byte, sysFlag int32, maxBytes int) (plain []byte, err error) {
 	if sysFlag&SysFlagCompressed == 0 {
 		return body, nil
 	}
@@ -70,16 +84,23 @@ func Inflate(body []byte, sysFlag int32) (plain []byte, err error) {
 		defer zstdReaders.Put(pooled)
 		reader, err = pooled, pooled.Reset(reader)
 	default:
-		reader, err = zlib.NewReader(reader)
+		if pooled, ok := zlibReaders.Get().(zlibReader); ok {
+			reader, err = pooled, pooled.Reset(reader, nil)
+		} else {
+			reader, err = zlib.NewReader(reader)
+		}
+		if err == nil {
+			defer zlibReaders.Put(reader)
+		}
 	}
 	if err == nil {
-		plain, err = io.ReadAll(io.LimitReader(reader, MaxInflatedBytes+1))
+		plain, err = io.ReadAll(io.LimitReader(reader, int64(maxBytes)+1))
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("its body can't be inflated: %w", err)
-	case len(plain) > MaxInflatedBytes:
-		return nil, fmt.Errorf("its body inflates to more than the limit of %d bytes", MaxInflatedBytes)
+	case len(plain) > maxBytes:
+		return nil, fmt.Errorf("its body inflates to more than the limit of %d bytes", maxBytes)
 	}
 	return plain, nil
 }

@@ -14,7 +14,9 @@ const (
 	PropertyKeys        = "KEYS"     // search keys, with [KeySeparator] between them
 	PropertyDelayLevel  = "DELAY"    // see [DefaultDelayLevels]
 	PropertyTransaction = "TRAN_MSG"
-	PropertyRetryTopic  = "RETRY_TOPIC" // in a retry topic, the topic that the message came from
+	PropertyReplyTo     = "REPLY_TO_CLIENT"   // on a request whose producer waits for a reply
+	PropertyTimerDelete = "TIMER_DEL_UNIQKEY" // on a message that deletes one of a broker's timers
+	PropertyRetryTopic  = "RETRY_TOPIC"       // in a retry topic, the topic that the message came from
 	PropertyOriginID    = "ORIGIN_MESSAGE_ID"
 )
 
@@ -56,7 +58,7 @@ func AppendNumberProperty(buf []byte, name string, value int64) []byte {
 // gives the whole batch.
 func (p Properties) Map() map[string]string {
 	properties := map[string]string{}
-	for name, value := range p.all() {
+	for name, value := range p.All() {
 		if properties[name] == "" {
 			properties[name] = value
 		}
@@ -66,7 +68,7 @@ func (p Properties) Map() map[string]string {
 
 // Get returns the value that [Properties.Map] has for the name.
 func (p Properties) Get(name string) string {
-	for n, value := range p.all() {
+	for n, value := range p.All() {
 		if n == name && value != "" {
 			return value
 		}
@@ -74,7 +76,8 @@ func (p Properties) Get(name string) string {
 	return ""
 }
 
-func (p Properties) all() iter.Seq2[string, string] {
+// All yields each name and value in order, without allocating.
+func (p Properties) All() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		for pair := range strings.SplitSeq(string(p), endOfValue) {
 			if name, value, ok := strings.Cut(pair, endOfName); ok && !yield(name, value) {

@@ -80,11 +80,21 @@ type SendResult struct {
 	IDs     []string
 	QueueID int
 	Offset  int64
+	// RecallHandle is an encoded [RecallHandle], if the message can be recalled.
+	RecallHandle string
 }
 
 // Frame encodes the response.
 func (r SendResult) Frame() *Frame {
-	return &Frame{Fields: Fields{"msgId": strings.Join(r.IDs, ","), "queueId": Decimal(r.QueueID), "queueOffset": Decimal(r.Offset)}}
+	fields := Fields{
+		"msgId": strings.Join(r.IDs, ","), "queueId": Decimal(r.QueueID), "queueOffset": Decimal(r.Offset),
+		// These are a default broker's. Without the second, a Go client that has tracing on records nothing.
+		"MSG_REGION": "DefaultRegion", "TRACE_ON": "true",
+	}
+	if r.RecallHandle != "" {
+		fields["recallHandle"] = r.RecallHandle
+	}
+	return &Frame{Fields: fields}
 }
 
 // BatchMember is one message in the body of a batch. In the notation of [Record], it is:
@@ -121,12 +131,25 @@ func AppendBatchMember(buf []byte, flag int32, body []byte, appendProperties fun
 // DecodeBatch splits the body of a batch. The members' bodies are slices of it.
 func DecodeBatch(body []byte) ([]BatchMember, error) {
 	var members []BatchMember
-	for c := (cursor{rest: body}); len(c.rest) > 0; {
-		c.take(unreadMemberBytes)
-		members = append(members, BatchMember{Flag: int32(c.number(4)), Body: c.sized(4), Properties: Properties(c.sized(2))})
-		if c.short {
-			return nil, errors.New("a message of the batch is cut short")
-		}
+	isWhole := WalkBatch(body, func(flag int32, body, properties []byte) {
+		members = append(members, BatchMember{Flag: flag, Body: body, Properties: Properties(properties)})
+	})
+	if !isWhole {
+		return nil, errors.New("a message of the batch is cut short")
 	}
 	return members, nil
+}
+
+// WalkBatch visits each member of a batch without allocating. It reports whether the body held
+// whole members and nothing else.
+func WalkBatch(body []byte, visit func(flag int32, body, properties []byte)) (isWhole bool) {
+	for c := (cursor{rest: body}); len(c.rest) > 0; {
+		c.take(unreadMemberBytes)
+		flag, body, properties := int32(c.number(4)), c.sized(4), c.sized(2)
+		if c.short {
+			return false
+		}
+		visit(flag, body, properties)
+	}
+	return true
 }
