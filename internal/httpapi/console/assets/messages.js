@@ -41,13 +41,15 @@ export function messageSummary(message) {
 }
 
 /** For a list of facts. @param {MessageFields} message @returns {[string, Content][]} */
-export function fieldFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, flag, room, ttl }) {
+export function fieldFacts({ topic, order_key: orderKey, tag, keys = [], properties = {}, flag, room, ttl, source_id: sourceID, queue }) {
   const named = Object.entries(properties);
   /** @param {Params} filter @param {string} text */
   const others = (filter, text) => link(href('/messages', { topic, ...filter }), identifier(text));
   return [
     ['Topic', topic && others({}, topic)],
     ['Order key', orderKey && others({ order_key: orderKey }, orderKey)],
+    ['Queue', queue && [identifier(queue.broker), `, queue ${queue.id ?? 0}`, queue.cluster && [' of ', identifier(queue.cluster)]]],
+    ['Producer’s id', sourceID && identifier(sourceID)],
     ['Tag', tag && others({ tag }, tag)],
     ['Keys', keys.length > 0 && keys.map((key) => h('div', {}, others({ key }, key)))],
     ['Flag', flag ? String(flag) : undefined],

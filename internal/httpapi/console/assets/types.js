@@ -22,6 +22,8 @@
  * @property {number} [flag]
  * @property {string} [room]
  * @property {string} [ttl]
+ * @property {string} [source_id]
+ * @property {{cluster?: string, broker: string, id?: number}} [queue]
  */
 
 /**
