@@ -119,7 +119,8 @@ func (c *Consumer) Unsubscribe(topic string) error {
 }
 
 // Start joins the group. It fails if a topic has no route, or no broker accepts the member, and can
-// then be called again. Once it has succeeded, the consumer waits out any outage.
+// then be called again. Once it has succeeded, the consumer waits out any outage. It also waits for a
+// group that an operator has yet to create, which its log and its [Status] then name.
 func (c *Consumer) Start() error {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()

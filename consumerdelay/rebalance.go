@@ -1,7 +1,9 @@
 package consumerdelay
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,7 +21,8 @@ func (c *Consumer) rebalanceLoop(ctx context.Context) {
 	for going := true; going; going = wait.SleepUnless(ctx, balanceEvery, c.rebalance) {
 		err := c.balance(ctx)
 		c.mu.Lock()
-		if err != nil && c.group.balanceErr == nil && ctx.Err() == nil {
+		isNews := c.group.balanceErr == nil || errors.Is(err, mqgroup.ErrNoGroup) != errors.Is(c.group.balanceErr, mqgroup.ErrNoGroup)
+		if err != nil && isNews && ctx.Err() == nil {
 			c.log.Warn("can't share out the queues; still trying", "error", err)
 		}
 		c.group.balanceErr = err
@@ -34,7 +37,7 @@ func (c *Consumer) balance(ctx context.Context) error {
 	members, err := c.brokers.Members(ctx)
 	if !slices.Contains(members, c.settings.clientID) {
 		wait.Wake(c.rejoin)
-		return err
+		return cmp.Or(err, c.checkGroupExists(ctx))
 	}
 	if !c.isConfirmed() {
 		// No broker has listed this member lately, so others may have taken its queues.
@@ -61,6 +64,16 @@ func (c *Consumer) balance(ctx context.Context) error {
 		// A queue that is still being released is started by the next balance, which it triggers on exit.
 		if c.queues[name] == nil && c.state.Load() == started {
 			c.startQueue(ctx, name, s)
+		}
+	}
+	return nil
+}
+
+// checkGroupExists finds out whether no broker lists this member because the group was never created.
+func (c *Consumer) checkGroupExists(ctx context.Context) error {
+	for _, s := range c.subscribed() {
+		if err := c.brokers.CheckExists(ctx, s.Topic); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -151,6 +151,11 @@ func Outcomes() []Outcome {
 	return []Outcome{Scheduled, Duplicate, Overtaken, Cancelled, Remembered, Invalid, Conflict, Quota, TooLate, Outdated}
 }
 
+// IsReject reports whether a message with this outcome was not carried out, and is kept as a reject.
+func (o Outcome) IsReject() bool {
+	return slices.Contains([]Outcome{Invalid, Conflict, Quota, TooLate, Overtaken, Outdated}, o)
+}
+
 var errOutdated = errors.New("the cancel is older than the message")
 
 // fail records an error. Only one that is known to be the request's fault makes it a reject. With any

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -27,6 +28,8 @@ type hold struct {
 	awaitsRoute atomic.Bool
 	mu          sync.Mutex
 	queues      map[mqgroup.Queue]queueHold
+	// routeErr is that of the last lookup of the inbox.
+	routeErr error
 }
 
 // queueHold is what a [watcher] reports of its queue. The zero value holds messages back.
@@ -37,6 +40,12 @@ type queueHold struct {
 	waived bool
 	// passed is the latest checkpoint that the group's saved offset has passed.
 	passed checkpoint
+
+	// The rest is for [Status]. unreadSince is when the oldest unread message was first seen, and err
+	// is why the last look at the queue failed.
+	unread      int64
+	unreadSince time.Time
+	err         error
 }
 
 func (h *hold) isOn(now time.Time) bool {
@@ -48,6 +57,26 @@ func (h *hold) isOn(now time.Time) bool {
 		}
 	}
 	return h.awaitsRoute.Load()
+}
+
+// backlog sums up the watchers' reports.
+func (h *hold) backlog(now time.Time) (unread int64, lag time.Duration, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	err = h.routeErr
+	for _, q := range h.queues {
+		unread, err = unread+q.unread, cmp.Or(err, q.err)
+		if q.unread > 0 {
+			lag = max(lag, now.Sub(q.unreadSince))
+		}
+	}
+	return unread, lag, err
+}
+
+func (h *hold) noteRoute(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.routeErr = err
 }
 
 func (h *hold) get(name mqgroup.Queue) (q queueHold, known bool) {

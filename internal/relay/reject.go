@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -111,6 +112,8 @@ func checkSendable(d *message.Delivery) error {
 
 func (r *Relay) logReject(req *request, keptIn string) {
 	r.counts[req.outcome].Add(1)
+	id := fmt.Sprintf("%.128s", req.source.MsgId)
+	r.lastReject.Store(&Reject{At: time.Now(), Outcome: req.outcome, Reason: req.reason(), MessageID: id, KeptIn: keptIn})
 	r.log.Warn("the relay rejected a message", "outcome", req.outcome, "reason", req.reason(), "kept_in", keptIn,
-		"message_id", fmt.Sprintf("%.128s", req.source.MsgId), "queue", mqgroup.QueueName(req.source.Queue), "offset", req.source.QueueOffset)
+		"message_id", id, "queue", mqgroup.QueueName(req.source.Queue), "offset", req.source.QueueOffset)
 }

@@ -73,6 +73,8 @@ type Relay struct {
 	member   *consumerdelay.Consumer
 	rejects  *rocketmq.Destination
 	counts   map[Outcome]*atomic.Uint64
+	// lastReject is nil until there is one.
+	lastReject atomic.Pointer[Reject]
 
 	// brokers reads the inbox's offsets and messages without being a member of the group.
 	brokers *mqgroup.Client

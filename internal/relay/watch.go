@@ -31,6 +31,7 @@ func (r *Relay) watch(ctx context.Context) {
 	began := time.Now()
 	for going := true; going; going = wait.Sleep(ctx, routeEvery) {
 		err := r.brokers.Route(ctx, r.settings.Inbox) // On failure the last route stands, and the consumer logs it.
+		r.hold.noteRoute(err)
 		for _, queue := range r.brokers.Queues(r.settings.Inbox) {
 			if _, known := r.hold.get(*queue); !known {
 				r.hold.set(*queue, queueHold{})
@@ -84,6 +85,10 @@ func (w *watcher) run(ctx context.Context) {
 			return
 		}
 		w.updateWaiver(err)
+		w.unread, w.err = 0, err
+		if len(w.checkpoints) > 0 {
+			w.unread, w.unreadSince = w.end-w.saved, w.checkpoints[0].at
+		}
 		r.hold.set(w.queue, w.queueHold)
 		if w.waived && !slices.ContainsFunc(r.brokers.Queues(r.settings.Inbox), func(q *mqgroup.Queue) bool { return *q == w.queue }) {
 			r.hold.forget(w.queue)

@@ -77,7 +77,7 @@ func (r *replica) pinRequest(ctx context.Context, group string, id int64) (*prot
 	}
 	settings := all.Groups[group]
 	if settings == nil {
-		return nil, fmt.Errorf("the broker %s has no group %q; check the name, or start a member first", r.broker, group)
+		return nil, fmt.Errorf("the broker %s has no group %q; check the name, or create it with `mqadmin updateSubGroup`", r.broker, group)
 	}
 	settings["brokerId"], settings["whichBrokerWhenConsumeSlowly"] = json.RawMessage(protocol.Decimal(id)), json.RawMessage(protocol.Decimal(id))
 	delete(settings, "attributes") // A request lists only the changes to these.

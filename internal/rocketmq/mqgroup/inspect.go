@@ -2,6 +2,7 @@ package mqgroup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ type QueueView struct {
 const maxInspectRequests = 16
 
 // Inspect reports the group's members, and its progress in each of the topic's queues. It changes
-// nothing, and doesn't join the group.
+// nothing, and doesn't join the group. It fails with [ErrNoGroup] if that is why there are no members.
 func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	if err := c.Route(ctx, topic); err != nil {
 		return View{}, err
@@ -48,6 +49,10 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 	ids, knownTo, err := c.members(ctx)
 	if err != nil {
 		return View{}, err
+	}
+	missing := c.CheckExists(ctx, topic)
+	if missing != nil && len(ids) == 0 {
+		return View{}, missing
 	}
 	queues := c.Queues(topic)
 	view := View{Members: make([]Member, len(ids)), Queues: make([]QueueView, len(queues))}
@@ -64,6 +69,9 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 		calls.Go(func() error {
 			view.Queues[i].Queue = *q
 			view.Queues[i].Err = c.inspect(ctx, &view.Queues[i])
+			if refused, ok := errors.AsType[*RefusedError](missing); ok && refused.Broker == q.BrokerName {
+				view.Queues[i].Err = missing
+			}
 			return nil
 		})
 	}

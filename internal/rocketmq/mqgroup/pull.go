@@ -49,12 +49,7 @@ func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
 	if i := slices.IndexFunc(replicas, func(r *replica) bool { return r.id == pull.Replica }); i > 0 {
 		replicas = slices.Concat(replicas[i:i+1], replicas[:i], replicas[i+1:])
 	}
-	request := c.queueRequest(protocol.RequestPull, pull.Queue)
-	maps.Copy(request.Fields, protocol.Fields{
-		"consumerGroup": cmp.Or(pull.group, c.group), "queueOffset": protocol.Decimal(pull.Offset), "maxMsgNums": protocol.Decimal(pull.Count),
-		"sysFlag": protocol.Decimal(protocol.PullHasFilter), "commitOffset": "0", "suspendTimeoutMillis": "0",
-		"subscription": pull.Filter.Expression, "expressionType": pull.Filter.Type, "subVersion": protocol.Decimal(pull.Filter.Version),
-	})
+	request := c.pullRequest(pull)
 	var first error
 	for _, r := range healthyFirst(replicas) {
 		pulled, err := r.pull(ctx, pull, request)
@@ -65,6 +60,16 @@ func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
 		r.failedAtMs.Store(time.Now().UnixMilli())
 	}
 	return Pulled{}, first
+}
+
+func (c *Client) pullRequest(pull Pull) *protocol.Frame {
+	request := c.queueRequest(protocol.RequestPull, pull.Queue)
+	maps.Copy(request.Fields, protocol.Fields{
+		"consumerGroup": cmp.Or(pull.group, c.group), "queueOffset": protocol.Decimal(pull.Offset), "maxMsgNums": protocol.Decimal(pull.Count),
+		"sysFlag": protocol.Decimal(protocol.PullHasFilter), "commitOffset": "0", "suspendTimeoutMillis": "0",
+		"subscription": pull.Filter.Expression, "expressionType": pull.Filter.Type, "subVersion": protocol.Decimal(pull.Filter.Version),
+	})
+	return request
 }
 
 func (r *replica) pull(ctx context.Context, pull Pull, request *protocol.Frame) (Pulled, error) {

@@ -38,12 +38,18 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
+	if e.Code == codeNoGroup {
+		return noGroupText(cmp.Or(e.request.Fields["consumerGroup"], e.request.Fields["group"]), e.Broker)
+	}
 	text := fmt.Sprintf("the broker %s answered with code %d: %.300s%s", e.Broker, e.Code, e.Remark, protocol.Advice(e.Code))
 	if e.Code == protocol.CodeNoPermission {
 		text += "; this request needs " + rightFor(e.request)
 	}
 	return text
 }
+
+// Is makes the error match [ErrNoGroup], if that is its cause.
+func (e *RefusedError) Is(target error) bool { return target == ErrNoGroup && e.Code == codeNoGroup }
 
 // rightFor names what a broker's ACL checks before it serves a request.
 func rightFor(request *protocol.Frame) string {
