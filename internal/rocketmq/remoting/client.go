@@ -64,7 +64,7 @@ func (c *Client) Addr() string { return c.addr }
 
 // Call sends a request and waits for the response. It returns any response, whatever its code.
 func (c *Client) Call(ctx context.Context, request *protocol.Frame) (response *protocol.Frame, err error) {
-	request = c.dialer.Credentials.sign(request)
+	request = c.dialer.Credentials.Sign(request)
 	c.began()
 	defer func() { c.ended(err == nil) }()
 
@@ -120,7 +120,7 @@ func (c *Client) dial(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.open, cancel)()
-	socket, err := c.dialer.dial(ctx, c.addr)
+	socket, err := c.dialer.Connect(ctx, c.addr)
 	c.dialedAt, c.dialErr = time.Now(), err
 	if err != nil {
 		return err

@@ -2,14 +2,11 @@ package remoting
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // RocketMQ's signature is an HMAC with SHA-1.
 	"crypto/tls"
-	"encoding/base64"
+	"fmt"
 	"io"
-	"maps"
 	"net"
-	"slices"
+	"net/netip"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
@@ -21,6 +18,9 @@ type Dialer struct {
 	TLS         *tls.Config
 	// Dial, if set, replaces TCP and TLS, as in tests.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// OnBehalfOf, if set, is the client that connections are made for. They then begin with a line of
+	// the PROXY protocol that names it. Brokers take one from release 5.1.3 on; older ones hang up.
+	OnBehalfOf netip.AddrPort
 	// RedialAfter is how long calls fail at once after a dial that failed, or whose
 	// connection ended before any response. With zero, every call dials.
 	RedialAfter time.Duration
@@ -32,40 +32,70 @@ type Dialer struct {
 	Lost func()
 }
 
-func (d Dialer) dial(ctx context.Context, addr string) (net.Conn, error) {
-	switch {
-	case d.Dial != nil:
-		return d.Dial(ctx, addr)
-	case d.TLS != nil:
-		return (&tls.Dialer{Config: d.TLS}).DialContext(ctx, "tcp", addr)
-	default:
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+// Connect opens a connection to the server at host:port, with TLS if that is set.
+func (d Dialer) Connect(ctx context.Context, addr string) (net.Conn, error) {
+	if d.Dial != nil {
+		socket, err := d.Dial(ctx, addr)
+		if err != nil {
+			return nil, err
+		}
+		return d.announce(ctx, socket)
 	}
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	if socket, err = d.announce(ctx, socket); err != nil || d.TLS == nil {
+		return socket, err
+	}
+	config := d.TLS
+	if config.ServerName == "" {
+		config = config.Clone()
+		config.ServerName, _, _ = net.SplitHostPort(addr) // The dial has accepted the address.
+	}
+	secured := tls.Client(socket, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return secured, nil
 }
 
-// Credentials are a login to RocketMQ's ACL. The token is optional.
-type Credentials struct{ AccessKey, SecretKey, SecurityToken string }
-
-// sign returns a copy of the request with the ACL's signature: an HMAC of the fields' values, in the
-// order of their names, and then of the body.
-func (c Credentials) sign(request *protocol.Frame) *protocol.Frame {
-	if c.AccessKey == "" {
-		return request
+// announce writes the PROXY line, if there is to be one. It closes the socket if that fails.
+func (d Dialer) announce(ctx context.Context, socket net.Conn) (net.Conn, error) {
+	if !d.OnBehalfOf.IsValid() {
+		return socket, nil
 	}
-	signed := *request
-	signed.Fields = protocol.Fields{"AccessKey": c.AccessKey}
-	maps.Copy(signed.Fields, request.Fields)
-	if c.SecurityToken != "" {
-		signed.Fields["SecurityToken"] = c.SecurityToken
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	if _, err := io.WriteString(socket, proxyLine(d.OnBehalfOf, socket.LocalAddr(), socket.RemoteAddr())); err != nil {
+		_ = socket.Close()
+		return nil, err
 	}
-	mac := hmac.New(sha1.New, []byte(c.SecretKey))
-	for _, name := range slices.Sorted(maps.Keys(signed.Fields)) {
-		io.WriteString(mac, signed.Fields[name]) //nolint:errcheck // A hash takes every write.
-	}
-	mac.Write(signed.Body)
-	for _, piece := range signed.Tail {
-		mac.Write(piece)
-	}
-	signed.Fields["Signature"] = base64.StdEncoding.EncodeToString(mac.Sum(nil))
-	return &signed
+	return socket, nil
 }
+
+// proxyLine is version 1 of the PROXY protocol's header, for a socket with these two addresses.
+func proxyLine(client netip.AddrPort, local, remote net.Addr) string {
+	source, server := plainAddr(client.Addr()), tcpAddr(remote)
+	// A client on this host would have reached a distant server from the socket's own address. To
+	// name it by loopback would give it the rights that the server keeps for its own host.
+	if own := tcpAddr(local).Addr(); source.IsLoopback() && own.IsValid() && !own.IsLoopback() {
+		source = own
+	}
+	family, destination := "TCP4", netip.IPv4Unspecified()
+	if source.Is6() {
+		family, destination = "TCP6", netip.IPv6Unspecified()
+	}
+	if server.Addr().BitLen() == source.BitLen() { // The line can't mix the two families.
+		destination = server.Addr()
+	}
+	// A broker ignores the source's address if its port is 0, and refuses the line if either port is.
+	return fmt.Sprintf("PROXY %s %s %s %d %d\r\n", family, source, destination, max(client.Port(), 1), max(server.Port(), 1))
+}
+
+func tcpAddr(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr) // Nil, as for a pipe, gives the zero address.
+	return netip.AddrPortFrom(plainAddr(tcp.AddrPort().Addr()), tcp.AddrPort().Port())
+}
+
+func plainAddr(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
