@@ -20,17 +20,32 @@ const (
 	SecretKey = "not-a-real-secret"
 )
 
-// NewSecuredCluster starts a cluster for one test alone. Its servers take only
-// TLS, and its one broker only requests that are signed with [SecretKey].
+// NewSecuredCluster starts a cluster for one test alone. Its one broker, broker-a, takes only
+// requests that are signed with [SecretKey]. Its servers take only TLS, unless certificates is nil.
 func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificates) *Cluster {
 	tb.Helper()
-	c := newCluster(tb, version, "-Dtls.server.mode=enforcing", "-Dtls.test.mode.enable=false",
-		"-Dtls.server.certPath="+certificates.Cert, "-Dtls.server.keyPath="+certificates.Key,
-		quickCompiler, "-Dtls.enable=true") // The broker is a client of the name server.
-	c.dialer = remoting.Dialer{Credentials: remoting.Credentials{AccessKey: AccessKey, SecretKey: SecretKey}, TLS: certificates.client}
+	dialer := remoting.Dialer{Credentials: remoting.Credentials{AccessKey: AccessKey, SecretKey: SecretKey}}
+	javaOptions := []string{plainText, quickCompiler}
+	if certificates != nil {
+		dialer.TLS = certificates.client
+		javaOptions = []string{
+			"-Dtls.server.mode=enforcing", "-Dtls.test.mode.enable=false",
+			"-Dtls.server.certPath=" + certificates.Cert, "-Dtls.server.keyPath=" + certificates.Key,
+			quickCompiler, "-Dtls.enable=true", // The broker is a client of the name server.
+		}
+	}
+	c := newCluster(tb, version, javaOptions...)
+	c.dialer = dialer
+	c.AddSecuredBroker(tb, "broker-a")
+	return c
+}
 
-	b := c.newBroker("broker-a")
-	if version == V4 {
+// AddSecuredBroker is [Cluster.AddBroker] for a [NewSecuredCluster]. The broker knows only the
+// administrator, so add it before any user.
+func (c *Cluster) AddSecuredBroker(tb testing.TB, name string, settings ...string) *Broker {
+	tb.Helper()
+	b := c.newBroker(name)
+	if c.version == V4 {
 		b.settings = []string{"aclEnable=true"}
 		accounts := fmt.Appendf(nil, "accounts:\n- accessKey: %s\n  secretKey: %s\n  admin: true\n", AccessKey, SecretKey)
 		must(tb, os.MkdirAll(filepath.Join(b.home, "conf"), 0o750))
@@ -44,9 +59,10 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 			fmt.Sprintf(`initAuthenticationUser={"username":%q,"password":%q}`, AccessKey, SecretKey),
 		}
 	}
+	b.settings = append(b.settings, settings...)
 	b.Start(tb)
-	tb.Cleanup(b.Kill)
-	return c
+	tb.Cleanup(func() { b.Kill() }) // A restart replaces the process.
+	return b
 }
 
 // TLS is what a client needs to trust a [NewSecuredCluster].
