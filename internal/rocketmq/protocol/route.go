@@ -29,6 +29,9 @@ type Broker struct {
 	// The queues' ids count from 0. There are none without the permission, and
 	// none to write without a master.
 	ReadQueues, WriteQueues int
+	// Logical are the queues of a static topic that the broker hosts, by id. Requests must name these, and
+	// not the broker's own. A host that is down is listed too, with nothing else but its name.
+	Logical []Queue
 }
 
 // The JSON of a name server's responses.
@@ -36,6 +39,8 @@ type (
 	routeBody struct {
 		Queues  []queueData  `json:"queueDatas"`
 		Brokers []brokerData `json:"brokerDatas"`
+		// Mappings are by broker name.
+		Mappings map[string]queueMapping `json:"topicQueueMappingByBroker,omitempty"`
 	}
 	queueData struct {
 		Broker      string `json:"brokerName"`
@@ -90,11 +95,12 @@ func DecodeRoute(body []byte) ([]Broker, error) {
 		}
 		brokers = append(brokers, broker)
 	}
+	brokers, err := withLogical(brokers, route.Mappings)
 	slices.SortFunc(brokers, func(a, b Broker) int { return strings.Compare(a.Name, b.Name) })
-	return brokers, nil
+	return brokers, err
 }
 
-// EncodeRoute writes the body of a response to [RequestRoute].
+// EncodeRoute writes the body of a response to [RequestRoute], for a topic that isn't static.
 func EncodeRoute(brokers ...Broker) []byte {
 	var route routeBody
 	for _, b := range brokers {
