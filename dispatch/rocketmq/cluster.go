@@ -32,7 +32,8 @@ type ClusterOptions struct {
 	// Name tells clusters apart. Where several share a topic, it also decides
 	// which order keys this one gets, so a new name moves keys.
 	Name string
-	// NameServers are written as host:port. One is required.
+	// NameServers are written as host:port, or as http://host:port like rocketmq-client-go's. An item may be
+	// a list such as Java's, a:9876;b:9876. A RocketMQ 5 proxy's address will do too. One is required.
 	NameServers []string
 	// AccessKey and SecretKey sign each request, for brokers with an ACL. While a
 	// broker rejects them it counts as unavailable, so its messages wait.

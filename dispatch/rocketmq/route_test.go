@@ -19,13 +19,12 @@ const keyOfFirst, keyOfSecond = "0", "1"
 func TestNewClusterRefusesBadOptionsAndNeverFallsBackToADefaultNameServer(t *testing.T) {
 	for cause, options := range map[string]rocketmq.ClusterOptions{
 		"no RocketMQ name server is set": {},
-		`"" is not`:                      {NameServers: []string{""}},
+		"give one as host:port":          {NameServers: []string{""}},
 		`"localhost" is not`:             {NameServers: []string{"localhost"}},
 		`":9876" is not`:                 {NameServers: []string{":9876"}},
 		`"localhost:0" is not`:           {NameServers: []string{"localhost:0"}},
 		`"localhost:65536" is not`:       {NameServers: []string{"127.0.0.1:9876", "localhost:65536"}},
-		`"http://localhost:9876" is not`: {NameServers: []string{"http://localhost:9876"}},
-		"several RocketMQ name servers":  {NameServers: []string{"localhost:1;localhost:2"}},
+		`"localhost:x" is not`:           {NameServers: []string{"http://localhost:9876;localhost:x"}},
 		"holds an @":                     {NameServers: []string{"user:hunter2@localhost:9876"}},
 		"timeout -1s is negative":        {NameServers: []string{"localhost:9876"}, Timeout: -time.Second},
 	} {

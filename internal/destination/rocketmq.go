@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -34,14 +35,37 @@ func rocketMQKind(flags *RocketMQ) Kind {
 // Keys implements [Settings].
 func (r *RocketMQ) Keys() []setting.Key {
 	return append([]setting.Key{
-		{Name: "name-servers", Value: setting.Distinct(&r.NameServers, remoting.CheckAddress), Required: true,
+		{Name: "name-servers", Value: distinctNameServers(&r.NameServers), Required: true,
 			Flag: "rocketmq", Usage: "name servers of RocketMQ, as `ADDR[,ADDR]`",
-			FlagValue: setting.List(&r.NameServers, remoting.CheckAddress)},
+			FlagValue: NameServerList(&r.NameServers)},
 		{Name: "room", Value: setting.Text(&r.Room, setting.CheckNamedRoom)},
 		{Name: "timeout", Value: setting.Duration(&r.Timeout, time.Millisecond),
 			Flag: "rocketmq-timeout", Usage: "give up on a send to a broker after this `DURATION`"},
 	}, r.Login.keys()...)
 }
+
+// NameServerList is a flag for name servers, which it stores as host:port. It can be repeated.
+func NameServerList(target *[]string) pflag.Value {
+	var given []string // apart from *target, which may start out with a default
+	return setting.New(target, setting.ListType, func(text string) ([]string, error) {
+		addrs, err := remoting.ParseAddresses(text)
+		given = append(given, addrs...)
+		return given, err
+	}, withCommas)
+}
+
+// distinctNameServers is the list in a cluster's entry, which has at least one, and none twice.
+func distinctNameServers(target *[]string) pflag.Value {
+	return setting.New(target, setting.ListType, func(text string) ([]string, error) {
+		addrs, err := remoting.ParseAddresses(text)
+		if err != nil {
+			return nil, err
+		}
+		return setting.SplitDistinct(withCommas(addrs), setting.NotEmpty)
+	}, withCommas)
+}
+
+func withCommas(items []string) string { return strings.Join(items, ",") }
 
 // Validate checks the settings together.
 func (r *RocketMQ) Validate() error {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,23 +21,6 @@ var ErrNoTopic = errors.New("does not exist on any running RocketMQ broker; crea
 // ErrNoNameServer says that no name server could be reached.
 var ErrNoNameServer = errors.New("no RocketMQ name server answers")
 
-// CheckAddress accepts the address of one name server.
-func CheckAddress(addr string) error {
-	if strings.Contains(addr, "@") {
-		// What stands before the @ may be a password, so it is not shown.
-		return errors.New("a RocketMQ name server's address holds an @; write only host:port, such as 127.0.0.1:9876")
-	}
-	if strings.ContainsAny(addr, ";,") {
-		return fmt.Errorf("%.80q is several RocketMQ name servers in one; give each as its own item of the list", addr)
-	}
-	host, portText, splitErr := net.SplitHostPort(addr)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if splitErr != nil || portErr != nil || port == 0 || host == "" || strings.ContainsAny(host, "/ \t") {
-		return fmt.Errorf("%.80q is not a RocketMQ name server's address; write host:port, such as 127.0.0.1:9876", addr)
-	}
-	return nil
-}
-
 // NameServers asks one cluster's name servers. It is safe for concurrent use.
 type NameServers struct {
 	clients []*Client
@@ -47,16 +28,18 @@ type NameServers struct {
 	first atomic.Int32
 }
 
-// NewNameServers checks the addresses. It connects only at the first lookup.
-func (d Dialer) NewNameServers(addrs []string) (*NameServers, error) {
+// NewNameServers checks the addresses, each of which may be a list for [ParseAddresses]. It connects
+// only at the first lookup.
+func (d Dialer) NewNameServers(lists []string) (*NameServers, error) {
+	addrs, err := ParseAddresses(strings.Join(lists, ","))
+	if err != nil {
+		return nil, err
+	}
 	if len(addrs) == 0 {
 		return nil, errors.New("no RocketMQ name server is set; give one as host:port, such as 127.0.0.1:9876")
 	}
 	n := new(NameServers)
 	for _, addr := range addrs {
-		if err := CheckAddress(addr); err != nil {
-			return nil, err
-		}
 		n.clients = append(n.clients, d.NewClient(addr))
 	}
 	return n, nil
