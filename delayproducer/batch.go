@@ -159,6 +159,8 @@ func (p *Producer) convert(m *primitive.Message, due message.Due) (message.Messa
 	}
 	d := convert.Read(m)
 	d.ID, d.Topic, d.Body, d.Due = d.Properties[propertyChosenID], p.topicPrefix+d.Topic, bytes.Clone(d.Body), due
+	// This client's own key wins. The other is then left from the producer of a message that is being sent back.
+	d.OrderKey = cmp.Or(m.GetShardingKey(), d.OrderKey)
 	if d.ID != "" {
 		convert.CountResend(&d)
 	}

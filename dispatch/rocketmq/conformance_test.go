@@ -19,7 +19,7 @@ import (
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	faults := map[destinationtest.Answer]devbroker.Fault{
-		destinationtest.Fail:   {Code: protocol.CodeNotLeader}, // a failure that certainly stored nothing
+		destinationtest.Fail:   {Code: protocol.CodeSystemError, Remark: "message size exceeded"}, // a failure that certainly stored nothing
 		destinationtest.Refuse: {Code: protocol.CodeIllegalMessage},
 		destinationtest.Busy:   {Code: protocol.CodeBusy},
 		destinationtest.HangUp: {Cut: true, Store: true},
@@ -38,6 +38,7 @@ func TestConformance(t *testing.T) {
 		},
 		Open:  func(tb testing.TB, addr string) dispatch.Destination { return connect(tb, never, addr) },
 		Omits: []string{"OrderKey", "Flag"}, // The fault hook doesn't see the flag. The test below checks it.
+		OneID: true,
 	})
 }
 

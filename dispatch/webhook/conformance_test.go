@@ -65,7 +65,7 @@ func decode(tb testing.TB, r *http.Request) message.Delivery {
 		Message: message.Message{
 			ID: text("Delayd-Id"), Topic: r.Header.Get("Delayd-Topic"), Body: body, OrderKey: text("Delayd-Order-Key"),
 			Tag: text("Delayd-Tag"), Keys: strings.Fields(text("Delayd-Keys")), Flag: int32(number("Delayd-Flag")),
-			Properties: properties,
+			Properties: properties, SourceID: text("Delayd-Source-Id"),
 		},
 	}
 }

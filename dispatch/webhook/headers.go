@@ -43,6 +43,7 @@ func setFields(header http.Header, m *message.Message) error {
 	// The id isn't counted: it may be made after the check at submit, and must not tip the message over the limit.
 	set("Delayd-Id", url.QueryEscape(m.ID))
 	size := set("Delayd-Topic", m.Topic)
+	size += set("Delayd-Source-Id", url.QueryEscape(m.SourceID))
 	size += set("Delayd-Order-Key", url.QueryEscape(m.OrderKey))
 	size += set("Delayd-Tag", url.QueryEscape(m.Tag))
 	size += set("Delayd-Keys", url.QueryEscape(strings.Join(m.Keys, " ")))

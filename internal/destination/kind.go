@@ -3,11 +3,13 @@ package destination
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/intake/topicset"
 	"github.com/delayd/delayd/topology"
 )
 
@@ -106,4 +108,17 @@ func NewRoute(topics []string, to ...string) Route {
 	route.RocketMQ.Selectors, _ = ParseSelectors(nil) // Only a name can be wrong.
 	route.RocketMQ.MaxWait = rocketmq.DefaultMaxWait
 	return route
+}
+
+// LeadsTo returns a function that reports whether a topic's route has the named destination among its
+// own. As in a router, the first route that matches counts.
+func LeadsTo(routes []Route, name string) func(topic string) bool {
+	topics, leads := make([]topicset.Set, len(routes)), make([]bool, len(routes))
+	for i, route := range routes {
+		topics[i], leads[i] = topicset.Of(route.Topics...), slices.Contains(route.To, name)
+	}
+	return func(topic string) bool {
+		i := slices.IndexFunc(topics, func(set topicset.Set) bool { return set.Contains(topic) })
+		return i >= 0 && leads[i]
+	}
 }

@@ -19,22 +19,28 @@ import (
 const (
 	// PropertyResends counts the times that a consumer has sent a delivered message back to delayd.
 	PropertyResends = "DELAY_RESENDS"
-	// propertyJavaShardingKey is the Java and gRPC clients' name for the Go client's SHARDING_KEY.
-	propertyJavaShardingKey = "__SHARDINGKEY"
+	// PropertyShardingKey is RocketMQ's own name for what the Go client calls SHARDING_KEY. Proxies and
+	// gRPC clients know only this one.
+	PropertyShardingKey = "__SHARDINGKEY"
 )
 
 // Read converts a RocketMQ message, and shares its body. ID and DueAt are set only if delayd
-// delivered it, or its producer set their properties. Due is not set: see [Due].
+// delivered it, or its producer set their properties. Due is not set: see [Due]. Nor are SourceID and
+// Queue, which a message that a consumer sends back must not inherit: its UNIQ_KEY is in DeliveryID.
 //
 // Properties keeps the user's own, and any other DELAYD_ names for the caller to act on or refuse.
 // It lacks those that became fields, those that a broker would act on again, and empty ones.
 func Read(m *primitive.Message) message.Delivery {
-	properties := m.GetProperties() // a copy
+	return ReadProperties(m.Topic, m.Flag, m.Body, m.GetProperties()) // which returns a copy
+}
+
+// ReadProperties is [Read] for a message in parts. It changes the map, and keeps it.
+func ReadProperties(topic string, flag int32, body []byte, properties map[string]string) message.Delivery {
 	d := message.Delivery{DeliveryID: properties[primitive.PropertyUniqueClientMessageIdKeyIndex]}
 	d.Message = message.Message{
-		ID: properties[message.PropertyID], Topic: m.Topic, Body: m.Body, Flag: m.Flag, Properties: properties,
-		// Java's sharding key wins. Only Go's survives a delivery, so only that can be left from an earlier send.
-		OrderKey: cmp.Or(properties[propertyJavaShardingKey], properties[primitive.PropertyShardingKey]),
+		ID: properties[message.PropertyID], Topic: topic, Body: body, Flag: flag, Properties: properties,
+		// A sharding key also stays a property, since consumers may read it.
+		OrderKey: cmp.Or(properties[PropertyShardingKey], properties[primitive.PropertyShardingKey]),
 		Tag:      properties[primitive.PropertyTags],
 		Keys:     strings.FieldsFunc(properties[primitive.PropertyKeys], func(r rune) bool { return r == ' ' }),
 	}
@@ -52,9 +58,6 @@ func Read(m *primitive.Message) message.Delivery {
 // property, and is not an order key: the caller chooses the queue.
 func Copy(m *primitive.MessageExt, topic string) message.Delivery {
 	d := Read(&m.Message)
-	if m.GetProperty(propertyJavaShardingKey) != "" {
-		d.Properties[propertyJavaShardingKey] = d.OrderKey
-	}
 	d.Topic, d.OrderKey, d.DeliveryID, d.DueAt = topic, "", m.MsgId, time.UnixMilli(m.StoreTimestamp)
 	return d
 }
@@ -73,7 +76,7 @@ type property struct{ name, value string }
 // fieldProperties are the text fields that travel as properties. [Read] turns them back.
 func fieldProperties(d *message.Delivery) [4]property {
 	return [...]property{
-		{protocol.PropertyUniqueKey, d.DeliveryID}, // Consumers see this as the message id.
+		{protocol.PropertyUniqueKey, cmp.Or(d.SourceID, d.DeliveryID)}, // Consumers see this as the message id.
 		{protocol.PropertyTags, d.Tag},
 		{protocol.PropertyKeys, strings.Join(d.Keys, protocol.KeySeparator)},
 		{message.PropertyID, d.ID},

@@ -34,17 +34,18 @@ func TestEveryFieldSurvivesTheWayToRocketMQAndBack(t *testing.T) {
 	m.UnmarshalProperties(encoded)
 
 	got := convert.Read(m)
-	// These four tell delayd when and where to send, and consumers don't get them.
-	messagetest.Same(t, got.Message, sent.Message, "Due", "OrderKey", "Room", "TTL")
-	assert.Equal(t, sent.DeliveryID, got.DeliveryID)
+	// All but the last tell delayd when and where to send, and consumers don't get them.
+	messagetest.Same(t, got.Message, sent.Message, "Due", "OrderKey", "Room", "TTL", "Queue", "SourceID")
+	assert.Equal(t, sent.SourceID, got.DeliveryID, "the producer's id is the message id")
+	assert.Empty(t, got.SourceID, "a message that is sent back gets an id of its own")
 	assert.Equal(t, sent.DueAt, got.DueAt)
 }
 
-func TestJavasShardingKeyBeatsGosAndOnlyGosStaysAProperty(t *testing.T) {
+func TestJavasShardingKeyBeatsGosAndBothStayProperties(t *testing.T) {
 	assert.Equal(t, "go", read("SHARDING_KEY=go").OrderKey)
 	both := read("SHARDING_KEY=go;__SHARDINGKEY=java")
 	assert.Equal(t, "java", both.OrderKey)
-	assert.Equal(t, map[string]string{"SHARDING_KEY": "go"}, both.Properties)
+	assert.Equal(t, map[string]string{"SHARDING_KEY": "go", "__SHARDINGKEY": "java"}, both.Properties)
 }
 
 func TestOnlyASpaceSeparatesKeys(t *testing.T) {

@@ -16,7 +16,7 @@ func CheckTopic(topic string) error {
 	switch {
 	case strings.Contains(topic, "."):
 		return invalid("topic", "%q holds '.'; for RocketMQ use only ASCII letters, digits and _ - %% |", topic)
-	case isSystemTopic(topic):
+	case IsSystemTopic(topic):
 		return invalid("topic", "%q belongs to RocketMQ itself; use another name", topic)
 	}
 	return nil
@@ -26,7 +26,8 @@ func CheckTopic(topic string) error {
 // key or a property of a valid message. It runs before every send, and allocates only to refuse.
 // Sizes need no check: the limits in package message are within a default broker's.
 func CheckLabels(m *message.Message) error {
-	if strings.Contains(m.Tag, "|") || strings.TrimSpace(m.Tag) != m.Tag {
+	// A RocketMQ producer may go on using such a tag: a broker takes it, and a subscription to * gets it.
+	if m.SourceID == "" && (strings.Contains(m.Tag, "|") || strings.TrimSpace(m.Tag) != m.Tag) {
 		return invalid("tag", "no subscription could match %q; leave out | and any space at either end", m.Tag)
 	}
 	for _, key := range m.Keys {
@@ -53,7 +54,7 @@ func CheckLabels(m *message.Message) error {
 // for, such as TTL and CORRELATION_ID, reach consumers untouched, and so are the user's.
 func isReserved(name string) bool {
 	switch name {
-	case "KEYS", "TAGS", "UNIQ_KEY", propertyJavaShardingKey: // A message has these as fields.
+	case "KEYS", "TAGS", "UNIQ_KEY": // A message has these as fields.
 		return true
 	case "DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "TIMER_DELAY_LEVEL", "TIMER_DEL_UNIQKEY",
 		"TIMER_OUT_MS", "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", "TIMER_ROLL_TIMES", "REAL_TOPIC", "REAL_QID": // delays
@@ -71,7 +72,8 @@ func isReserved(name string) bool {
 	return strings.HasPrefix(name, "__RMQ.TRANSIENT.")
 }
 
-func isSystemTopic(topic string) bool {
+// IsSystemTopic reports whether RocketMQ keeps the topic for itself, as it does retry topics.
+func IsSystemTopic(topic string) bool {
 	switch topic {
 	case "TBW102", "SCHEDULE_TOPIC_XXXX", "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT",
 		"RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC", "RMQ_SYS_TRACE_TOPIC",

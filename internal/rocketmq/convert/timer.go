@@ -18,7 +18,12 @@ func (l Levels) Delay(level int) time.Duration { return l[min(level, len(l))-1] 
 // Due reads a message's delay level or timer, as RocketMQ 5.3 does: the first property that counts
 // wins, and the later ones are not even parsed. It returns the zero Due if there is no delay.
 func Due(m *primitive.Message, levels Levels) (message.Due, error) {
-	if text := m.GetProperty(primitive.PropertyDelayTimeLevel); text != "" {
+	return DueOf(m.GetProperty, levels)
+}
+
+// DueOf is [Due] for any source of properties.
+func DueOf(property func(name string) string, levels Levels) (message.Due, error) {
+	if text := property(primitive.PropertyDelayTimeLevel); text != "" {
 		level, err := parseNumber(primitive.PropertyDelayTimeLevel, text, 32)
 		if err != nil {
 			return message.Due{}, err
@@ -29,7 +34,7 @@ func Due(m *primitive.Message, levels Levels) (message.Due, error) {
 	}
 	// A broker sets this on a message that its timer has taken. One that a consumer passes on
 	// still has the timer's properties, though the timer has run.
-	if m.GetProperty("TIMER_OUT_MS") != "" {
+	if property("TIMER_OUT_MS") != "" {
 		return message.Due{}, nil
 	}
 	for _, timer := range []struct {
@@ -40,7 +45,7 @@ func Due(m *primitive.Message, levels Levels) (message.Due, error) {
 		{"TIMER_DELAY_MS", func(n int64) message.Due { return after(n, time.Millisecond) }},
 		{primitive.PropertyTimerDeliverMS, func(n int64) message.Due { return message.At(time.UnixMilli(n)) }},
 	} {
-		if text := m.GetProperty(timer.property); text != "" {
+		if text := property(timer.property); text != "" {
 			n, err := parseNumber(timer.property, text, 64)
 			return timer.due(max(n, 0)), err
 		}

@@ -38,6 +38,7 @@ func Run(t *testing.T, broker Broker) {
 		},
 		Open:  func(tb testing.TB, addr string) dispatch.Destination { return connect(tb, addr, rocketmq.Options{}) },
 		Omits: []string{"OrderKey"},
+		OneID: true,
 	})
 	for name, test := range map[string]func(*fixture){
 		"TheLargestMessageArrivesAndSoDoesNext": theLargestMessageArrives,

@@ -53,7 +53,7 @@ func everyFieldArrives(f *fixture) {
 	newBatch := func() []message.Delivery {
 		batch := sendtest.Unkeyed(f.topic, 5)
 		batch[0].Message = messagetest.Full()
-		batch[0].Topic = f.topic
+		batch[0].Topic, batch[0].SourceID = f.topic, "source-"+batch[0].DeliveryID
 		batch[1].Body, batch[1].Flag = []byte(`{"id":1970670598291982290,"x":1.0,"e":[]}`), math.MinInt32
 		batch[1].ID, batch[1].Tag, batch[1].Keys = "订单 7+/50%", "订单超时", []string{"order,7%20", "用户-9"}
 		batch[2].Properties = map[string]string{
@@ -73,6 +73,7 @@ func everyFieldArrives(f *fixture) {
 	sendtest.Deliver(f, destination, together)
 	f.assertArrived(slices.Concat(alone, together))
 	for i, untouched := range newBatch() {
+		untouched.SourceID = together[i].SourceID // Each batch has its own.
 		assert.Empty(f, messagetest.Diff(untouched.Message, together[i].Message), "Send changed its batch")
 	}
 }
@@ -83,9 +84,12 @@ func (f *fixture) assertArrived(want []message.Delivery) {
 	arrivals := f.arrivals(len(want))
 	require.ElementsMatch(f, ids(want), ids(arrivals))
 	for _, sent := range want {
+		if f.subject.OneID && sent.SourceID != "" {
+			sent.DeliveryID, sent.SourceID = sent.SourceID, ""
+		}
 		i := slices.IndexFunc(arrivals, func(got message.Delivery) bool { return got.DeliveryID == sent.DeliveryID })
 		require.GreaterOrEqual(f, i, 0, "no message has the delivery id of %q", sent.ID)
-		messagetest.Same(f, arrivals[i].Message, sent.Message, append([]string{"Due", "Room", "TTL"}, f.subject.Omits...)...)
+		messagetest.Same(f, arrivals[i].Message, sent.Message, append([]string{"Due", "Room", "TTL", "Queue"}, f.subject.Omits...)...)
 		assert.Equal(f, sent.DueAt.UnixMilli(), arrivals[i].DueAt.UnixMilli(), "the due time of %q", sent.ID)
 	}
 }

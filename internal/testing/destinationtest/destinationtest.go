@@ -28,9 +28,11 @@ type Subject struct {
 	// DownAddr is the address for the test of an outage, such as a path that can't be written. If it
 	// is empty, the test uses a HOST:PORT that refuses connections.
 	DownAddr string
-	// Omits names the fields of [message.Message] that this kind doesn't carry. Due, Room and TTL
-	// need not be named: they are instructions to delayd, and no kind carries them.
+	// Omits names the fields of [message.Message] that this kind doesn't carry. Due, Room, TTL and
+	// Queue need not be named: they are instructions to delayd, and no kind carries them.
 	Omits []string
+	// OneID says that a message's SourceID, if it has one, arrives in the place of its DeliveryID.
+	OneID bool
 }
 
 // Receiver is given the deliveries of one request, each with its message, DeliveryID and DueAt.
