@@ -150,6 +150,9 @@ func cutNumber(item string) (broker string, n int, ok bool) {
 }
 
 func listQueues(topic string, brokers []protocol.Broker, count func(protocol.Broker) int) (queues []*primitive.MessageQueue) {
+	if protocol.IsStatic(brokers) {
+		return protocol.LogicalQueues(brokers)
+	}
 	for _, broker := range brokers {
 		for id := range count(broker) {
 			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: broker.Name, QueueId: id})

@@ -76,6 +76,15 @@ func TestExplainCountsWriteQueuesForKeysAndReadQueuesForGroups(t *testing.T) {
 		sh.ok(t, explainArgs("group --members A --new-route x:1")...))
 }
 
+func TestExplainUsesAStaticTopicsLogicalQueues(t *testing.T) {
+	t.Parallel()
+	sh := shell{}.with("DELAYD_TOPIC=orders", "DELAYD_JSON=true", "DELAYD_ROCKETMQ="+serveRoute(t,
+		`{"queueDatas":[{"brokerName":"x","readQueueNums":8,"writeQueueNums":8,"perm":6}],
+		"brokerDatas":[{"brokerName":"x","brokerAddrs":{"0":"127.0.0.1:1"}}],
+		"topicQueueMappingByBroker":{"x":{"topic":"orders","scope":"__global__","totalQueues":2,"currIdMap":{"0":5,"1":6}}}}`))
+	assert.JSONEq(t, `{"owners":{"A":["__syslo__global__:0","__syslo__global__:1"]},"unread":[]}`, sh.ok(t, explainArgs("group --members A")...))
+}
+
 func TestExplainGroupRefusesWrongUsage(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{

@@ -91,7 +91,7 @@ func addTopicFlag(command *cobra.Command) func(args []string) (string, error) {
 // addBrokerFlags adds --rocketmq and its login, for a command that talks to RocketMQ and not to a node.
 func addBrokerFlags(flags *pflag.FlagSet, addrs *[]string, login *destination.Login) {
 	*addrs = []string{config.DefaultBrokerListen}
-	flags.Var(setting.List(addrs, remoting.CheckAddress), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
+	flags.Var(destination.NameServerList(addrs), "rocketmq", "name servers of RocketMQ, as `ADDR[,ADDR]`")
 	login.AddFlags(flags)
 }
 
