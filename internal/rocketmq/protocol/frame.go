@@ -6,11 +6,8 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"strconv"
@@ -35,7 +32,7 @@ const (
 	codecBinary = 1
 )
 
-// version goes in every frame. It is RocketMQ's number for release 4.5.1, whose requests these are.
+// version goes in every frame. It is RocketMQ's number for release 4.5.2, whose requests these are.
 const version = 317
 
 // ErrBadFrame is the cause of every failure to read a frame that is the sender's fault.
@@ -70,84 +67,43 @@ func (f Fields) Number(name string) int64 {
 
 // ReadFrame reads one frame.
 func ReadFrame(r io.Reader) (*Frame, error) {
-	var prefix [8]byte
-	if _, err := io.ReadFull(r, prefix[:]); err != nil {
-		return nil, err
-	}
-	size := int64(binary.BigEndian.Uint32(prefix[:])) - 4
-	codec, headerSize := prefix[4], int64(binary.BigEndian.Uint32(prefix[4:])&0xffffff)
-	switch {
-	case size+int64(len(prefix)) > MaxFrameBytes:
-		return nil, fmt.Errorf("%w: it is longer than %d bytes", ErrBadFrame, MaxFrameBytes)
-	case codec != codecJSON && codec != codecBinary:
-		return nil, fmt.Errorf("%w: its header has the unknown codec %d", ErrBadFrame, codec)
-	case headerSize > min(size, MaxHeaderBytes):
-		return nil, fmt.Errorf("%w: its header is longer than itself or than %d bytes", ErrBadFrame, MaxHeaderBytes)
-	}
-
-	// Past a full pull's size, the buffer grows as bytes arrive, so a false length costs little.
-	buffer := bytes.NewBuffer(make([]byte, 0, min(size, 256<<10)+bytes.MinRead))
-	_, err := buffer.ReadFrom(io.LimitReader(r, size))
+	raw, err := ReadRawFrame(r)
 	if err != nil {
 		return nil, err
 	}
-	data := buffer.Bytes()
-	if int64(len(data)) < size {
-		return nil, io.ErrUnexpectedEOF
-	}
-	f := &Frame{Body: data[headerSize:]}
-	if codec == codecJSON {
-		err = json.Unmarshal(data[:headerSize], f)
-	} else {
-		err = f.decodeBinaryHeader(data[:headerSize])
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrBadFrame, err)
-	}
-	return f, nil
+	return raw.Decode()
 }
 
 // Write writes the frame, without copying its body.
 func (f *Frame) Write(w io.Writer) error {
-	header, err := json.Marshal(struct {
-		*Frame
-		Language string `json:"language"`
-		Version  int    `json:"version"`
-	}{f, "GO", version})
-	if err != nil {
-		return err
-	}
-	size := 4 + len(header) + len(f.Body)
-	for _, piece := range f.Tail {
-		size += len(piece)
-	}
-	prefix := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size)), uint32(len(header)))
-	pieces := net.Buffers{prefix, header}
+	pieces := net.Buffers{f.appendHead(make([]byte, 0, 512))}
 	if len(f.Body) > 0 { // On a net.Pipe, even an empty write waits for a reader.
 		pieces = append(pieces, f.Body)
 	}
 	pieces = append(pieces, f.Tail...)
-	_, err = pieces.WriteTo(w)
+	_, err := pieces.WriteTo(w)
 	return err
 }
 
-// decodeBinaryHeader reads this, in the notation of [Record]:
-//
-//	code:2 language:1 version:2 opaque:4 flag:4 remark:4+ fields:4+
-//
-// Each field is name:2+ value:4+.
-func (f *Frame) decodeBinaryHeader(header []byte) error {
-	c := cursor{rest: header}
-	f.Code = int(c.number(2))
-	c.take(3) // the language and the version
-	f.Opaque, f.Flag, f.Remark = int32(c.number(4)), int(c.number(4)), string(c.sized(4))
-	c.rest, f.Fields = c.sized(4), Fields{}
-	for len(c.rest) > 0 {
-		name := string(c.sized(2))
-		f.Fields[name] = string(c.sized(4))
+// Append appends the frame to buf, so that many frames can go in one write.
+func (f *Frame) Append(buf []byte) []byte {
+	buf = append(f.appendHead(buf), f.Body...)
+	for _, piece := range f.Tail {
+		buf = append(buf, piece...)
 	}
-	if c.short {
-		return errors.New("its header is cut short")
+	return buf
+}
+
+// appendHead appends all that comes before the body.
+func (f *Frame) appendHead(buf []byte) []byte {
+	start := len(buf)
+	buf = f.appendJSONHeader(append(buf, make([]byte, PrefixBytes)...))
+	headerSize := len(buf) - start - PrefixBytes
+	size := 4 + headerSize + len(f.Body)
+	for _, piece := range f.Tail {
+		size += len(piece)
 	}
-	return nil
+	binary.BigEndian.PutUint32(buf[start:], uint32(size))
+	binary.BigEndian.PutUint32(buf[start+4:], uint32(headerSize))
+	return buf
 }
