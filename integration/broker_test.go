@@ -17,7 +17,9 @@ import (
 )
 
 func TestBrokerConformance(t *testing.T) {
-	for version, added := range map[servers.Version]int{servers.V5: brokertest.AddedByV5, servers.V4: brokertest.AddedByV4} {
+	for version, added := range map[servers.Version]int{
+		servers.V55: brokertest.AddedByV5, servers.V5: brokertest.AddedByV5, servers.V4: brokertest.AddedByV4,
+	} {
 		t.Run(string(version), func(t *testing.T) {
 			server := servers.RocketMQ(t, version)
 			brokertest.Run(t, brokertest.Broker{NameServer: server.NameServer, AddedBytes: added, CreateTopic: server.CreateTopic})
@@ -38,7 +40,7 @@ func destinationOf(t *testing.T, options rocketmq.ClusterOptions) *rocketmq.Dest
 
 func TestJavasFilterMatchesATagInAnyScript(t *testing.T) {
 	const topic, wanted, other = "tagged", "订单超时", "订单完成"
-	for _, version := range []servers.Version{servers.V5, servers.V4} {
+	for _, version := range []servers.Version{servers.V55, servers.V5, servers.V4} {
 		t.Run(string(version), func(t *testing.T) {
 			cluster := servers.RocketMQ(t, version)
 			cluster.CreateTopic(t, topic, 1)

@@ -230,7 +230,7 @@ func TestAfterSIGKILLARestartDeliversEverything(t *testing.T) {
 }
 
 func TestTheLargestMessageReachesTheBroker(t *testing.T) {
-	for _, version := range []servers.Version{servers.V5, servers.V4} {
+	for _, version := range []servers.Version{servers.V55, servers.V5, servers.V4} {
 		t.Run(string(version), func(t *testing.T) {
 			d := deploy(t, version)
 			n := startNode(t, d.flags...)
