@@ -73,6 +73,7 @@ func (a *attempt) place(ctx context.Context, indexes []int, failed rejections) {
 			w.finish(placement.cause, indexes)
 			continue
 		}
+		w.to = envelope{queue: placement.queue, broker: placement.Broker, topicType: placement.topicType}
 		workers.Go(func() {
 			w.run(ctx, indexes)
 			if len(w.unsent) > 0 {
@@ -85,24 +86,33 @@ func (a *attempt) place(ctx context.Context, indexes []int, failed rejections) {
 	workers.Wait()
 }
 
-// assign returns the indexes of the messages for each queue, in batch order. Those with no order key
-// stay together until they fill a request, and only then move to the next queue, because a request costs
-// far more than a message.
+// assign returns the indexes of the messages for each queue, in batch order. Those that may go
+// anywhere stay together until they fill a request, and only then move to the next queue, because a
+// request costs far more than a message.
 func assign(plan *plan, batch []message.Delivery, indexes []int) map[placement][]int {
 	type openRequest struct {
 		placement
 		freeBytes int
 	}
-	placements, open := map[placement][]int{}, map[string]*openRequest{}
+	placements, open, pinned := map[placement][]int{}, map[string]*openRequest{}, map[message.Queue]placement{}
 	for _, i := range indexes {
 		d := &batch[i]
+		if !d.Queue.IsZero() {
+			placement, known := pinned[d.Queue]
+			if !known {
+				placement = plan.forQueue(d.Queue)
+				pinned[d.Queue] = placement
+			}
+			placements[placement] = append(placements[placement], i)
+			continue
+		}
 		if d.OrderKey != "" {
 			placement := plan.forKey(d.OrderKey)
 			placements[placement] = append(placements[placement], i)
 			continue
 		}
 		current, size := open[d.Room], encodedSize(d)
-		if current == nil || size > current.freeBytes {
+		if current == nil || size > current.freeBytes || current.topicType == fifo { // There each goes alone.
 			current = &openRequest{plan.forRoom(d.Room), maxRequestBytes}
 			open[d.Room] = current
 		}
@@ -139,10 +149,10 @@ func newTopic(name string, options *Options) *topic {
 
 // refresh starts the lookups that are due, and waits a little for those that
 // an attempt should not go without.
-func (t *topic) refresh(ctx context.Context) {
+func (t *topic) refresh(ctx context.Context, pinned map[message.Queue]bool) {
 	var needed []*lookup
 	for _, route := range t.routes {
-		if lookup := route.refresh(); lookup != nil {
+		if lookup := route.refresh(pinned); lookup != nil {
 			needed = append(needed, lookup)
 		}
 	}

@@ -96,6 +96,10 @@ func (r *route) send(b *broker, request *protocol.Frame) message.Outcome {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if topicType, ok := sendableType(outcome); ok { // The broker is not at fault, and no key may move for this.
+		r.topicType = topicType
+		return outcome
+	}
 	if outcome.Verdict != message.Unavailable {
 		delete(r.backoffs, b)
 		return outcome

@@ -59,7 +59,7 @@ func (b *broker) send(request *protocol.Frame) message.Outcome {
 	client := b.connection()
 	response, err := b.call(context.Background(), client, request)
 	outcome := outcomeOf(endpoint, response, err)
-	if outcome.Verdict == message.Unavailable {
+	if _, toAdopt := sendableType(outcome); outcome.Verdict == message.Unavailable && !toAdopt {
 		b.failed(client, outcome, err == nil)
 	}
 	return outcome

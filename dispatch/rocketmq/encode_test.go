@@ -19,7 +19,7 @@ func TestAMemberOfABatchIsEncodedAsTheLibraryWould(t *testing.T) {
 	single.WithProperties(map[string]string{
 		"名": "值", "x": "y", "TAGS": "paid", "KEYS": "a b", "UNIQ_KEY": d.DeliveryID, "DELAYD_ID": "0", "DELAYD_DUE_MS": "1800000000000",
 	})
-	want, got := single.Marshal(), newRequest(&queue{}, batch, []int{0, 0}).Body
+	want, got := single.Marshal(), envelope{queue: &queue{}}.request(batch, []int{0, 0}).Body
 	got = got[:len(got)/2]
 
 	// The properties come last, in any order.
@@ -39,6 +39,6 @@ func BenchmarkEncode256Messages(b *testing.B) {
 	queue, indexes := &primitive.MessageQueue{}, keyorder.All(batch)
 	b.ReportAllocs()
 	for b.Loop() {
-		newRequest(queue, batch, indexes)
+		envelope{queue: queue}.request(batch, indexes)
 	}
 }

@@ -28,6 +28,9 @@ type placement struct {
 	broker, addr string
 	queues       int
 	readOnly     bool
+	// logical are the queues that it hosts of a static topic, which has four. With no addr, the broker
+	// is down, and only this is left of it.
+	logical []int
 }
 
 func startNameServer(t *testing.T, routes map[string][]placement, unanswered string) *fakeNameServer {
@@ -83,7 +86,18 @@ func (s *fakeNameServer) route(topic string) (code int, body []byte) {
 	}
 	type object = map[string]any
 	var queues, brokers []object
+	mappings := object{}
 	for _, p := range s.routes[topic] {
+		if p.logical != nil {
+			hosted := map[int]int{}
+			for own, id := range p.logical {
+				hosted[id] = own
+			}
+			mappings[p.broker] = object{"topic": topic, "scope": "__global__", "totalQueues": 4, "epoch": 1, "currIdMap": hosted}
+		}
+		if p.addr == "" {
+			continue
+		}
 		permission, count := readAndWrite, cmp.Or(p.queues, 1)
 		if p.readOnly {
 			permission = read
@@ -91,6 +105,6 @@ func (s *fakeNameServer) route(topic string) (code int, body []byte) {
 		queues = append(queues, object{"brokerName": p.broker, "readQueueNums": count, "writeQueueNums": count, "perm": permission})
 		brokers = append(brokers, object{"brokerName": p.broker, "cluster": "c", "brokerAddrs": object{"0": p.addr}})
 	}
-	body, _ = json.Marshal(object{"queueDatas": queues, "brokerDatas": brokers})
+	body, _ = json.Marshal(object{"queueDatas": queues, "brokerDatas": brokers, "topicQueueMappingByBroker": mappings})
 	return protocol.CodeSuccess, body
 }

@@ -1,7 +1,6 @@
 package rocketmq
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/dispatch/selector"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
@@ -42,6 +39,9 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 		return old
 	}
 	if routeErr == nil && r.cluster.mayLackBrokers() {
+		if old.static && slices.ContainsFunc(brokers, protocol.Broker.IsUnknownHost) {
+			return old // It still knows those hosts.
+		}
 		brokers = withUnregistered(brokers, old)
 	}
 
@@ -49,20 +49,20 @@ func (r *route) fetch(ctx context.Context, old *view) *view {
 	if err != nil {
 		return &view{err: fmt.Errorf("can't read where the keys of the topic %q go: %w", r.topic, err)}
 	}
-	next := r.advance(ctx, known, brokers, routeErr)
+	next := r.advance(ctx, old, known, brokers, routeErr)
 	if !slices.Equal(stored, next.layout) {
 		next.unsaved = r.save(ctx, next.layout) != nil
 	}
 
 	if len(old.layout) == 0 {
-		old = r.newView(known, nil, nil)
+		old = r.newView(old, known, nil, nil)
 	}
 	r.reportChange(old, next)
 	return next
 }
 
 // advance returns the view that succeeds the known layout, given the name servers' answer.
-func (r *route) advance(ctx context.Context, known layout, brokers []protocol.Broker, routeErr error) *view {
+func (r *route) advance(ctx context.Context, old *view, known layout, brokers []protocol.Broker, routeErr error) *view {
 	now, maxWait := r.options.Memory.Now(), r.options.MaxWait
 	missing := errors.Is(routeErr, remoting.ErrNoTopic)
 	var creators []protocol.Broker
@@ -79,7 +79,7 @@ func (r *route) advance(ctx context.Context, known layout, brokers []protocol.Br
 		present = append(present, s)
 	}
 	next := known.next(present, now, maxWait, r.failingFor).withoutRetired(brokers, now, maxWait)
-	return r.newView(next, append(brokers, creators...), routeErr)
+	return r.newView(old, next, append(brokers, creators...), routeErr)
 }
 
 // withUnregistered adds the healthy brokers of the last view that the route lacks, since a name server
@@ -148,81 +148,13 @@ func (r *route) save(ctx context.Context, l layout) error {
 	return r.options.Memory.SaveLayout(ctx, r.cluster.qualify(r.topic), data)
 }
 
-type queue = primitive.MessageQueue
-
-// view is a topic's brokers and queues in one cluster, as a lookup found them. It is immutable.
-type view struct {
-	layout layout
-	// brokers are those of the layout that are in the allowed rooms, and queues are all of theirs.
-	brokers []viewBroker
-	queues  []*queue
-	// err says why the route has no broker to write to.
-	err error
-	// unsaved says that the layout could not be written to the [Memory].
-	unsaved bool
-}
-
-type viewBroker struct {
-	layoutEntry
-	room   string
-	queues []*queue
-	// broker is the connection. It is nil while the broker is absent from the route.
-	broker *broker
-}
-
-func (r *route) newView(l layout, brokers []protocol.Broker, err error) *view {
-	v := &view{layout: l, err: err}
-	if err == nil && len(layoutOf(brokers)) == 0 {
-		v.err = fmt.Errorf("the topic %q has no writable queue; check its permission, and that its master broker is up", r.topic)
-	}
-	for _, entry := range l {
-		s := viewBroker{layoutEntry: entry, room: r.roomOf(entry.Broker)}
-		if len(r.options.Rooms) > 0 && !slices.Contains(r.options.Rooms, s.room) {
-			continue
-		}
-		for id := range entry.Queues {
-			s.queues = append(s.queues, &queue{Topic: r.topic, BrokerName: entry.Broker, QueueId: id})
-		}
-		if i := indexOf(brokers, entry.Broker); i >= 0 && entry.AbsentSinceMs == 0 {
-			s.broker = r.cluster.broker(entry.Broker, brokers[i].Master)
-		}
-		v.brokers, v.queues = append(v.brokers, s), append(v.queues, s.queues...)
-	}
-	return v
-}
-
-func indexOf(brokers []protocol.Broker, name string) int {
-	return slices.IndexFunc(brokers, func(b protocol.Broker) bool { return b.Name == name })
-}
-
-func (r *route) roomOf(broker string) string {
-	rooms := r.options.Topology
-	return cmp.Or(rooms.Brokers[r.cluster.qualify(broker)], rooms.BrokerRoom(broker), r.cluster.room)
-}
-
-// absent names the brokers that are out of the route, and that messages still wait for.
-func (v *view) absent(now time.Time, maxWait time.Duration) (brokers []string) {
-	for _, s := range v.brokers {
-		if s.broker == nil && (s.absentFor(now) < maxWait || v.err != nil) {
-			brokers = append(brokers, s.Broker)
-		}
-	}
-	return brokers
-}
-
-// String lists the brokers and their numbers of queues, as `delayd explain` takes them.
-func (v *view) String() string {
-	parts := make([]string, len(v.brokers))
-	for i, s := range v.brokers {
-		parts[i] = s.Broker + ":" + strconv.Itoa(s.Queues)
-	}
-	return strings.Join(parts, ",")
-}
-
 // reportChange counts and logs a change of queues, since that moves order keys.
 func (r *route) reportChange(old, next *view) {
 	if len(old.brokers) == 0 || len(next.brokers) == 0 || old.String() == next.String() {
 		return
+	}
+	if old.static != next.static && (old.err != nil || next.err != nil) {
+		return // A view with no route behind it doesn't know that the topic is static.
 	}
 	r.cluster.queueChanges.Add(1)
 	r.cluster.log.Warn("a topic's queues have changed; a key that moved can be read out of order until its old queue is drained",

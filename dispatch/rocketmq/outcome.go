@@ -48,11 +48,18 @@ func outcomeOf(broker string, response *protocol.Frame, err error) message.Outco
 		return stored("the copy to its slave timed out")
 	case protocol.CodeNoSlave:
 		return stored("its slave is not available")
+	case protocol.CodeIllegalMessage:
+		if match := typeRefusal.FindStringSubmatch(response.Remark); match != nil {
+			return unavailable(broker, &wrongTypeError{topicType(match[1])})
+		}
 	}
 
 	err = fmt.Errorf("broker %s answered with code %d: %.*s%s", broker, response.Code, maxRemarkRunes, response.Remark, protocol.Advice(response.Code))
-	if response.Code == protocol.CodeNoPermission {
+	switch response.Code {
+	case protocol.CodeNoPermission:
 		err = fmt.Errorf("%w; a send needs the right Pub on its topic", err)
+	case protocol.CodeNotLeader:
+		err = fmt.Errorf("%w; a static topic's queue is moving, or delayd was given a proxy, which hides such queues, in place of the name servers", err)
 	}
 	verdict, maybeSent := classify(response.Code, response.Remark)
 	return message.Outcome{Verdict: verdict, MaybeSent: maybeSent, Down: verdict == message.Unavailable, Endpoint: broker, Err: err}
@@ -66,13 +73,11 @@ func classify(code int, remark string) (verdict message.Verdict, maybeSent bool)
 		return message.Refused, false
 	case protocol.CodeNotAvailable, // DLedger ends an appended entry only with success, a time-out or a new term.
 		protocol.CodeNoPermission, protocol.CodeNoTopic,
-		protocol.CodeUnsupported, protocol.CodeOldVersion, protocol.CodeGoAway,
+		protocol.CodeUnsupported, protocol.CodeOldVersion, protocol.CodeGoAway, protocol.CodeNotLeader,
 		protocol.CodeBadParameter: // The topic's name is valid, so it is a stale queue id.
 		return message.Unavailable, false
 	case protocol.CodeBusy:
 		return message.Unavailable, afterAppend.MatchString(remark)
-	case protocol.CodeNotLeader:
-		return message.Failed, false
 	}
 	switch {
 	case afterAppend.MatchString(remark), proxyUnanswered.MatchString(remark):

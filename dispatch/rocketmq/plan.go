@@ -29,12 +29,16 @@ type target struct {
 	cause      message.Outcome
 	failingFor time.Duration
 	// pending says that a trial or a first lookup is under way. That is no reason for a key to move.
-	pending bool
+	pending   bool
+	topicType topicType
 }
 
 // clusterState is a topic's brokers in one cluster, as one attempt sees them.
 type clusterState struct {
-	name    string
+	name  string
+	route *route
+	view  *view
+	// targets has one for each of the view's brokers.
 	targets []*target
 	// queues are those of all the targets.
 	queues []*queue
@@ -86,7 +90,12 @@ func (p *plan) forKey(key string) placement {
 	if len(p.primary.clusters) == 0 {
 		return p.noBroker()
 	}
-	own := p.primary.of(key, p.options.Listed).choose(p.options.Keyed, key)
+	cluster := p.primary.of(key, p.options.Listed)
+	return p.orFallback(cluster, cluster.choose(p.options.Keyed, key), key)
+}
+
+// orFallback returns own, which is in the given cluster, or else where the key moves to.
+func (p *plan) orFallback(cluster *clusterState, own placement, key string) placement {
 	if p.keepsKeys(own.target) {
 		return own
 	}
@@ -98,8 +107,12 @@ func (p *plan) forKey(key string) placement {
 		}
 	}
 	p.movedFrom = own.target
+	to := p.fallback.of(key, p.options.Listed)
+	if i := slices.IndexFunc(p.fallback.clusters, func(s *clusterState) bool { return s.name == cluster.name }); i >= 0 {
+		to = p.fallback.clusters[i]
+	}
 	// By rendezvous, so that a second failure doesn't move this key again.
-	return p.fallback.of(key, p.options.Listed).choose(selector.Rendezvous(), key)
+	return to.choose(selector.Rendezvous(), key)
 }
 
 // keepsKeys reports whether order keys stay with a broker, if only to wait for it. That covers the keys
@@ -159,6 +172,7 @@ func (p *plan) anyHealthy(but *target) bool {
 	})
 }
 
+// only returns a part that has no route or view, and is just for choosing from.
 func (s *clusterState) only(keep func(*target) bool) *clusterState {
 	part := &clusterState{name: s.name}
 	for _, t := range s.targets {
@@ -176,7 +190,7 @@ func (s *clusterState) choose(choose selector.Func, key string) placement {
 	chosen := choose(key, s.queues)
 	for _, t := range s.targets {
 		// Brokers of two clusters may share a name, so the pointer decides.
-		if id := chosen.QueueId; id < len(t.queues) && t.queues[id] == chosen {
+		if t.queueWithID(chosen.QueueId) == chosen {
 			return placement{t, chosen}
 		}
 	}

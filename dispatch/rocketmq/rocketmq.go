@@ -9,6 +9,8 @@
 //   - A message with one goes to the queue that its key gives. Neither rooms nor
 //     failures have a say in that, so every node chooses alike. If that queue's
 //     broker is failing the message waits or moves, as [Options.Move] says.
+//   - A message that names a queue goes to that one, whatever its key and room. If
+//     the broker is failing, it waits or moves in the same way.
 //
 // Each queue gets its messages in as few requests as their size allows.
 package rocketmq
@@ -65,8 +67,8 @@ type Options struct {
 	// key goes to the nearest tier that has a healthy broker.
 	Locality topology.Policy
 
-	// Move sends the keys of a failing broker to other brokers at once, which
-	// gives up their order. Otherwise they first wait for it, for MaxWait.
+	// Move sends the keys of a failing broker, and the messages that name its queues, to other brokers
+	// at once, which gives up their order. Otherwise they first wait for it, for MaxWait.
 	Move bool
 	// MaxWait is counted from when the broker began to fail. Zero means [DefaultMaxWait]. The
 	// other brokers' keys stay where they are for a day, or for MaxWait if that is longer.
@@ -154,13 +156,16 @@ func (d *Destination) Send(ctx context.Context, batch []message.Delivery, report
 		report(message.Outcome{Verdict: message.Refused, Err: err}, keyorder.All(batch)...)
 		return
 	}
-	topic := d.topic(batch[0].Topic)
-	topic.refresh(ctx)
-	if ctx.Err() != nil {
+	a, pinned := &attempt{topic: d.topic(batch[0].Topic), batch: batch, report: report}, pinnedQueues(batch)
+	a.topic.refresh(ctx, pinned)
+	switch {
+	case ctx.Err() != nil:
 		keyorder.New(batch, report).Skip(keyorder.All(batch))
-		return
+	case len(pinned) > 0:
+		a.sendPinned(ctx)
+	default:
+		a.place(ctx, keyorder.All(batch), nil)
 	}
-	(&attempt{topic: topic, batch: batch, report: report}).place(ctx, keyorder.All(batch), nil)
 }
 
 func (d *Destination) topic(name string) *topic {

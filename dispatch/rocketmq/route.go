@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/wait"
+	"github.com/delayd/delayd/message"
 )
 
 // A route is looked up only when it is used, and in the background.
@@ -43,6 +44,11 @@ type route struct {
 	// emptySince is since when the view has had no broker at all, not even an absent one.
 	emptySince time.Time
 	backoffs   map[*broker]*backoff
+	topicType  topicType
+	// missing are the brokers that pinned messages want and the view lacks. sought are those that no
+	// lookup has looked for yet.
+	missing missingSince
+	sought  []string
 }
 
 func newRoute(cluster *Cluster, topic string, options *Options) *route {
@@ -55,18 +61,20 @@ func newRoute(cluster *Cluster, topic string, options *Options) *route {
 }
 
 // refresh starts a lookup if one is due. It returns one that is worth waiting for.
-func (r *route) refresh() *lookup {
+func (r *route) refresh(pinned map[message.Queue]bool) *lookup {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	age, every := time.Since(r.fetchedAt), refreshEvery
-	if r.failing {
+	// The producer may know of a queue sooner than this node, and its message must not move for that.
+	lacksQueue := r.notePinned(pinned)
+	if r.failing || lacksQueue {
 		every = failingRefreshEvery
 	}
 	if r.lookup == nil && age >= every && (age >= refreshEvery || r.cluster.failingLookups.Allow()) {
 		var attemptsWait time.Duration
 		if r.fetchedAt.IsZero() {
 			attemptsWait = firstLookupWait
-		} else if age >= 2*every {
+		} else if age >= 2*every || lacksQueue {
 			attemptsWait = staleLookupWait
 		}
 		r.startLookup(attemptsWait)
@@ -80,16 +88,21 @@ func (r *route) refresh() *lookup {
 // startLookup needs r.mu. Attempts wait for the result for up to attemptsWait.
 func (r *route) startLookup(attemptsWait time.Duration) {
 	old, l := r.view, &lookup{done: make(chan struct{}), waitUntil: time.Now().Add(attemptsWait)}
+	missing, sought := r.missing, r.sought
+	r.sought = nil
 	started := r.cluster.goBackground(func(ctx context.Context) {
 		defer close(l.done)
 		next := r.fetch(ctx, old)
+		missing = r.trackMissing(ctx, missing, sought, old, next)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if len(old.layout) > 0 {
 			r.emptySince = time.Now()
 		}
 		r.view, r.fetchedAt, r.lookup, r.failing = next, time.Now(), nil, next.err != nil
-		r.cluster.noteAbsent(r, next.absent(r.options.Memory.Now(), r.options.MaxWait))
+		r.missing = missing
+		now, maxWait := r.options.Memory.Now(), r.options.MaxWait
+		r.cluster.noteAbsent(r, append(next.absent(now, maxWait), missing.within(maxWait, now)...))
 		if !r.watching && r.awaitsBroker() {
 			r.watching = r.cluster.goBackground(r.watch)
 		}
@@ -103,10 +116,12 @@ func (r *route) startLookup(attemptsWait time.Duration) {
 
 func (r *route) awaitsBroker() bool {
 	now := r.options.Memory.Now()
-	return slices.ContainsFunc(r.view.layout, func(s layoutEntry) bool { return s.AbsentSinceMs != 0 && s.absentFor(now) < keepAbsentFor })
+	awaited := func(s layoutEntry) bool { return s.AbsentSinceMs != 0 && s.absentFor(now) < keepAbsentFor }
+	return slices.ContainsFunc(r.view.layout, awaited) || len(r.missing.within(keepAbsentFor, now)) > 0 ||
+		slices.ContainsFunc(r.view.brokers, func(s viewBroker) bool { return awaited(s.layoutEntry) })
 }
 
-// watch looks the route up for as long as the layout has an absent broker.
+// watch looks the route up for as long as a broker is absent or missing.
 func (r *route) watch(ctx context.Context) {
 	for wait.Sleep(ctx, watchEvery) && r.cluster.watchLookups.Wait(ctx) == nil {
 		r.mu.Lock()
@@ -126,7 +141,7 @@ func (r *route) watch(ctx context.Context) {
 func (r *route) state(failed rejections) *clusterState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := &clusterState{name: r.cluster.name, queues: r.view.queues}
+	s := &clusterState{name: r.cluster.name, route: r, view: r.view, queues: r.view.queues}
 	if len(r.view.layout) == 0 {
 		s.unknown = &target{route: r, condition: down, cause: unavailable("", r.view.err), failingFor: time.Since(r.emptySince)}
 		s.unknown.pending = r.fetchedAt.IsZero()
@@ -143,7 +158,7 @@ func (r *route) state(failed rejections) *clusterState {
 }
 
 func (r *route) target(s *viewBroker) *target {
-	t := &target{viewBroker: *s, route: r}
+	t := &target{viewBroker: *s, route: r, topicType: r.topicType}
 	if s.broker == nil {
 		name := r.cluster.qualify(s.Broker)
 		absent := fmt.Errorf("broker %s has left the topic's route; its order keys wait for it for up to %s", name, r.options.MaxWait)

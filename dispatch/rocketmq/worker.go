@@ -24,6 +24,7 @@ const (
 type worker struct {
 	*attempt
 	placement
+	to       envelope
 	reporter *keyorder.Reporter
 	// partial is set if another broker of the topic is healthy: see [message.Outcome.Partial].
 	partial bool
@@ -32,6 +33,8 @@ type worker struct {
 	// attempt places them again.
 	unsent      []int
 	unsentCause message.Outcome
+	// retyped is set once the worker has changed its topic type, which it does only once.
+	retyped bool
 }
 
 // run reports every index, or leaves it in w.unsent.
@@ -58,6 +61,10 @@ func (w *worker) run(ctx context.Context, indexes []int) {
 		if endTrial != nil {
 			endTrial()
 		}
+		if topicType, ok := sendableType(w.unsentCause); ok && topicType != w.to.topicType && !w.retyped {
+			w.to.topicType, w.retyped = topicType, true
+			indexes, w.unsent, w.unsentCause = append(w.unsent, indexes...), nil, message.Outcome{}
+		}
 	}
 	if ctx.Err() == nil {
 		w.unsent = append(w.unsent, indexes...)
@@ -77,13 +84,15 @@ func (w *worker) refusal(index int) error {
 	return checkContent(&w.batch[index].Message)
 }
 
-// cutRequest takes as many messages as fit one request, and at least one.
+// cutRequest takes as many messages as fit one request, and at least one. A request for a FIFO topic holds
+// one sharding key, since a broker adds the request's to each of its messages.
 func (w *worker) cutRequest(indexes []int) (request, rest []int) {
-	total := 0
+	total, key := 0, w.to.topicType.shardingKey(&w.batch[indexes[0]])
 	for n, i := range indexes {
 		size := encodedSize(&w.batch[i])
 		total += size
-		if total > maxRequestBytes || n == maxRequestMessages || !fitsBatch(&w.batch[i], size) || n > 0 && w.refusal(i) != nil {
+		full := total > maxRequestBytes || n == maxRequestMessages
+		if full || !w.to.fitsBatch(&w.batch[i], size) || n > 0 && w.refusal(i) != nil || w.to.topicType.shardingKey(&w.batch[i]) != key {
 			n = max(n, 1)
 			return indexes[:n:n], indexes[n:]
 		}
@@ -93,14 +102,14 @@ func (w *worker) cutRequest(indexes []int) (request, rest []int) {
 
 // request makes one request, or two for a message whose properties are near the broker's limit.
 func (w *worker) request(indexes []int) message.Outcome {
-	outcome := w.route.send(w.broker, newRequest(w.queue, w.batch, indexes))
+	outcome := w.route.send(w.broker, w.to.request(w.batch, indexes))
 	d := &w.batch[indexes[0]]
-	if outcome.Verdict != message.Refused || fitsBatch(d, encodedSize(d)) {
+	if outcome.Verdict != message.Refused || w.to.fitsBatch(d, encodedSize(d)) {
 		return outcome
 	}
 	// A mirrored message can have filled its properties on its own, before delayd added the due time.
 	properties := convert.AppendPropertiesWithoutDue(nil, d)
-	outcome = w.route.send(w.broker, newSingle(w.queue, d, properties))
+	outcome = w.route.send(w.broker, w.to.single(d, properties))
 	switch outcome.Verdict {
 	case message.Accepted:
 		w.route.cluster.log.Warn("a message went without DELAYD_DUE_MS, for which its properties leave no room",
