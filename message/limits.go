@@ -8,17 +8,18 @@ const (
 	// sending still fits a limit of that size.
 	MaxBodyBytes = 4<<20 - 2<<10
 	// MaxPropertyBytes bounds the names and values of the properties together. With the id, the tag
-	// and the keys they stay well under 32 KiB, which leaves a destination room to add its own.
+	// and the keys they stay under 32 KiB, which leaves a destination room to add its own.
 	MaxPropertyBytes = 16 << 10
 	MaxProperties    = 1000
 	MaxIDBytes       = 128
 	MaxTopicBytes    = 127
 	MaxOrderKeyBytes = 512
-	MaxTagBytes      = 128
+	MaxTagBytes      = 1 << 10
 	MaxRoomBytes     = 128
-	MaxKeys          = 32
-	MaxKeyBytes      = 256
 	MaxSourceIDBytes = 128
+	MaxKeys          = 1000
+	// MaxKeyBytes bounds the keys together.
+	MaxKeyBytes = 8 << 10
 	// MaxQueueNameBytes bounds the name of a queue's cluster, and that of its broker.
 	MaxQueueNameBytes = 255
 

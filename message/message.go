@@ -61,7 +61,7 @@ func ByID(id string) Ref {
 	return Ref{ID: id, AnyKey: true}
 }
 
-// Ref names exactly this message.
+// Ref names exactly this message. If it has a Queue and no OrderKey yet, that is on any queue.
 func (m *Message) Ref() Ref {
-	return Ref{ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey}
+	return Ref{ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey, AnyKey: m.OrderKey == "" && !m.Queue.IsZero()}
 }

@@ -14,7 +14,7 @@ type Query struct {
 	State State
 	// Reason selects the dead letters that died of it.
 	Reason Reason
-	// Search is a piece of the id, of the order key or of one of the keys.
+	// Search is a piece of the id, the source id, the order key or one of the keys.
 	Search   string
 	IDPrefix string
 	// OrderKey points to an empty string to select the messages that have none.

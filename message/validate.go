@@ -109,6 +109,13 @@ func validateKeys(keys []string) error {
 	if len(keys) > MaxKeys {
 		return invalid("keys", "%d keys is over the limit of %d; use fewer", len(keys), MaxKeys)
 	}
+	size := 0
+	for _, key := range keys {
+		size += len(key)
+	}
+	if size > MaxKeyBytes {
+		return invalid("keys", "together, %d bytes is over the limit of %d; use fewer or shorter keys", size, MaxKeyBytes)
+	}
 	for _, key := range keys {
 		if err := validateText("keys", key, MaxKeyBytes); err != nil {
 			return err

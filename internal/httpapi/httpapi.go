@@ -46,16 +46,19 @@ type Options struct {
 	Hosts []string
 	// Metrics answers GET /metrics. With nil there are none.
 	Metrics http.Handler
+	// Stopping, unless nil, reports whether the node is on its way out. It then serves on, but isn't ready.
+	Stopping func() bool
 	// Logger gets the errors that are no caller's fault. Nil discards them.
 	Logger *slog.Logger
 }
 
 type server struct {
-	store   Store
-	metrics http.Handler
-	logger  *slog.Logger
-	mux     *http.ServeMux
-	hosts   []string
+	store    Store
+	metrics  http.Handler
+	logger   *slog.Logger
+	mux      *http.ServeMux
+	hosts    []string
+	stopping func() bool
 	// callers are in the keyring's order. With an empty keyring there is one.
 	keyring access.Keyring
 	callers []caller
@@ -65,13 +68,14 @@ type server struct {
 // New returns the handler of every route.
 func New(options Options) http.Handler {
 	s := &server{
-		store:   options.Store,
-		metrics: options.Metrics,
-		logger:  cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		mux:     http.NewServeMux(),
-		hosts:   options.Hosts,
-		keyring: access.NewKeyring(options.Tokens),
-		callers: newCallers(options.Tokens, options.Intake),
+		store:    options.Store,
+		metrics:  options.Metrics,
+		logger:   cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		mux:      http.NewServeMux(),
+		hosts:    options.Hosts,
+		stopping: options.Stopping,
+		keyring:  access.NewKeyring(options.Tokens),
+		callers:  newCallers(options.Tokens, options.Intake),
 	}
 	for _, route := range s.routes() {
 		s.mux.Handle(route.pattern, s.handler(route))

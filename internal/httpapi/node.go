@@ -56,6 +56,9 @@ func (s *server) scrape(_ context.Context, w http.ResponseWriter, r request) err
 // ready answers whether Redis would take a message now. Concurrent probes share one ping: they need
 // no token, so anyone could otherwise use up the connections to Redis.
 func (s *server) ready(ctx context.Context, w http.ResponseWriter, r request) error {
+	if s.stopping != nil && s.stopping() {
+		return unavailable("the node is stopping; use another")
+	}
 	ping := s.pings.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
 		defer cancel()

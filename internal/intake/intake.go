@@ -36,6 +36,7 @@ type Store interface {
 type writer interface {
 	Submit(ctx context.Context, messages ...message.Message) []message.Result
 	SubmitRequests(ctx context.Context, requests ...redisstore.Request) []message.Result
+	CheckAll(ctx context.Context, messages ...message.Message) error
 	Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error)
 	Reschedule(ctx context.Context, ref message.Ref, due message.Due) (message.Status, error)
 	Cancel(ctx context.Context, ref message.Ref, options message.CancelOptions) (message.Status, error)

@@ -20,6 +20,18 @@ func (s *Scoped) SubmitRequests(ctx context.Context, requests ...redisstore.Requ
 	return submit(ctx, s, s.store.SubmitRequests, requests, func(r *redisstore.Request) *message.Message { return &r.Message })
 }
 
+// CheckAll stores nothing, and returns the error that would keep any of the messages out now, whatever
+// their ids. It is for a way in that must take a batch whole or not at all. It sets the default room.
+func (s *Scoped) CheckAll(ctx context.Context, messages ...message.Message) error {
+	for i := range messages {
+		if err := s.CheckTopic(messages[i].Topic); err != nil {
+			return err
+		}
+		s.setDefaults(&messages[i])
+	}
+	return s.store.CheckAll(ctx, messages...)
+}
+
 // storeFunc stores a batch of messages, or of requests that each hold one.
 type storeFunc[T any] func(context.Context, ...T) []message.Result
 

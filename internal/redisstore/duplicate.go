@@ -47,7 +47,15 @@ type intent struct {
 	hasID, hasSource, anew bool
 	// succeeds is the nonce of the message whose receipt this one may take the place of.
 	succeeds []byte
+	// replaces is set if the message is no retry of any other.
+	replaces bool
+	// placement is nil unless the message is ordered by its queue. Such a message may follow any
+	// sibling that had ended by endedByMs, in place of the one that succeeds names.
+	placement *placement
+	endedByMs int64
 }
+
+func (in *intent) isAtSibling() bool { return in.placement != nil && in.placement.atSibling }
 
 // applyTo gives the request's new record its time of creation and its nonce.
 func (request *Request) applyTo(r *record.Record, hasID bool) intent {
@@ -59,16 +67,24 @@ func (request *Request) applyTo(r *record.Record, hasID bool) intent {
 		nonce := request.sourceNonce()
 		copy(r.Nonce.Origin(), nonce.Origin())
 	}
-	return intent{due: request.Due, hasID: hasID, hasSource: request.Source != "", anew: request.Anew}
+	in := intent{due: request.Due, hasID: hasID, hasSource: request.Source != "", anew: request.Anew}
+	if r.IsOrderedByQueue() {
+		in.placement = &placement{chosen: r.Queue, wantsLookup: hasID && r.ID != r.SourceID}
+	}
+	return in
 }
 
 // overrides is the argument of submit.lua that lets the message past a remembered cancel or a receipt.
 func (in *intent) overrides() string {
+	follows := in.succeeds
+	if in.placement != nil {
+		follows = record.AppendU48(nil, in.endedByMs)
+	}
 	switch {
 	case in.anew:
-		return "1" + string(in.succeeds)
-	case in.succeeds != nil:
-		return "0" + string(in.succeeds)
+		return "1" + string(follows)
+	case follows != nil:
+		return "0" + string(follows)
 	}
 	return ""
 }
@@ -108,7 +124,7 @@ func (in *intent) compare(r *record.Record, known *record.Snapshot, now time.Tim
 	_, isDelay := in.due.Delay()
 	// A way in adds these properties afresh to each try.
 	samePayload := r.SamePayload(&known.Record, tracecontext.ParentProperty, tracecontext.StateProperty, PropertyStoredMs)
-	isRetry := samePayload && timing{askedMs, record.DueMs(in.due, askedMs)}.couldRepeat(firstTiming(known), isDelay)
+	isRetry := samePayload && !in.replaces && timing{askedMs, record.DueMs(in.due, askedMs)}.couldRepeat(firstTiming(known), isDelay)
 	isKnownOther := in.anew && known.IsReceipt() && !bytes.Equal(known.Nonce.Origin(), r.Nonce.Origin())
 	switch {
 	case isRetry && !isKnownOther:
@@ -119,6 +135,7 @@ func (in *intent) compare(r *record.Record, known *record.Snapshot, now time.Tim
 	in.succeeds = known.Nonce[:] // Even a live one may have ended by the next pass.
 	switch {
 	case known.IsReceipt():
+		in.endedByMs = max(in.endedByMs, known.MovedMs)
 		return verdictNew
 	case samePayload:
 		return verdictOtherTime

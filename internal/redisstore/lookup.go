@@ -79,6 +79,8 @@ type lookup struct {
 	store  *Store
 	target message.Ref
 	scope  topicset.Set
+	// onlySiblings leaves out the records that have an order key of their own: see queued.go.
+	onlySiblings bool
 
 	live          []*record.Snapshot
 	newestReceipt *record.Snapshot
@@ -139,6 +141,11 @@ func (l *lookup) searchIndex(ctx context.Context) error {
 	if err := l.store.ns.CoalesceAll(ctx, ops); err != nil {
 		return err
 	}
+	return l.readIndexed(ctx, ops)
+}
+
+// readIndexed takes in the answers to [lookup.findOps].
+func (l *lookup) readIndexed(ctx context.Context, ops []*script.Op) error {
 	var unread []record.Ref
 	for _, op := range ops {
 		for a := op.Answer; a.More(); {
@@ -226,6 +233,7 @@ func (l *lookup) add(r *record.Snapshot) {
 	fits := cmp.Or(l.target.Topic, r.Topic) == r.Topic && (l.target.AnyKey || l.target.OrderKey == r.OrderKey)
 	switch newest := l.newestReceipt; {
 	case !fits || !l.scope.Contains(r.Topic):
+	case l.onlySiblings && !record.IsKeyOfSibling(r.OrderKey):
 	case r.IsReceipt():
 		if newest == nil || cmp.Or(cmp.Compare(r.MovedMs, newest.MovedMs), cmp.Compare(r.CreatedMs, newest.CreatedMs)) > 0 {
 			l.newestReceipt = r

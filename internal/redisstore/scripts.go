@@ -14,16 +14,21 @@ type scripts struct {
 	locate, find, findOverflow, isRemembered, gatewaySlot               *script.Script
 	// These are for a topic at its quota. They answer for a known id as the plain ones do, but refuse a new one.
 	submitKnown, replaceKnown *script.Script
+	// These are for messages that are ordered by their queue: see queued.go.
+	submitQueued, submitQueuedKnown, bind *script.Script
 	// These only read, and then wait until what they have read is durable.
 	readDurably, isRememberedDurably *script.Script
 }
+
+// maxLookups bounds the ids of a run that looks in every shard, times the shards.
+const maxLookups = 4096
 
 func loadScripts(ns *namespace.Client, options Options) *scripts {
 	const many = script.MaxItems
 	receiptsMs := options.Receipts.Milliseconds()
 	return &scripts{
-		submit:       ns.Load("submit", many, receiptsMs, true).InSections(keys.ToSubmit).Durably(),
-		submitKnown:  ns.Load("submit", many, receiptsMs, false).InSections(keys.ToSubmit).Durably(),
+		submit:       ns.Load("submit", many, receiptsMs, true, 0).InSections(keys.ToSubmit).Durably(),
+		submitKnown:  ns.Load("submit", many, receiptsMs, false, 0).InSections(keys.ToSubmit).Durably(),
 		replace:      ns.Load("replace", many, true).Durably(),
 		replaceKnown: ns.Load("replace", many, false).Durably(),
 		reschedule:   ns.Load("reschedule", many).Durably(),
@@ -32,6 +37,10 @@ func loadScripts(ns *namespace.Client, options Options) *scripts {
 		expire:       ns.Load("expire", many),
 		purge:        ns.Load("purge", many).Durably(),
 		sweep:        ns.LoadWithKeys("sweep", (*keys.Shard).ForTidy, 1, receiptsMs),
+
+		submitQueued:      loadSubmitQueued(ns, receiptsMs, true),
+		submitQueuedKnown: loadSubmitQueued(ns, receiptsMs, false),
+		bind:              ns.Load("bind", many, BindingLifetime.Milliseconds()).Durably(),
 
 		lease:       ns.Load("lease", 1, keys.Nodes(ns.Name)),
 		shardStatus: ns.LoadWithKeys("shard_status", (*keys.Shard).ForTidy, 1, receiptsMs, record.CeilMs(options.DeadRetention)),
@@ -52,6 +61,21 @@ func loadScripts(ns *namespace.Client, options Options) *scripts {
 	}
 }
 
+// loadSubmitQueued returns submit.lua, with every shard in which Redis lets it look for siblings.
+func loadSubmitQueued(ns *namespace.Client, receiptsMs int64, hasQuota bool) *script.Script {
+	var shards keys.Shards
+	if ns.SpansShards() {
+		shards = ns.Shards
+	}
+	var all []string
+	for _, sh := range shards {
+		all = append(all, sh.ForSiblings()...)
+	}
+	maxItems := min(maxLookups/max(len(shards), 1), script.MaxItems)
+	submit := ns.LoadWithKeys("submit", func(*keys.Shard) []string { return all }, maxItems, receiptsMs, hasQuota, len(shards))
+	return submit.InSections(keys.ToSubmit).Durably()
+}
+
 // loadFind returns find.lua, one run of which looks in every shard where Redis allows that.
 func loadFind(ns *namespace.Client) *script.Script {
 	if !ns.SpansShards() {
@@ -61,7 +85,6 @@ func loadFind(ns *namespace.Client) *script.Script {
 	for _, sh := range ns.Shards {
 		all = append(all, sh.ForLookup()...)
 	}
-	const maxLookups = 4096 // It bounds the ids of one run, times its shards.
 	return ns.LoadWithKeys("find", func(*keys.Shard) []string { return all }, min(maxLookups/len(ns.Shards), script.MaxItems))
 }
 

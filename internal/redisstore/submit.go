@@ -23,6 +23,27 @@ func (v View) SubmitRequests(ctx context.Context, requests ...Request) []message
 	return v.submitEach(ctx, len(requests), func(i int) Request { return requests[i] })
 }
 
+// CheckAll stores nothing. It returns the first error that a submit of the messages would give now
+// without looking at their ids, or [message.ErrQuota] unless there is quota for them all.
+func (v View) CheckAll(ctx context.Context, messages ...message.Message) error {
+	records, indexes := make([]*record.Record, len(messages)), make([]int, len(messages))
+	for i := range messages {
+		m := &messages[i]
+		if err := cmp.Or(v.check(m), namespace.CheckScope(v.scope, m.Topic)); err != nil {
+			return err
+		}
+		records[i], indexes[i] = &record.Record{Message: *m}, i
+	}
+	reservations := v.quotas.Reserve(ctx, records, indexes)
+	defer v.quotas.Release(reservations)
+	for _, reserved := range reservations {
+		if reserved.Refusal != nil {
+			return reserved.Refusal
+		}
+	}
+	return nil
+}
+
 // check is the one place where a message is validated before it is stored.
 func (s *Store) check(m *message.Message) error {
 	if err := m.Validate(); err != nil {
@@ -39,7 +60,10 @@ func (v View) newRecord(m *message.Message) (*record.Record, error) {
 	if err := cmp.Or(v.check(m), namespace.CheckScope(v.scope, m.Topic)); err != nil {
 		return nil, err
 	}
-	m.OrderKey = cmp.Or(m.OrderKey, m.Queue.OrderKey())
+	// A caller that has read a message and changed its queue still has the old queue's key.
+	if !m.Queue.IsZero() && record.IsKeyOfSibling(m.OrderKey) {
+		m.OrderKey = m.Queue.OrderKey()
+	}
 	return record.New(m), nil
 }
 
@@ -76,10 +100,15 @@ func (v View) submitEach(ctx context.Context, count int, requestAt func(int) Req
 		}
 		return b.results
 	}
-	for len(pending) > 0 {
-		pending = v.submitOnce(ctx, b, pending)
-	}
+	v.submitAll(ctx, b, pending)
 	return b.results
+}
+
+// submitAll makes passes until each of the pending messages has its result.
+func (s *Store) submitAll(ctx context.Context, b submission, pending []int) {
+	for pending = s.place(ctx, b, pending); len(pending) > 0; pending = s.place(ctx, b, pending) {
+		pending = s.submitOnce(ctx, b, pending)
+	}
 }
 
 // lookUpReusedIDs keeps a batch in order when an order key repeats in it. A message that takes the
@@ -95,7 +124,7 @@ func (s *Store) lookUpReusedIDs(ctx context.Context, b submission, pending []int
 	var ops []*script.Op
 	for _, i := range slices.Backward(pending) {
 		r := b.records[i]
-		if r.OrderKey == "" {
+		if r.OrderKey == "" || b.intents[i].placement != nil {
 			continue
 		}
 		if hasLater[queue{r.Topic, r.OrderKey}] && b.intents[i].hasID {
@@ -131,12 +160,10 @@ func (s *Store) submitOnce(ctx context.Context, b submission, pending []int) (ag
 	reservations := s.quotas.Reserve(ctx, b.records, pending)
 	ops := make([]*script.Op, len(pending))
 	for n, i := range pending {
-		submit := s.scripts.submit
-		if !reservations.Of(b.records[i].Topic).Take() {
-			submit = s.scripts.submitKnown
-		}
-		ops[n] = s.ns.EnqueueOp(submit, b.records[i])
-		ops[n].Args = append(ops[n].Args, b.intents[i].overrides())
+		in := &b.intents[i]
+		mayStore := !in.isAtSibling() && reservations.Of(b.records[i].Topic).Take()
+		ops[n] = s.ns.EnqueueOp(s.submitScript(in, mayStore), b.records[i])
+		ops[n].Args = append(ops[n].Args, in.overrides())
 	}
 	err := s.ns.Coalesce(ctx, ops...)
 	for n, i := range pending {
@@ -146,7 +173,7 @@ func (s *Store) submitOnce(ctx context.Context, b submission, pending []int) (ag
 			result.Err = err
 		case ops[n].Err != nil:
 			result.Err = ops[n].Err
-		case ops[n].Answer.Code == script.Refused && reserved.Stored >= reserved.Granted:
+		case ops[n].Answer.Code == script.Refused && !b.intents[i].isAtSibling() && reserved.Stored >= reserved.Granted:
 			result.Err = reserved.Refusal
 		default:
 			if isFinal := b.setResult(i, ops[n].Answer); !isFinal {
@@ -163,11 +190,31 @@ func (s *Store) submitOnce(ctx context.Context, b submission, pending []int) (ag
 	return again
 }
 
+func (s *Store) submitScript(in *intent, mayStore bool) *script.Script {
+	switch checksSiblings := in.placement != nil && !in.isAtSibling(); {
+	case checksSiblings && mayStore:
+		return s.scripts.submitQueued
+	case checksSiblings:
+		return s.scripts.submitQueuedKnown
+	case mayStore:
+		return s.scripts.submit
+	}
+	return s.scripts.submitKnown
+}
+
 // setResult makes the script's answer into a message's result, unless the message needs another pass.
 func (b submission) setResult(i int, a script.Answer) (isFinal bool) {
 	r, result := b.records[i], &b.results[i]
 	switch a.Code {
-	case script.Changed, script.Refused: // If it was refused, its quota went to a duplicate, which didn't use it.
+	case script.Changed:
+		return false
+	case script.Refused: // Its quota went to a duplicate, which didn't use it, or else its sibling has gone.
+		b.startOver(i)
+		return false
+	case script.Elsewhere:
+		var orderKey string
+		a.Scan(&orderKey)
+		b.visitSibling(i, orderKey)
 		return false
 	case script.Done:
 		r.SetEnqueued(a.Now)
@@ -185,6 +232,7 @@ func (b submission) setResult(i int, a script.Answer) (isFinal bool) {
 	}
 	verdict := b.intents[i].compare(r, known, a.Now)
 	if verdict == verdictNew {
+		b.startOver(i)
 		return false
 	}
 	result.Err = verdict.conflict(r.ID)
@@ -193,40 +241,4 @@ func (b submission) setResult(i int, a script.Answer) (isFinal bool) {
 	}
 	result.Status, result.Duplicate = known.Status(known.Claimed), verdict == verdictDuplicate
 	return true
-}
-
-// Replace stores a message in the place of whatever has its id, topic and order key.
-func (v View) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
-	if err := m.Ref().Validate(); err != nil {
-		return status, false, err
-	}
-	r, err := v.newRecord(&m)
-	if err != nil {
-		return status, false, err
-	}
-	reservations := v.quotas.Reserve(ctx, []*record.Record{r}, []int{0})
-	defer v.quotas.Release(reservations)
-	reserved, replace := reservations.Of(r.Topic), v.scripts.replace
-	if !reserved.Take() {
-		replace = v.scripts.replaceKnown
-	}
-	for op := v.ns.EnqueueOp(replace, r); ; {
-		a, err := v.ns.CoalesceOne(ctx, op)
-		switch {
-		case err != nil:
-			return status, false, err
-		case a.Code == script.Changed:
-			continue
-		case a.Code == script.Refused:
-			return status, false, reserved.Refusal
-		case a.Code == script.Exists: // The script can't read the old record, and decoding it says why.
-			_, err := decodeKnown(r, a)
-			return status, false, err
-		case a.Code == script.Done:
-			reserved.Stored++
-		}
-		r.SetEnqueued(a.Now)
-		v.options.Observer.Accepted(r.Topic, 1)
-		return r.Status(false), a.Code == script.Done, nil
-	}
 }

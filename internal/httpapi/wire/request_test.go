@@ -127,7 +127,7 @@ var refusals = []struct{ fields, field, cause string }{
 	{`"id":"a","\u0069d":"b"`, "id", "twice"},
 	{`"keys":"a"`, "keys", "list"},
 	{`"keys":["a",null]`, "keys", "key 2"},
-	{`"keys":[` + strings.Repeat(`"k",`, message.MaxKeys) + `"k"]`, "keys", "limit of 32"},
+	{`"keys":[` + strings.Repeat(`"k",`, message.MaxKeys) + `"k"]`, "keys", "limit of 1000"},
 	{`"properties":["a"]`, "properties", "object"},
 	{`"properties":{"n":1}`, "properties", `"n"`},
 	{`"properties":{"\ud800":"v"}`, "properties", "surrogate"},

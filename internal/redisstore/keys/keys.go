@@ -5,6 +5,8 @@ package keys
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
 	"strconv"
 	"time"
 
@@ -33,7 +35,7 @@ const LayoutLifetime = 30 * 24 * time.Hour
 // them together. lua/lib/core.lua says what each holds.
 type Shard struct {
 	*script.Shard
-	Records, Claims, Bodies, IDs, Deadlines, Remembered, Buried, Controls string
+	Records, Claims, Bodies, IDs, Deadlines, Remembered, Overflow, Buried, Controls string
 	// Topics and Upcoming are the indexes of topics and of schedules. Each is also a channel of wake-ups.
 	Topics, Upcoming string
 
@@ -52,12 +54,12 @@ func newShard(namespace string, index, count int) *Shard {
 	sh := &Shard{
 		Shard:   &script.Shard{Index: index, Meta: p + "meta", ReplyPrefix: p + "reply:"},
 		Records: p + "records", Claims: p + "claims", Bodies: p + "bodies", IDs: p + "ids",
-		Deadlines: p + "deadlines", Remembered: p + "remembered", Buried: p + "buried", Controls: p + "controls",
+		Deadlines: p + "deadlines", Remembered: p + "remembered", Overflow: p + "crowds", Buried: p + "buried", Controls: p + "controls",
 		Topics: p + "topics", Upcoming: p + "upcoming", prefix: p,
 	}
 	sh.Keys = []string{
 		sh.Records, sh.Claims,
-		sh.Meta, sh.Set(Due, ""), sh.Set(keyQueues, ""), sh.Topics, sh.Bodies, sh.IDs, sh.Deadlines, sh.Remembered, p + "crowds",
+		sh.Meta, sh.Set(Due, ""), sh.Set(keyQueues, ""), sh.Topics, sh.Bodies, sh.IDs, sh.Deadlines, sh.Remembered, sh.Overflow,
 		sh.Set(Held, ""), sh.Set(Dead, ""), sh.Buried, p + "receipts", p + "sending", sh.Controls,
 	}
 	return sh
@@ -100,6 +102,16 @@ func (sh *Shard) ForSchedules() []string {
 
 // ForLookup returns the keys that find.lua needs.
 func (sh *Shard) ForLookup() []string { return []string{sh.IDs, sh.Records, sh.Claims} }
+
+// ForSiblings returns the keys that lua/lib/siblings.lua needs.
+func (sh *Shard) ForSiblings() []string { return []string{sh.IDs, sh.Records, sh.Overflow} }
+
+// Binding holds the queue to which a Cluster has bound an id. It is on the id's shard. The digest keeps
+// it short, and is one with which nobody can make an id collide with another topic's.
+func (sh *Shard) Binding(topic, id string) string {
+	digest := sha256.Sum256([]byte(topic + "\x00" + id))
+	return sh.prefix + "bound:" + base64.RawURLEncoding.EncodeToString(digest[:12])
+}
 
 // ForUpgrade returns the indexes of format 1, which an upgrade empties.
 func (sh *Shard) ForUpgrade() []string { return []string{sh.prefix + "keyed", sh.prefix + "newest"} }

@@ -3,8 +3,6 @@ package record
 import (
 	"bytes"
 	"maps"
-	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -51,20 +49,20 @@ const (
 )
 
 // appendMessageFields writes all of a message but its id, order key, topic, due time and body.
-// The tag and keys must come first, where lua/lib/filter.lua looks for them.
+// The tag, the keys and the source id must come first, where lua/lib/filter.lua looks for them.
 func appendMessageFields(b []byte, m *message.Message) []byte {
 	b = appendBytes(b, fieldTag, m.Tag)
 	for _, key := range m.Keys {
 		b = appendBytes(b, fieldKey, key)
 	}
+	b = appendSource(b, m)
 	for name, value := range m.Properties {
 		b = appendBytes(b, fieldPropertyName, name)
 		b = protowire.AppendString(protowire.AppendTag(b, fieldPropertyValue, protowire.BytesType), value) // Even if empty.
 	}
 	b = appendBytes(b, fieldRoom, m.Room)
 	b = appendNumber(b, fieldFlag, protowire.EncodeZigZag(int64(m.Flag)))
-	b = appendNumber(b, fieldTTLMs, m.TTL.Milliseconds())
-	return appendSource(b, m)
+	return appendNumber(b, fieldTTLMs, m.TTL.Milliseconds())
 }
 
 // appendSource writes the source id and the queue. Mostly they repeat the id and the order key,
@@ -80,20 +78,6 @@ func appendSource(b []byte, m *message.Message) []byte {
 		return appendNumber(b, fieldQueueIsInKey, 1)
 	}
 	return appendNumber(appendBytes(b, fieldQueueBroker, m.Queue.Broker), fieldQueueID, m.Queue.ID)
-}
-
-// ParseQueueKey is the reverse of [message.Queue.OrderKey], which leaves out the cluster. For any
-// other order key, it returns the zero Queue.
-func ParseQueueKey(orderKey string) message.Queue {
-	colon := strings.LastIndexByte(orderKey, ':')
-	if colon < 2 || orderKey[0] != '@' {
-		return message.Queue{}
-	}
-	id, err := strconv.Atoi(orderKey[colon+1:])
-	if err != nil {
-		return message.Queue{}
-	}
-	return message.Queue{Broker: orderKey[1:colon], ID: id}
 }
 
 // setMessageBytes keeps a property's name in propertyName until its value follows.
@@ -183,10 +167,18 @@ func (r *Record) SamePayload(other *Record, ignoredProperties ...string) bool {
 	return r.bodyDigest() == other.bodyDigest() && bytes.Equal(ours, theirs) && maps.Equal(ourProperties, theirProperties)
 }
 
-// RoughBytes estimates the size of a message from the fields that can be large. Each key
-// counts at its limit, so that filter.lua can tell from a small size that there are none.
+// RoughBytes estimates the size of a message from the fields that can be large. Keys, or a source
+// id that is not the id, add searchableBytes, so that filter.lua can tell from a small size that
+// there is nothing to search.
 func RoughBytes(m *message.Message) int {
-	size := len(m.Body) + len(m.Keys)*message.MaxKeyBytes
+	const searchableBytes, bytesPerKey = 256, 16
+	size := len(m.Body) + len(m.Tag)
+	if len(m.Keys) > 0 || m.SourceID != "" && m.SourceID != m.ID {
+		size += searchableBytes
+	}
+	for _, key := range m.Keys {
+		size += bytesPerKey + len(key)
+	}
 	for name, value := range m.Properties {
 		size += len(name) + len(value)
 	}

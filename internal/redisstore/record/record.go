@@ -95,9 +95,23 @@ func New(m *message.Message) *Record {
 	if r.BodyApart {
 		r.Digest = xxhash.Sum64(m.Body)
 	}
-	r.class = classOf(RoughBytes(m)+len(m.ID)+len(m.OrderKey), m.OrderKey != "")
-	r.setChecksum()
+	r.seal()
 	return r
+}
+
+// Move gives a record that is not stored yet another order key and queue.
+func (r *Record) Move(orderKey string, queue message.Queue) {
+	r.Queue = queue
+	if r.OrderKey != orderKey {
+		r.OrderKey = orderKey
+		r.seal()
+	}
+}
+
+// seal works out what a new record's header says of its message.
+func (r *Record) seal() {
+	r.class = classOf(RoughBytes(&r.Message)+len(r.ID)+len(r.OrderKey), r.OrderKey != "")
+	r.setChecksum()
 }
 
 // Placeholder returns all that is known of a message whose record is lost. It is corrupt.

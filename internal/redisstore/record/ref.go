@@ -2,7 +2,10 @@ package record
 
 import (
 	"math/bits"
+	"strconv"
 	"strings"
+
+	"github.com/delayd/delayd/message"
 )
 
 // Ref is a message's field in its shard's hash of records. A plain ref is its id, and then a zero
@@ -30,6 +33,24 @@ func (r Ref) Split() (id, orderKey string) {
 	orderKey, _, _ = strings.Cut(rest, "\x00")
 	return id, orderKey
 }
+
+// ParseQueueKey is the reverse of [message.Queue.OrderKey], which leaves out the cluster. For any
+// other order key, it returns the zero Queue. lua/lib/siblings.lua knows the same form.
+func ParseQueueKey(orderKey string) message.Queue {
+	colon := strings.LastIndexByte(orderKey, ':')
+	if colon < 2 || orderKey[0] != '@' {
+		return message.Queue{}
+	}
+	id, err := strconv.ParseUint(orderKey[colon+1:], 10, 31)
+	if err != nil {
+		return message.Queue{}
+	}
+	return message.Queue{Broker: orderKey[1:colon], ID: int(id)}
+}
+
+// IsKeyOfSibling reports whether an order key is empty or a queue's. A message that is ordered by
+// its queue shares its id with no other that has such a key.
+func IsKeyOfSibling(orderKey string) bool { return orderKey == "" || !ParseQueueKey(orderKey).IsZero() }
 
 // RememberedCancel returns a cancel as a member of the set of remembered ones.
 // topics is a name, a pattern, or empty for every topic.

@@ -19,6 +19,7 @@ const (
 	Fenced
 	Refused
 	Limited
+	Elsewhere
 )
 
 // Answer is a script's reply to one op: a code, and perhaps values. Read those with [Answer.Scan].

@@ -41,7 +41,7 @@ func (q *filter) matches(r *record.Snapshot) bool {
 		strings.HasPrefix(r.ID, q.IDPrefix) &&
 		(q.OrderKey == nil || *q.OrderKey == r.OrderKey) &&
 		(q.Key == "" || slices.Contains(r.Keys, q.Key)) &&
-		(hasText(r.ID) || hasText(r.OrderKey) || slices.ContainsFunc(r.Keys, hasText)) &&
+		(hasText(r.ID) || hasText(r.OrderKey) || hasText(r.SourceID) || slices.ContainsFunc(r.Keys, hasText)) &&
 		q.due().has(r.DueMs) && q.created().has(r.CreatedMs)
 }
 

@@ -52,7 +52,7 @@ end
 -- item_keys returns the keys of an item, counted from 1, given how many each item brings.
 local function item_keys(item, each) return unpack(KEYS, 19 + (item - 1) * each, 18 + item * each) end
 
-local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED, REFUSED, LIMITED = 0, 1, 2, 3, 4, 5, 6, 7, 8
+local DONE, CHANGED, CLAIMED, EXISTS, CANCELLED_AHEAD, REPLACED, FENCED, REFUSED, LIMITED, ELSEWHERE = 0, 1, 2, 3, 4, 5, 6, 7, 8, 9
 local STATE_SCHEDULED, STATE_DEAD, STATE_DELIVERED, STATE_CANCELLED = 0, 1, 2, 3
 local NEVER = 2 ^ 48
 local MAX_ITEMS = 256

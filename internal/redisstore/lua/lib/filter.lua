@@ -22,22 +22,27 @@ local function read_filter(at)
   return at + 10
 end
 
--- Each key adds 256 bytes to the size in a member's class byte, so a smaller message has none.
+-- Keys or a source id add 256 bytes to the size in a member's class byte, so a smaller message has neither.
 local function may_have_keys(member) return byte(member, 7) % 128 > 8 end
 
--- The Protocol Buffers tags of the fields that come first in a record. A compressed body's has two bytes.
-local BODY, COMPRESSED_BODY, TAG, KEY = 10, 130, 18, 26
+-- The Protocol Buffers tags of the fields that come first in a record. The last two have a second byte, of 1.
+local BODY, TAG, KEY, COMPRESSED_BODY, SOURCE_ID = 10, 18, 26, 130, 162
 
+-- a_key_has searches the keys and the source id.
 local function a_key_has(record, text)
   local at = 40 + byte(record, 39)
   while true do
     local field = byte(record, at)
-    if field == COMPRESSED_BODY then at = at + 1 elseif field ~= BODY and field ~= TAG and field ~= KEY then return false end
+    if field == COMPRESSED_BODY or field == SOURCE_ID then
+      at = at + 1
+    elseif field ~= BODY and field ~= TAG and field ~= KEY then
+      return false
+    end
     local length, high = byte(record, at + 1, at + 2)
     if not high then return false end
     at = at + 2
     if length >= 128 then length, at = length - 128 + high * 128, at + 1 end
-    if field == KEY and find(sub(record, at, at + length - 1), text, 1, true) then return true end
+    if (field == KEY or field == SOURCE_ID) and find(sub(record, at, at + length - 1), text, 1, true) then return true end
     at = at + length
   end
 end
