@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"encoding/base64"
-	"strconv"
 	"strings"
 )
 
@@ -33,7 +32,8 @@ func Recalled(uniqueKey string) *Frame { return &Frame{Fields: Fields{"msgId": u
 //	v1 topic broker due-ms unique-key [extra]
 type RecallHandle struct {
 	Topic, Broker string
-	DueMs         int64
+	// DueMs is in decimal. Only a broker reads it.
+	DueMs string
 	UniqueKey     string
 	// Extra is whatever follows RocketMQ's own five words. Clients and proxies carry it unread.
 	Extra string
@@ -44,7 +44,7 @@ const handleVersion = "v1"
 // Encode returns the handle as it travels. A space within one of RocketMQ's words becomes "_".
 func (h RecallHandle) Encode() string {
 	text := append(make([]byte, 0, 256), handleVersion...)
-	for _, word := range [...]string{h.Topic, h.Broker, Decimal(h.DueMs), h.UniqueKey} {
+	for _, word := range [...]string{h.Topic, h.Broker, h.DueMs, h.UniqueKey} {
 		text = append(append(text, ' '), strings.ReplaceAll(word, " ", "_")...)
 	}
 	if h.Extra != "" {
@@ -60,10 +60,9 @@ func DecodeRecallHandle(encoded string) (h RecallHandle, ok bool) {
 	if err != nil || len(words) < 5 || words[0] != handleVersion {
 		return h, false
 	}
-	h = RecallHandle{Topic: words[1], Broker: words[2], UniqueKey: words[4]}
+	h = RecallHandle{Topic: words[1], Broker: words[2], DueMs: words[3], UniqueKey: words[4]}
 	if len(words) == 6 {
 		h.Extra = words[5]
 	}
-	h.DueMs, err = strconv.ParseInt(words[3], 10, 64)
-	return h, err == nil
+	return h, true
 }

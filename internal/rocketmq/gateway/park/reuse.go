@@ -1,0 +1,122 @@
+package park
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/delayd/delayd/message"
+)
+
+// This file decides what a send means when its id is already known to the store.
+//
+// RocketMQ treats every send as a new message, and applications rely on that without knowing it. A
+// client gives a Message object its UNIQ_KEY once, so the key comes again whenever the object is sent
+// again, or a consumer sends on what it received. So a send is dropped only if it could be the client's
+// own retry. Any other is stored, under a derived id if need be; consumers still see the UNIQ_KEY.
+// An id that the producer chose follows the store's rules instead, as it does in the HTTP API.
+
+const (
+	// retryWindow is how long after a send an identical one counts as its retry. By default Java's
+	// client tries for 3 s, and Go's for 12 s.
+	retryWindow = 30 * time.Second
+	// clockTolerance is how far a producer's clock may be behind Redis's.
+	clockTolerance = time.Second
+	// A consumer can send a message back before its delivery has been settled, so that the id is still
+	// in use. The submit waits for that this often and this long, and then takes a derived id.
+	settleTries, settleWait = 10, 25 * time.Millisecond
+	// maxRenames is the number of ids that [member.rename] can derive.
+	maxRenames = 3
+)
+
+// awaitsItsDelivery reports whether the id is held by the very delivery that a consumer is sending back.
+func (m *member) awaitsItsDelivery() bool {
+	known := &m.result
+	return errors.Is(known.Err, message.ErrConflict) && known.State == message.Delivering &&
+		known.DueAt.Equal(m.deliveredDueAt) && m.waits < settleTries
+}
+
+// resolveReusedID looks at a result that is an error or a duplicate. It either changes the member and
+// asks for another pass, or leaves the final result, which is never a duplicate that won't be delivered.
+func (m *member) resolveReusedID(now time.Time) (again bool) {
+	known := &m.result
+	isRecent := known.SourceID == m.SourceID && now.Sub(known.CreatedAt) < retryWindow
+	switch {
+	case known.Err != nil && !errors.Is(known.Err, message.ErrConflict):
+		return false
+	case known.Err != nil && m.hasOwnID:
+		return m.conflict("the id %q is in use on this topic by a different message; use a new id, or DELAYD_REPLACE")
+	case known.Err != nil:
+		return m.rename()
+	case known.Topic == "": // It stands for a cancel that found no message, and was remembered.
+		return m.conflict("a cancel of the id %q came first, and is still remembered; use a new id")
+	case known.State == message.Cancelled && (m.isLateTry() || m.hasOwnID && isRecent):
+		return m.conflict("this may be a retry of the message %q, which has been cancelled; to schedule it again, send a new message")
+	case known.State != message.Cancelled && (m.hasOwnID || m.asksForSameTime() && (isRecent || m.IsSourceOf(known.Status))):
+		return false // a retry
+	case !known.State.Live() && !m.Anew:
+		m.Anew = true
+		return true
+	case m.hasOwnID:
+		return m.conflict("the id %q changed hands while this message was being stored; send it again")
+	}
+	return m.rename()
+}
+
+// isLateTry reports whether this try was made before the known message was stored, and was overtaken by
+// a retry. Storing it would undo the known message's cancel.
+func (m *member) isLateTry() bool {
+	known := &m.result
+	return m.IsSourceOf(known.Status) || known.SourceID == m.SourceID && known.CreatedAt.Sub(time.UnixMilli(m.bornAtMs)) > clockTolerance
+}
+
+// asksForSameTime is stricter than the store, which allows for a caller that works its time out afresh
+// for each try. A RocketMQ client sends the same properties again.
+func (m *member) asksForSameTime() bool {
+	asked, isInstant := m.Due.Time()
+	if !isInstant {
+		delay, _ := m.Due.Delay()
+		asked = m.result.CreatedAt.Add(delay)
+	}
+	return m.result.DueAt.Sub(asked).Abs() < time.Millisecond
+}
+
+func (m *member) conflict(format string) (again bool) {
+	m.result.Err = fmt.Errorf("%w: "+format, message.ErrConflict, m.ID)
+	return false
+}
+
+// rename gives the member its next derived id. A retry derives the same ids, and so finds its first try.
+// The first id depends on the content alone. The later ones are for content that is sent over and over,
+// and depend on the born time too: at first roughly, so that most retries still agree.
+func (m *member) rename() (again bool) {
+	if m.renames == maxRenames {
+		return m.conflict("other messages have the id %q and all those derived from it; send a new message")
+	}
+	salt := [maxRenames]int64{0, m.bornAtMs / retryWindow.Milliseconds(), m.bornAtMs}[m.renames]
+	delay, _ := m.Due.Delay()
+	at, _ := m.Due.Time()
+	sum := xxhash.Sum64(m.Body) + xxhash.Sum64(fmt.Append(nil, salt, m.occurrence, m.Flag, delay, at.UnixMilli(), m.Tag, m.Keys, m.Properties))
+	m.ID, m.Anew = fmt.Sprintf("%s-%016X", m.SourceID, sum), false
+	m.renames++
+	return true
+}
+
+// separateRepeatedIDs renames the members of a batch that have an earlier one's id, as when a list holds
+// one Message object twice. However alike they are, one can't be a retry of the other.
+func separateRepeatedIDs(members []member) {
+	if len(members) == 1 {
+		return
+	}
+	seen := make(map[string]int, len(members))
+	for i := range members {
+		m := &members[i]
+		m.occurrence = seen[m.ID]
+		seen[m.ID]++
+		if m.occurrence > 0 && !m.hasOwnID {
+			m.rename()
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package park
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
+	"github.com/delayd/delayd/internal/wait"
+	"github.com/delayd/delayd/message"
+)
+
+// member is one message of a send.
+type member struct {
+	// Request's Source names this try of the send: a client stamps each with a new born time.
+	redisstore.Request
+	// sent are its properties as they came, and bornAtMs is by the producer's clock.
+	sent     protocol.Properties
+	bornAtMs int64
+	// hasOwnID says that the producer chose the id. isAnonymous says that it gave no id of any kind,
+	// so that a retry can't be recognised.
+	hasOwnID, isAnonymous bool
+	// deliveredDueAt is set on a message that delayd has delivered before: its due time then.
+	deliveredDueAt time.Time
+
+	// occurrence counts the earlier members of its batch that have its id.
+	occurrence int
+	// renames and waits count the passes that it has needed, for each of two causes.
+	renames, waits int
+	result         message.Result
+}
+
+// submit stores the jobs' messages, and answers the jobs.
+func (c *call) submit(ctx context.Context, jobs []*job) {
+	pending := make([]*member, 0, len(jobs))
+	for _, j := range jobs {
+		if err := c.checkBatch(ctx, j); err != nil {
+			c.fail(j, err)
+			continue
+		}
+		for i := range j.members {
+			pending = append(pending, &j.members[i])
+		}
+	}
+	for len(pending) > 0 {
+		pending = c.submitOnce(ctx, pending)
+	}
+	for _, j := range jobs {
+		if j.response == nil {
+			c.answerSubmit(ctx, j)
+		}
+	}
+}
+
+// checkBatch refuses a batch of which the store would take only a part.
+func (c *call) checkBatch(ctx context.Context, j *job) error {
+	if len(j.members) == 1 {
+		return nil
+	}
+	messages := make([]message.Message, len(j.members))
+	for i := range j.members {
+		messages[i] = j.members[i].Message
+		if err := messages[i].Validate(); err != nil { // CheckAll wouldn't say which.
+			return j.aboutMember(i, err)
+		}
+	}
+	return c.options.Intake.CheckAll(ctx, messages...)
+}
+
+// submitOnce submits the members, and returns those that need another pass.
+func (c *call) submitOnce(ctx context.Context, pending []*member) (again []*member) {
+	mustWait := false
+	for chunk := range slices.Chunk(pending, message.MaxBatchMessages) {
+		requests := make([]redisstore.Request, len(chunk))
+		for i, m := range chunk {
+			requests[i] = m.Request
+		}
+		for i, result := range c.options.Intake.SubmitRequests(ctx, requests...) {
+			m := chunk[i]
+			m.result = result
+			switch {
+			case result.Err == nil && !result.Duplicate:
+			case m.awaitsItsDelivery():
+				m.waits++
+				again, mustWait = append(again, m), true
+			case m.resolveReusedID(c.options.Now()):
+				again = append(again, m)
+			}
+		}
+	}
+	if mustWait {
+		wait.Sleep(ctx, settleWait)
+	}
+	return again
+}
+
+// answerSubmit answers a job whose members all have their results.
+func (c *call) answerSubmit(ctx context.Context, j *job) {
+	duplicates := 0
+	for i := range j.members {
+		result := &j.members[i].result
+		if result.Err != nil {
+			c.fail(j, c.takeBack(ctx, j, j.aboutMember(i, result.Err)))
+			return
+		}
+		if result.Duplicate {
+			duplicates++
+		}
+	}
+	c.count(Parked, len(j.members)-duplicates)
+	c.count(Duplicate, duplicates)
+	c.accept(j, &j.members[0].result.Status)
+}
+
+// takeBack cancels what was stored of a batch that failed despite [call.checkBatch], as when an id is in
+// use or Redis fails midway. It adds to the error if any messages stay.
+//
+// If the client will try again, the members that it can recognise stay. The retry may already have
+// found them, and been told that they are stored.
+func (c *call) takeBack(ctx context.Context, j *job, err error) error {
+	willRetry := outcomeOf(err).code() == protocol.CodeNotAvailable
+	var stored []*message.Status
+	staying := 0
+	for i := range j.members {
+		switch m := &j.members[i]; {
+		case m.result.Err != nil || m.result.Duplicate:
+		case willRetry && !m.isAnonymous:
+			staying++
+		default:
+			stored = append(stored, &m.result.Status)
+		}
+	}
+	if staying += c.cancelAll(ctx, stored); staying > 0 {
+		return fmt.Errorf("%w (%d of the batch's %d messages were stored all the same)", err, staying, len(j.members))
+	}
+	return err
+}
+
+// cancelAll returns how many of the messages it couldn't cancel.
+func (c *call) cancelAll(ctx context.Context, messages []*message.Status) int {
+	var failures atomic.Int64
+	var cancels errgroup.Group
+	cancels.SetLimit(maxChanges)
+	for _, stored := range messages {
+		cancels.Go(func() error {
+			if _, err := c.options.Intake.CancelExactly(ctx, *stored); err != nil {
+				failures.Add(1)
+			}
+			return nil
+		})
+	}
+	_ = cancels.Wait() // No cancel returns an error.
+	return int(failures.Load())
+}
