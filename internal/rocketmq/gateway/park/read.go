@@ -37,6 +37,9 @@ func split(send *protocol.Send) (members []protocol.BatchMember, isInflated bool
 // read turns a job's send into its members. Every error is the producer's fault.
 func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 	send := &j.send
+	if err := message.ValidateTopic(j.topic); err != nil { // To the store, a cancel with none is for every topic.
+		return err
+	}
 	switch {
 	case send.SysFlag&protocol.SysFlagTransaction != 0 || strings.EqualFold(send.Properties.Get(protocol.PropertyTransaction), "true"):
 		return errTransaction
