@@ -2,8 +2,6 @@ package park
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -31,7 +29,7 @@ type job struct {
 type call struct {
 	*Parker
 	peer guard.Peer
-	// limits are the broker's. They are read for the first send that passes the guard.
+	// limits are the broker's. They are read for the first send that passes the guard, and are zero if unknown.
 	limits    *guard.Limits
 	limitsErr error
 	// offsetID stands for a message's place on a broker, in every answer.
@@ -92,56 +90,6 @@ func (c *call) runAll(ctx context.Context, jobs []job) {
 		next.add(j)
 	}
 	c.run(ctx, &next)
-}
-
-// prepare checks and reads a job, and reports whether it is to be run. If not, it has been answered.
-func (c *call) prepare(ctx context.Context, j *job) bool {
-	if refusal := c.options.Guard.Check(ctx, c.peer, j.frame, j.topic); refusal != nil {
-		c.refuse(j, outcomeOfCode(refusal.Code), refusal.Code, refusal.Remark)
-		return false
-	}
-	var err error
-	if j.recall != nil {
-		err = j.readRecall()
-	} else {
-		err = c.readSend(ctx, j)
-	}
-	switch {
-	case err == nil:
-		return true
-	case !errors.Is(err, errUnknownLevels):
-		c.fail(j, err)
-	case j.send.Batch || hasInstruction(j.send.Properties) || hasOwnID(j.send.Properties):
-		c.fail(j, fmt.Errorf("%w: %w; let delayd read the broker's config, or use DELAYD_DELAY in place of the level", err, c.limitsErr))
-	default:
-		// Any guess at the level could be early. The broker knows it, and nothing else here needs delayd.
-		c.count(Passed, 1)
-	}
-	return false
-}
-
-func (c *call) readSend(ctx context.Context, j *job) error {
-	if c.limits == nil {
-		limits, err := c.options.Guard.Limits(ctx, c.peer)
-		if err != nil {
-			limits = guard.Limits{}
-		}
-		c.limits, c.limitsErr = &limits, err
-	}
-	if j.send.SysFlag&protocol.SysFlagCompressed != 0 {
-		// The size isn't known until it is inflated, so the most that it can be is reserved first.
-		if !c.inflated.TryAcquire(protocol.MaxBodyBytes) {
-			return errOverloaded
-		}
-		defer func() {
-			j.reservedBytes = min(j.bodyBytes, protocol.MaxBodyBytes)
-			c.inflated.Release(int64(protocol.MaxBodyBytes - j.reservedBytes))
-		}()
-	}
-	if err := c.read(j, c.peer, *c.limits); err != nil {
-		return malformedError{err}
-	}
-	return nil
 }
 
 // release frees the bodies of a job that has its response.

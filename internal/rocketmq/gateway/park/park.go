@@ -36,6 +36,7 @@ const (
 // Guard is what a [Parker] needs of a [*guard.Guard].
 type Guard interface {
 	Check(ctx context.Context, peer guard.Peer, request *protocol.Frame, topic string) (refusal *protocol.Frame)
+	Authorize(ctx context.Context, peer guard.Peer, request *protocol.Frame, topic string) (refusal *protocol.Frame)
 	Limits(ctx context.Context, peer guard.Peer) (guard.Limits, error)
 }
 

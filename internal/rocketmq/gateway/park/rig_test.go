@@ -33,12 +33,20 @@ const (
 
 // fakeGuard allows every topic but those that it has a refusal for.
 type fakeGuard struct {
-	refusals  map[string]*frame
-	limits    guard.Limits
-	limitsErr error
+	refusals   map[string]*frame
+	isReadOnly bool
+	limits     guard.Limits
+	limitsErr  error
 }
 
 func (g *fakeGuard) Check(_ context.Context, _ guard.Peer, _ *frame, topic string) *frame {
+	if g.isReadOnly {
+		return &frame{Code: protocol.CodeNoPermission, Remark: "read-only"}
+	}
+	return g.refusals[topic]
+}
+
+func (g *fakeGuard) Authorize(_ context.Context, _ guard.Peer, _ *frame, topic string) *frame {
 	return g.refusals[topic]
 }
 
@@ -100,11 +108,11 @@ func properties(pairs ...string) protocol.Properties {
 
 // send is a producer's request, with its properties as names and values.
 type send struct {
-	topic, body    string
-	queue          int
-	flag, sysFlag  int32
-	with           []string
-	isBatch        bool
+	topic, body   string
+	queue         int
+	flag, sysFlag int32
+	with          []string
+	isBatch       bool
 }
 
 // with is the usual send.

@@ -126,16 +126,37 @@ func TestTheGuardsRefusalStopsEveryKindOfRequest(t *testing.T) {
 	})
 }
 
-func TestALevelIsNeverGuessed(t *testing.T) {
+func TestAReadOnlyTopicTakesCancelsButNoMessages(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.guard.limitsErr = errors.New("no right to read it")
-		r.Nil(r.answer(with("DELAY", "3")), "the broker should get it")
-		for _, s := range []send{with("DELAY", "3", "DELAYD_ID", "a"), with("DELAY", "3", "DELAYD_TTL", "1h"), batchOf(with("DELAY", "3"))} {
-			r.refused(r.answer(s), protocol.CodeNotAvailable, "no right to read it")
+		handle := r.park(with("DELAYD_ID", "a", "DELAY", "1"))
+		r.guard.isReadOnly = true
+		for _, s := range []send{with("DELAY", "1"), with("DELAYD_REPLACE", "a", "DELAY", "1"), with("DELAYD_CANCEL", "false", "DELAY", "1")} {
+			r.refused(r.answer(s), protocol.CodeNoPermission, "read-only")
 		}
+		r.park(with("DELAYD_RESCHEDULE", "a", "DELAY", "2"))
+		r.park(with("DELAYD_CANCEL", "a"))
+		r.Equal(protocol.CodeSuccess, r.recall(handle).Code)
 		r.Zero(r.waiting())
-		r.park(with("TIMER_DELAY_SEC", "5"))
 	})
+}
+
+func TestALevelIsNeverGuessed(t *testing.T) {
+	for words, fail := range map[string]func(*fakeGuard){
+		"no connection":    func(g *fakeGuard) { g.limitsErr = errors.New("no connection") },
+		"use DELAYD_DELAY": func(g *fakeGuard) { g.limits.Assumed = true },
+	} {
+		t.Run(words, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				fail(r.guard)
+				r.Nil(r.answer(with("DELAY", "3")), "the broker should get it")
+				for _, s := range []send{with("DELAY", "3", "DELAYD_ID", "a"), with("DELAY", "3", "DELAYD_TTL", "1h"), batchOf(with("DELAY", "3"))} {
+					r.refused(r.answer(s), protocol.CodeNotAvailable, words)
+				}
+				r.Zero(r.waiting())
+				r.park(with("TIMER_DELAY_SEC", "5"))
+			})
+		})
+	}
 }
 
 func TestAClientIsToldToTryAgain(t *testing.T) {
