@@ -30,7 +30,10 @@ func forbid(format string, args ...any) refusal {
 // dryRun is a send that no broker can store. If the topic is missing, a broker that creates topics
 // gives it newQueues queues. With zero, it creates none.
 func dryRun(topic string, newQueues int) *protocol.Frame {
-	request := protocol.Send{Group: "delayd-dry-run", Topic: topic, QueueID: impossibleQueue, DefaultQueues: newQueues}.Frame()
+	request := protocol.Send{
+		Group: "delayd-dry-run", Topic: topic, QueueID: impossibleQueue, DefaultQueues: newQueues,
+		Body: []byte("a dry run"), // Without one, RocketMQ 5 throws before it has checked the topic.
+	}.Frame()
 	if newQueues <= 0 {
 		request.Fields["defaultTopic"] = topic // A topic can't be made from a template that is missing too.
 	}

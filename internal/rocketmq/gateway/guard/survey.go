@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,8 +75,8 @@ func (g *Guard) makeSurvey(ctx context.Context, name string, to route) (*survey,
 	case protocol.CodeSuccess:
 		config = parseSettings(response.Body)
 	case protocol.CodeNoPermission:
-		if s.loginRefused, err = g.tryLogin(ctx, to); err != nil {
-			return nil, err
+		if refusesLogin(response.Remark) {
+			s.loginRefused = unexpected(response)
 		}
 	case protocol.CodeUnsupported:
 	default:
@@ -107,12 +108,11 @@ func aclThatSaid(remark string) ACL {
 	return ACL2
 }
 
-func (g *Guard) tryLogin(ctx context.Context, to route) (refused, err error) {
-	response, err := g.callAsDelayd(ctx, to, protocol.Probe())
-	if err != nil || response.Code != protocol.CodeNoPermission {
-		return nil, err
-	}
-	return unexpected(response), nil
+// refusesLogin tells a refusal of the key or its signature from one of a right. Both have one code.
+func refusesLogin(remark string) bool {
+	return slices.ContainsFunc([]string{"signature failed", "not found", "is disabled", "No acl config"}, func(words string) bool {
+		return strings.Contains(remark, words)
+	})
 }
 
 // tryProxyLine reports whether the broker answers on a connection that began with a PROXY line.
@@ -185,6 +185,6 @@ func (g *Guard) logChanges(old, s *survey) {
 	}
 	if s.limits.Assumed && !old.limits.Assumed {
 		log.Warn("the gateway can't read a broker's delay levels and largest message; " +
-			"check delayd's login, and let it read the broker's configuration")
+			"check delayd's login, and give it the right Get on the resource Cluster")
 	}
 }
