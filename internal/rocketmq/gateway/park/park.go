@@ -31,6 +31,8 @@ const (
 	// maxInflatedBytes bounds the inflated bodies of all connections together. The gateway bounds the
 	// frames, but a body can be a thousand times the size of its frame.
 	maxInflatedBytes = 256 << 20
+	// maxInflating bounds the bodies that are being inflated, since zstd's window can take 128 MiB.
+	maxInflating = 4
 )
 
 // Guard is what a [Parker] needs of a [*guard.Guard].
@@ -61,8 +63,9 @@ type Options struct {
 
 // Parker takes and answers requests. It is safe for concurrent use.
 type Parker struct {
-	options  Options
-	inflated *semaphore.Weighted
+	options   Options
+	inflated  *semaphore.Weighted
+	inflating chan struct{}
 	tally
 }
 
@@ -71,7 +74,7 @@ func New(options Options) *Parker {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	p := &Parker{options: options, inflated: semaphore.NewWeighted(maxInflatedBytes)}
+	p := &Parker{options: options, inflated: semaphore.NewWeighted(maxInflatedBytes), inflating: make(chan struct{}, maxInflating)}
 	p.logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	p.logLimit.Interval = time.Second
 	return p

@@ -14,7 +14,7 @@ import (
 var errConfigWithheld = errors.New("let delayd's login read the broker's config, or use DELAYD_DELAY in place of the level")
 
 // prepare checks a job's rights and reads it, and reports whether it is to be run. If not, it has its
-// response. The rights come first, so that a stranger can't make delayd inflate a body.
+// response. The rights come first, so that a stranger learns nothing, and reserves no memory.
 func (c *call) prepare(ctx context.Context, j *job) bool {
 	// What adds no message needs only the right to publish, and works on a read-only topic too.
 	seemsToAdd := j.recall == nil && !mentionsChange(j.send.Properties)

@@ -18,7 +18,7 @@ var errTransaction = errors.New("RocketMQ can't delay a message of a transaction
 
 // split returns the messages of a send. isInflated says that their bodies are not compressed, whatever
 // the send's flag says.
-func split(send *protocol.Send) (members []protocol.BatchMember, isInflated bool, err error) {
+func (p *Parker) split(send *protocol.Send) (members []protocol.BatchMember, isInflated bool, err error) {
 	if !send.Batch {
 		return []protocol.BatchMember{{Flag: send.Flag, Body: send.Body, Properties: send.Properties}}, false, nil
 	}
@@ -27,11 +27,20 @@ func split(send *protocol.Send) (members []protocol.BatchMember, isInflated bool
 	if err == nil || send.SysFlag&protocol.SysFlagCompressed == 0 {
 		return members, false, err
 	}
-	body, err := protocol.InflateAtMost(send.Body, send.SysFlag, protocol.MaxBodyBytes)
+	body, err := p.inflate(send.Body, send.SysFlag, protocol.MaxBodyBytes)
 	if err == nil {
 		members, err = protocol.DecodeBatch(body)
 	}
 	return members, true, err
+}
+
+func (p *Parker) inflate(body []byte, sysFlag int32, maxBytes int) ([]byte, error) {
+	if sysFlag&protocol.SysFlagCompressed == 0 {
+		return body, nil
+	}
+	p.inflating <- struct{}{}
+	defer func() { <-p.inflating }()
+	return protocol.InflateAtMost(body, sysFlag, maxBytes)
 }
 
 // read turns a job's send into its members. Every error is the producer's fault.
@@ -46,7 +55,7 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 	case limits.MaxBodyBytes > 0 && len(send.Body) > limits.MaxBodyBytes:
 		return fmt.Errorf("the body has %d bytes, and the broker's maxMessageSize is %d; send less", len(send.Body), limits.MaxBodyBytes)
 	}
-	sent, isInflated, err := split(send)
+	sent, isInflated, err := p.split(send)
 	switch {
 	case err != nil:
 		return err
@@ -61,7 +70,7 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 	j.members = make([]member, len(sent))
 	for i, s := range sent {
 		if !isInflated {
-			s.Body, err = protocol.InflateAtMost(s.Body, send.SysFlag, max(message.MaxBodyBytes-j.bodyBytes, 0))
+			s.Body, err = p.inflate(s.Body, send.SysFlag, max(message.MaxBodyBytes-j.bodyBytes, 0))
 		}
 		j.bodyBytes += len(s.Body)
 		if err == nil {

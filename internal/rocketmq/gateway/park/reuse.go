@@ -42,7 +42,6 @@ func (m *member) awaitsItsDelivery() bool {
 // asks for another pass, or leaves the final result, which is never a duplicate that won't be delivered.
 func (m *member) resolveReusedID(now time.Time) (again bool) {
 	known := &m.result
-	isRecent := known.SourceID == m.SourceID && now.Sub(known.CreatedAt) < retryWindow
 	switch {
 	case known.Err != nil && !errors.Is(known.Err, message.ErrConflict):
 		return false
@@ -52,10 +51,12 @@ func (m *member) resolveReusedID(now time.Time) (again bool) {
 		return m.rename()
 	case known.Topic == "": // It stands for a cancel that found no message, and was remembered.
 		return m.conflict("a cancel of the id %q came first, and is still remembered; use a new id")
-	case known.State == message.Cancelled && (m.isLateTry() || m.hasOwnID && isRecent):
+	case known.State == message.Dead && m.hasOwnID:
+		return m.conflict("the id %q belongs to a dead letter; use a new id, or DELAYD_REPLACE")
+	case known.State == message.Cancelled && m.wouldUndoCancel():
 		return m.conflict("this may be a retry of the message %q, which has been cancelled; to schedule it again, send a new message")
-	case known.State != message.Cancelled && (m.hasOwnID || m.asksForSameTime() && (isRecent || m.IsSourceOf(known.Status))):
-		return false // a retry
+	case known.State != message.Cancelled && (m.hasOwnID || m.isRetry(now)):
+		return false
 	case !known.State.Live() && !m.Anew:
 		m.Anew = true
 		return true
@@ -65,22 +66,26 @@ func (m *member) resolveReusedID(now time.Time) (again bool) {
 	return m.rename()
 }
 
-// isLateTry reports whether this try was made before the known message was stored, and was overtaken by
-// a retry. Storing it would undo the known message's cancel.
-func (m *member) isLateTry() bool {
+// wouldUndoCancel reports whether this may be a try of the very send whose message has been cancelled.
+// Anyone may cancel an id of the producer's own, even between two tries. A UNIQ_KEY is hardly known
+// before its send has been answered, so only a try that a retry has overtaken can still be on its way.
+func (m *member) wouldUndoCancel() bool {
 	known := &m.result
-	return m.IsSourceOf(known.Status) || known.SourceID == m.SourceID && known.CreatedAt.Sub(time.UnixMilli(m.bornAtMs)) > clockTolerance
+	isOvertaken := m.IsSourceOf(known.Status) || known.CreatedAt.Sub(time.UnixMilli(m.bornAtMs)) > clockTolerance
+	return known.SourceID == m.SourceID && (m.hasOwnID || isOvertaken)
 }
 
-// asksForSameTime is stricter than the store, which allows for a caller that works its time out afresh
-// for each try. A RocketMQ client sends the same properties again.
-func (m *member) asksForSameTime() bool {
+// isRetry judges what the store has called a duplicate. The store allows for a caller that works its
+// time out afresh for each try, however long after. A RocketMQ client repeats itself exactly, and soon.
+func (m *member) isRetry(now time.Time) bool {
+	known := &m.result
 	asked, isInstant := m.Due.Time()
 	if !isInstant {
 		delay, _ := m.Due.Delay()
-		asked = m.result.CreatedAt.Add(delay)
+		asked = known.CreatedAt.Add(delay)
 	}
-	return m.result.DueAt.Sub(asked).Abs() < time.Millisecond
+	isSoon := now.Sub(known.CreatedAt) < retryWindow || m.IsSourceOf(known.Status)
+	return known.SourceID == m.SourceID && known.DueAt.Sub(asked).Abs() < time.Millisecond && isSoon
 }
 
 func (m *member) conflict(format string) (again bool) {

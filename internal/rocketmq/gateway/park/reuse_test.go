@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
@@ -144,6 +145,15 @@ func TestADeliveryThatIsSentOnBeforeItIsSettled(t *testing.T) {
 	}
 }
 
+func TestNewMessagesThatInheritADeliverysPropertiesAllArrive(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for _, uniqueKey := range []string{"K1", "K2", "K3", "K2"} { // The last is a retry.
+			r.park(with("UNIQ_KEY", uniqueKey, "DELAYD_ID", "a", "DELAYD_DUE_MS", "1", "DELAY", "1"))
+		}
+		r.Equal(3, r.waiting())
+	})
+}
+
 func TestAnIDOfTheProducersOwn(t *testing.T) {
 	withRig(t, func(r *rig) {
 		order := func(uniqueKey string, queue int) send {
@@ -162,6 +172,16 @@ func TestAnIDOfTheProducersOwn(t *testing.T) {
 		r.park(with("DELAYD_CANCEL", "order-1"))
 		r.refused(r.answer(order("K4", 0)), protocol.CodeIllegalMessage, "may be a retry")
 		r.Zero(r.waiting())
+	})
+}
+
+func TestASendThatRepeatsADeadLetterIsRefused(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.park(with("DELAYD_ID", "a", "DELAY", "1"))
+		time.Sleep(2 * time.Second)
+		_, err := r.claim().Settle(r.ctx, redisstore.Settlement{Action: redisstore.Bury, Reason: message.ReasonRefused})
+		r.NoError(err)
+		r.refused(r.answer(with("DELAYD_ID", "a", "DELAY", "1")), protocol.CodeIllegalMessage, "dead letter")
 	})
 }
 

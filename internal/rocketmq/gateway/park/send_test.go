@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2/server"
+
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
 )
@@ -173,6 +175,16 @@ func TestAClientIsToldToTryAgain(t *testing.T) {
 		withRig(t, func(r *rig) {
 			r.redis.SetError("OOM command not allowed when used memory > 'maxmemory'.")
 			r.refused(r.answer(timed), protocol.CodeNotAvailable, "maxmemory")
+		})
+	})
+	t.Run("in time, while Redis is frozen", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			thaw := make(chan struct{})
+			defer close(thaw)
+			r.redis.Server().SetPreHook(func(*server.Peer, string, ...string) bool { <-thaw; return false })
+			start := time.Now()
+			r.refused(r.answer(timed), protocol.CodeNotAvailable, "may or may not")
+			r.Less(time.Since(start), 3*time.Second)
 		})
 	})
 	t.Run("after too long in a queue", func(t *testing.T) {

@@ -77,14 +77,14 @@ func (p *Parker) Take(frame *protocol.Frame) *Request {
 	case protocol.IsSend(frame.Code):
 		// A broker counts a consumer's tries as they reach a retry topic, so those sends must reach it too.
 		send := protocol.DecodeSend(frame)
-		if !convert.IsSystemTopic(send.Topic) && !slices.Contains(p.options.PassTopics, send.Topic) && isForDelayd(&send) {
+		if !convert.IsSystemTopic(send.Topic) && !slices.Contains(p.options.PassTopics, send.Topic) && p.isForDelayd(&send) {
 			return &Request{frame: frame, takenAt: time.Now(), topic: send.Topic, send: send}
 		}
 	}
 	return nil
 }
 
-func isForDelayd(send *protocol.Send) bool {
+func (p *Parker) isForDelayd(send *protocol.Send) bool {
 	properties := send.Properties
 	switch {
 	case properties.Get(protocol.PropertyTimerDelete) != "":
@@ -93,7 +93,7 @@ func isForDelayd(send *protocol.Send) bool {
 		return true
 	case send.Batch:
 		// A broker would ignore the members' delays, and deliver them at once.
-		members, _, _ := split(send) // What can't be split, the broker refuses.
+		members, _, _ := p.split(send) // What can't be split, the broker refuses.
 		return hasDelay(properties) || slices.ContainsFunc(members, func(m protocol.BatchMember) bool {
 			return hasDelay(m.Properties) || hasInstruction(m.Properties)
 		})
