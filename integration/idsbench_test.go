@@ -36,15 +36,31 @@ func redisUsage(b *testing.B, client redis.UniversalClient) (cpuMicros, memoryBy
 // BenchmarkCallsByID measures what ids cost Redis, for each message: time, which a busy machine changes little, and memory.
 func BenchmarkCallsByID(b *testing.B) {
 	const count, callers = 40_000, 64
-	for _, keys := range []int{0, count, 100} {
-		b.Run(fmt.Sprint("order keys=", keys), func(b *testing.B) {
+	for _, c := range []struct {
+		name         string
+		keys, queues int
+		ownIDs       bool
+	}{
+		{name: "order keys=0"}, {name: fmt.Sprint("order keys=", count), keys: count}, {name: "order keys=100", keys: 100},
+		{name: "queues=8", queues: 8}, {name: "queues=8 with own ids", queues: 8, ownIDs: true},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			ctx, client := b.Context(), connect(b, servers.Redis(b, "--appendonly", "no").URL)
 			st, err := whole.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Memory: true}})
 			require.NoError(b, err)
+			sourceID := func(m *message.Message) string {
+				if c.ownIDs {
+					return message.NewID()
+				}
+				return m.ID
+			}
 			messages := numbered("orders", count, func(i int, m *message.Message) {
 				m.ID, m.Body, m.Due = message.NewID(), make([]byte, 256), message.After(time.Hour)
-				if keys > 0 {
-					m.OrderKey = fmt.Sprint("order-", i%keys)
+				if c.keys > 0 {
+					m.OrderKey = fmt.Sprint("order-", i%c.keys)
+				}
+				if c.queues > 0 {
+					m.SourceID, m.Queue = sourceID(m), message.Queue{Broker: "broker-a", ID: i % c.queues}
 				}
 			})
 			measure := func(name string, work func()) (bytesEach float64) {
@@ -78,6 +94,9 @@ func BenchmarkCallsByID(b *testing.B) {
 			measure("cancel", cancel("", 0))
 			for i := range messages {
 				messages[i].ID, messages[i].Due = message.NewID(), message.After(0)
+				if c.queues > 0 {
+					messages[i].SourceID = sourceID(&messages[i])
+				}
 			}
 			measure("batched", func() {
 				for batch := range slices.Chunk(messages, message.MaxBatchMessages) {
@@ -85,7 +104,7 @@ func BenchmarkCallsByID(b *testing.B) {
 				}
 			})
 			measure("drained", func() { require.Equal(b, count, ackEverything(b, st, "orders")) })
-			if keys == 0 {
+			if c.keys+c.queues == 0 {
 				b.ReportMetric(measure("remembered", cancel("?", time.Hour)), "B/remembered")
 			}
 			b.ReportMetric(0, "ns/op")

@@ -49,7 +49,8 @@ func NewID() string {
 type Ref struct {
 	ID string
 	// Topic may be empty, to look in every topic that the caller may see.
-	Topic    string
+	Topic string
+	// OrderKey, if empty, also fits a message that is ordered by its [Queue].
 	OrderKey string
 	// AnyKey ignores OrderKey. Within a topic, a live message with no order key
 	// then goes before those that have one.
@@ -61,7 +62,7 @@ func ByID(id string) Ref {
 	return Ref{ID: id, AnyKey: true}
 }
 
-// Ref names exactly this message. If it has a Queue and no OrderKey yet, that is on any queue.
+// Ref names exactly this message.
 func (m *Message) Ref() Ref {
-	return Ref{ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey, AnyKey: m.OrderKey == "" && !m.Queue.IsZero()}
+	return Ref{ID: m.ID, Topic: m.Topic, OrderKey: m.OrderKey}
 }

@@ -39,6 +39,9 @@ func tag(s string) change      { return func(m *message.Message) { m.Tag = s } }
 func key(s string) change      { return func(m *message.Message) { m.Keys = []string{"fine", s} } }
 func due(d message.Due) change { return func(m *message.Message) { m.Due = d } }
 
+func sourceID(s string) change     { return func(m *message.Message) { m.SourceID = s } }
+func queue(q message.Queue) change { return func(m *message.Message) { m.Queue = q } }
+
 func ttl(d time.Duration) change { return func(m *message.Message) { m.TTL = d } }
 
 func property(name, value string) change {
@@ -60,7 +63,10 @@ func TestEachLimitAdmitsItsValueAndNamesItselfPastIt(t *testing.T) {
 		{"order_key", message.MaxOrderKeyBytes, false, text(orderKey)},
 		{"room", message.MaxRoomBytes, false, text(room)},
 		{"tag", message.MaxTagBytes, false, text(tag)},
-		{"keys", message.MaxKeyBytes, false, text(key)},
+		{"source_id", message.MaxSourceIDBytes, false, text(sourceID)},
+		{"queue.broker", message.MaxQueueNameBytes, false, text(func(s string) change { return queue(message.Queue{Broker: s}) })},
+		{"queue.cluster", message.MaxQueueNameBytes, false, text(func(s string) change { return queue(message.Queue{Cluster: s, Broker: "b"}) })},
+		{"keys", message.MaxKeyBytes, false, func(n int) change { return key(strings.Repeat("k", n-len("fine"))) }},
 		{"keys", message.MaxKeys, false, func(n int) change {
 			return func(m *message.Message) { m.Keys = slices.Repeat([]string{"k"}, n) }
 		}},
@@ -97,6 +103,10 @@ func TestWhatCouldNeverBeDeliveredIsRefusedWithItsFieldAndCause(t *testing.T) {
 		{"order_key", "printable", []change{orderKey("a\x00b"), orderKey("\xff")}},
 		{"room", "printable", []change{room("a\tb")}},
 		{"tag", "printable", []change{tag("a\x01")}},
+		{"source_id", "printable", []change{sourceID("a\x01")}},
+		{"queue", "names no broker", []change{queue(message.Queue{ID: 3}), queue(message.Queue{Cluster: "hz"})}},
+		{"queue", "out of range", []change{queue(message.Queue{Broker: "b", ID: -1})}},
+		{"queue.broker", "printable", []change{queue(message.Queue{Broker: "a\x00b"})}},
 		{"keys", "printable", []change{key("a\x02")}},
 		{"keys", "empty", []change{key("")}},
 		{"properties", "empty", []change{property("", "v")}},

@@ -28,7 +28,8 @@ func (s *Store) Get(ctx context.Context, target message.Ref) (message.Status, er
 
 // Replace stores a message in the place of whatever has its id, topic and order key, and reports
 // whether no live message had them. If the old message is being delivered, that attempt runs its
-// course and is not retried.
+// course and is not retried. The new message stays on the old one's Queue, unless it has an order
+// key and a queue of its own.
 func (s *Store) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	return s.inner.Replace(ctx, m)
 }

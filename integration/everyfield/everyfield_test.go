@@ -115,6 +115,12 @@ func (n *node) flags(m message.Message) (flags []string) {
 	return flags
 }
 
+// withoutProducersChoices clears the fields that only a RocketMQ client chooses, which have no flags.
+func withoutProducersChoices(m message.Message) message.Message {
+	m.SourceID, m.Queue = "", message.Queue{}
+	return m
+}
+
 func errOf[T any](_ T, err error) error { return err }
 
 func errOf3[T, U any](_ T, _ U, err error) error { return err }
@@ -142,6 +148,9 @@ func TestEveryFieldOfAMessageSurvivesEveryWayInAndOut(t *testing.T) {
 	} {
 		t.Run(way, func(t *testing.T) {
 			n, m := start(t), messagetest.Full()
+			if strings.Contains(way, "flags") {
+				m = withoutProducersChoices(m)
+			}
 			submit(n, m)
 			n.checkWaysOut(m)
 		})
@@ -162,8 +171,10 @@ func TestEveryFieldOfAScheduleReachesItsTickAndItsRun(t *testing.T) {
 	} {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
-			n, m := start(t), messagetest.Full()
-			m.ID, m.Due = "", message.Due{}
+			n, m := start(t), messagetest.FullTick()
+			if way == "schedule put" {
+				m = withoutProducersChoices(m)
+			}
 			put(n, message.Schedule{Name: "s", Cron: "@every 1s", MaxRuns: 1, Message: m})
 
 			run, err := n.client.RunSchedule(t.Context(), "s")

@@ -91,6 +91,7 @@ func (a *app) printDetail(s *message.Status) error {
 	}
 	t.field("created", formatTime(s.CreatedAt, now))
 	t.field("delivery id", s.DeliveryID)
+	t.field("source id", s.SourceID)
 	if s.TTL > 0 {
 		t.field("ttl", spelling.Duration(s.TTL))
 	}
@@ -102,8 +103,11 @@ func (a *app) printDetail(s *message.Status) error {
 	return t.Flush()
 }
 
-// addMetadata shows the fields that a consumer gets beside the body.
+// addMetadata shows the fields that a consumer sees beside the body.
 func addMetadata(t table, m *message.Message) {
+	if q := m.Queue; !q.IsZero() {
+		t.field("queue", strings.TrimSuffix(fmt.Sprintf("%d on %s in %s", q.ID, q.Broker, q.Cluster), " in "))
+	}
 	t.field("tag", m.Tag)
 	t.field("keys", strings.Join(m.Keys, " "))
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {

@@ -56,7 +56,7 @@ func TestOpenAPIAndTheConsoleHaveEveryField(t *testing.T) {
 	}
 	doc, err := document()
 	require.NoError(t, err)
-	for schema, names := range map[string][]string{"NewMessage": request, "Message": without("delay"), "ScheduleMessage": without("delay", "id")} {
+	for schema, names := range map[string][]string{"NewMessage": request, "Message": without("delay"), "ScheduleMessage": without("delay", "id", "source_id")} {
 		for _, name := range names {
 			assert.NotNil(t, doc.Components.Schemas[schema].Value.Properties[name], "openapi.json: %s lacks %s", schema, name)
 		}

@@ -60,6 +60,7 @@ func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]err
 	known.Topic = topic
 	return map[string]error{
 		"CancelExactly":  errOf(s.CancelExactly(ctx, known)),
+		"CheckAll":       s.CheckAll(ctx, on(topic, "o2")),
 		"CheckTopic":     s.CheckTopic(topic),
 		"Submit":         s.Submit(ctx, on(topic, "o2"))[0].Err,
 		"SubmitRequests": s.SubmitRequests(ctx, redisstore.Request{Message: on(topic, "o3")})[0].Err,

@@ -89,9 +89,19 @@ type lookup struct {
 }
 
 func (l *lookup) run(ctx context.Context) error {
-	if l.target.Topic == "" || l.target.AnyKey {
-		return l.searchIndex(ctx)
+	hasNoKey := l.target.OrderKey == "" && !l.target.AnyKey
+	if l.target.Topic != "" && !l.target.AnyKey {
+		if err := l.locate(ctx); err != nil || !hasNoKey || len(l.live) > 0 {
+			return err
+		}
 	}
+	if hasNoKey { // To its producer, a message that is ordered by its queue has no order key either.
+		l.target.AnyKey, l.onlySiblings = true, true
+	}
+	return l.searchIndex(ctx)
+}
+
+func (l *lookup) locate(ctx context.Context) error {
 	a, err := l.store.ns.CoalesceOne(ctx, l.store.locateOp(l.target))
 	if err != nil || a.Code == script.Done {
 		return err
@@ -210,7 +220,7 @@ func (l *lookup) read(ctx context.Context, refs []record.Ref) error {
 }
 
 func (l *lookup) addRaw(ref record.Ref, raw string, claimed bool, now time.Time) error {
-	if _, orderKey := ref.Split(); !l.target.AnyKey && orderKey != l.target.OrderKey {
+	if _, orderKey := ref.Split(); !l.fitsKey(orderKey) {
 		return nil
 	}
 	r, err := record.DecodeSnapshot(ref, raw, claimed)
@@ -229,11 +239,17 @@ func (l *lookup) noteCorruption(err error) error {
 	return err
 }
 
+func (l *lookup) fitsKey(orderKey string) bool {
+	if l.onlySiblings {
+		return record.IsKeyOfSibling(orderKey)
+	}
+	return l.target.AnyKey || orderKey == l.target.OrderKey
+}
+
 func (l *lookup) add(r *record.Snapshot) {
-	fits := cmp.Or(l.target.Topic, r.Topic) == r.Topic && (l.target.AnyKey || l.target.OrderKey == r.OrderKey)
+	fits := cmp.Or(l.target.Topic, r.Topic) == r.Topic && l.fitsKey(r.OrderKey)
 	switch newest := l.newestReceipt; {
 	case !fits || !l.scope.Contains(r.Topic):
-	case l.onlySiblings && !record.IsKeyOfSibling(r.OrderKey):
 	case r.IsReceipt():
 		if newest == nil || cmp.Or(cmp.Compare(r.MovedMs, newest.MovedMs), cmp.Compare(r.CreatedMs, newest.CreatedMs)) > 0 {
 			l.newestReceipt = r

@@ -13,8 +13,8 @@ import (
 var errNothingLive = errors.New("no live message has the id")
 
 // Replace stores a message in the place of whatever has its id, topic and order key. One that names
-// no queue keeps the old message's. One that is ordered by its queue replaces the message with its
-// id on any queue, and stays on that queue.
+// no queue keeps the old message's. One without an order key of its own replaces the message with
+// its id on any queue, and stays on that queue.
 func (v View) Replace(ctx context.Context, m message.Message) (status message.Status, created bool, err error) {
 	if err := m.Ref().Validate(); err != nil {
 		return status, false, err
@@ -48,7 +48,7 @@ func (v View) Replace(ctx context.Context, m message.Message) (status message.St
 // keepQueue gives a replacement the queue of the message that it replaces, unless it names one.
 // A receipt's queue counts only if the caller has named it by its order key.
 func (v View) keepQueue(ctx context.Context, m *message.Message) error {
-	if m.OrderKey == "" || m.Topic == "" || !m.Queue.IsZero() {
+	if m.Topic == "" || !m.Queue.IsZero() {
 		return nil
 	}
 	l := lookup{store: v.Store, target: m.Ref(), scope: v.scope}
@@ -57,7 +57,7 @@ func (v View) keepQueue(ctx context.Context, m *message.Message) error {
 	}
 	if len(l.live) > 0 {
 		m.Queue = l.live[0].Queue
-	} else if l.newestReceipt != nil && l.newestReceipt.IsOrderedByQueue() {
+	} else if m.OrderKey != "" && l.newestReceipt != nil && l.newestReceipt.IsOrderedByQueue() {
 		m.Queue = l.newestReceipt.Queue
 	}
 	return nil

@@ -18,8 +18,8 @@ import (
 var (
 	timeFields     = []string{"delay", "delay_ms", "at", "at_ms"}
 	contentFields  = []string{"topic", "body", "body_base64"}
-	metadataFields = []string{"order_key", "tag", "keys", "properties", "flag", "room", "ttl", "source_id", "queue"}
-	messageFields  = slices.Concat(contentFields, timeFields, []string{"id"}, metadataFields)
+	metadataFields = []string{"order_key", "tag", "keys", "properties", "flag", "room", "ttl", "queue"}
+	messageFields  = slices.Concat(contentFields, timeFields, []string{"id", "source_id"}, metadataFields)
 )
 
 // set reads one field of a request's message.

@@ -92,7 +92,7 @@ func decodeTemplate(v jsontext.Value) (message.Message, error) {
 	switch field := invalidField(err); {
 	case field == "":
 		return d.Message, err
-	case field == "id" || slices.Contains(timeFields, field):
+	case field == "id" || field == "source_id" || slices.Contains(timeFields, field):
 		return d.Message, Invalid("message."+field, "each tick gives its message an id and a due time; leave it out")
 	default:
 		return d.Message, blame("message."+field, err)

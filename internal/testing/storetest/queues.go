@@ -301,6 +301,7 @@ func changesKeepTheQueue(f *fixture) {
 
 	for name, m := range map[string]message.Message{
 		"by another queue":                   named(waiting("x"), 1),
+		"by its id alone":                    waiting("x"),
 		"by its key alone":                   keyed(waiting("x"), first.OrderKey),
 		"by its key, but with another queue": keyed(named(waiting("x"), 2), first.OrderKey),
 	} {
@@ -310,6 +311,9 @@ func changesKeepTheQueue(f *fixture) {
 		f.Equal(queue(0), got.Queue, name)
 		f.Equal(m.SourceID, got.SourceID, name)
 	}
+
+	f.Equal(f.get("x"), must(f.Get(f.ctx, message.Ref{ID: "x", Topic: topic}))(f))
+	f.Equal(f.get("x"), must(f.Get(f.ctx, message.Ref{ID: "x"}))(f))
 
 	f.end("x")
 	again := f.replace(named(waiting("x"), 3))
