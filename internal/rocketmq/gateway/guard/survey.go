@@ -37,8 +37,9 @@ type survey struct {
 	unsafe error
 }
 
-// trustsOurAddress reports whether the broker's ACL takes the gateway's address for the client's.
-func (s *survey) trustsOurAddress() bool { return s.acl != NoACL && !s.takesProxyLine }
+// trustsOurAddress reports whether the broker's ACL may take the gateway's address for the client's.
+// With ACL 1.0 a PROXY line is no assurance: release 5.1.3 takes one, and its ACL ignores it.
+func (s *survey) trustsOurAddress() bool { return s.acl == ACL1 }
 
 func (g *Guard) survey(ctx context.Context, peer Peer, maxAge time.Duration) (*survey, error) {
 	s, err := g.surveys.get(ctx, peer.BrokerAddr, maxAge, func(ctx context.Context) (*survey, time.Duration, error) {
