@@ -20,7 +20,7 @@ const (
 )
 
 // A cache keeps brokers' answers. One that is in use is renewed in the background halfway through
-// its life, so that callers don't wait. Callers that do have to wait share one question.
+// [MaxAge], so that callers don't wait. Callers that do have to wait share one question.
 type cache[K comparable, V any] struct {
 	entries *table[K, *entry[V]]
 	tasks   *tasks
@@ -58,7 +58,8 @@ func (c *cache[K, V]) get(ctx context.Context, key K, maxAge time.Duration, ask 
 	age := now.Sub(e.askedAt)
 	usable := age < min(e.life, maxAge)
 	justFailed := e.err != nil && now.Sub(e.failedAt) < retryAfter
-	if (!usable || age >= e.life/2) && e.asking == nil && !justFailed {
+	due := age >= MaxAge/2 // Short-lived answers, which are refusals, never get this old.
+	if (!usable || due) && e.asking == nil && !justFailed {
 		c.renew(e, ask)
 	}
 	value, err, asking := e.value, e.err, e.asking

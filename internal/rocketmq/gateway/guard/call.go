@@ -2,13 +2,10 @@ package guard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
@@ -17,15 +14,6 @@ import (
 // maxConnections bounds the guard's own connections: one for each broker and, with ACL, for each
 // address that clients park from.
 const maxConnections = 16_384
-
-// A client's address has a budget of questions that brokers may answer with a refusal. Once that is
-// spent it can put no new ones, so made-up keys and topics fill no cache and flood no broker.
-const (
-	refusalsPerSecond = 50
-	refusalBurst      = 500
-)
-
-var errOverBudget = errors.New("too many requests from this address were refused; check its keys and its topics")
 
 // route names one of the guard's connections.
 type route struct {
@@ -72,20 +60,4 @@ func (e busyError) Error() string { return unexpected(e.response).Error() }
 
 func unexpected(response *protocol.Frame) error {
 	return fmt.Errorf("it answered with code %d: %.200s", response.Code, response.Remark)
-}
-
-// overBudget reports whether the client has been refused too often to put a new question.
-func (g *Guard) overBudget(client netip.AddrPort) bool {
-	budget, found := g.budgets.peek(client.Addr())
-	return found && budget.Tokens() < 1
-}
-
-// charge counts a refusal against the client's budget.
-func (g *Guard) charge(client netip.AddrPort) {
-	budget, err := g.budgets.use(client.Addr(), time.Now(), func() *rate.Limiter {
-		return rate.NewLimiter(refusalsPerSecond, refusalBurst)
-	})
-	if err == nil {
-		budget.Allow()
-	}
 }

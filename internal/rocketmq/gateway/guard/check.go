@@ -95,7 +95,7 @@ func (g *Guard) identify(ctx context.Context, peer Peer, s *survey, request *pro
 // permit returns the broker's recent answer to a dry run.
 func (g *Guard) permit(ctx context.Context, peer Peer, p permission, request *protocol.Frame) (refusal, error) {
 	if !g.rights.has(p) {
-		if g.overBudget(peer.Client) {
+		if g.overBudget(caller{peer.Client.Addr(), p.login.AccessKey}) {
 			return refusal{}, errOverBudget
 		}
 		// These may be parts of a large request, which the cache would keep alive.
@@ -108,7 +108,7 @@ func (g *Guard) permit(ctx context.Context, peer Peer, p permission, request *pr
 	r, err := g.rights.get(ctx, p, MaxAge, func(ctx context.Context) (refusal, time.Duration, error) {
 		r, err := g.dryRunAs(ctx, p, newQueues)
 		if err != nil || r.refuses() {
-			g.charge(peer.Client)
+			g.charge(caller{peer.Client.Addr(), p.login.AccessKey})
 			return r, retryAfter, err
 		}
 		return r, MaxAge, nil

@@ -56,7 +56,7 @@ type Guard struct {
 	tasks       *tasks
 
 	clients *table[route, *remoting.Client]
-	budgets *table[netip.Addr, *rate.Limiter]
+	budgets *table[caller, *rate.Limiter]
 
 	surveys    *cache[string, *survey]
 	secrets    *cache[string, secrets]
@@ -82,7 +82,7 @@ func New(options Options) (*Guard, error) {
 	return &Guard{
 		options: options, nameServers: nameServers, tasks: tasks,
 		clients:    newTable[route](maxConnections, (*remoting.Client).Close),
-		budgets:    newTable[netip.Addr, *rate.Limiter](maxAnswers, nil),
+		budgets:    newTable[caller, *rate.Limiter](maxAnswers, nil),
 		surveys:    newCache[string, *survey](tasks),
 		secrets:    newCache[string, secrets](tasks),
 		whitelist:  newCache[account, error](tasks),

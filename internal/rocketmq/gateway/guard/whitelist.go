@@ -36,7 +36,7 @@ func (g *Guard) checkWhitelist(ctx context.Context, peer Peer, accessKey string)
 		switch {
 		case len(accessKey) > maxAccessKeyBytes:
 			return fmt.Errorf("an access key is at most %d bytes long", maxAccessKeyBytes)
-		case g.overBudget(peer.Client):
+		case g.overBudget(caller{addr: peer.Client.Addr()}) && !g.knows(key):
 			return errOverBudget
 		}
 		key.accessKey = strings.Clone(accessKey) // It may be part of a large request.
@@ -48,6 +48,12 @@ func (g *Guard) checkWhitelist(ctx context.Context, peer Peer, accessKey string)
 		return fmt.Errorf("delayd can't ask the broker %s about its whitelists: %w", peer.Broker, err)
 	}
 	return whitelisted
+}
+
+// knows reports whether the account is one whose secret the guard has, and so not made up.
+func (g *Guard) knows(a account) bool {
+	return a.accessKey == g.options.Dialer.Credentials.AccessKey || g.options.Users[a.accessKey] != "" ||
+		g.secrets.last(a.brokerAddr)[a.accessKey] != ""
 }
 
 // whitelistError leaves out the account's name, which is all that its misuse would need.
@@ -72,7 +78,7 @@ func (g *Guard) tryWrongSignature(ctx context.Context, peer Peer, key account) (
 	case response.Code != protocol.CodeNoPermission:
 		return nil, 0, unexpected(response)
 	case strings.HasPrefix(response.Remark, "No acl config"): // There is no such account.
-		g.charge(peer.Client)
+		g.charge(caller{addr: peer.Client.Addr()})
 		return nil, retryAfter, nil
 	}
 	return nil, MaxAge, nil
