@@ -44,8 +44,10 @@ func ReadProperties(topic string, flag int32, body []byte, properties map[string
 		Tag:      properties[primitive.PropertyTags],
 		Keys:     strings.FieldsFunc(properties[primitive.PropertyKeys], func(r rune) bool { return r == ' ' }),
 	}
-	if dueMs, err := strconv.ParseInt(properties[message.PropertyDueMs], 10, 64); err == nil {
-		d.DueAt = time.UnixMilli(dueMs)
+	if text := properties[message.PropertyDueMs]; text != "" { // Most have none, and an error would be allocated.
+		if dueMs, err := strconv.ParseInt(text, 10, 64); err == nil {
+			d.DueAt = time.UnixMilli(dueMs)
+		}
 	}
 	maps.DeleteFunc(properties, func(name, value string) bool {
 		return name == "" || value == "" || name == message.PropertyID || name == message.PropertyDueMs || isReserved(name)
