@@ -51,6 +51,8 @@ func TestAFailureMayBeSentUnlessItsAnswerProvesOtherwise(t *testing.T) {
 		"no right":                {16, "User:a has no permission to access Topic:orders", unavailable, notSent},
 		"no topic":                {17, "topic[orders] not exist, apply first please!", unavailable, notSent},
 		"shutting down":           {1500, "please go away", unavailable, notSent},
+		"another broker's queue":  {501, "orders-1 does not exit in request process of current broker a", unavailable, notSent},
+		"a proxy's DELAY topic":   {13, "TopicMessageType validate failed, the expected type is DELAY, but actual type is NORMAL", unavailable, notSent},
 		"a batch is too large":    {1, "java.lang.RuntimeException: message body size exceeded", failed, notSent},
 		"too large for DLedger":   {1, "java.lang.RuntimeException: message size exceeded", failed, notSent},
 		"an illegal message":      {13, "the message is illegal", refused, notSent},

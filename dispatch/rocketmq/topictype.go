@@ -30,15 +30,18 @@ var typeRefusal = regexp.MustCompile(`^TopicMessageType validate failed, the exp
 type wrongTypeError struct{ topicType topicType }
 
 func (e *wrongTypeError) Error() string {
-	const setType = "`mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t TOPIC -r QUEUES -w QUEUES -a +message.type=%s`"
+	const (
+		setNormal = "`mqadmin updateTopic -n NAME_SERVER -c CLUSTER -t TOPIC -r QUEUES -w QUEUES -a +message.type=NORMAL`"
+		bypass    = "give delayd the name servers in place of the proxy"
+	)
 	switch e.topicType {
 	case "UNSPECIFIED":
-		return fmt.Sprintf("RocketMQ's proxy knows no type for the topic; create it, or give it one, with "+setType, normal)
-	case normal:
-		return fmt.Sprintf("RocketMQ's proxy refuses this message's sharding key, since the topic's type is NORMAL; change that with "+setType, "MIXED")
+		return "RocketMQ's proxy knows no type for the topic; create the topic, or give it a type, with " + setNormal
+	case normal, fifo:
+		return fmt.Sprintf("RocketMQ's proxy refuses the message for its sharding key, since the topic's type is %s; %s", e.topicType, bypass)
 	}
-	return fmt.Sprintf("RocketMQ's proxy refuses a due message, since the topic's type is %s; change that with "+setType+
-		", or give delayd the name servers in place of the proxy", e.topicType, "MIXED")
+	return fmt.Sprintf("RocketMQ's proxy refuses a message that is due, since the topic's type is %s; %s, or change the type with %s",
+		e.topicType, bypass, setNormal)
 }
 
 // sendableType returns the type that an outcome asks for, if delayd can send that.

@@ -17,7 +17,14 @@ func (s clusterSurvey) Judge(reported []overview.Broker) []health.Check {
 	var answering []string
 	var findings []health.Finding
 	for _, c := range s {
-		answering = append(answering, c.answering()...)
+		for _, server := range c.nameServers {
+			switch {
+			case server.isProxy:
+				answering = append(answering, server.addr+" (a RocketMQ 5 proxy)")
+			case server.err == nil:
+				answering = append(answering, server.addr)
+			}
+		}
 		findings = append(findings, c.judgeNameServers()...)
 	}
 	return []health.Check{
@@ -61,7 +68,7 @@ func (s clusterSurvey) judgeBrokers(reported []overview.Broker) (findings []heal
 			findings = append(findings, health.NotChecked.Finding("cluster %s needs a name server", c.Name))
 		} else if len(c.brokers) == 0 {
 			findings = append(findings, health.Problem.Finding("cluster %s has no running broker", c.Name).
-				FixedBy("start one, with %s in its namesrvAddr", health.Some(c.NameServers)))
+				FixedBy("start one, with %s in its namesrvAddr", c.advised(health.Some(c.NameServers))))
 		}
 		for _, name := range slices.Sorted(maps.Keys(c.brokers)) {
 			if broker := c.brokers[name]; broker.err == nil {
@@ -87,6 +94,14 @@ func (s clusterSurvey) judgeBrokers(reported []overview.Broker) (findings []heal
 		return orListed(findings, "answering the nodes", up)
 	}
 	return orListed(findings, "answering", up)
+}
+
+// advised returns how a fix names the name servers. Brokers and mqadmin can't use a proxy in their place.
+func (c *clusterFacts) advised(addrs string) string {
+	if slices.ContainsFunc(c.nameServers, func(s *nameServerFacts) bool { return s.isProxy }) {
+		return "NAME_SERVER"
+	}
+	return addrs
 }
 
 func (b *brokerFacts) judge(name string) health.Finding {
@@ -129,7 +144,7 @@ func (c *clusterFacts) reach(topic string, route *Route) Reach {
 		return Reach{ToBeCreated: true}
 	case c.lacks(topic):
 		return noRoute(health.Problem.Finding("no running broker of cluster %s has it, and none creates topics", c.Name).
-			FixedBy("create it, as with `mqadmin updateTopic -n %s -c CLUSTER -t TOPIC`, or start the broker that has it", c.answering()[0]))
+			FixedBy("create it, as with `mqadmin updateTopic -n %s -c CLUSTER -t TOPIC`, or start the broker that has it", c.advised(c.answering()[0])))
 	case !lookedUp:
 		return Reach{Unknown: true}
 	}

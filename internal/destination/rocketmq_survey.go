@@ -59,6 +59,7 @@ type clusterFacts struct {
 
 type nameServerFacts struct {
 	addr    string
+	isProxy bool
 	masters map[string]string
 	topics  []string
 	err     error
@@ -109,7 +110,12 @@ func (s *nameServerFacts) ask(ctx context.Context, dialer remoting.Dialer) {
 	client := dialer.NewClient(s.addr)
 	defer client.Close()
 	s.masters, s.err = client.Masters(ctx)
-	if s.err == nil {
+	switch {
+	case errors.Is(s.err, remoting.ErrUnsupported):
+		if masters, err := client.ProxiedMasters(ctx); err == nil {
+			s.masters, s.isProxy, s.err = masters, true, nil
+		}
+	case s.err == nil:
 		s.topics, _ = client.Topics(ctx) // Without them, each topic is looked up.
 	}
 }

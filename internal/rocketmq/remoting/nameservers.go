@@ -21,6 +21,9 @@ var ErrNoTopic = errors.New("does not exist on any running RocketMQ broker; crea
 // ErrNoNameServer says that no name server could be reached.
 var ErrNoNameServer = errors.New("no RocketMQ name server answers")
 
+// ErrUnsupported says that a server doesn't know a request that name servers do. It may be a broker or a proxy.
+var ErrUnsupported = errors.New("it doesn't support a name server's requests")
+
 // NameServers asks one cluster's name servers. It is safe for concurrent use.
 type NameServers struct {
 	clients []*Client
@@ -64,15 +67,22 @@ func (n *NameServers) Route(ctx context.Context, topic string) ([]protocol.Broke
 	return nil, failure
 }
 
+func routeRequest(topic string) *protocol.Frame {
+	return &protocol.Frame{Code: protocol.RequestRoute, Fields: protocol.Fields{"topic": topic}}
+}
+
 func askRoute(ctx context.Context, server *Client, topic string) ([]protocol.Broker, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	response, err := server.Call(ctx, &protocol.Frame{Code: protocol.RequestRoute, Fields: protocol.Fields{"topic": topic}})
+	response, err := server.Call(ctx, routeRequest(topic))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w at %s: %w", ErrNoNameServer, server.addr, err)
 	case response.Code == protocol.CodeNoTopic:
 		return nil, fmt.Errorf("the topic %q %w", topic, ErrNoTopic)
+	case response.Code == protocol.CodeNoPermission: // A proxy checks the login, which a name server doesn't.
+		return nil, fmt.Errorf("%s gave no route for the topic %q, but code %d: %.200s%s",
+			server.addr, topic, response.Code, response.Remark, protocol.Advice(response.Code))
 	case response.Code != protocol.CodeSuccess:
 		return nil, fmt.Errorf("%s gave no route for the topic %q, but code %d: %.200s; check that it is a name server",
 			server.addr, topic, response.Code, response.Remark)
@@ -105,6 +115,29 @@ func (c *Client) Masters(ctx context.Context) (map[string]string, error) {
 	return masters, nil
 }
 
+// ProxiedMasters is [Client.Masters] for a RocketMQ 5 proxy, which gives routes but no list of brokers. It
+// asks for the route of a topic that every broker has. Each address is the proxy's own. If the ACL keeps the
+// names back, there is one entry for all. It fails for a server that gives no routes, such as a broker.
+func (c *Client) ProxiedMasters(ctx context.Context) (map[string]string, error) {
+	response, err := c.Call(ctx, routeRequest("SELF_TEST_TOPIC"))
+	switch {
+	case err != nil:
+		return nil, err
+	case response.Code == protocol.CodeNoPermission:
+		return map[string]string{"*": c.addr}, nil
+	case response.Code == protocol.CodeNoTopic:
+		return map[string]string{}, nil
+	case response.Code != protocol.CodeSuccess:
+		return nil, fmt.Errorf("it answers a request for a route with code %d", response.Code)
+	}
+	brokers, err := protocol.DecodeRoute(response.Body)
+	masters := make(map[string]string, len(brokers))
+	for _, broker := range brokers {
+		masters[broker.Name] = broker.Master
+	}
+	return masters, err
+}
+
 // Topics asks a name server for the topics of its brokers. RocketMQ 5 can be set to refuse.
 func (c *Client) Topics(ctx context.Context) ([]string, error) {
 	var answer protocol.TopicList
@@ -117,6 +150,8 @@ func (c *Client) askList(ctx context.Context, code int, answer any) error {
 	switch {
 	case err != nil:
 		return err
+	case response.Code == protocol.CodeUnsupported:
+		return ErrUnsupported
 	case response.Code != protocol.CodeSuccess:
 		return fmt.Errorf("it answers a name server's request with code %d", response.Code)
 	case json.Unmarshal(protocol.QuoteKeys(response.Body), answer) != nil:

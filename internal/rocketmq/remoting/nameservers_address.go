@@ -50,9 +50,3 @@ func parseAddress(text string) (string, error) {
 	}
 	return addr, nil
 }
-
-// CheckAddress accepts what [ParseAddresses] does.
-func CheckAddress(addr string) error {
-	_, err := ParseAddresses(addr)
-	return err
-}
