@@ -5,6 +5,7 @@ package integration_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,11 +38,8 @@ func placeStaticTopic(t *testing.T, cluster *servers.Cluster, epoch int, history
 			for generation, host := range hosts {
 				// A broker's own id differs from the logical one, so a sender that confused them would be caught.
 				items = append(items, item{generation, len(history) - 1 - id, host.Name, generation * 1000})
-				if host == broker {
-					hosted[id] = nil
-				}
 			}
-			if _, ok := hosted[id]; ok {
+			if slices.Contains(hosts, broker) {
 				hosted[id] = items
 			}
 		}
@@ -100,7 +98,7 @@ func TestAStaticTopicKeepsKeysAndPinsOnTheirQueuesThroughAMoveAndAnOutage(t *tes
 	round(1)
 	n.drained()
 
-	require.NoError(t, a.Stop())
+	a.Kill()
 	round(2)
 	const onQueue0 = (keys/queues + 1) * each
 	waitFor(t, "all but queue 0 to be delivered", func() bool {

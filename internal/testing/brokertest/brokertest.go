@@ -42,7 +42,7 @@ func Run(t *testing.T, broker Broker) {
 	})
 	for name, test := range map[string]func(*fixture){
 		"TheLargestMessageArrivesAndSoDoesNext": theLargestMessageArrives,
-		"TheLargestPropertiesArriveInABatch":    theLargestPropertiesArriveInABatch,
+		"TheLargestPropertiesArriveTogether":    theLargestPropertiesArriveTogether,
 		"PropertiesAtTheBrokersLimitDoNoHarm":   propertiesAtTheBrokersLimitDoNoHarm,
 		"ManySmallMessagesAreAccepted":          manySmallMessagesAreAccepted,
 		"AnEmptyBodyArrives":                    anEmptyBodyArrives,

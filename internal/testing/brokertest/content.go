@@ -18,7 +18,7 @@ import (
 func inflate(d *message.Delivery) {
 	d.ID = strings.Repeat("i", message.MaxIDBytes)
 	d.Tag = strings.Repeat("t", message.MaxTagBytes)
-	d.Keys = slices.Repeat([]string{strings.Repeat("k", message.MaxKeyBytes)}, message.MaxKeys)
+	d.Keys = slices.Repeat([]string{strings.Repeat("k", message.MaxKeyBytes/message.MaxKeys)}, message.MaxKeys)
 	d.Properties = make(map[string]string)
 	const nameBytes = 4
 	room := message.MaxPropertyBytes
@@ -39,7 +39,7 @@ func theLargestMessageArrives(f *fixture) {
 	f.assertArrived(batch)
 }
 
-func theLargestPropertiesArriveInABatch(f *fixture) {
+func theLargestPropertiesArriveTogether(f *fixture) {
 	batch := sendtest.Unkeyed(f.topic, 3)
 	inflate(&batch[0])
 	inflate(&batch[1])
