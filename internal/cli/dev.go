@@ -34,16 +34,19 @@ func (a *app) devCommand() *cobra.Command {
 delivery as it happens. It keeps nothing: when it stops, every message is gone.
 
 Consumers written with rocketmq-client-go can use --broker-listen as their name
-server. With --webhook, messages go there instead.`,
+server. With --webhook, messages go there instead.
+
+With --gateway-listen, a RocketMQ producer that takes that address as its name
+server has its delayed sends kept by delayd.`,
 		Example: `  delayd dev
   delayd dev --listen 127.0.0.1:8000 --broker-listen 127.0.0.1:0
   delayd dev --webhook http://127.0.0.1:8080/due
+  delayd dev --gateway-listen 127.0.0.1:9877
   delayd dev --relay-inbox delayd-inbox --relay-topics orders`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			dev.Tracing, err = tracing.ReadSettings(a.env)
-			exposed := dev.Settings.CheckExposed("--broker-listen", dev.BrokerListen, "keep it on 127.0.0.1, since it has no login")
-			if err := cmp.Or(dev.Settings.ValidateDev(), exposed, err); err != nil {
+			if err := cmp.Or(dev.Settings.ValidateDev(), dev.Settings.ValidateDevBroker(dev.BrokerListen), err); err != nil {
 				return usageError{err}
 			}
 			feed := &feed{lines: make(chan string, feedLines)}
@@ -53,8 +56,10 @@ server. With --webhook, messages go there instead.`,
 
 			dev.Logger = a.logger(dev.Settings.Logging)
 			dev.Delivered = feed.add
+			var gateway string
+			dev.GatewayReady = func(addr string) { gateway = addr }
 			dev.Ready = func(api, broker string) {
-				fmt.Fprint(a.Stdout, welcome(programName(a.Args[0]), api, broker, dev.Settings, a.env))
+				fmt.Fprint(a.Stdout, welcome(programName(a.Args[0]), api, broker, gateway, dev.Settings, a.env))
 				printing.Go(func() { feed.print(a.Stdout) })
 			}
 			return dev.Run(command.Context())
@@ -67,7 +72,7 @@ server. With --webhook, messages go there instead.`,
 }
 
 // welcome says how to send a first message, with only the flags that this node makes necessary.
-func welcome(program, api, broker string, settings config.Server, env setting.Env) string {
+func welcome(program, api, broker, gateway string, settings config.Server, env setting.Env) string {
 	var serverFlag, brokerFlag, curlFlag string
 	if api != config.DefaultListen || env["DELAYD_SERVER"] != "" {
 		serverFlag = " --server " + shellWord("http://"+api)
@@ -86,7 +91,10 @@ func welcome(program, api, broker string, settings config.Server, env setting.En
 	case settings.Webhook.URL != "":
 		hook, read = fmt.Sprintf("  Webhook    %s takes every topic\n", setting.Host(settings.Webhook.URL)), ""
 	}
-	var inbox string
+	var front, inbox string
+	if gateway != "" {
+		front = fmt.Sprintf("  Gateway    %s (make it a producer's name server, and delayd keeps its delayed sends)\n", gateway)
+	}
 	if relay := settings.Routing().Relay; relay.Inbox != "" {
 		inbox = fmt.Sprintf("  Relay      reads %s, for %s; what it refuses goes to %s\n", relay.Inbox, strings.Join(relay.Topics, ", "), relay.Rejects)
 	}
@@ -102,7 +110,7 @@ Send a message from another terminal, with either of these:
 
 %sDeliveries appear below. Ctrl-C stops.
 
-`, devMaxHeapBytes>>20, api, broker, hook+inbox, program, serverFlag, shellWord("http://"+api+"/v1/messages")+curlFlag, read)
+`, devMaxHeapBytes>>20, api, broker, front+hook+inbox, program, serverFlag, shellWord("http://"+api+"/v1/messages")+curlFlag, read)
 }
 
 // programName is how to run this program again from the same directory.

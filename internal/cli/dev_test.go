@@ -45,7 +45,7 @@ func TestTheCommandsThatDevPrintsWork(t *testing.T) {
 func TestDevPrintsShortCommandsOnTheDefaultPorts(t *testing.T) {
 	t.Parallel()
 	text := func(env setting.Env) string {
-		return welcome("delayd", config.DefaultListen, config.DefaultBrokerListen, config.Defaults(), env)
+		return welcome("delayd", config.DefaultListen, config.DefaultBrokerListen, "", config.Defaults(), env)
 	}
 	assert.Contains(t, text(nil), "delayd send orders hello --delay 5s\n")
 	assert.Contains(t, text(setting.Env{"DELAYD_SERVER": "http://production"}), "--delay 5s --server http://127.0.0.1:7480\n")

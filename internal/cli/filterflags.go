@@ -35,7 +35,7 @@ func addFilterFlags(flags *pflag.FlagSet, command string) *filterFlags {
 	}
 	// Empty values are refused, so that a script's unset variable can't select more than was meant.
 	q := &f.query
-	add(setting.Text(&q.Search, setting.NotEmpty), "search", "only with this `TEXT` in the id, the order key or a key")
+	add(setting.Text(&q.Search, setting.NotEmpty), "search", "only with this `TEXT` in the id, the source id, the order key or a key")
 	add(setting.Text(&q.IDPrefix, setting.NotEmpty), "id-prefix", "only ids that start with this `TEXT`")
 	add(setting.Text(&f.orderKey, anyItem), "order-key", "only with this order `KEY`; '' means none")
 	add(setting.Text(&q.Key, setting.NotEmpty), "key", "only with this search `KEY`")

@@ -256,7 +256,7 @@ func TestTheReferenceHasEveryEndpoint(t *testing.T) {
 // scrapeBusyNode returns the metrics of a node that has had reason to show every one of them.
 func scrapeBusyNode(t *testing.T) (scrape string) {
 	t.Helper()
-	node := startDev(t, "--relay-inbox=inbox", "--relay-topics=orders")
+	node := startDev(t, "--gateway-listen=127.0.0.1:0", "--relay-inbox=inbox", "--relay-topics=orders")
 	node.ok(t, "send", "orders", "waiting", "--delay=1h")
 	node.ok(t, "send", "orders", "due", "--delay=0s")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {

@@ -42,6 +42,13 @@ matches it, and --rocketmq and --webhook take what is left:
 
 Its section mirrors runs what delayd mirror does.
 
+With --gateway-listen, RocketMQ's clients take that address as their name server,
+and change nothing else: delayd keeps their delayed sends, and passes on the rest.
+Beyond loopback the gateway needs RocketMQ's ACL, and may need the clients' keys:
+
+  gateway-users:
+    - {access-key: shop, secret-key: "file:/run/secrets/shop-key"}
+
 With --relay-inbox and --relay-topics, a RocketMQ producer in any language can
 schedule a message by sending it to the inbox topic, with properties such as
 DELAYD_TOPIC=orders and DELAYD_DELAY=30m, or cancel one with DELAYD_CANCEL=ID.
@@ -57,6 +64,7 @@ and OpenTelemetry's other variables also export delayd's own spans.
 SIGTERM or Ctrl-C finishes what is in flight, and a second one ends it at once.`,
 		Example: `  delayd serve --redis redis://127.0.0.1:6379 --rocketmq 127.0.0.1:9876
   delayd serve --redis redis://127.0.0.1:6379 --webhook http://127.0.0.1:8080/due
+  delayd serve --redis redis://127.0.0.1:6379 --rocketmq 127.0.0.1:9876 --gateway-listen 127.0.0.1:9877
   delayd serve --config delayd.yaml --relay-inbox delayd-inbox --relay-topics orders,reminders
   delayd serve --config delayd.yaml --print-config`,
 		Args: arguments(),

@@ -23,6 +23,7 @@ func (s *Server) ApplyFile(flags *pflag.FlagSet, path string, env setting.Env) e
 	// The flags' keys are read into a Server that is thrown away, which only checks them.
 	top, err := setting.ReadFile(path, slices.Concat(new(Server).flagKeys(), s.sections.keys(), []setting.Key{
 		{Name: "tokens", Section: s.readTokens}, {Name: "quotas", Section: s.Quotas.readSection},
+		{Name: "gateway-users", Section: s.Gateway.readUsers},
 	}))
 	if err != nil {
 		return err
@@ -41,6 +42,10 @@ func (s *Server) resolveSections(env setting.Env) (err error) {
 	}
 	for i := range s.tokens {
 		err = cmp.Or(err, env.ResolveKeys(s.tokens[i].Origin, s.tokens[i].keys()))
+	}
+	for i := range s.Gateway.users {
+		user := &s.Gateway.users[i]
+		err = cmp.Or(err, env.ResolveKeys(user.Origin, user.keys()))
 	}
 	return err
 }
@@ -82,7 +87,7 @@ func (s *Server) printSections(root *yaml.Node) {
 		}
 		add(root, kind.Section, section)
 	}
-	routes, mirrors, tokens, quotas := sequence(), sequence(), mapping(), sequence()
+	routes, mirrors, tokens, quotas, users := sequence(), sequence(), mapping(), sequence(), sequence()
 	for _, route := range routing.Routes[:len(s.sections.Routes)] {
 		routes.Content = append(routes.Content, s.printEntry(route.Origin, routeKeys(&route, routing.kindOf(route.To...))))
 	}
@@ -95,11 +100,15 @@ func (s *Server) printSections(root *yaml.Node) {
 	for _, q := range s.Quotas.completed() {
 		quotas.Content = append(quotas.Content, s.printEntry(q.Origin, q.keys()))
 	}
+	for _, u := range s.Gateway.users {
+		users.Content = append(users.Content, s.printEntry(u.Origin, u.keys()))
+	}
 	add(root, "topology", printTopology(routing.Topology))
 	add(root, "routes", routes)
 	add(root, "mirrors", mirrors)
 	add(root, "tokens", tokens)
 	add(root, "quotas", quotas)
+	add(root, "gateway-users", users)
 }
 
 func (s *Server) printEntry(entry setting.Origin, keys []setting.Key) *yaml.Node {

@@ -28,6 +28,8 @@ type Routing struct {
 	Mirrors  []Mirror
 	// Relay is zero if there is no inbox.
 	Relay Relay
+	// Gateway is zero if it is off.
+	Gateway Gateway
 
 	// The lines of the topology's entries, for errors.
 	brokerLines, regionLines map[string]int
@@ -106,6 +108,10 @@ func (s *Server) Routing() Routing {
 		r.Relay = *s.Relay.completed()
 		r.Relay.Cluster = cmp.Or(r.Relay.Cluster, onlyCluster)
 	}
+	if s.Gateway.Listen != "" {
+		r.Gateway = s.Gateway
+		r.Gateway.Cluster = cmp.Or(r.Gateway.Cluster, onlyCluster)
+	}
 	return r
 }
 
@@ -158,7 +164,7 @@ func (r *Routing) kindOf(names ...string) destination.Kind {
 	return destination.Kind{}
 }
 
-// clusters names the RocketMQ clusters, which alone can have a relay's inbox or a mirror.
+// clusters names the RocketMQ clusters, which alone can have a gateway, a relay's inbox or a mirror.
 func (r *Routing) clusters() (names []string) {
 	for _, entry := range r.Destinations {
 		if _, ok := entry.Settings.(*destination.RocketMQ); ok {
@@ -166,6 +172,16 @@ func (r *Routing) clusters() (names []string) {
 		}
 	}
 	return names
+}
+
+// Cluster returns the settings of the named RocketMQ cluster, or nil if there is none.
+func (r *Routing) Cluster(name string) *destination.RocketMQ {
+	for _, entry := range r.Destinations {
+		if cluster, ok := entry.Settings.(*destination.RocketMQ); ok && entry.Name == name {
+			return cluster
+		}
+	}
+	return nil
 }
 
 func (r *Routing) routesTo(name string) bool {

@@ -16,10 +16,11 @@ import (
 // validate checks the rules that span entries, or the file and the flags. Among them, some topic
 // must reach each route, and something must use each destination.
 func (r *Routing) validate() error {
-	if err := cmp.Or(r.validateDestinations(), r.validateBrokers(), r.validateRegions(), r.validateMirrors(), r.validateRelay()); err != nil {
+	err := cmp.Or(r.validateDestinations(), r.validateBrokers(), r.validateRegions(), r.validateMirrors(), r.validateRelay(), r.validateGateway())
+	if err != nil {
 		return err
 	}
-	used := map[string]bool{r.Relay.Cluster: true}
+	used := map[string]bool{r.Relay.Cluster: true, r.Gateway.Cluster: true}
 	for _, m := range r.Mirrors {
 		used[m.Cluster] = true
 	}
@@ -47,6 +48,9 @@ func (r *Routing) validate() error {
 		default:
 			return setting.ErrorAt(entry.Line, "no route uses %s; name it in one, as `to: %[1]s`, or remove it", entry.Name)
 		}
+	}
+	if len(r.Routes) == 0 && r.Gateway.Listen != "" {
+		return errors.New("the config file has no route for the gateway's messages; add `routes: [{topics: \"*\", to: " + r.Gateway.Cluster + "}]`")
 	}
 	if len(r.Routes) == 0 && r.Relay.Inbox != "" {
 		return errors.New("the config file has no route for the relay's topics; add routes")

@@ -42,7 +42,8 @@ type Server struct {
 	RetryMin    time.Duration
 	RetryMax    time.Duration
 
-	Relay Relay
+	Gateway Gateway
+	Relay   Relay
 
 	// file is the path of the config file, and sections are as it gave them.
 	file     string
@@ -70,9 +71,12 @@ func (s *Server) AddServeFlags(flags *pflag.FlagSet) {
 		"start even if Redis has an eviction policy that deletes messages when it is full")
 	s.Kinds()[0].AddFlags(flags) // RocketMQ's
 	s.AddDevFlags(flags)
+	flags.Var(setting.Text(&s.Gateway.Cluster, checkName), "gateway-cluster",
+		"`NAME` of the RocketMQ cluster that the gateway stands in front of, if there are several")
 	flags.Var(setting.Text(&s.Relay.Cluster, checkName), "relay-cluster",
 		"`NAME` of the RocketMQ cluster that has the inbox, if there are several")
-	flags.StringVar(&s.TLSCert, "tls-cert", s.TLSCert, "serve HTTPS with the certificate chain in this PEM `FILE`; a renewed one is picked up")
+	flags.StringVar(&s.TLSCert, "tls-cert", s.TLSCert,
+		"serve HTTPS, and TLS at the gateway, with the certificate chain in this PEM `FILE`; a renewed one is picked up")
 	flags.StringVar(&s.TLSKey, "tls-key", s.TLSKey, "PEM `FILE` with that certificate's private key")
 }
 
@@ -98,6 +102,7 @@ func (s *Server) AddDevFlags(flags *pflag.FlagSet) {
 	flags.Var(setting.Duration(&s.DeadRetention, 0), "dead-retention",
 		"delete a dead letter after this `DURATION`; 0s keeps it until it is redriven or purged")
 	s.Quotas.addFlags(flags)
+	s.Gateway.addFlags(flags)
 	s.Relay.addFlags(flags)
 	flags.Var(setting.Text(&s.Room, setting.CheckRoom), "room",
 		"`NAME` of this node's machine room, for messages that name none")
@@ -114,7 +119,7 @@ func (s *Server) ValidateServe() error {
 		flagOf := func(kind destination.Kind) string { return "--" + kind.Name + " " + kind.Example }
 		return fmt.Errorf("no destination is set; give %s, or %s in the config file", anyKind(flagOf), anyKind(sectionOf))
 	}
-	err := cmp.Or(s.validateFlagRoutes(), s.ValidateDev(), routing.validate())
+	err := cmp.Or(s.validateFlagRoutes(), s.ValidateDev(), routing.validate(), s.validateGatewayAccess(&routing))
 	if _, inFile := errors.AsType[setting.LineError](err); inFile {
 		return fmt.Errorf("%s: %w", s.file, err)
 	}
@@ -150,5 +155,17 @@ func (s *Server) ValidateDev() error {
 		return fmt.Errorf("--retry-min (%s) is above --retry-max (%s); lower the one or raise the other",
 			spelling.Duration(s.RetryMin), spelling.Duration(s.RetryMax))
 	}
-	return cmp.Or(s.Relay.completed().validate(), s.validateAccess(s.Listen))
+	return cmp.Or(s.Gateway.validate(), s.Relay.completed().validate(), s.validateAccess(s.Listen))
+}
+
+// ValidateDevBroker checks the address of the broker of `delayd dev`, and the gateway in front of it.
+func (s *Server) ValidateDevBroker(listen string) error {
+	const fix = "keep it on 127.0.0.1, since the broker has no login"
+	switch {
+	case s.Gateway.IsAt(listen):
+		return fmt.Errorf("--gateway-listen and --broker-listen are both %s; move one, as with --broker-listen 127.0.0.1:0", listen)
+	case s.GatewayNeedsACL():
+		return s.CheckExposed("--gateway-listen", s.Gateway.Listen, fix)
+	}
+	return s.CheckExposed("--broker-listen", listen, fix)
 }

@@ -1,5 +1,5 @@
 // Package daemon wires a node together: Redis, the store, the scheduler, the
-// destinations and the HTTP API. Nothing else knows of them all.
+// destinations, the gateway and the HTTP API. Nothing else knows of them all.
 package daemon
 
 import (
@@ -46,12 +46,18 @@ type Node struct {
 	// Dev sets these: admit may refuse a submit for lack of memory, and delivered sees each delivery.
 	admit     func() error
 	delivered func(*message.Delivery)
+	// gatewayReady, which Dev sets too, is called with the gateway's address before Ready.
+	gatewayReady func(net.Addr)
 }
 
 // Run serves until ctx ends, and returns once the node has stopped cleanly.
 // Redis must be there at the start; the destinations need not be.
 func (n Node) Run(ctx context.Context) (err error) {
-	listener, err := n.listen(ctx)
+	secure, err := n.openTLS()
+	if err != nil {
+		return err
+	}
+	listener, err := n.listen(ctx, secure)
 	if err != nil {
 		return err
 	}
@@ -110,17 +116,27 @@ func (n Node) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	schedules := cron.New(allTopics, cron.Options{Logger: n.Logger})
-	metrics := slices.Concat(meter.Collectors(allTopics), destinations.Collectors(), telemetry.Mirrors(mirrors), telemetry.Relay(inbox))
-	handler := httpapi.New(httpapi.Options{
-		Intake:  in,
-		Store:   allTopics,
-		Tokens:  n.Settings.Tokens(),
-		Hosts:   n.Settings.Hosts,
-		Metrics: telemetry.Handler(metrics...),
-		Logger:  n.Logger,
+	gateway, err := n.openGateway(ctx, in, messages, destinations, meter, secure)
+	if err != nil {
+		return err
+	}
+	defer gateway.close()
+	meter.ReportIntakes(func(redisNow time.Time) overview.Intakes {
+		return overview.Intakes{Gateway: gateway.report(redisNow), Relay: telemetry.RelayReport(inbox, redisNow)}
 	})
-	return n.serve(ctx, listener, handler, workers{deliveries, schedules, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})
+	schedules := cron.New(allTopics, cron.Options{Logger: n.Logger})
+	metrics := slices.Concat(meter.Collectors(allTopics), destinations.Collectors(),
+		telemetry.Mirrors(mirrors), telemetry.Relay(inbox), gateway.collectors())
+	handler := httpapi.New(httpapi.Options{
+		Intake:   in,
+		Store:    allTopics,
+		Tokens:   n.Settings.Tokens(),
+		Hosts:    n.Settings.Hosts,
+		Metrics:  telemetry.Handler(metrics...),
+		Logger:   n.Logger,
+		Stopping: gateway.isStopping,
+	})
+	return n.serve(ctx, listener, handler, workers{deliveries, schedules, gateway, inbox, slices.Concat(slices.Collect(maps.Values(mirrors))...)})
 }
 
 func (n Node) identity(api net.Addr) overview.Identity {
@@ -139,7 +155,8 @@ func serveHTTP(server *http.Server, listener net.Listener) error {
 type workers struct {
 	scheduler *scheduler.Scheduler
 	schedules *cron.Table
-	// relay is nil if there is no inbox.
+	// gateway and relay are nil if they are off.
+	gateway *nodeGateway
 	relay   *relay.Relay
 	mirrors []*mirror.Mirror
 }
@@ -149,32 +166,37 @@ func (n Node) serve(ctx context.Context, listener net.Listener, handler http.Han
 	server := httpapi.NewServer(handler, n.Logger)
 	n.Logger.Info("listening", "addr", listener.Addr().String(), "namespace", n.Settings.Namespace,
 		"tls", n.Settings.TLSCert != "", "tokens", len(n.Settings.Tokens()))
-	if n.Ready != nil {
-		n.Ready(listener.Addr())
-	}
 
-	// The scheduler outlives ctx, until step 2 below.
+	// The workers outlive ctx, each until its step below.
 	detached := context.WithoutCancel(ctx)
+	working, stopWorking := context.WithCancel(detached)
+	defer stopWorking()
 	scheduling, stopScheduling := context.WithCancel(detached)
 	defer stopScheduling()
 	group, running := errgroup.WithContext(ctx)
+	stopGateway := w.gateway.start(detached, group)
+	if n.Ready != nil {
+		n.Ready(listener.Addr())
+	}
 	group.Go(func() error { return serveHTTP(server, listener) })
-	group.Go(func() error { return w.schedules.Run(running) })
+	group.Go(func() error { return w.schedules.Run(working) })
 	if w.relay != nil {
-		group.Go(func() error { return w.relay.Run(running) })
+		group.Go(func() error { return w.relay.Run(working) })
 		w.relay.AwaitHeadStart(running) // The scheduler starts once the relay has had time to catch up.
 	}
 	group.Go(func() error { return w.scheduler.Run(scheduling) })
 	for _, m := range w.mirrors {
-		group.Go(func() error { return m.Run(running, true) })
+		group.Go(func() error { return m.Run(working, true) })
 	}
 	<-running.Done()
 
 	// The order of a shutdown. Each step still needs what the later ones stop.
 	n.Logger.Info("stopping; a second signal ends the process at once")
-	n.drain(detached, server) // 1. Take no more requests, and answer those in flight.
-	stopScheduling()          // 2. Finish and record the sends in flight, and give up the leases.
-	return group.Wait()       // 3. Run then closes the destinations and Redis, and exports the last spans.
+	stopGateway()             // 1. Hand RocketMQ's clients over to another node, or answer what they have in flight.
+	stopWorking()             // 2. Stop the schedules, the relay and the mirrors.
+	n.drain(detached, server) // 3. Take no more requests, and answer those in flight.
+	stopScheduling()          // 4. Finish and record the sends in flight, and give up the leases.
+	return group.Wait()       // 5. Run then closes the destinations and Redis, and exports the last spans.
 }
 
 func (n Node) drain(ctx context.Context, server *http.Server) {

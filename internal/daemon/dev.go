@@ -28,6 +28,8 @@ type Dev struct {
 	Logger       *slog.Logger
 	// Ready is called with addresses to dial, once both take connections.
 	Ready func(api, broker string)
+	// GatewayReady, if set, is called before that with the gateway's address, if the settings turn it on.
+	GatewayReady func(addr string)
 	// Delivered, if set, is called for each message that a destination accepts.
 	// It must be safe for concurrent use, and must not block.
 	Delivered func(*message.Delivery)
@@ -58,6 +60,9 @@ func (d Dev) Run(ctx context.Context) error {
 		Ready:     func(api net.Addr) { d.Ready(dialAddr(api), brokerAddr) },
 		admit:     (&heapLimit{maxBytes: d.MaxHeapBytes, logger: d.Logger}).admit,
 		delivered: d.Delivered,
+	}
+	if d.GatewayReady != nil {
+		node.gatewayReady = func(addr net.Addr) { d.GatewayReady(dialAddr(addr)) }
 	}
 	node.Settings.Redis = "redis://:" + password + "@" + redis.Addr()
 	node.Settings.RocketMQ.NameServers = []string{brokerAddr}

@@ -14,8 +14,8 @@ import (
 	"github.com/delayd/delayd/internal/httpapi/access"
 )
 
-// listen opens the API's listener, with TLS if the node has a certificate.
-func (n Node) listen(ctx context.Context) (net.Listener, error) {
+// listen opens the API's listener, with TLS unless secure is nil.
+func (n Node) listen(ctx context.Context, secure *tls.Config) (net.Listener, error) {
 	listener, err := listen(ctx, n.Settings.Listen, "--listen")
 	if err != nil {
 		return nil, err
@@ -26,14 +26,18 @@ func (n Node) listen(ctx context.Context) (net.Listener, error) {
 	case exposed && n.Settings.TLSCert == "":
 		n.Logger.Warn("tokens and messages cross the network in the clear, unless a proxy adds TLS; set --tls-cert and --tls-key")
 	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	return listener, nil
+}
+
+// openTLS returns nil for a node that has no certificate.
+func (n Node) openTLS() (*tls.Config, error) {
 	if n.Settings.TLSCert == "" {
-		return listener, nil
+		return nil, nil
 	}
-	secure, err := newTLS(n.Settings.Certificate, n.Logger)
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return tls.NewListener(listener, secure), nil
+	return newTLS(n.Settings.Certificate, n.Logger)
 }
 
 func listen(ctx context.Context, addr, flag string) (net.Listener, error) {

@@ -44,6 +44,7 @@ type Reported struct {
 	Identity
 	ClockSkewMs int64 `json:"clock_skew_ms"`
 	Rates       Rates `json:"rates"`
+	Intakes
 }
 
 // Summarize adds up the nodes' reports. A node whose report is missing or unreadable is
@@ -58,7 +59,7 @@ func Summarize(view redisstore.Overview) Cluster {
 		node := Node{ID: id, Shards: shardsOf(id, view.Owners)}
 		var report Report
 		if json.Unmarshal(view.Reports[id], &report) == nil {
-			node.Reported = &Reported{report.Identity, report.ClockSkewMs, report.Rates}
+			node.Reported = &Reported{report.Identity, report.ClockSkewMs, report.Rates, report.Intakes}
 			cluster.Rates.add(report.Rates)
 			cluster.addBrokers(id, report.Brokers)
 			for _, bucket := range report.Lateness {

@@ -16,6 +16,13 @@ type Report struct {
 	Rates       Rates    `json:"rates"`
 	Lateness    []Bucket `json:"lateness,omitempty"`
 	Brokers     []Broker `json:"brokers,omitempty"`
+	Intakes
+}
+
+// Intakes are a node's ways in from RocketMQ. Each is nil if it is off.
+type Intakes struct {
+	Gateway *Gateway `json:"gateway,omitempty"`
+	Relay   *Relay   `json:"relay,omitempty"`
 }
 
 // Identity lets an operator tell which process a node is.

@@ -24,6 +24,7 @@ type Meter struct {
 	identity overview.Identity
 	started  time.Time
 	brokers  func() []overview.Broker
+	intakes  func(redisNow time.Time) overview.Intakes
 
 	accepted, cancelled, attempts *prometheus.CounterVec
 	lateness, roundTrips          prometheus.Histogram
@@ -45,6 +46,7 @@ func NewMeter(identity overview.Identity, brokers func() []overview.Broker) *Met
 	}
 	return &Meter{
 		identity: identity, started: time.Now(), brokers: brokers,
+		intakes:   func(time.Time) overview.Intakes { return overview.Intakes{} },
 		accepted:  counter("delayd_messages_accepted_total", "Messages that this node stored, including replacements and ticks but not duplicates.", "topic"),
 		cancelled: counter("delayd_messages_cancelled_total", "Messages that this node cancelled.", "topic"),
 		attempts:  counter("delayd_attempts_total", "This node's delivery attempts, by outcome: delivered, failed, unavailable or refused.", "topic", "outcome"),

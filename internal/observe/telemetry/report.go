@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -13,6 +14,8 @@ const (
 	// readingGap bounds the readings that are kept, however often the node reports.
 	readingGap         = time.Second
 	maxReportedBrokers = 256
+	// maxReportedRunes bounds each text of a report that a client or a broker had a hand in.
+	maxReportedRunes = 600
 )
 
 // reading is the node's totals at one time.
@@ -44,7 +47,7 @@ func (m *Meter) Report(node string, redisNow time.Time) []byte {
 	brokers := m.brokers()
 	report := overview.Report{
 		Identity: m.identity, ClockSkewMs: to.at.Round(0).Sub(redisNow).Milliseconds(),
-		Brokers: brokers[:min(len(brokers), maxReportedBrokers)],
+		Brokers: brokers[:min(len(brokers), maxReportedBrokers)], Intakes: m.intakes(redisNow),
 		Rates: overview.Rates{
 			Accepted:  float64(to.accepted-from.accepted) / seconds,
 			Cancelled: float64(to.cancelled-from.cancelled) / seconds,
@@ -63,6 +66,25 @@ func (m *Meter) Report(node string, redisNow time.Time) []byte {
 	text, _ := json.Marshal(report) // It holds nothing that JSON can't.
 	return text
 }
+
+// ReportIntakes adds the gateway and the relay to the reports. They need the store, which needs the
+// meter, so they can't be given to [NewMeter]. Call it before the node runs.
+func (m *Meter) ReportIntakes(intakes func(redisNow time.Time) overview.Intakes) { m.intakes = intakes }
+
+// Node returns the node's id and identity. The id is empty until the first report.
+func (m *Meter) Node() overview.Node {
+	return overview.Node{ID: m.nodeID(), Reported: &overview.Reported{Identity: m.identity}}
+}
+
+// refusal returns nil if there has been none, and so at is zero.
+func refusal(at, redisNow time.Time, topic, reason string) *overview.Refusal {
+	if at.IsZero() {
+		return nil
+	}
+	return &overview.Refusal{AtMs: redisNow.Add(-time.Since(at)).UnixMilli(), Topic: shorten(topic), Reason: shorten(reason)}
+}
+
+func shorten(text string) string { return fmt.Sprintf("%.*s", maxReportedRunes, text) }
 
 // window takes a reading, and returns it with the one from which rates are counted: the latest that
 // is at least [overview.Window] older, or else the first.

@@ -31,8 +31,8 @@ type Store interface {
 	Now() time.Time
 }
 
-// onScrape is a collector that reads Redis at each scrape. It leaves out what it can't read, since
-// a zero would hide a backlog.
+// onScrape is a collector that reads its values at each scrape. One that reads Redis leaves out what
+// it can't read, since a zero would hide a backlog.
 type onScrape func(context.Context, chan<- prometheus.Metric)
 
 // Describe declares no metrics, so the registry checks them as they are collected.

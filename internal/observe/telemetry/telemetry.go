@@ -12,7 +12,6 @@ import (
 	"github.com/delayd/delayd/consumerdelay/metrics"
 	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/observe/build"
-	"github.com/delayd/delayd/internal/relay"
 )
 
 // Handler serves the given metrics, and those of the process. It has a registry of its own, so
@@ -43,22 +42,6 @@ func Mirrors(mirrors map[string][]*mirror.Mirror) (collectors []prometheus.Colle
 		}
 	}
 	return collectors
-}
-
-// Relay returns the metrics of the relay, which is nil on a node that has no inbox.
-func Relay(r *relay.Relay) (collectors []prometheus.Collector) {
-	if r == nil {
-		return nil
-	}
-	for _, outcome := range relay.Outcomes() {
-		collectors = append(collectors, prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Name: "delayd_relay_messages_total", Help: "Messages that the relay read from its inbox, by what became of them.",
-			ConstLabels: prometheus.Labels{"outcome": string(outcome)},
-		}, func() float64 { return float64(r.Count(outcome)) }))
-	}
-	return append(collectors, inCluster(r.Cluster(), metrics.NewCollector(r.Member())), prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "delayd_relay_holding", Help: "1 while due messages wait for the relay to catch up, and otherwise 0.",
-	}, func() float64 { return oneIf(r.Holding()) }))
 }
 
 // inCluster labels a consumer's metrics. The relay's and a mirror's have the same names, and so
