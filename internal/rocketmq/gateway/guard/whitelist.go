@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -63,8 +64,7 @@ func whitelistError(broker string) error {
 }
 
 func (g *Guard) tryWrongSignature(ctx context.Context, peer Peer, key account) (whitelisted error, life time.Duration, err error) {
-	request := protocol.Probe()
-	request.Fields = protocol.Fields{remoting.FieldAccessKey: key.accessKey, remoting.FieldSignature: "delayd-whitelist-check"}
+	request := remoting.Credentials{AccessKey: key.accessKey, SecretKey: rand.Text()}.Sign(protocol.Probe())
 	response, err := g.call(ctx, route{brokerAddr: key.brokerAddr}, request)
 	switch {
 	case err != nil:
