@@ -29,6 +29,7 @@ import (
 type Store interface {
 	writer
 	finder
+	reviser
 	topicCalls
 	cron.Store
 }

@@ -58,21 +58,32 @@ func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]err
 	ref, query := message.Ref{ID: "o1", Topic: topic}, message.Query{Topic: topic}
 	known := s.Submit(ctx, on(topic, "o4"))[0].Status
 	known.Topic = topic
+	revision := func(id string) redisstore.Revision {
+		s.Submit(ctx, on(topic, id))
+		known, _ := s.Revision(ctx, message.ByID(id)) // Outside the scope there is none.
+		known.Topic = topic
+		return known
+	}
+	request := redisstore.Request{Message: on(topic, "")}
 	return map[string]error{
-		"CancelExactly":  errOf(s.CancelExactly(ctx, known)),
-		"CheckAll":       s.CheckAll(ctx, on(topic, "o2")),
-		"CheckTopic":     s.CheckTopic(topic),
-		"Submit":         s.Submit(ctx, on(topic, "o2"))[0].Err,
-		"SubmitRequests": s.SubmitRequests(ctx, redisstore.Request{Message: on(topic, "o3")})[0].Err,
-		"Replace":        errOf3(s.Replace(ctx, on(topic, "o1"))),
-		"Get":            errOf(s.Get(ctx, ref)),
-		"List":           errOf(s.List(ctx, query)),
-		"Forecast":       errOf(s.Forecast(ctx, topic, time.Minute, 60)),
-		"Reschedule":     errOf(s.Reschedule(ctx, ref, message.After(0))),
-		"Cancel":         errOf(s.Cancel(ctx, ref, message.CancelOptions{Remember: time.Hour})),
-		"CancelIDs":      errOf(s.CancelIDs(ctx, []string{"o1"}, message.BulkOptions{Topic: topic})),
-		"CancelMatching": errOf(s.CancelMatching(ctx, query, message.BulkOptions{})),
-		"PutSchedule":    errOf3(s.PutSchedule(ctx, daily(topic))),
+		"Revision":           errOf(s.Revision(ctx, message.Ref{ID: "o4", Topic: topic})),
+		"CancelRevision":     s.CancelRevision(ctx, revision("o6"), redisstore.Stamp{}),
+		"RescheduleRevision": s.RescheduleRevision(ctx, revision("o7"), request, redisstore.Stamp{}),
+		"ReplaceRevision":    errOf(s.ReplaceRevision(ctx, revision("o8"), request, redisstore.Stamp{})),
+		"CancelExactly":      errOf(s.CancelExactly(ctx, known)),
+		"CheckTopic":         s.CheckTopic(topic),
+		"Submit":             s.Submit(ctx, on(topic, "o2"))[0].Err,
+		"SubmitRequests":     s.SubmitRequests(ctx, redisstore.Request{Message: on(topic, "o3")})[0].Err,
+		"Replace":            errOf3(s.Replace(ctx, on(topic, "o1"))),
+		"Get":                errOf(s.Get(ctx, ref)),
+		"List":               errOf(s.List(ctx, query)),
+		"Forecast":           errOf(s.Forecast(ctx, topic, time.Minute, 60)),
+		"Reschedule":         errOf(s.Reschedule(ctx, ref, message.After(0))),
+		"Cancel":             errOf(s.Cancel(ctx, ref, message.CancelOptions{Remember: time.Hour})),
+		"CancelIDs":          errOf(s.CancelIDs(ctx, []string{"o1"}, message.BulkOptions{Topic: topic})),
+		"CancelMatching":     errOf(s.CancelMatching(ctx, query, message.BulkOptions{})),
+		"PutSchedule":        errOf3(s.PutSchedule(ctx, daily(topic))),
+		"CheckAll":           s.CheckAll(ctx, on(topic, "o2")),
 	}
 }
 

@@ -73,7 +73,7 @@ func (v View) cancel(ctx context.Context, target message.Ref, deliveryID string,
 			return v.confirmReceipt(ctx, r)
 		}
 
-		a, err := v.ns.CoalesceOne(ctx, v.cancelOp(r))
+		a, err := v.ns.CoalesceOne(ctx, v.cancelOp(r, Stamp{}))
 		switch {
 		case err != nil:
 			return message.Status{}, err
@@ -112,9 +112,10 @@ func tooLate(r *record.Snapshot, advice string) error {
 	return fmt.Errorf("%w: message %q %s%s", message.ErrTooLate, r.ID, what, advice)
 }
 
-// cancelOp makes the record a receipt, and returns the op that stores it.
-func (s *Store) cancelOp(r *record.Snapshot) *script.Op {
-	r.MaybeSent = r.MaybeSent || r.Claimed
+// cancelOp makes the record a receipt, and returns the op that stores it. Only a relayed cancel
+// needs a stamp, since a receipt has the time at which it was made.
+func (s *Store) cancelOp(r *record.Snapshot, asked Stamp) *script.Op {
+	r.MaybeSent, r.Changed = r.MaybeSent || r.Claimed, asked
 	r.Finish(record.Cancelled, s.Now().UnixMilli())
 	return s.changeOp(s.scripts.cancel, r, r.Encode(), r.MaybeSent)
 }

@@ -44,7 +44,7 @@ func (s *Store) cancelRecords(ctx context.Context, matches []*record.Snapshot, o
 			continue
 		}
 		receipt := *r
-		ops, tried = append(ops, s.cancelOp(&receipt)), append(tried, r)
+		ops, tried = append(ops, s.cancelOp(&receipt, Stamp{})), append(tried, r)
 	}
 	err := s.ns.Run(ctx, ops)
 	var changed []record.Ref

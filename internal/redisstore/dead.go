@@ -11,7 +11,9 @@ import (
 
 // Redrive makes a topic's dead letters due now: all, or those with the given reasons.
 func (v View) Redrive(ctx context.Context, topic string, only ...message.Reason) (int, error) {
-	return v.changeDead(ctx, topic, only, func(r *record.Snapshot) *script.Op { return v.rescheduleOp(r, message.After(0)) })
+	return v.changeDead(ctx, topic, only, func(r *record.Snapshot) *script.Op {
+		return v.rescheduleOp(r, message.After(0), v.stampNow())
+	})
 }
 
 // Purge deletes a topic's dead letters: all, or those with the given reasons.

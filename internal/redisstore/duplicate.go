@@ -20,6 +20,8 @@ type Request struct {
 	// Source, unless empty, is the producer's name for the request. With
 	// CreatedAt, it gives the same delivery id each time that the request is read.
 	Source string
+	// Position is the request's place in its broker's log, if that matters: see [Stamp].
+	Position int64
 	// Anew says that this is not a retry of a request with another Source. So neither such a request's
 	// receipt nor a remembered cancel stops it, though a live message does.
 	Anew bool
@@ -59,6 +61,7 @@ func (in *intent) isAtSibling() bool { return in.placement != nil && in.placemen
 
 // applyTo gives the request's new record its time of creation and its nonce.
 func (request *Request) applyTo(r *record.Record, hasID bool) intent {
+	r.Position = request.Position
 	if !request.CreatedAt.IsZero() {
 		r.CreatedMs = record.CeilUnixMs(request.CreatedAt)
 		r.Due = message.At(time.UnixMilli(record.DueMs(request.Due, r.CreatedMs)))

@@ -10,9 +10,10 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
+const replaceAdvice = "; replace it to schedule a new delivery"
+
 // Reschedule gives a waiting message a new due time, or sends a dead letter again.
 func (v View) Reschedule(ctx context.Context, target message.Ref, due message.Due) (message.Status, error) {
-	const advice = "; replace it to schedule a new delivery"
 	if err := due.Validate(); err != nil {
 		return message.Status{}, err
 	}
@@ -20,26 +21,24 @@ func (v View) Reschedule(ctx context.Context, target message.Ref, due message.Du
 		r, err := v.find(ctx, target)
 		switch {
 		case errors.Is(err, errCancelledAhead):
-			return message.Status{}, fmt.Errorf("%w: message %q was cancelled%s", message.ErrTooLate, target.ID, advice)
+			return message.Status{}, fmt.Errorf("%w: message %q was cancelled%s", message.ErrTooLate, target.ID, replaceAdvice)
 		case err != nil:
 			return message.Status{}, err
-		case r.IsReceipt() || r.Claimed || r.MaybeSent && r.State != record.Dead:
-			return message.Status{}, tooLate(r, advice)
 		}
-		if err := v.quotas.CheckDelay(r.Topic, due); err != nil {
+		if err := v.checkReschedule(r, due); err != nil {
 			return message.Status{}, err
 		}
 		if err := v.ns.LoadBodies(ctx, &r.Record); err != nil {
 			return message.Status{}, err
 		}
 
-		a, err := v.ns.CoalesceOne(ctx, v.rescheduleOp(r, due))
+		a, err := v.ns.CoalesceOne(ctx, v.rescheduleOp(r, due, v.stampNow()))
 		switch {
 		case err != nil:
 			return message.Status{}, err
 		case a.Code == script.Claimed:
 			r.Claimed = true
-			return message.Status{}, tooLate(r, advice)
+			return message.Status{}, tooLate(r, replaceAdvice)
 		case a.Code == script.Done:
 			r.SetEnqueued(a.Now)
 			return r.Status(false), nil
@@ -47,7 +46,17 @@ func (v View) Reschedule(ctx context.Context, target message.Ref, due message.Du
 	}
 }
 
-func (s *Store) rescheduleOp(r *record.Snapshot, due message.Due) *script.Op {
+func (s *Store) checkReschedule(r *record.Snapshot, due message.Due) error {
+	if r.IsReceipt() || r.Claimed || r.MaybeSent && r.State != record.Dead {
+		return tooLate(r, replaceAdvice)
+	}
+	return s.quotas.CheckDelay(r.Topic, due)
+}
+
+func (s *Store) stampNow() Stamp { return Stamp{Ms: s.Now().UnixMilli()} }
+
+func (s *Store) rescheduleOp(r *record.Snapshot, due message.Due, asked Stamp) *script.Op {
 	r.Reschedule(due)
+	r.Changed = asked
 	return s.changeOp(s.scripts.reschedule, r, r.EnqueueArgs(r.Encode(), nil)...)
 }

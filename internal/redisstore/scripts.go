@@ -12,6 +12,8 @@ type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, sweep *script.Script
 	lease, shardStatus, claim, settle, control, takePermits, upgrade    *script.Script
 	locate, find, findOverflow, isRemembered, gatewaySlot               *script.Script
+	// These are for a relay: see revision.go.
+	replaceRevision, markRead *script.Script
 	// These are for a topic at its quota. They answer for a known id as the plain ones do, but refuse a new one.
 	submitKnown, replaceKnown *script.Script
 	// These are for messages that are ordered by their queue: see queued.go.
@@ -55,6 +57,9 @@ func loadScripts(ns *namespace.Client, options Options) *scripts {
 		find:         loadFind(ns),
 		findOverflow: ns.Load("find_overflow", 1),
 		isRemembered: ns.Load("is_remembered", many),
+
+		replaceRevision: ns.Load("replace_revision", many).Durably(),
+		markRead:        ns.Load("mark_read", 1),
 
 		readDurably:         ns.Load("read", many).InSections(keys.ToRead).Durably(),
 		isRememberedDurably: ns.Load("is_remembered", many).Durably(),

@@ -95,6 +95,9 @@ func (sh *Shard) Turn(topic string, taker *Shard) string {
 // GatewaySlots is on the first shard only, and holds the number of each broker that a gateway serves.
 func (sh *Shard) GatewaySlots() string { return sh.prefix + "gateway-slots" }
 
+// ReadMarks is on the first shard only, and holds how far a relay has read each queue of its inbox.
+func (sh *Shard) ReadMarks() string { return sh.prefix + "read-marks" }
+
 // ForSchedules returns the keys that lua/lib/schedules.lua needs.
 func (sh *Shard) ForSchedules() []string {
 	return []string{sh.prefix + "schedules", sh.prefix + "schedule-names", sh.Upcoming, sh.prefix + "retake"}

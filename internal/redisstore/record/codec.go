@@ -63,7 +63,7 @@ func (r *Record) Encode() []byte {
 	if r.Rescheduled { // The field's presence says so, so even a zero is written.
 		b = protowire.AppendVarint(protowire.AppendTag(b, fieldFirstDueMs, protowire.VarintType), uint64(r.FirstDueMs))
 	}
-	return append(b, r.Unknown...)
+	return append(r.appendStamps(b), r.Unknown...)
 }
 
 // EnqueueArgs returns the arguments of the function in lua/lib/enqueue.lua, given the record's
@@ -224,7 +224,7 @@ func (r *Record) setNumber(field protowire.Number, value uint64) (known bool) {
 	case fieldMaybeSent:
 		r.MaybeSent = value != 0
 	default:
-		return false
+		return r.setStampNumber(field, value)
 	}
 	return true
 }

@@ -46,6 +46,9 @@ const (
 	fieldQueueBroker
 	fieldQueueID
 	fieldQueueIsInKey
+	fieldPosition
+	fieldChangedMs
+	fieldChangedPosition
 )
 
 // appendMessageFields writes all of a message but its id, order key, topic, due time and body.

@@ -68,6 +68,10 @@ type Record struct {
 	// MovedMs is the time of the next attempt after a failure, or else when the message died or ended.
 	MovedMs int64
 	Nonce   Nonce
+	// Position is that of the relayed request that made the record, if any: see [Stamp]. Changed is
+	// when it was last rescheduled, or when a relayed cancel was asked for.
+	Position int64
+	Changed  Stamp
 
 	// Digest is the hash of a body that is not in the record: one stored apart, or a receipt's.
 	Digest    uint64

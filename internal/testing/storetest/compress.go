@@ -86,7 +86,7 @@ func compressedThroughChanges(f *fixture) {
 		f.Equal(m.Body, revived.Body)
 		f.ackAll(claim())
 		f.Empty(f.get(m.ID).Body)
-		f.Less(len(f.stored(m.ID)), 72, "a receipt keeps none of it")
+		f.Less(len(f.stored(m.ID)), 80, "a receipt keeps none of it")
 	}
 }
 

@@ -66,7 +66,7 @@ func runAll(t *testing.T, backend Backend) {
 		submitChecks(), cancelChecks(), claimChecks(), orderChecks(), listChecks(), upkeepChecks(), replayChecks(),
 		corruptionChecks(), nodeChecks(), controlChecks(), quotaChecks(), exportChecks(), scheduleChecks(), format1Checks(), format1ScheduleChecks(),
 		compressChecks(), filterChecks(), bulkChecks(), overviewChecks(), idChecks(), retryChecks(), upgradeChecks(),
-		scopeChecks(), fieldChecks(), queueChecks(), gatewayChecks(),
+		scopeChecks(), fieldChecks(), revisionChecks(), queueChecks(), gatewayChecks(),
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {
