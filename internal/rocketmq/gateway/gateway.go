@@ -86,8 +86,9 @@ type Gateway struct {
 	// The node's budgets of memory, in bytes.
 	largeFrames, parked *semaphore.Weighted
 
-	tasks sync.WaitGroup
-	stop  stopState
+	tasks  sync.WaitGroup
+	stop   stopState
+	detour detour
 	// routedAt is when a client last got a route that names this node.
 	routedAt atomic.Pointer[time.Time]
 }

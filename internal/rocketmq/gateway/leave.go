@@ -9,16 +9,16 @@ import (
 	"github.com/delayd/delayd/internal/wait"
 )
 
+const stoppingReason = "this node is stopping"
+
 // The steps of closing a connection. Together they fit in closeTimeout.
 const (
 	// pause is how long a client must have sent nothing to count as quiet.
 	pause = 25 * time.Millisecond
-	// pauseTimeout bounds the wait for a client to pause by itself.
-	pauseTimeout = 3 * time.Second
-	// holdTimeout bounds how long answers are held back, well within the 3 s that a client waits.
-	holdTimeout = 500 * time.Millisecond
-	// answerTimeout bounds the wait for the last answers.
-	answerTimeout = 4 * time.Second
+	// pauseTimeout bounds the wait for a client to pause.
+	pauseTimeout = time.Second
+	// answerTimeout bounds the wait for the last answers. A client waits no longer.
+	answerTimeout = 3 * time.Second
 	// lingerTimeout bounds the wait for the client to close its side.
 	lingerTimeout = time.Second
 )
@@ -27,21 +27,17 @@ const (
 // its connection closed opens another, but a request that is under way would be lost.
 func (p *pipe) leave(ctx context.Context) {
 	defer p.client.close()
-	if !p.g.stop.goAway.Load() || !p.sealWhenQuiet(ctx, pauseTimeout) {
-		// Senders that wait for their answers fall quiet when those are held back. The answers then
-		// arrive together with the end of the connection.
-		p.client.out.hold()
-		if !p.sealWhenQuiet(ctx, holdTimeout) {
-			p.ledger.seal()
-			p.sealWhenQuiet(ctx, answerTimeout)
-		}
+	if !p.sealWhenQuiet(ctx, pauseTimeout) {
+		p.ledger.seal()
+		p.sealWhenQuiet(ctx, answerTimeout)
 	}
 	// A consumer would otherwise wait out its long polls, for up to 30 s.
 	var last []byte
 	for _, request := range p.ledger.unanswered() {
-		last = appendResponse(last, request, failure(protocol.CodeNotAvailable, "this node is stopping"))
+		last = appendResponse(last, request, failure(protocol.CodeNotAvailable, stoppingReason))
 	}
-	p.client.out.end(last)
+	_ = p.client.out.write(last) // The connection is about to close anyway.
+	p.client.out.end()
 	// Closing both sides with a request unread would reset the connection, and could lose the answers.
 	if socket, ok := p.client.socket.(*net.TCPConn); ok && socket.CloseWrite() == nil {
 		wait.Sleep(ctx, lingerTimeout)

@@ -23,15 +23,23 @@ type identity struct {
 	stopping  bool
 	// advertised is its advertised host and its port. Nodes behind one load balancer have the same.
 	advertised string
+	// round is that of the last [detour] that it has heard of.
+	round uint32
 }
 
-func identityRequest() *protocol.Frame {
-	return &protocol.Frame{Code: requestGetSetting, Fields: protocol.Fields{"namespace": identityNamespace, "key": "identity"}}
+// identityRequest asks who is there. Unless round is zero, it also announces that [detour].
+func identityRequest(round uint32) *protocol.Frame {
+	return &protocol.Frame{Code: requestGetSetting, Fields: protocol.Fields{
+		"namespace": identityNamespace, "key": "identity", "round": protocol.Decimal(int64(round)),
+	}}
 }
 
-func isIdentityRequest(request protocol.RawFrame) bool {
+func decodeIdentityRequest(request protocol.RawFrame) (round uint32, ok bool) {
 	decoded, err := request.Decode()
-	return err == nil && decoded.Code == requestGetSetting && decoded.Fields["namespace"] == identityNamespace
+	if err != nil || decoded.Code != requestGetSetting || decoded.Fields["namespace"] != identityNamespace {
+		return 0, false
+	}
+	return uint32(decoded.Fields.Number("round")), true
 }
 
 func (i identity) response() *protocol.Frame {
@@ -39,12 +47,15 @@ func (i identity) response() *protocol.Frame {
 	if i.stopping {
 		state = "stopping"
 	}
-	return &protocol.Frame{Fields: protocol.Fields{"gateway": state, "advertised": i.advertised}}
+	return &protocol.Frame{Fields: protocol.Fields{"gateway": state, "advertised": i.advertised, "round": protocol.Decimal(int64(i.round))}}
 }
 
 func decodeIdentity(response *protocol.Frame) identity {
 	state := response.Fields["gateway"]
-	return identity{isGateway: state != "", stopping: state == "stopping", advertised: response.Fields["advertised"]}
+	return identity{
+		isGateway: state != "", stopping: state == "stopping",
+		advertised: response.Fields["advertised"], round: uint32(response.Fields.Number("round")),
+	}
 }
 
 // Identify reports whether the name server at addr is a delayd gateway.
@@ -71,7 +82,7 @@ func dialLink(ctx context.Context, dialer remoting.Dialer, addr string) (*link, 
 		return nil, err
 	}
 	l := &link{addr: addr, conn: conn}
-	raw, err := l.call(ctx, identityRequest().Append(nil))
+	raw, err := l.call(ctx, identityRequest(0).Append(nil))
 	if err != nil {
 		l.close()
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"time"
 
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
@@ -53,12 +52,17 @@ func (g *Gateway) serveNameServer(ctx context.Context, c *client) {
 }
 
 func (l *lookups) answer(ctx context.Context, request protocol.RawFrame) ([]byte, error) {
-	switch e := request.Envelope(); {
+	e := request.Envelope()
+	if round, ok := decodeIdentityRequest(request); ok {
+		l.fromGateway = true
+		if round != 0 && l.g.advertise != "" {
+			l.g.detour.follow(round)
+		}
+		return appendResponse(nil, e, l.g.identity().response()), nil
+	}
+	switch {
 	case e.IsResponse():
 		return nil, nil
-	case e.Code == requestGetSetting && isIdentityRequest(request):
-		l.fromGateway = true
-		return appendResponse(nil, e, l.g.identity().response()), nil
 	case comesFromBroker(e.Code):
 		// The name server would tie the broker's life to the gateway's connection.
 		err := errors.New("a broker must register with RocketMQ's own name server; correct its namesrvAddr")
@@ -94,7 +98,7 @@ func (l *lookups) route(ctx context.Context, request protocol.RawFrame) ([]byte,
 	host := cmp.Or(l.g.advertise, l.client.local.Addr().WithZone("").String())
 	body, err := protocol.RewriteAddrs(response.Body(), func(e protocol.Endpoint) (string, error) {
 		number, err := l.g.ports.portFor(ctx, e)
-		return net.JoinHostPort(host, strconv.Itoa(number)), err
+		return net.JoinHostPort(host, l.g.detour.spell(number)), err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the route can't be served: %w", err)

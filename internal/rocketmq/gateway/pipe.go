@@ -90,12 +90,13 @@ func (p *pipe) intercept(ctx context.Context, frame protocol.RawFrame) bool {
 	e := frame.Envelope()
 	switch {
 	case !p.ledger.admit(e):
+		_ = p.client.out.write(appendResponse(nil, e, failure(protocol.CodeNotAvailable, stoppingReason))) // The pipe is closing.
 	case p.broker == nil:
 		p.refuse(e, protocol.CodeNotAvailable, p.dialErr.Error())
 	case e.IsResponse():
 		return false
 	case e.Version > lastVersionWithoutGoAway && e.WantsResponse() && p.g.stop.goAway.Load():
-		p.refuse(e, protocol.CodeGoAway, "this node is stopping; connect again")
+		p.refuse(e, protocol.CodeGoAway, stoppingReason)
 	default:
 		return p.take(ctx, e, frame)
 	}

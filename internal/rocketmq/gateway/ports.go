@@ -193,7 +193,7 @@ func (ps *ports) adopt(p *port, listeners []net.Listener, problem error) (int, e
 	switch {
 	case ps.closed:
 		closeAll(listeners)
-		return 0, errors.New("this node is stopping")
+		return 0, errors.New(stoppingReason)
 	case listeners == nil:
 		if p.problem == nil {
 			logger.Error("the gateway has no port for a broker, so its topics' routes are refused", "err", problem)

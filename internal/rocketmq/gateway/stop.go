@@ -15,7 +15,7 @@ import (
 )
 
 // MaxStopTime bounds how long Run goes on after its context has ended.
-const MaxStopTime = defaultRouteRefresh + defaultRouteRefresh/routeMargin + closeTimeout
+const MaxStopTime = defaultRouteRefresh + 2*defaultRouteRefresh/routeMargin + closeTimeout
 
 const (
 	defaultRouteRefresh = 30 * time.Second
@@ -24,7 +24,7 @@ const (
 	// notice that the node has gone.
 	routeMargin = 6
 	// closeTimeout bounds the closing of the connections that are left after that.
-	closeTimeout = 10 * time.Second
+	closeTimeout = 5 * time.Second
 
 	peerTimeout  = time.Second
 	peerInterval = time.Second
@@ -50,10 +50,12 @@ type stopState struct {
 func (g *Gateway) drain(ctx context.Context) {
 	g.stop.begun.Store(true)
 	if g.counters.connections.Load() > 0 {
+		ctx, cancel := context.WithTimeout(ctx, MaxStopTime-closeTimeout)
+		defer cancel()
 		switch peer := g.findPeer(ctx); {
 		case peer == nil:
 		case peer.advertised != "" && peer.advertised == g.identity().advertised:
-			g.leaveBalancer(ctx)
+			g.leaveBalancer(ctx, peer)
 		default:
 			g.handOver(ctx, peer.addr)
 		}
@@ -75,7 +77,7 @@ func (g *Gateway) handOver(ctx context.Context, successor string) {
 	if at := g.routedAt.Load(); at != nil {
 		routedAt = *at
 	}
-	until := routedAt.Add(g.opts.RouteRefresh + g.opts.RouteRefresh/routeMargin)
+	until := routedAt.Add(g.routeLifetime())
 	if time.Now().After(until) {
 		return
 	}
@@ -91,15 +93,18 @@ func (g *Gateway) handOver(ctx context.Context, successor string) {
 	}
 }
 
-// leaveBalancer is for nodes that share one address, so that a route can't move a client. Closing the
-// name server's port fails the balancer's health check, while the brokers' ports still take the
-// connections that it sends meanwhile.
-func (g *Gateway) leaveBalancer(ctx context.Context) {
-	g.opts.Logger.Info("the gateway is leaving its load balancer")
-	_ = g.listener.Close()
-	wait.Sleep(ctx, g.opts.RouteRefresh/routeMargin)
-	g.ports.close()
-	g.stop.goAway.Store(true)
+// routeLifetime is how long clients may go on using a route.
+func (g *Gateway) routeLifetime() time.Duration {
+	return g.opts.RouteRefresh + g.opts.RouteRefresh/routeMargin
+}
+
+func (g *Gateway) listPeers(ctx context.Context) []string {
+	if g.opts.Peers == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	return slices.Clone(g.opts.Peers(ctx))
 }
 
 // findPeer returns a closed link to a peer that is serving, or nil. It keeps to the successor while
@@ -117,12 +122,7 @@ func (g *Gateway) findPeer(ctx context.Context) *link {
 			return l
 		}
 	}
-	if g.opts.Peers == nil {
-		return nil
-	}
-	listing, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	addrs := slices.Clone(g.opts.Peers(listing))
+	addrs := g.listPeers(ctx)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	const maxTries = 3
 	for _, addr := range addrs[:min(len(addrs), maxTries)] {
@@ -152,7 +152,7 @@ func (g *Gateway) dialPeer(ctx context.Context, addr string) *link {
 }
 
 func (g *Gateway) identity() identity {
-	own := identity{isGateway: true, stopping: g.stop.begun.Load()}
+	own := identity{isGateway: true, stopping: g.stop.begun.Load(), round: g.detour.lastRound()}
 	if g.advertise != "" {
 		own.advertised = net.JoinHostPort(g.advertise, strconv.Itoa(int(addrPort(g.Addr()).Port())))
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -113,7 +114,37 @@ func TestAHandOverEndsWhenTheClientsHaveGone(t *testing.T) {
 	receive(t, stopped)
 }
 
-func TestBehindABalancerNewClientsAreToldToReconnectAndOldOnesAreServed(t *testing.T) {
+func TestBehindABalancerAStopMakesEveryNodeSpellItsPortsAnew(t *testing.T) {
+	t.Parallel()
+	a, b := newPair(t, 600*time.Millisecond)
+	a.settings.Advertise, b.settings.Advertise = "127.0.0.1", "127.0.0.1"
+	atB, port := b.start().dial(), protocol.Decimal(b.base+100)
+	require.Equal(t, "127.0.0.1:"+port, atB.route()["a"])
+
+	peers := map[string]bool{}
+	require.True(t, a.start().announceDetour(t.Context(), 1, peers))
+	assert.Equal(t, "127.0.0.1:0"+port, atB.route()["a"])
+	assert.Equal(t, "127.0.0.1:0"+protocol.Decimal(a.base+100), a.dial().route()["a"])
+	b.join(dial(t, atB.route()["a"]))
+
+	assert.EqualValues(t, 1, a.findPeer(t.Context()).round, "the next stop must learn which spelling has been used")
+	a.announceDetour(t.Context(), 2, peers)
+	a.announceDetour(t.Context(), 1, peers)
+	assert.Equal(t, "127.0.0.1:00"+port, atB.route()["a"])
+}
+
+func TestADetourEndsSoonAfterItsStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d detour
+		d.follow(maxZeros + 1)
+		time.Sleep(closeTimeout)
+		assert.Equal(t, "09976", d.spell(9976), "it must outlast the old connections")
+		time.Sleep(detourLifetime)
+		assert.Equal(t, "9976", d.spell(9976))
+	})
+}
+
+func TestBehindABalancerNewClientsThatStayAreToldToReconnect(t *testing.T) {
 	t.Parallel()
 	a, twin := newNode(t), listen(t, "127.0.0.1:0")
 	a.settings.Advertise, a.options.RouteRefresh = "balancer.invalid", 600*time.Millisecond

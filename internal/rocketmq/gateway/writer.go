@@ -6,18 +6,13 @@ import (
 	"time"
 )
 
-// maxHeldBytes bounds what a writer holds back. Beyond it, the writer lets go.
-const maxHeldBytes = 64 << 10
-
 // A writer lets several goroutines write frames to one connection. A write that fails closes the
 // connection, since part of a frame may have gone. Its reader then ends all that belongs to it.
 type writer struct {
 	conn net.Conn
 
-	mu      sync.Mutex
-	holding bool
-	held    []byte
-	ended   bool
+	mu    sync.Mutex
+	ended bool
 }
 
 // write writes whole frames.
@@ -41,12 +36,6 @@ func (w *writer) writeLocked(data []byte) error {
 	if w.ended {
 		return nil
 	}
-	if w.holding {
-		if w.held = append(w.held, data...); len(w.held) <= maxHeldBytes {
-			return nil
-		}
-		data, w.held, w.holding = w.held, nil, false
-	}
 	_ = w.conn.SetWriteDeadline(time.Now().Add(transferTimeout)) // If it fails, so does the write.
 	_, err := w.conn.Write(data)
 	if err != nil {
@@ -55,22 +44,11 @@ func (w *writer) writeLocked(data []byte) error {
 	return err
 }
 
-// hold keeps what is written from now on for end.
-func (w *writer) hold() {
+// end waits for the frame that is being written, and drops whatever is written later.
+func (w *writer) end() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.holding = true
-}
-
-// end writes what was held and some last frames, and drops whatever is written later.
-func (w *writer) end(last []byte) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.holding = false
-	if last = append(w.held, last...); len(last) > 0 {
-		_ = w.writeLocked(last) // The connection is about to close anyway.
-	}
-	w.held, w.ended = nil, true
+	w.ended = true
 }
 
 // abort closes a connection at once. Closing a TLS connection would first try to write to it.
