@@ -62,8 +62,9 @@ func Advice(code int) string {
 	return ""
 }
 
-// Probe returns a request that tests a connection and a login, and changes nothing: a heartbeat that
-// joins no group. A broker would disconnect a client that joined one and then fell silent.
+// Probe returns a request that tests a connection and a login, and changes nothing: it leaves a producer
+// group that it never joined. A heartbeat won't do. RocketMQ 5.5's ACL refuses one that joins no group,
+// and a broker disconnects a client that joins one and then falls silent.
 func Probe() *Frame {
-	return &Frame{Code: RequestHeartbeat, Body: []byte(`{"clientID":"delayd","producerDataSet":[],"consumerDataSet":[]}`)}
+	return &Frame{Code: RequestUnregister, Fields: Fields{"clientID": "delayd", "producerGroup": "delayd-probe"}}
 }
