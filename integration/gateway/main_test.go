@@ -14,5 +14,5 @@ import (
 
 func TestMain(m *testing.M) {
 	rlog.SetLogLevel("fatal") // the client logs several lines a second, and whole messages
-	os.Exit(servers.Main(m))
+	os.Exit(servers.Main(m, springOrders()))
 }

@@ -37,6 +37,9 @@ autoCreateTopicEnable=false
 # By default a send that has waited 200 ms is answered "busy", as many would be on a loaded machine.
 waitTimeMillsInSendQueue=10000
 
+# By default a broker looks for unfinished transactions only every 30 s or 60 s.
+transactionCheckInterval=1000
+
 mappedFileSizeCommitLog=67108864
 mappedFileSizeConsumeQueue=200000
 mappedFileSizeTimerLog=4194304

@@ -28,6 +28,7 @@ type Jars struct {
 	name    string
 	project fs.FS    // has pom.xml at its root
 	goals   []string // what Maven runs to fill the project's target folder
+	classes []string // the folders that [Jars.Compile] has filled
 }
 
 // Jars returns the release's name server, broker and Java client.

@@ -4,8 +4,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
+
+const jdkPackage = "openjdk-17-jdk-headless"
 
 // RunJava runs a source file to its end, with the cluster's own release of the Java client on its class path.
 func (c *Cluster) RunJava(tb testing.TB, source string, args ...string) {
@@ -27,11 +30,31 @@ func (j Jars) Run(tb testing.TB, program string, args ...string) string {
 // with the jars on its class path. It ends with the test, so [Watch] can run it in the background.
 func (j Jars) Command(tb testing.TB, program string, args ...string) *exec.Cmd {
 	tb.Helper()
-	dir, err := j.dir()
-	must(tb, err)
-	java, err := tool{"java", "openjdk-17-jdk-headless"}.command()
+	java, err := tool{"java", jdkPackage}.command()
 	must(tb, err)
 	return exec.CommandContext(tb.Context(), java.Path, slices.Concat([]string{
-		"-XX:+UseSerialGC", quickCompiler, "-Duser.home=" + tb.TempDir(), "-cp", filepath.Join(dir, "*"), program,
+		"-XX:+UseSerialGC", quickCompiler, "-Duser.home=" + tb.TempDir(), "-cp", j.classPath(tb), program,
 	}, args)...)
+}
+
+// Compile returns the jars with a program added, for one that spans several files of a folder.
+// The source is the file of its main class.
+func (j Jars) Compile(tb testing.TB, source string) Jars {
+	tb.Helper()
+	classes := tb.TempDir()
+	javac, err := tool{"javac", jdkPackage}.command("-J-XX:+UseSerialGC", "-J"+quickCompiler, "-proc:none",
+		"-cp", j.classPath(tb), "-sourcepath", filepath.Dir(source), "-d", classes, source)
+	must(tb, err)
+	if output, err := javac.CombinedOutput(); err != nil {
+		tb.Fatalf("javac %s: %v\n%s", source, err, output)
+	}
+	j.classes = append(slices.Clip(j.classes), classes)
+	return j
+}
+
+func (j Jars) classPath(tb testing.TB) string {
+	tb.Helper()
+	dir, err := j.dir()
+	must(tb, err)
+	return strings.Join(append([]string{filepath.Join(dir, "*")}, j.classes...), string(filepath.ListSeparator))
 }
