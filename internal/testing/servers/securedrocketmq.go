@@ -22,7 +22,7 @@ const (
 
 // NewSecuredCluster starts a cluster for one test alone. Its one broker, broker-a, takes only
 // requests that are signed with [SecretKey]. Its servers take only TLS, unless certificates is nil.
-func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificates) *Cluster {
+func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificates, brokerSettings ...string) *Cluster {
 	tb.Helper()
 	dialer := remoting.Dialer{Credentials: remoting.Credentials{AccessKey: AccessKey, SecretKey: SecretKey}}
 	javaOptions := []string{plainText, quickCompiler}
@@ -36,7 +36,7 @@ func NewSecuredCluster(tb testing.TB, version Version, certificates *Certificate
 	}
 	c := newCluster(tb, version, javaOptions...)
 	c.dialer = dialer
-	c.AddSecuredBroker(tb, "broker-a")
+	c.AddSecuredBroker(tb, "broker-a", brokerSettings...)
 	return c
 }
 
