@@ -28,6 +28,8 @@ const (
 	maxPorts = 1024
 )
 
+var errNoSlot = errors.New("its slot could not be read from Redis")
+
 // A port stands for one server of a broker: a name and an id, whose address may change.
 type port struct {
 	broker string
@@ -57,7 +59,7 @@ type ports struct {
 	store   Slots
 	logger  *slog.Logger
 	// opening is held while a port is opened, which may wait for Redis. Open ports never need it.
-	opening chan struct{}
+	opening sync.Mutex
 	slots   map[string]int
 
 	mu     sync.Mutex
@@ -69,7 +71,7 @@ type ports struct {
 func newPorts(base netip.AddrPort, mayMove bool, opts Options) *ports {
 	return &ports{
 		base: base, mayMove: mayMove, store: opts.Slots, logger: opts.Logger,
-		opening: make(chan struct{}, 1), slots: map[string]int{}, byName: map[string]*port{},
+		slots: map[string]int{}, byName: map[string]*port{},
 	}
 }
 
@@ -93,23 +95,31 @@ func (ps *ports) update(ctx context.Context, endpoints []protocol.Endpoint) {
 	ctx, cancel := context.WithTimeout(ctx, slotTimeout)
 	defer cancel()
 	for _, e := range endpoints {
-		_, _ = ps.portFor(ctx, e) // It logs and keeps its failures.
+		_, _ = ps.open(ctx, e, false) // It logs and keeps its failures.
 	}
 }
 
 // portFor returns the port that stands for a server, and points that port at the server's address.
 func (ps *ports) portFor(ctx context.Context, e protocol.Endpoint) (int, error) {
+	return ps.open(ctx, e, true)
+}
+
+// open settles for a port without a slot only if a client waits, since Redis may be just slow.
+func (ps *ports) open(ctx context.Context, e protocol.Endpoint, clientWaits bool) (int, error) {
 	p, number, err := ps.aim(e)
 	if err != nil || number != 0 {
 		return number, err
 	}
-	ps.opening <- struct{}{}
-	defer func() { <-ps.opening }()
+	ps.opening.Lock()
+	defer ps.opening.Unlock()
 	if _, number, _ := ps.aim(e); number != 0 {
 		return number, nil
 	}
 	listeners, problem := ps.listenAtSlot(ctx, slotName(e))
 	if problem != nil && ps.mayMove {
+		if errors.Is(problem, errNoSlot) && !clientWaits {
+			return 0, problem
+		}
 		listeners = ps.listenAnywhere()
 	}
 	return ps.adopt(p, listeners, problem)
@@ -142,7 +152,7 @@ func (ps *ports) listenAtSlot(ctx context.Context, name string) ([]net.Listener,
 	if !known {
 		var err error
 		if slot, err = ps.store.Slot(ctx, name); err != nil {
-			return nil, fmt.Errorf("Redis gave it no port number: %w", err) //nolint:staticcheck // Redis is a name.
+			return nil, fmt.Errorf("%w: %w", errNoSlot, err)
 		}
 		ps.slots[name] = slot
 	}

@@ -72,6 +72,14 @@ func TestBrokersAreServedWhileRedisIsDown(t *testing.T) {
 	assert.Equal(t, "new", peer.Broker)
 }
 
+func TestANodeThatStartsWithoutRedisWaitsForTheSlots(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.slots.down.Store(true)
+	n.start().slots.down.Store(false)
+	assert.Equal(t, loopback(n.base+100), n.dial().route()["a"])
+}
+
 func TestATakenPortGivesWayToAFreeOne(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)

@@ -136,7 +136,6 @@ func (p *pipe) answer(ctx context.Context, batch []queued) {
 		requests[i] = r.request
 		cost += r.cost()
 	}
-	defer p.g.parked.Release(cost)
 
 	const usualAnswerBytes = 384
 	responses, answers := make([]byte, 0, len(batch)*usualAnswerBytes), 0
@@ -150,6 +149,7 @@ func (p *pipe) answer(ctx context.Context, batch []queued) {
 			answers++
 		}
 	}
+	p.g.parked.Release(cost) // before a slow client can hold it up
 	_ = p.client.out.write(responses)
 	p.ledger.settle(answers)
 }

@@ -143,6 +143,9 @@ func (s *scanner) text() string { return s.unescape(s.scalar()) }
 // unescape returns the string that stands between two quotes. It handles the escapes that every
 // send has, which are those of its properties' separators, and leaves the rest to encoding/json.
 func (s *scanner) unescape(escaped []byte) string {
+	if bytes.IndexByte(escaped, '\\') < 0 && utf8.Valid(escaped) {
+		return string(escaped)
+	}
 	var text strings.Builder
 	text.Grow(len(escaped))
 	for rest := escaped; ; rest = rest[len("u0000"):] {
