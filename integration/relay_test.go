@@ -97,6 +97,14 @@ func TestRelaySchedulesAndCancelsForTheJavaClient(t *testing.T) {
 	reject := in.awaitOne(in.name + "-rejects")
 	assert.Equal(t, `too late: message "close-1" was delivered`, reject.GetProperty("DELAYD_REJECTED"))
 	assert.Equal(t, "paid after all", string(reject.Body))
+
+	in.send(in.message("reopened", "DELAYD_REPLACE", "close-2", "DELAYD_TOPIC", d.topic, "DELAYD_DELAY", "1h"))
+	in.send(in.message("replaced", "DELAYD_REPLACE", "close-2", "DELAYD_TOPIC", d.topic, "DELAYD_DELAY", "2h"))
+	in.send(in.message("ignored", "DELAYD_RESCHEDULE", "close-2", "DELAYD_DELAY", "0s"))
+	waitFor(t, "the rescheduled order", func() bool { return d.arrived() > 1 })
+	arrivals = d.readAll(n)
+	require.Len(t, arrivals, 2)
+	assert.Equal(t, "replaced", string(arrivals[1].Body))
 }
 
 func TestRelayLosesAndRepeatsNothingWhenANodeIsKilledMidStream(t *testing.T) {

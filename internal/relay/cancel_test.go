@@ -131,7 +131,7 @@ func TestReadingAheadNeverCancelsTheNextUseOfAnID(t *testing.T) {
 	cancel := stored(now.Add(time.Millisecond), "x", "DELAYD_CANCEL=a")
 
 	// One node reads ahead to the cancel. Just after its lookup, the node that reads the inbox gets there too.
-	r.store.afterGet.Store(new(func() { r.handle(cancel, stored(now.Add(2*time.Millisecond), "second", toOrders+"DELAYD_ID=a")) }))
-	r.relay.cancelAll(t.Context(), []*request{r.relay.read(cancel)}, 0)
+	r.store.afterLookup.Store(new(func() { r.handle(cancel, stored(now.Add(2*time.Millisecond), "second", toOrders+"DELAYD_ID=a")) }))
+	r.relay.changeAll(t.Context(), []*request{r.relay.read(cancel, stamp{})}, r.relay.changeAhead)
 	assert.Equal(t, message.Scheduled, r.get("a").State)
 }

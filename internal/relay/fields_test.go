@@ -29,6 +29,6 @@ func TestAProducerCanSetEveryFieldThroughTheRelay(t *testing.T) {
 
 	got := r.get(want.ID)
 	delete(got.Properties, redisstore.PropertyStoredMs)
-	messagetest.Same(t, got.Message, want, "Due")
+	messagetest.Same(t, got.Message, want, "Due", "SourceID", "Queue") // Only the gateway sets the last two.
 	assert.WithinDuration(t, storedAt.Add(delay), got.DueAt, time.Millisecond)
 }

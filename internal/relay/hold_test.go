@@ -122,3 +122,33 @@ func TestAHoldNeverEndsInSilence(t *testing.T) {
 	r.awaitRelease()
 	assert.Contains(t, r.log.String(), `level=ERROR msg="due messages no longer wait`)
 }
+
+func TestReadingAheadKeepsAChangedMessageFromGoingOutAtItsOldTime(t *testing.T) {
+	r := newRigWithRejects(t)
+	for _, id := range []string{"moved", "replaced", "kept"} {
+		r.submit(id)
+	}
+	r.store.fault.Store(&redisstore.ErrFull)
+	for queue := range 2 {
+		for range 300 { // more than a batch
+			r.send(queue, "x", toOrders)
+		}
+	}
+	r.send(1, "x", "DELAYD_RESCHEDULE=moved;DELAYD_DELAY=1ms")
+	r.send(0, "x", "DELAYD_RESCHEDULE=moved;DELAYD_DELAY=5h")
+	r.send(0, "second", toOrders+"DELAYD_REPLACE=replaced")
+	r.send(0, "x", toOrders+"DELAYD_REPLACE=kept;TAGS=a|b")
+	r.run()
+	r.awaitRelease()
+	moved := r.get("moved")
+	assert.WithinDuration(t, time.Now().Add(5*time.Hour), moved.DueAt, time.Hour)
+	assert.Equal(t, message.Cancelled, r.get("replaced").State)
+	assert.Equal(t, message.Scheduled, r.get("kept").State, "its replacement will be rejected")
+
+	r.store.fault.Store(nil)
+	r.awaitCount(Invalid, 1)
+	assert.Equal(t, moved, r.get("moved"))
+	assert.Equal(t, "second", string(r.get("replaced").Body))
+	r.await("every request", func() bool { return r.relay.Status().Accepted == 603 })
+	assert.Equal(t, map[Outcome]int{Scheduled: 600, Superseded: 1, Rescheduled: 1, Replaced: 1, Invalid: 1}, r.outcomes())
+}

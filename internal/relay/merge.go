@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -19,17 +18,6 @@ const (
 	mergePoll = 100 * time.Millisecond
 )
 
-// position orders the messages of all queues: by store time, and within a millisecond by the broker's log.
-type position struct{ storedMs, logOffset int64 }
-
-func (p position) compare(other position) int {
-	return cmp.Or(cmp.Compare(p.storedMs, other.storedMs), cmp.Compare(p.logOffset, other.logOffset))
-}
-
-func (req *request) position() position {
-	return position{req.source.StoreTimestamp, req.source.CommitLogOffset}
-}
-
 // merger applies the requests of all queues in the order in which they were stored. Producers spread their
 // sends, so a message, its cancel and the next use of its id are usually in three different queues. Each
 // queue's handler leaves its batch here, and the handlers take turns to apply a round: the earliest waiting
@@ -41,9 +29,8 @@ type merger struct {
 	apply func(context.Context, []*request)
 
 	// applying is a lock, held to apply a round. It is a channel so that a select can wait for it.
-	applying        chan struct{}
-	sameMillisecond sameMillisecond
-	changed         chan struct{}
+	applying chan struct{}
+	changed  chan struct{}
 
 	mu     sync.Mutex
 	queues map[mqgroup.Queue]*mergeQueue
@@ -54,9 +41,9 @@ type mergeQueue struct {
 	waiting  []*request
 	released chan struct{}
 	// nextOffset is that of the first message that the merger has not been given, and last is the
-	// position of the one before it.
+	// stamp of the one before it.
 	nextOffset int64
-	last       position
+	last       stamp
 	// ignored is set while no round waits for the queue, because it has not answered or made progress.
 	ignored bool
 }
@@ -99,7 +86,7 @@ func progressAfter(batch []*request, count int) mergeQueue {
 	if count == 0 {
 		return mergeQueue{nextOffset: batch[0].source.QueueOffset}
 	}
-	return mergeQueue{nextOffset: batch[count-1].source.QueueOffset + 1, last: batch[count-1].position()}
+	return mergeQueue{nextOffset: batch[count-1].source.QueueOffset + 1, last: batch[count-1].stamp}
 }
 
 func (m *merger) set(name mqgroup.Queue, q mergeQueue) {
@@ -121,9 +108,6 @@ func (m *merger) queue(name mqgroup.Queue) *mergeQueue {
 // releases them all, since the rest come after that one.
 func (m *merger) applyRound(ctx context.Context) {
 	round := m.awaitRound(ctx)
-	for _, req := range round {
-		m.sameMillisecond.note(req)
-	}
 	m.apply(ctx, round)
 	failure := ctx.Err()
 	if done := countDone(round); done < len(round) {
@@ -172,13 +156,13 @@ func (m *merger) awaitRound(ctx context.Context) []*request {
 	}
 }
 
-func (m *merger) latest() (latest position) {
+func (m *merger) latest() (latest stamp) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, q := range m.queues {
 		for _, req := range q.waiting {
-			if req.position().compare(latest) > 0 {
-				latest = req.position()
+			if req.stamp.Compare(latest) > 0 {
+				latest = req.stamp
 			}
 		}
 	}
@@ -210,7 +194,7 @@ func (m *merger) endOffsets(ctx context.Context) map[mqgroup.Queue]int64 {
 
 // takeRound removes the next round from the waiting requests, none of them past limit. It also returns
 // the queues that may have an earlier request still unread.
-func (m *merger) takeRound(limit position, ends map[mqgroup.Queue]int64) (round []*request, awaited []mqgroup.Queue) {
+func (m *merger) takeRound(limit stamp, ends map[mqgroup.Queue]int64) (round []*request, awaited []mqgroup.Queue) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var waiting []*mergeQueue
@@ -219,16 +203,16 @@ func (m *merger) takeRound(limit position, ends map[mqgroup.Queue]int64) (round 
 		if len(q.waiting) > 0 {
 			waiting = append(waiting, q)
 		}
-		if !q.ignored && q.nextOffset < ends[name] && q.last.compare(latest) < 0 {
+		if !q.ignored && q.nextOffset < ends[name] && q.last.Compare(latest) < 0 {
 			awaited = append(awaited, name)
-			if q.last.compare(limit) < 0 {
+			if q.last.Compare(limit) < 0 {
 				limit = q.last
 			}
 		}
 	}
 	for len(waiting) > 0 && len(round) < message.MaxBatchMessages {
-		q := slices.MinFunc(waiting, func(a, b *mergeQueue) int { return a.waiting[0].position().compare(b.waiting[0].position()) })
-		if q.waiting[0].position().compare(limit) > 0 {
+		q := slices.MinFunc(waiting, func(a, b *mergeQueue) int { return a.waiting[0].stamp.Compare(b.waiting[0].stamp) })
+		if q.waiting[0].stamp.Compare(limit) > 0 {
 			break
 		}
 		round, q.waiting = append(round, q.waiting[0]), q.waiting[1:]

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/redisstore"
+	"github.com/delayd/delayd/internal/rocketmq/instruction"
 	"github.com/delayd/delayd/message"
 )
 
@@ -78,11 +79,12 @@ func TestRequestsTakeEffectInTheOrderOfTheirStoringWhateverTheirQueues(t *testin
 }
 
 func TestAPlanHasFewStepsUnlessOneIDNeedsMore(t *testing.T) {
-	submit := func(id string) *request {
-		return &request{submit: &redisstore.Request{Message: message.Message{ID: id}}}
+	of := func(action instruction.Action) func(string) *request {
+		return func(id string) *request { return &request{action: action, ref: message.Ref{ID: id}} }
 	}
-	cancel := func(id string) *request { return &request{cancel: &message.Ref{ID: id}} }
-	assert.Len(t, plan([]*request{submit("a"), cancel("a"), submit("b"), cancel("b")}), 1)
+	submit, cancel, replace := of(instruction.Submit), of(instruction.Cancel), of(instruction.Replace)
+	assert.Len(t, plan([]*request{submit("a"), cancel("a"), submit("b"), replace("b"), submit("c")}), 1)
 	assert.Len(t, plan([]*request{cancel("a"), submit("a"), cancel("b"), submit("b")}), 2)
+	assert.Len(t, plan([]*request{replace("a"), cancel("a"), replace("b"), cancel("b")}), 3)
 	assert.Len(t, plan([]*request{cancel("a"), submit("a"), cancel("a"), submit("a")}), 3)
 }

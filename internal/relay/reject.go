@@ -13,6 +13,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/delayd/delayd/internal/rocketmq/convert"
+	"github.com/delayd/delayd/internal/rocketmq/instruction"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/message"
@@ -95,7 +96,7 @@ func (r *Relay) copyOf(req *request) message.Delivery {
 		reason += fmt.Sprintf(" (this copy lacks the longest %d of the properties: the whole message is in %s, at offset %d of %s)",
 			leftOut, r.settings.Inbox, req.source.QueueOffset, mqgroup.QueueName(req.source.Queue))
 	}
-	d.Properties[propertyRejected] = reason
+	d.Properties[instruction.PropertyRejected] = reason
 	return d
 }
 

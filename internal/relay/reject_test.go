@@ -30,11 +30,11 @@ func TestEachFaultIsRejectedWithItsPropertyAndCause(t *testing.T) {
 		orders + "DELAYD_AT_MS=1748786400":                 "DELAYD_AT_MS: 1748786400 looks like seconds",
 		toOrders + "DELAYD_TTL=0s":                         "DELAYD_TTL: it must be above zero",
 		toOrders + "DELAYD_ID=..":                          "DELAYD_ID: a URL can't carry",
-		toOrders + "DELAYD_ORDERKEY=k":                     `"DELAYD_ORDERKEY" is no property of the relay`,
-		toOrders + "delayd_id=a":                           `"delayd_id" is no property of the relay`,
+		toOrders + "DELAYD_ORDERKEY=k":                     `"DELAYD_ORDERKEY" is no property of delayd`,
+		toOrders + "delayd_id=a":                           `"delayd_id" is no property of delayd`,
 		toOrders + "TAGS=a|b":                              "tag: no subscription could match",
 		toOrders + "big=" + strings.Repeat("x", 17<<10):    "over the limit of 16384",
-		"DELAYD_CANCEL=true;DELAYD_ID=a":                   "DELAYD_ID: a cancel doesn't take it",
+		"DELAYD_CANCEL=a;DELAYD_DELAY=1s":                  "DELAYD_DELAY: a cancel doesn't take it",
 		"DELAYD_CANCEL=" + strings.Repeat("x", 129):        "DELAYD_CANCEL: 129 bytes is over the limit",
 		"DELAYD_TOPIC=order-quota;DELAYD_DELAY_MS=7200000": `the topic "order-quota" takes a delay of 1h at most`,
 	} {
@@ -61,7 +61,7 @@ func TestARejectIsKeptWholeBlocksNothingAndCanBeSentAgain(t *testing.T) {
 	require.Len(t, kept, 2)
 	assert.Equal(t, "over", string(kept[0].Body))
 	assert.Subset(t, kept[0].Properties, r.broker.Messages(inbox)[1].Properties)
-	assert.Contains(t, kept[0].Properties[propertyRejected], "may have 1 messages waiting")
+	assert.Contains(t, kept[0].Properties["DELAYD_REJECTED"], "may have 1 messages waiting")
 	assert.EqualValues(t, 1, r.relay.Count(Quota))
 	assert.Regexp(t, `level=WARN .*outcome=quota reason=.*max-waiting.* kept_in=order-rejects message_id=B queue=devbroker:0 offset=1`, r.log.String())
 
@@ -107,5 +107,5 @@ func TestARejectWhosePropertiesLeaveNoRoomSaysWhereTheWholeMessageIs(t *testing.
 	require.Len(t, kept, 2)
 	assert.Len(t, kept[0].Properties["big"], 31_000)
 	assert.Equal(t, "7", kept[1].Properties["user"])
-	assert.Contains(t, kept[1].Properties[propertyRejected], "the whole message is in order-inbox, at offset 1 of devbroker:0")
+	assert.Contains(t, kept[1].Properties["DELAYD_REJECTED"], "the whole message is in order-inbox, at offset 1 of devbroker:0")
 }

@@ -1,11 +1,12 @@
 // Package relay takes messages from producers that speak only RocketMQ. They send to an inbox topic,
-// with properties that say where and when to deliver, or what to cancel. The nodes are one consumer
+// with properties that say where and when to deliver, or what to change. The nodes are one consumer
 // group, whose offset passes a message only once the store has it, or it is kept as a reject. One node
 // at a time reads all the queues, so that requests take effect in the order in which they were stored.
 //
-// A batch is parsed (request.go), merged with the other queues' (merge.go) and applied (handle.go).
-// Meanwhile every node watches the group's lag (watch.go), and holds due messages back while their
-// cancels may be unread (hold.go).
+// A batch is parsed (request.go), merged with the other queues' (merge.go) and applied in steps
+// (apply.go) of submits (submit.go) and changes (change.go). A change is a cancel, a replace or a
+// reschedule. Meanwhile every node watches the group's lag (watch.go), and holds due messages back
+// while changes to them may be unread (hold.go).
 package relay
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/delayd/delayd/dispatch/rocketmq"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
+	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/mqgroup"
 	"github.com/delayd/delayd/internal/rocketmq/orderly"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
@@ -43,10 +45,12 @@ type Settings struct {
 	Hold time.Duration
 }
 
-// Redis tells the relay whether the store can be written to, and the time by its clock.
+// Redis tells the relay whether the store can be written to, the time by its clock, and how far the
+// inbox has been read before. A [redisstore.Store] is one.
 type Redis interface {
 	Ping(ctx context.Context) error
 	Now() time.Time
+	MarkRead(ctx context.Context, source string, upTo redisstore.Stamp) (before redisstore.Stamp, err error)
 }
 
 // Options are the relay's dependencies.

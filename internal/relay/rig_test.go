@@ -213,7 +213,7 @@ func (r *rig) waiting() int {
 
 func (r *rig) reasons() (reasons []string) {
 	for _, m := range r.broker.Messages(rejects) {
-		reasons = append(reasons, m.Properties[propertyRejected])
+		reasons = append(reasons, m.Properties["DELAYD_REJECTED"])
 	}
 	return reasons
 }
@@ -223,8 +223,8 @@ type faultyStore struct {
 	redisstore.View
 	fault           atomic.Pointer[error]
 	refusals, pings atomic.Int64
-	// afterGet, if set, is called once, at the end of the next lookup.
-	afterGet atomic.Pointer[func()]
+	// afterLookup, if set, is called once, at the end of the next lookup.
+	afterLookup atomic.Pointer[func()]
 
 	mu sync.Mutex
 	// batches are the ids of each submit that went through.
@@ -268,9 +268,9 @@ func (v faultyView) SubmitRequests(ctx context.Context, messages ...redisstore.R
 	return v.View.SubmitRequests(ctx, messages...)
 }
 
-func (v faultyView) Get(ctx context.Context, target message.Ref) (message.Status, error) {
-	status, err := v.View.Get(ctx, target)
-	if hook := v.store.afterGet.Swap(nil); hook != nil {
+func (v faultyView) Revision(ctx context.Context, target message.Ref) (redisstore.Revision, error) {
+	status, err := v.View.Revision(ctx, target)
+	if hook := v.store.afterLookup.Swap(nil); hook != nil {
 		(*hook)()
 	}
 	return status, err
@@ -291,11 +291,25 @@ func (s *faultyStore) Ping(context.Context) error {
 	return nil
 }
 
-func (v faultyView) CancelExactly(ctx context.Context, known message.Status) (message.Status, error) {
+func (v faultyView) CancelRevision(ctx context.Context, known redisstore.Revision, asked stamp) error {
 	if err := v.store.err(); err != nil && !errors.Is(err, redisstore.ErrFull) {
+		return err
+	}
+	return v.View.CancelRevision(ctx, known, asked)
+}
+
+func (v faultyView) ReplaceRevision(ctx context.Context, known redisstore.Revision, request redisstore.Request, changed stamp) (message.Status, error) {
+	if err := v.store.err(); err != nil {
 		return message.Status{}, err
 	}
-	return v.View.CancelExactly(ctx, known)
+	return v.View.ReplaceRevision(ctx, known, request, changed)
+}
+
+func (s *faultyStore) MarkRead(ctx context.Context, source string, upTo stamp) (stamp, error) {
+	if fault := s.fault.Load(); fault != nil && errors.Is(*fault, redisstore.ErrUnavailable) {
+		return stamp{}, s.err()
+	}
+	return s.View.MarkRead(ctx, source, upTo)
 }
 
 type logBuffer struct {

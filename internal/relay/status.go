@@ -68,6 +68,8 @@ func (r *Relay) Status() Status {
 		s.Problem = member.Detail
 	case watchErr != nil:
 		s.Problem = watchErr.Error()
+	case member.Cause == consumerdelay.NotStarted && len(member.Warnings) > 0:
+		s.Problem = member.Warnings[0]
 	}
 	return s
 }

@@ -24,10 +24,11 @@ const settleTries, settleWait = 10, 25 * time.Millisecond
 
 // submitAll stores the requests' messages, and sets each request's outcome or error.
 func (r *Relay) submitAll(ctx context.Context, requests []*request) {
+	requests = r.dropSuperseded(ctx, requests)
 	for try := 0; len(requests) > 0; try++ {
 		submits := make([]redisstore.Request, len(requests))
 		for i, req := range requests {
-			submits[i] = *req.submit
+			submits[i] = req.asked
 		}
 		var unsettled []*request
 		for i, result := range r.intake.SubmitRequests(ctx, submits...) {
@@ -46,6 +47,19 @@ func (r *Relay) submitAll(ctx context.Context, requests []*request) {
 	}
 }
 
+// dropSuperseded settles the submits that are read again after the inbox has given their id to another
+// message, and returns the rest. The store would take them for conflicts, or even for new messages.
+func (r *Relay) dropSuperseded(ctx context.Context, requests []*request) []*request {
+	isFirstRead := func(req *request) bool { return !req.mayBeRepeat }
+	concurrently(slices.DeleteFunc(slices.Clone(requests), isFirstRead), func(req *request) {
+		// A submit that can't be looked up meets the same error in the store.
+		if known, err := r.intake.Revision(ctx, req.asked.Ref()); err == nil && known.Created.Relayed && req.isBefore(known.Created) {
+			req.outcome = Superseded
+		}
+	})
+	return slices.DeleteFunc(slices.Clone(requests), func(req *request) bool { return !req.isPending() })
+}
+
 // isBlockedByItsDelivery reports whether a consumer has sent a message back while delayd doesn't know that it arrived.
 func (req *request) isBlockedByItsDelivery(result message.Result) bool {
 	return errors.Is(result.Err, message.ErrConflict) && result.State.Live() &&
@@ -54,7 +68,7 @@ func (req *request) isBlockedByItsDelivery(result message.Result) bool {
 
 // endDelivery frees the id of a message that is sent back. No further attempt is needed, since a consumer has had it.
 func (r *Relay) endDelivery(ctx context.Context, req *request) bool {
-	_, err := r.intake.Cancel(ctx, req.submit.Ref(), message.CancelOptions{Force: true})
+	_, err := r.intake.Cancel(ctx, req.asked.Ref(), message.CancelOptions{Force: true})
 	if err != nil && !errors.Is(err, message.ErrTooLate) && !errors.Is(err, message.ErrNotFound) {
 		req.fail(err)
 		return false
@@ -62,8 +76,13 @@ func (r *Relay) endDelivery(ctx context.Context, req *request) bool {
 	return true
 }
 
+const resendAdvice = "if it is meant to be delivered, send this reject to the inbox as it is"
+
+func (req *request) overtaken() error {
+	return &rejection{Overtaken, fmt.Sprintf("a cancel of the id %q came first; %s", req.ref.ID, resendAdvice)}
+}
+
 func (req *request) setResult(result message.Result) {
-	const advice = "if it is meant to be delivered, send this reject to the inbox as it is"
 	switch {
 	case result.Err != nil:
 		req.fail(result.Err)
@@ -71,9 +90,9 @@ func (req *request) setResult(result message.Result) {
 		req.outcome = Scheduled
 	case result.State == message.Cancelled && isRememberedCancel(result.Status):
 		// Only its producer knows whether the cancel was meant for it, or for an earlier use of the id.
-		req.outcome, req.err = Overtaken, fmt.Errorf("a cancel of the id %q came first; %s", req.submit.ID, advice)
-	case result.State == message.Cancelled && !req.submit.IsSourceOf(result.Status):
-		req.fail(fmt.Errorf("%w: just such a message with the id %q has been cancelled, so this may be a retry; %s", message.ErrConflict, result.ID, advice))
+		req.fail(req.overtaken())
+	case result.State == message.Cancelled && !req.asked.IsSourceOf(result.Status):
+		req.fail(fmt.Errorf("%w: just such a message with the id %q has been cancelled, so this may be a retry; %s", message.ErrConflict, result.ID, resendAdvice))
 	default:
 		req.outcome = Duplicate
 	}

@@ -38,7 +38,7 @@ func TestAMessageKeepsWhatItsProducerSetAndNothingOfTheBrokers(t *testing.T) {
 	assert.Equal(t, message.Message{
 		ID: "ABC", Topic: "orders", Body: []byte(body), Due: message.At(time.UnixMilli(storedMs + 1).Add(time.Hour).UTC()),
 		OrderKey: "k", Tag: "unpaid", Keys: []string{"a", "b"}, Room: "hz", TTL: 5 * time.Minute,
-		Properties: map[string]string{"user": "7", "TTL": "60", "TIMER_NAME": "egg", "RELAY_STORED_MS": strconv.FormatInt(storedMs, 10)},
+		Properties: map[string]string{"user": "7", "TTL": "60", "TIMER_NAME": "egg", "__SHARDINGKEY": "k", "RELAY_STORED_MS": strconv.FormatInt(storedMs, 10)},
 	}, r.get("ABC").Message)
 }
 

@@ -50,7 +50,7 @@ func (r *Relay) watch(ctx context.Context) {
 	}
 }
 
-const waivedText = "due messages no longer wait for the inbox, which can't be read; any cancels in it may come too late"
+const waivedText = "due messages no longer wait for the inbox, which can't be read; any cancels or changes in it may come too late"
 
 // checkpoint is a queue's end offset at a time, by this node's clock. Once the group's saved offset has
 // reached it, everything that was stored before that time has been applied.
@@ -177,10 +177,10 @@ func (w *watcher) updateWaiver(err error) {
 	case waived, w.warned:
 	case err != nil:
 		w.warned = true
-		w.log.Warn("the inbox can't be read, so due messages of the relay's topics wait for any cancels", "error", err, "at_most", longest)
+		w.log.Warn("the inbox can't be read, so due messages of the relay's topics wait for any cancels or changes", "error", err, "at_most", longest)
 	case len(w.checkpoints) > 0 && time.Since(w.checkpoints[0].at) > maxLag:
 		w.warned = true
-		w.log.Warn("the relay is behind, so due messages of its topics wait for any cancels", "unread", w.end-w.saved)
+		w.log.Warn("the relay is behind, so due messages of its topics wait for any cancels or changes", "unread", w.end-w.saved)
 	}
 	if w.waived && !waived { // The broker is back, and its backlog gets the whole wait.
 		w.progress = progress{at: time.Now(), saved: w.saved, end: w.end}

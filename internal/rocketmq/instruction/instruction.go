@@ -104,11 +104,20 @@ func readAction(d *message.Delivery) (action Action, id string, err error) {
 		case isSwitch && d.ID == "":
 			return 0, "", invalid(name, "%q names no message; set it to the id, or give the id in %s", value, message.PropertyID)
 		case !isSwitch && d.ID != "" && d.ID != value:
-			return 0, "", invalid(name, "it names the id %.64q, but %s is %.64q; give the id once", value, message.PropertyID, d.ID)
+			return 0, "", invalid(name, "it names the id %.64q, but %s is %.64q; set it to the id or to true%s",
+				value, message.PropertyID, d.ID, timeAdvice(candidate))
 		}
 		action, id = candidate, cmp.Or(d.ID, value)
 	}
 	return action, id, nil
+}
+
+// timeAdvice is for a producer that has put the new time where the id belongs.
+func timeAdvice(action Action) string {
+	if action != Reschedule {
+		return ""
+	}
+	return ", and give the time in " + propertyDelay + " or " + propertyAt
 }
 
 func readTopic(properties map[string]string, action Action, only string) (string, error) {

@@ -52,6 +52,11 @@ func Present(d *message.Delivery) bool {
 	return false
 }
 
+// MayChange is a quick test of whether a message could be a cancel, a replace or a reschedule.
+func MayChange(m *primitive.Message) bool {
+	return slices.ContainsFunc(actionProperties[Cancel:], func(name string) bool { return m.GetProperty(name) != "" })
+}
+
 // hasPrefix ignores case, so that a name in the wrong case is refused and not passed on unseen.
 func hasPrefix(name string) bool {
 	return len(name) >= len(Prefix) && strings.EqualFold(name[:len(Prefix)], Prefix)
