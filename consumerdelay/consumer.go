@@ -48,6 +48,8 @@ type Consumer struct {
 	rejoin, rebalance chan struct{}
 	// state is created, started or shutDown.
 	state atomic.Int32
+	// startErr is why Start last failed, if it has.
+	startErr atomic.Pointer[error]
 	// confirmedAt is when a broker last listed this member in its group.
 	confirmedAt                  atomic.Pointer[time.Time]
 	handled, failed, offsetMoves atomic.Uint64
@@ -133,6 +135,7 @@ func (c *Consumer) Start() error {
 	ctx, stop := context.WithCancel(context.Background())
 	if err := c.connect(ctx); err != nil {
 		stop()
+		c.startErr.Store(&err)
 		return fmt.Errorf("consumerdelay: can't start the group %s: %w", c.settings.group, err)
 	}
 	c.stop = stop

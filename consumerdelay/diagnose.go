@@ -42,6 +42,9 @@ func (c *Consumer) Status() Status {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := c.startErr.Load(); err != nil && c.state.Load() == created {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("can't join the group: %v", *err))
+	}
 	s.Warnings = append(s.Warnings, c.group.warnings(s.ClientID)...)
 	s.Cause, s.Detail = c.cause(s.Queues, len(queues)-len(s.Queues))
 	return s

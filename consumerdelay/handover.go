@@ -49,12 +49,12 @@ func (q *queue) takeOver(ctx context.Context) bool {
 // whether reading may begin, which it may without the lock after a timeout.
 func (q *queue) lock(ctx context.Context, waited time.Duration) (free bool, err error) {
 	c := q.consumer
-	q.session = c.brokers.Session(q.BrokerName)
+	q.session = c.brokers.Session(q.host())
 	q.locked, err = c.brokers.Lock(ctx, q.Queue)
 	if q.locked || err != nil {
 		return q.locked, err
 	}
-	connected, err := c.brokers.MembersAt(ctx, q.BrokerName)
+	connected, err := c.brokers.MembersAt(ctx, q.host())
 	if err != nil {
 		return false, err
 	}
@@ -87,8 +87,8 @@ func (q *queue) start(ctx context.Context) (int64, error) {
 		return c.resumeFrom(q.Queue, saved), err
 	case from == consumer.ConsumeFromFirstOffset || q.subscription.isRetryTopic():
 		return c.brokers.FirstOffset(ctx, q.Queue)
-	case !c.brokers.HasMaster(q.BrokerName):
-		return 0, fmt.Errorf("the master of %s is down, and its slave has no offset for the group; a guess could skip messages", q.BrokerName)
+	case !c.brokers.HasMaster(q.host()):
+		return 0, fmt.Errorf("the master of %s is down, and its slave has no offset for the group; a guess could skip messages", q.host())
 	case from == consumer.ConsumeFromTimestamp:
 		return c.brokers.OffsetAt(ctx, q.Queue, c.settings.fromTime)
 	default:

@@ -71,7 +71,7 @@ func (q *queue) askEnds(ctx context.Context, state hold.State) (end, dueEnd int6
 	c := q.consumer
 	// If the ACL forbids the query, use the last pull's answer. An extra pull is no substitute: it could
 	// be the one pull that the broker tells of an offset reset.
-	mayAsk := !c.brokers.LacksGet(q.BrokerName)
+	mayAsk := !c.brokers.LacksGet(q.host())
 	if mayAsk {
 		end, err = c.brokers.EndOffset(ctx, q.Queue)
 	} else {

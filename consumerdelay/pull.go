@@ -48,7 +48,7 @@ func (q *queue) pull(ctx context.Context, window *window) {
 		switch {
 		case pulled.Moved:
 			q.followMove(ctx, window, reserved.From, pulled)
-		case pulled.Next == reserved.From && pulled.From != pulled.Suggested && pulled.Suggested == protocol.MasterID && c.brokers.HasMaster(q.BrokerName):
+		case pulled.Next == reserved.From && pulled.From != pulled.Suggested && pulled.Suggested == protocol.MasterID && c.brokers.HasMaster(q.host()):
 			window.PauseFetching(pulled.Next, minPullPause) // The slave may lag.
 		case pulled.Next == reserved.From || pulled.Next >= pulled.End:
 			window.PauseFetching(pulled.Next, q.idlePause())

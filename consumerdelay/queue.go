@@ -71,6 +71,9 @@ func newQueue(c *Consumer, name mqgroup.Queue, s *subscription, stop context.Can
 
 func (q *queue) name() string { return q.Topic + " " + mqgroup.QueueName(&q.Queue) }
 
+// host is the broker that serves the queue now.
+func (q *queue) host() string { return q.consumer.brokers.Host(q.Queue) }
+
 func (q *queue) run(ctx context.Context) {
 	c := q.consumer
 	// A failure only makes the next owner wait.
@@ -103,7 +106,7 @@ func (q *queue) run(ctx context.Context) {
 // but only the orderly mode stops for one: in the concurrent mode it just costs repeats.
 func (q *queue) isOurs() bool {
 	c := q.consumer
-	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.BrokerName) == q.session)
+	return c.isConfirmed() && (!c.settings.orderly || c.brokers.Session(q.host()) == q.session)
 }
 
 // maintain saves the offset and holds the lock, until ctx ends or the queue may be another member's.

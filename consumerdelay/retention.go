@@ -11,16 +11,17 @@ import (
 func (c *Consumer) learnRetentions(ctx context.Context) {
 	asked, learnt := map[string]bool{}, false
 	for _, q := range c.ownQueues() {
+		broker := q.host()
 		c.mu.Lock()
-		_, known := c.retentions[q.BrokerName]
+		_, known := c.retentions[broker]
 		c.mu.Unlock()
-		if known || asked[q.BrokerName] {
+		if known || asked[broker] {
 			continue
 		}
-		asked[q.BrokerName] = true
-		if retention, err := c.brokers.Retention(ctx, q.BrokerName); err == nil {
+		asked[broker] = true
+		if retention, err := c.brokers.Retention(ctx, broker); err == nil {
 			c.mu.Lock()
-			c.retentions[q.BrokerName], learnt = retention, true
+			c.retentions[broker], learnt = retention, true
 			c.mu.Unlock()
 		}
 	}

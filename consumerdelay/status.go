@@ -43,7 +43,7 @@ type Status struct {
 	// Detail explains the cause to a person.
 	Detail string `json:"detail,omitempty"`
 	// Warnings are what no queue's cause shows: the retention, a broker or topic that
-	// is missing, an offset that has moved or can't be saved, a shared id.
+	// is missing, an offset that has moved or can't be saved, a shared id, a failed start.
 	Warnings []string `json:"warnings,omitempty"`
 
 	// Buffered and BufferedBytes are what is in memory, which MaxMessages and MaxBytes bound.

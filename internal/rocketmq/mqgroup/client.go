@@ -133,16 +133,36 @@ func (c *Client) replicaAt(broker string, id int64, addr string) *replica {
 	return r
 }
 
-// Queues lists the readable queues of the topic's last route, by broker and id.
+// Queues lists the readable queues of the topic's last route, by broker and id. Those of a static topic
+// have the names that Java's client gives them, which stay the same when a queue moves: see [Client.Host].
 func (c *Client) Queues(topic string) (queues []*Queue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for _, logical := range protocol.LogicalQueues(c.routes[topic]) {
+		queues = append(queues, new(*logical))
+	}
+	if queues != nil {
+		return queues
+	}
 	for _, broker := range c.routes[topic] {
 		for id := range broker.ReadQueues {
 			queues = append(queues, &Queue{Topic: topic, BrokerName: broker.Name, QueueId: id})
 		}
 	}
 	return queues
+}
+
+// Host returns the name of the broker that serves a queue. Only in a static topic does that differ from
+// the queue's BrokerName.
+func (c *Client) Host(q Queue) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, broker := range c.routes[q.Topic] {
+		if slices.Contains(broker.Logical, q) {
+			return broker.Name
+		}
+	}
+	return q.BrokerName
 }
 
 // replicas lists the masters and then the slaves, each by name.

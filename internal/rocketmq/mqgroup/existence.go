@@ -59,7 +59,7 @@ func (c *Client) CheckReadable(ctx context.Context, topic string) error {
 	if err := c.CheckExists(ctx, topic); err != nil {
 		return err
 	}
-	queues := slices.CompactFunc(c.Queues(topic), func(a, b *Queue) bool { return a.BrokerName == b.BrokerName })
+	queues := slices.CompactFunc(c.Queues(topic), func(a, b *Queue) bool { return c.Host(*a) == c.Host(*b) })
 	if len(queues) == 0 {
 		return fmt.Errorf("the topic %s has no queue that may be read; give it the permission 6 with `mqadmin updateTopicPerm`", topic)
 	}

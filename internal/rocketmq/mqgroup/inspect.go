@@ -69,7 +69,7 @@ func (c *Client) Inspect(ctx context.Context, topic string) (View, error) {
 		calls.Go(func() error {
 			view.Queues[i].Queue = *q
 			view.Queues[i].Err = c.inspect(ctx, &view.Queues[i])
-			if refused, ok := errors.AsType[*RefusedError](missing); ok && refused.Broker == q.BrokerName {
+			if refused, ok := errors.AsType[*RefusedError](missing); ok && refused.Broker == c.Host(*q) {
 				view.Queues[i].Err = missing
 			}
 			return nil

@@ -140,7 +140,7 @@ func (c *Client) Session(broker string) Session {
 
 func (c *Client) askAboutLock(ctx context.Context, code int, q Queue, holder string) (*protocol.Frame, error) {
 	request := protocol.LockRequest{Group: c.group, ClientID: holder, Queues: []Queue{q}}
-	return c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, withJSON(code, request))
+	return c.askCoordinator(context.WithoutCancel(ctx), c.Host(q), withJSON(code, request))
 }
 
 // Lock takes or renews the group's lock on a queue, unless another member has it. A lock lasts a

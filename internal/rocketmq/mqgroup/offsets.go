@@ -11,18 +11,18 @@ import (
 
 func (c *Client) queueRequest(code int, q Queue) *protocol.Frame {
 	return &protocol.Frame{Code: code, Fields: protocol.Fields{
-		"consumerGroup": c.group, "topic": q.Topic, "bname": q.BrokerName, "queueId": protocol.Decimal(q.QueueId),
+		"consumerGroup": c.group, "topic": q.Topic, "bname": c.Host(q), "queueId": protocol.Decimal(q.QueueId),
 	}}
 }
 
 func (c *Client) askOffset(ctx context.Context, q Queue, request *protocol.Frame) (int64, error) {
-	response, err := c.askCoordinator(ctx, q.BrokerName, request)
+	response, err := c.askCoordinator(ctx, c.Host(q), request)
 	if err != nil {
 		return 0, err
 	}
 	offset, err := strconv.ParseInt(response.Fields["offset"], 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("the broker %s answered with no offset", q.BrokerName)
+		return 0, fmt.Errorf("the broker %s answered with no offset", c.Host(q))
 	}
 	return offset, nil
 }
@@ -45,7 +45,7 @@ func (c *Client) SavedOffset(ctx context.Context, q Queue, strict bool) (offset 
 func (c *Client) SaveOffset(ctx context.Context, q Queue, offset int64) error {
 	request := c.queueRequest(protocol.RequestSaveOffset, q)
 	request.Fields["commitOffset"] = protocol.Decimal(offset)
-	_, err := c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, request)
+	_, err := c.askCoordinator(context.WithoutCancel(ctx), c.Host(q), request)
 	return err
 }
 
@@ -58,7 +58,7 @@ func (c *Client) LacksGet(broker string) bool {
 // askOrPull makes a query about a queue's offsets, or falls back on byPulls. RocketMQ's ACL 2.0 answers
 // such a query only for a user with the right named Get, which an ordinary consumer lacks.
 func (c *Client) askOrPull(ctx context.Context, q Queue, request *protocol.Frame, byPulls func() (int64, error)) (int64, error) {
-	r, err := c.coordinator(q.BrokerName)
+	r, err := c.coordinator(c.Host(q))
 	if err != nil {
 		return 0, err
 	}

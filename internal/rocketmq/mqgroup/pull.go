@@ -42,7 +42,7 @@ type Pulled struct {
 
 // Pull tries each of the broker's replicas, until one serves.
 func (c *Client) Pull(ctx context.Context, pull Pull) (Pulled, error) {
-	replicas, err := c.replicasOf(pull.BrokerName)
+	replicas, err := c.replicasOf(c.Host(pull.Queue))
 	if err != nil {
 		return Pulled{}, err
 	}
@@ -95,7 +95,12 @@ func (r *replica) pull(ctx context.Context, pull Pull, request *protocol.Frame) 
 		return Pulled{Next: pull.Offset, First: pulled.First, End: pull.Offset, From: r.id}, nil
 	}
 	if response.Code == protocol.CodeSuccess {
+		offsetDelta := fields.Number("offsetDelta")
 		pulled.Records, err = protocol.SplitRecords(response.Body)
+		// In a static topic a record has its offset in one broker's queue, and the rest are the logical queue's.
+		for _, record := range pulled.Records {
+			record.SetOffset(record.Offset() + offsetDelta)
+		}
 		return pulled, err
 	}
 	return pulled, nil

@@ -26,12 +26,31 @@ const DeadLetter = -1
 // SendBack has the master store a failed message again, in the group's retry topic, after the level's
 // delay. One that has had maxRetries goes to the dead-letter topic. ctx can't cancel it.
 func (c *Client) SendBack(ctx context.Context, q Queue, record Record, level int, maxRetries int32) error {
-	if !c.HasMaster(q.BrokerName) {
-		return fmt.Errorf("the master of the broker %s is down, and only it takes a message back", q.BrokerName)
+	broker, err := c.holderOf(q, record)
+	if err != nil {
+		return err
 	}
-	_, err := c.askCoordinator(context.WithoutCancel(ctx), q.BrokerName, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
-		"group": c.group, "originTopic": q.Topic, "bname": q.BrokerName, "offset": protocol.Decimal(record.Position()),
+	if !c.HasMaster(broker) {
+		return fmt.Errorf("the master of the broker %s is down, and only it takes a message back", broker)
+	}
+	_, err = c.askCoordinator(context.WithoutCancel(ctx), broker, &protocol.Frame{Code: protocol.RequestSendBack, Fields: protocol.Fields{
+		"group": c.group, "originTopic": q.Topic, "bname": broker, "offset": protocol.Decimal(record.Position()),
 		"delayLevel": protocol.Decimal(level), "maxReconsumeTimes": protocol.Decimal(maxRetries), "unitMode": "false",
 	}})
 	return err
+}
+
+// holderOf names the broker whose log has a record. A static topic's queue may have moved since the
+// record was stored, and its new host would take the record's position for another message's.
+func (c *Client) holderOf(q Queue, record Record) (string, error) {
+	if c.Host(q) == q.BrokerName {
+		return q.BrokerName, nil
+	}
+	storeHost := record.StoreHost()
+	for _, r := range c.replicas() {
+		if r.Addr() == storeHost {
+			return r.broker, nil
+		}
+	}
+	return "", fmt.Errorf("no broker of the static topic %s has the address %s, at which the message was stored", q.Topic, storeHost)
 }

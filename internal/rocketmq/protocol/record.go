@@ -55,16 +55,29 @@ func (r Record) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(r[a
 // Offset is the record's place in its queue.
 func (r Record) Offset() int64 { return r.int64At(offsetAt) }
 
+// SetOffset changes that.
+func (r Record) SetOffset(offset int64) { binary.BigEndian.PutUint64(r[offsetAt:], uint64(offset)) }
+
 // Position is its place in the commit log, the file that holds all of a broker's queues.
 func (r Record) Position() int64 { return r.int64At(positionAt) }
 
 // StoredAt is when the broker stored it, by the broker's clock.
-func (r Record) StoredAt() time.Time {
-	if binary.BigEndian.Uint32(r[sysFlagAt:])&sysFlagBornHostV6 != 0 {
-		return time.UnixMilli(r.int64At(storedAtAt + ipv6ExtraBytes))
-	}
-	return time.UnixMilli(r.int64At(storedAtAt))
+func (r Record) StoredAt() time.Time { return time.UnixMilli(r.int64At(r.storedAtIndex())) }
+
+// StoreHost is the host:port of the broker that stored it, or empty if the record is cut short.
+func (r Record) StoreHost() string {
+	host, _ := readHost(&cursor{rest: r[r.storedAtIndex()+8:]}, r.hasSysFlag(sysFlagStoreHostV6))
+	return host
 }
+
+func (r Record) storedAtIndex() int {
+	if r.hasSysFlag(sysFlagBornHostV6) {
+		return storedAtAt + ipv6ExtraBytes
+	}
+	return storedAtAt
+}
+
+func (r Record) hasSysFlag(flag uint32) bool { return binary.BigEndian.Uint32(r[sysFlagAt:])&flag != 0 }
 
 // Decode returns the message as rocketmq-client-go would. That library's own decoder took a third
 // of a consumer's time, inflates without limit, and passes on a corrupt body.
