@@ -13,7 +13,6 @@ import (
 	"github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
-	"github.com/apache/rocketmq-client-go/v2/producer"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,8 +26,8 @@ const (
 	topicQueues = 4
 	// pullMessages is the most that the Go consumer will pull at once. The default of 32 doubles its cost.
 	pullMessages = 1024
-	// timerIDProperty is a timer message's counterpart of DELAYD_ID.
-	timerIDProperty = "BENCH_ID"
+	// idProperty carries the workload's id in a message from a RocketMQ producer.
+	idProperty = "BENCH_ID"
 )
 
 // A broker is a real RocketMQ with its store in memory.
@@ -37,8 +36,8 @@ type broker struct {
 	topics int
 }
 
-func startBroker(tb testing.TB, settings ...string) *broker {
-	cluster := servers.NewCluster(tb, servers.V5)
+func startBroker(tb testing.TB, version servers.Version, settings ...string) *broker {
+	cluster := servers.NewCluster(tb, version)
 	cluster.AddBroker(tb, "broker-a", append(settings, fmt.Sprint("maxTransferCountOnMessageInMemory=", pullMessages))...)
 	return &broker{Cluster: cluster}
 }
@@ -92,45 +91,10 @@ func (b *broker) consume(tb testing.TB, topic string, to *inbox, at arrival) {
 	require.NoError(tb, c.Subscribe(topic, consumer.MessageSelector{},
 		func(_ context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 			for _, m := range messages {
-				to.receive(cmp.Or(m.GetProperty("DELAYD_ID"), m.GetProperty(timerIDProperty)), len(m.Body), at(m))
+				to.receive(cmp.Or(m.GetProperty(idProperty), m.GetProperty("DELAYD_ID")), len(m.Body), at(m))
 			}
 			return consumer.ConsumeSuccess, nil
 		}))
 	require.NoError(tb, c.Start())
 	tb.Cleanup(func() { assert.NoError(tb, c.Shutdown()) })
 }
-
-// timerQueue is RocketMQ's own timer, on one topic.
-type timerQueue struct {
-	tb       testing.TB
-	broker   *broker
-	topic    string
-	producer rocketmq.Producer
-	sent     int
-}
-
-func openTimer(tb testing.TB, b *broker, topic string) queue {
-	p, err := rocketmq.NewProducer(producer.WithNameServer([]string{b.NameServer}), producer.WithGroupName(topic),
-		producer.WithInstanceName("producer-"+topic), producer.WithRetry(0), producer.WithSendMsgTimeout(patience))
-	require.NoError(tb, err)
-	require.NoError(tb, p.Start())
-	tb.Cleanup(func() { assert.NoError(tb, p.Shutdown()) })
-	return &timerQueue{tb: tb, broker: b, topic: topic, producer: p}
-}
-
-func (q *timerQueue) submitEach(w workload) time.Duration {
-	q.sent += w.count
-	ctx := q.tb.Context()
-	return w.eachAlone(q.tb, func(i int) error {
-		m := primitive.NewMessage(w.topic, w.payload(i)).WithDelayTimestamp(w.due(i))
-		m.WithProperty(timerIDProperty, w.id(i))
-		result, err := q.producer.SendSync(ctx, m)
-		if err == nil && result.Status != primitive.SendOK {
-			err = fmt.Errorf("the broker answered %s", result)
-		}
-		return err
-	})
-}
-
-// waiting can't tell a repeat from another message, but the inbox can.
-func (q *timerQueue) waiting() int { return max(q.sent-q.broker.stored(q.tb, q.topic), 0) }

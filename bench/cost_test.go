@@ -32,7 +32,7 @@ func TestCost(t *testing.T) {
 		way{named{name: "singles"}, alone(node.submitEach)},
 		way{named{name: "cluster"}, measureCluster},
 	)
-	b := startBroker(t, noTimer)
+	b := startBroker(t, servers.V5, noTimer)
 	interleave(t, ways, func(tr *trial, w way) { w.measure(tr, b, plain.messages(scaled(burstSize))) })
 }
 

@@ -78,7 +78,7 @@ func TestGrowth(t *testing.T) {
 	}
 	require.GreaterOrEqual(t, memoryBytes(t, "MemAvailable"), needed, "too little free memory: leave a backlog out, as with -systems 200k,2m")
 
-	filled, b := fill(t, scenarios, defaultRedis), startBroker(t, noTimer)
+	filled, b := fill(t, scenarios, defaultRedis), startBroker(t, servers.V5, noTimer)
 	interleave(t, scenarios, func(tr *trial, s scenario) { s.measure(tr, filled[s.name], b) })
 }
 
@@ -98,7 +98,7 @@ func TestShapes(t *testing.T) {
 		like("64kib", func(s *shape) { s.payloadBytes = 64 << 10 }),
 		like("1mib", func(s *shape) { s.payloadBytes = 1 << 20 }),
 	)
-	b := startBroker(t, noTimer)
+	b := startBroker(t, servers.V5, noTimer)
 	interleave(t, scenarios, func(tr *trial, s scenario) {
 		s.measure(tr, startRedis(tr), b)
 		measureBatches(tr, delayd, s.share(burstSize/2))

@@ -3,11 +3,16 @@
 package bench_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/delayd/delayd/bench/internal/results"
+	"github.com/delayd/delayd/internal/testing/servers"
 )
 
 // A feeder is a queue whose messages end up in a topic of the broker.
@@ -19,7 +24,22 @@ type feeder struct {
 var timer = feeder{
 	named{"timer", "RocketMQ's timer messages with `timerPrecisionMs=100`, sent one by one by rocketmq-client-go, since a batch can't have a timer. " +
 		"The broker has four queues a topic, asynchronous flush, and its store in memory."},
-	func(tr *trial, b *broker, topic string) queue { return openTimer(tr.T, b, topic) },
+	func(tr *trial, b *broker, topic string) queue { return openProducer(tr.T, b, b.NameServer, topic) },
+}
+
+var rocksDBTimer = feeder{
+	named{"timer-rocksdb", fmt.Sprintf("The same on RocketMQ %s, with `timerRocksDBEnable=true` and `timerRocksDBPrecisionMs=100`.", servers.V55)},
+	timer.open,
+}
+
+var gatewayFeeder = feeder{
+	named{"delayd-gateway", "`delayd serve --gateway-listen` with the defaults. The producer is the timer's, with only its name server changed."},
+	func(tr *trial, b *broker, topic string) queue {
+		redis := startRedis(tr)
+		n := servers.StartGateway(tr.T, "--redis", redis.url, "--durability", "memory", "--rocketmq", b.NameServer)
+		tr.Cleanup(func() { assert.NoError(tr, n.Stop()) })
+		return openProducer(tr.T, b, n.Gateway, topic)
+	},
 }
 
 var delaydFeeder = feeder{delayd.named, func(tr *trial, b *broker, _ string) queue {
@@ -30,10 +50,19 @@ var delaydFeeder = feeder{delayd.named, func(tr *trial, b *broker, _ string) que
 	return q
 }}
 
-// TestRocketMQ has delayd and the broker's own timer take turns at one warm broker.
+// TestRocketMQ has delayd, its gateway and the broker's own timer take turns at one warm broker.
 func TestRocketMQ(t *testing.T) {
-	feeders := chosen(t, delaydFeeder, timer)
-	b := startBroker(t, "timerPrecisionMs=100")
+	feeders := chosen(t, delaydFeeder, gatewayFeeder, timer)
+	compareAt(t, startBroker(t, servers.V5, "timerPrecisionMs=100"), feeders)
+}
+
+// TestRocketMQ55 does the same with the timer that RocketMQ 5.5 keeps in RocksDB.
+func TestRocketMQ55(t *testing.T) {
+	feeders := chosen(t, gatewayFeeder, rocksDBTimer)
+	compareAt(t, startBroker(t, servers.V55, "timerPrecisionMs=100", "timerRocksDBEnable=true", "timerRocksDBPrecisionMs=100"), feeders)
+}
+
+func compareAt(t *testing.T, b *broker, feeders []feeder) {
 	burst := func(tr *trial, f feeder) {
 		w, to := b.withNewTopic(tr, plain).messages(scaled(burstSize)), new(inbox)
 		q := f.open(tr, b, w.topic)
@@ -48,6 +77,14 @@ func TestRocketMQ(t *testing.T) {
 	}
 	measure := func(tr *trial, f feeder, steady int) {
 		tr.step("burst", func() { burst(tr, f) })
+		tr.step("plain", func() {
+			w := b.withNewTopic(tr, plain).messages(scaled(burstSize))
+			if p, ok := f.open(tr, b, w.topic).(*producerQueue); ok {
+				p.sendPlain(w.warmUp())
+				tr.record(results.PlainRate, perSecond(w.count, p.sendPlain(w)))
+				require.Equal(tr, w.warmUp().count+w.count, b.stored(tr, w.topic), "messages stored")
+			}
+		})
 		tr.step("lateness", func() {
 			w, to := b.withNewTopic(tr, plain).steady(steady, time.Millisecond), new(inbox)
 			q := f.open(tr, b, w.topic)
@@ -58,7 +95,7 @@ func TestRocketMQ(t *testing.T) {
 	// A round that doesn't count, in which the broker compiles its Java. Until it has had some
 	// forty seconds of steady traffic, that takes a whole core and makes every message milliseconds later.
 	for _, f := range feeders {
-		runTrial(t, f.name, func(tr *trial) { measure(tr, f, 6*steadyCount) })
+		runTrial(t, f.name, func(tr *trial) { measure(tr, f, 12*steadyCount/len(feeders)) })
 	}
 	interleave(t, feeders, func(tr *trial, f feeder) { measure(tr, f, steadyCount) })
 }

@@ -21,10 +21,13 @@ type table struct {
 
 var (
 	peers    = []string{"asynq", "asynq-tuned", "bullmq"}
-	systems  = slices.Concat([]string{"delayd", "delayd-http"}, peers, []string{"timer", "floor"})
+	systems  = slices.Concat([]string{"delayd", "delayd-http", "delayd-gateway"}, peers, []string{"timer", "timer-rocksdb", "floor"})
 	backlogs = []string{"200k", "2m", "10m"}
 	shapes   = []string{"plain", "1000-keys", "key-each", "1000-topics", "2kib-json", "64kib", "1mib"}
 
+	brokerMetrics = []results.Metric{
+		results.DrainRate, results.MedianLateness, results.TailLateness, results.Early, results.SubmitRate, results.PlainRate,
+	}
 	scenarioMetrics = []results.Metric{
 		results.DrainRate, results.TailLateness, results.SubmitRate, results.CancelRate, results.NodeMemory, results.ServerMemory,
 		results.WaitingBytes, results.LongestCommand,
@@ -33,15 +36,16 @@ var (
 
 // tables are named as their markers are. A row or a column with no figures is left out.
 var tables = map[string]table{
-	"drain":    {"drain", "system", systems, []results.Metric{results.DrainRate, results.LongestCommand}},
-	"lateness": {"lateness", "system", systems, []results.Metric{results.MedianLateness, results.TailLateness, results.Early}},
-	"calls":    {"calls", "system", systems, []results.Metric{results.SubmitRate, results.CancelRate, results.HealthzRate}},
-	"batches":  {"batches", "system", systems, []results.Metric{results.BatchRate, results.WaitingBytes}},
-	"rocketmq": {"rocketmq", "system", systems, []results.Metric{results.DrainRate, results.MedianLateness, results.TailLateness, results.SubmitRate}},
-	"idle":     {"idle", "messages", shapes, []results.Metric{results.RedisIdleCPU, results.NodeIdleCPU}},
-	"growth":   {"growth", "waiting", backlogs, scenarioMetrics},
-	"shapes":   {"shapes", "messages", shapes, scenarioMetrics},
-	"kvrocks":  {"kvrocks", "store", []string{"kvrocks"}, scenarioMetrics},
+	"drain":      {"drain", "system", systems, []results.Metric{results.DrainRate, results.LongestCommand}},
+	"lateness":   {"lateness", "system", systems, []results.Metric{results.MedianLateness, results.TailLateness, results.Early}},
+	"calls":      {"calls", "system", systems, []results.Metric{results.SubmitRate, results.CancelRate, results.HealthzRate}},
+	"batches":    {"batches", "system", systems, []results.Metric{results.BatchRate, results.WaitingBytes}},
+	"rocketmq":   {"rocketmq", "system", systems, brokerMetrics},
+	"rocketmq55": {"rocketmq55", "system", systems, brokerMetrics},
+	"idle":       {"idle", "messages", shapes, []results.Metric{results.RedisIdleCPU, results.NodeIdleCPU}},
+	"growth":     {"growth", "waiting", backlogs, scenarioMetrics},
+	"shapes":     {"shapes", "messages", shapes, scenarioMetrics},
+	"kvrocks":    {"kvrocks", "store", []string{"kvrocks"}, scenarioMetrics},
 	"cost": {"cost", "submitted", []string{"batches", "singles", "cluster"}, []results.Metric{
 		results.RedisSubmitCPU, results.RedisDeliveryCPU, results.NodeSubmitCPU, results.NodeDeliveryCPU,
 	}},
@@ -49,6 +53,7 @@ var tables = map[string]table{
 
 var titles = map[string]string{
 	"delayd-http": "delayd, over HTTP", "asynq": "asynq, as it comes", "asynq-tuned": "asynq, tuned", "bullmq": "BullMQ",
+	"delayd-gateway": "delayd's gateway", "timer-rocksdb": "RocketMQ 5.5's timer",
 	"timer": "RocketMQ's timer", "floor": "the floor", "kvrocks": "Kvrocks",
 	"200k": "200,000", "2m": "2,000,000", "10m": "10,000,000",
 	"1000-keys": "1,000 order keys", "key-each": "an order key each", "1000-topics": "1,000 topics",
@@ -60,7 +65,7 @@ func title(subject string) string { return cmp.Or(titles[subject], subject) }
 
 var headings = map[results.Metric]string{
 	results.DrainRate: "drained a second", results.SubmitRate: "submits a second", results.BatchRate: "messages a second",
-	results.CancelRate: "cancels a second", results.HealthzRate: "`/healthz` a second",
+	results.PlainRate: "plain sends a second", results.CancelRate: "cancels a second", results.HealthzRate: "`/healthz` a second",
 	results.MedianLateness: "median lateness, ms", results.TailLateness: "p99 lateness, ms", results.Early: "early, %",
 	results.LongestCommand: "longest Redis command, ms", results.WaitingBytes: "Redis bytes a waiting message",
 	results.NodeMemory: "node's peak, MiB", results.ServerMemory: "server's peak, MiB",

@@ -111,6 +111,9 @@ func (r report) targets() []target {
 	beside := func(part string, metric results.Metric, other string) figure {
 		return r.median(part, "delayd", metric).over(r.median(part, other, metric))
 	}
+	throughGateway := func(metric results.Metric) figure {
+		return r.median("rocketmq", "delayd-gateway", metric).over(r.median("rocketmq", "timer", metric))
+	}
 	fastestPeer := r.highest("drain", drain, peers...)
 	neverEarly := slices.DeleteFunc(slices.Clone(peers), func(peer string) bool { return r.series("lateness", peer, results.Early).Max() > 0 })
 	cancelShare := func(part, subject string) figure {
@@ -135,6 +138,8 @@ func (r report) targets() []target {
 		},
 		{"Single submits, against {}", r.median("calls", "delayd", submit).over(r.highest("calls", submit, "asynq", "asynq-tuned")), atLeast, 2, times},
 		{"Single submits, against RocketMQ's timer", beside("rocketmq", submit, "timer"), atLeast, 4, times},
+		{"Delayed sends through the gateway, against that timer", throughGateway(submit), atLeast, 3, times},
+		{"Plain sends through the gateway, against direct ones", throughGateway(results.PlainRate), atLeast, 0.8, times},
 		{
 			"Batches over HTTP, against BullMQ's bulk add",
 			overHTTP("batches", results.BatchRate).over(r.median("batches", "bullmq", results.BatchRate)), atLeast, 5, times,

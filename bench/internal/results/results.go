@@ -17,6 +17,7 @@ type Metric string
 const (
 	DrainRate   Metric = "drained_per_second"
 	SubmitRate  Metric = "submitted_per_second"
+	PlainRate   Metric = "plain_sends_per_second"
 	BatchRate   Metric = "batched_per_second"
 	CancelRate  Metric = "cancelled_per_second"
 	HealthzRate Metric = "healthz_per_second"
