@@ -18,6 +18,8 @@ import (
 
 	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/config/setting"
+	"github.com/delayd/delayd/internal/rocketmq/gateway"
+	"github.com/delayd/delayd/internal/rocketmq/remoting"
 	"github.com/delayd/delayd/message"
 )
 
@@ -49,6 +51,17 @@ func TestDevPrintsShortCommandsOnTheDefaultPorts(t *testing.T) {
 	}
 	assert.Contains(t, text(nil), "delayd send orders hello --delay 5s\n")
 	assert.Contains(t, text(setting.Env{"DELAYD_SERVER": "http://production"}), "--delay 5s --server http://127.0.0.1:7480\n")
+}
+
+func TestDevPrintsItsGatewayAndRefusesOneThatItCannotServe(t *testing.T) {
+	t.Parallel()
+	addr := startDev(t, "--gateway-listen=127.0.0.1:0").stdout.await(t, `Gateway +(\S+) .*name server`)
+	isGateway, err := gateway.Identify(t.Context(), remoting.Dialer{}, addr)
+	require.NoError(t, err)
+	assert.True(t, isGateway)
+
+	assert.Contains(t, shell{}.fails(t, exitUsage, "dev", "--gateway-listen=:0"), "keep it on 127.0.0.1")
+	assert.Contains(t, shell{}.fails(t, exitUsage, "dev", "--gateway-listen=localhost:9876"), "--broker-listen 127.0.0.1:0")
 }
 
 func TestDevNamesItselfAsItWasStarted(t *testing.T) {

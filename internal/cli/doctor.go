@@ -20,8 +20,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check a deployment, and say how to fix what is wrong",
-		Long: `Checks the config, Redis, the clocks, the shards, the destinations and the routes,
-and says why anything is overdue. It changes nothing.
+		Long: `Checks the config, Redis, the clocks, the shards, the destinations, the gateway,
+the relay and the routes, and says why anything is overdue. It changes nothing.
 
 Give it the flags, variables or --config of delayd serve, and it reads Redis and
 the brokers itself, so it works while every node is down. Give it --server, and

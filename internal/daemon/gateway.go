@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/delayd/delayd/internal/config"
 	"github.com/delayd/delayd/internal/destination"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/intake/topicset"
@@ -39,10 +41,8 @@ type nodeGateway struct {
 	meter    *telemetry.Meter
 	logger   *slog.Logger
 
-	// These are for the node's report.
-	cluster string
-	hasTLS  bool
-	users   int
+	settings config.Gateway
+	hasTLS   bool
 
 	stopping atomic.Bool
 	// knownPeers stand in for the nodes' reports while Redis is away.
@@ -62,7 +62,7 @@ func (n Node) openGateway(ctx context.Context, in *intake.Intake, messages *redi
 	cluster := destinations.Cluster(settings.Cluster)
 	g := &nodeGateway{
 		Gateway: telemetry.NewGateway(), messages: messages, meter: meter, logger: n.Logger,
-		cluster: cluster.Name, hasTLS: secure != nil, users: len(settings.Users()),
+		settings: settings, hasTLS: secure != nil,
 	}
 	guarding, err := n.Settings.GuardOptions()
 	if err != nil {
@@ -142,7 +142,11 @@ func (g *nodeGateway) report(redisNow time.Time) *overview.Gateway {
 		return nil
 	}
 	report := g.Report(redisNow)
-	report.Cluster, report.TLS, report.Users, report.Stopping = g.cluster, g.hasTLS, g.users, g.stopping.Load()
+	report.Cluster, report.TLS, report.Users = g.settings.Cluster, g.hasTLS, len(g.settings.Users())
+	report.Stopping = g.stopping.Load()
+	if _, port, _ := net.SplitHostPort(report.Addr); g.settings.Advertise != "" {
+		report.Advertised = net.JoinHostPort(g.settings.Advertise, port)
+	}
 	return report
 }
 
@@ -152,7 +156,7 @@ func (g *nodeGateway) start(ctx context.Context, group *errgroup.Group) (stop fu
 	if g == nil {
 		return func() {}
 	}
-	g.logger.Info("the gateway is listening", "addr", g.Server.Addr().String(), "cluster", g.cluster, "tls", g.hasTLS)
+	g.logger.Info("the gateway is listening", "addr", g.Server.Addr().String(), "cluster", g.settings.Cluster, "tls", g.hasTLS)
 	serving, stopServing := context.WithCancel(ctx)
 	drained := make(chan struct{})
 	group.Go(func() error {

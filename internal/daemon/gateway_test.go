@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,20 +14,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/config"
+	"github.com/delayd/delayd/internal/config/setting"
 	"github.com/delayd/delayd/internal/daemon"
 	"github.com/delayd/delayd/internal/observe/overview"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/rocketmq/remoting"
+	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
 
 // connect returns a client of the broker that a name server names for the topic orders.
 func connect(t *testing.T, dialer remoting.Dialer, nameServer string) *remoting.Client {
 	t.Helper()
-	servers, err := dialer.NewNameServers([]string{nameServer})
+	lookup, err := dialer.NewNameServers([]string{nameServer})
 	require.NoError(t, err)
-	defer servers.Close()
-	route, err := servers.Route(t.Context(), "orders")
+	defer lookup.Close()
+	route, err := lookup.Route(t.Context(), "orders")
 	require.NoError(t, err)
 	client := dialer.NewClient(route[0].Master)
 	t.Cleanup(client.Close)
@@ -114,4 +117,78 @@ func TestDevsMemoryLimitCoversTheGateway(t *testing.T) {
 	response := send(t, connect(t, remoting.Dialer{}, gateway), "orders", "UNIQ_KEY=A", "TIMER_DELAY_SEC=60")
 	assert.Equal(t, protocol.CodeNotAvailable, response.Code)
 	assert.Contains(t, response.Remark, "delayd dev is at its limit")
+}
+
+func gatewaySettings(t *testing.T) config.Server {
+	t.Helper()
+	settings, _ := settingsOn(t, accept)
+	settings.RocketMQ.NameServers = []string{serveBroker(t).addr}
+	settings.Gateway.Listen, settings.Webhook.Topics = "127.0.0.1:0", []string{"hooks"}
+	return settings
+}
+
+// gatewayOf waits for the report of the node whose API is at addr.
+func (r running) gatewayOf(t *testing.T, addr string) (gateway *overview.Gateway) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		for _, node := range r.cluster(t).Gateways() {
+			if node.Listen == addr {
+				gateway = node.Gateway
+			}
+		}
+		return gateway != nil
+	}, patience, 10*time.Millisecond)
+	return gateway
+}
+
+func TestAStoppingNodeHandsItsGatewayOverWhileAllElseStillRuns(t *testing.T) {
+	t.Parallel()
+	settings := gatewaySettings(t)
+	leaving, staying := start(t, settings), start(t, settings)
+	own, peer := staying.gatewayOf(t, leaving.addr).Addr, staying.gatewayOf(t, staying.addr).Addr
+	masters := func(nameServer string) map[string]string {
+		client := remoting.Dialer{}.NewClient(nameServer)
+		defer client.Close()
+		masters, _ := client.Masters(t.Context()) // A failure leaves none.
+		return masters
+	}
+	broker := connect(t, remoting.Dialer{}, own)
+	require.Zero(t, send(t, broker, "orders", "UNIQ_KEY=A", "TIMER_DELAY_SEC=60").Code)
+	peersPorts := masters(peer)
+	require.NotEmpty(t, peersPorts)
+
+	leaving.cancel()
+	require.Eventually(t, func() bool { return maps.Equal(peersPorts, masters(own)) }, patience, 10*time.Millisecond)
+	assert.True(t, staying.gatewayOf(t, leaving.addr).Stopping, "the report doesn't wait for a heartbeat")
+	status, _ := leaving.fetch(t, "/readyz")
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+	assert.Zero(t, send(t, broker, "orders", "UNIQ_KEY=B", "TIMER_DELAY_MS=1").Code)
+	leaving.await(t, "B", inState(message.Delivered))
+
+	broker.Close()
+	leaving.CloseIdleConnections()
+	assert.NoError(t, leaving.wait())
+}
+
+func TestTheGatewayUsesTheAPIsCertificate(t *testing.T) {
+	t.Parallel()
+	settings, certificates := gatewaySettings(t), servers.NewCertificates(t)
+	observer := start(t, settings)
+	settings.TLSCert, settings.TLSKey = certificates.Cert, certificates.Key
+	gateway := observer.gatewayOf(t, start(t, settings).addr)
+	trust, err := setting.Trusting(certificates.CA)
+	require.NoError(t, err)
+
+	broker := connect(t, remoting.Dialer{TLS: trust}, gateway.Addr)
+	assert.Zero(t, send(t, broker, "orders", "UNIQ_KEY=A", "TIMER_DELAY_SEC=60").Code)
+	assert.True(t, gateway.TLS)
+	broker.Close() // or its node would wait to hand it over
+}
+
+func TestAGatewayWhoseNameServerIsAGatewayDoesNotStart(t *testing.T) {
+	t.Parallel()
+	settings := gatewaySettings(t)
+	first := start(t, settings)
+	settings.RocketMQ.NameServers = []string{first.gatewayOf(t, first.addr).Addr}
+	assert.ErrorContains(t, daemon.Node{Settings: settings, Logger: quiet}.Run(t.Context()), "is a delayd gateway")
 }

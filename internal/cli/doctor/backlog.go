@@ -170,6 +170,14 @@ func (b *backlogFacts) unowned() []int {
 	})
 }
 
+// cluster has no nodes if they could not be read.
+func (b *backlogFacts) cluster() overview.Cluster {
+	if !b.hasOverview() {
+		return overview.Cluster{}
+	}
+	return b.last.cluster
+}
+
 func (b *backlogFacts) hasOverview() bool { return b.last != nil && b.last.clusterErr == nil }
 func (b *backlogFacts) hasStats() bool    { return b.last != nil && b.last.statsErr == nil }
 func (b *backlogFacts) hasNoNode() bool   { return b.hasOverview() && len(b.last.cluster.Nodes) == 0 }

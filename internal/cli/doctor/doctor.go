@@ -35,9 +35,13 @@ type facts struct {
 	node    *nodeFacts
 	surveys []destination.Survey // one for each kind of destination
 	backlog backlogFacts
+	gateway gatewayFacts
+	// inbox is what RocketMQ said of the inbox in the settings.
+	inbox *inboxFacts
 }
 
-// Examine runs every check, and returns at least one finding for each.
+// Examine runs every check, and returns at least one finding for each. Only the gateway and the relay
+// have none, where nothing says that they are in use.
 func Examine(ctx context.Context, d Deployment) []health.Finding {
 	return gather(ctx, d).judge()
 }
@@ -50,6 +54,8 @@ func gather(ctx context.Context, d Deployment) *facts {
 	for i, kind := range kinds {
 		destinations.Go(func() { f.surveys[i] = kind.Survey(ctx, f.config.routing.OfKind(kind)) })
 	}
+	destinations.Go(func() { f.gateway.inspectCluster(ctx, &f.config) })
+	destinations.Go(func() { f.inbox = checkInbox(ctx, &f.config) })
 	if d.Node != nil {
 		defer d.Node.http.CloseIdleConnections()
 		stores.Go(func() { f.node = d.Node.askReady(ctx) })
@@ -66,6 +72,7 @@ func gather(ctx context.Context, d Deployment) *facts {
 	case f.node != nil && f.node.answered:
 		f.backlog = watchBacklog(ctx, d.Node)
 	}
+	destinations.Go(func() { f.gateway.probeNodes(ctx, f.backlog.cluster()) })
 	destinations.Wait()
 	topics := f.topicsByDestination()
 	health.ForEach(f.surveys, func(survey destination.Survey) { survey.LookUp(ctx, topics) })
@@ -80,6 +87,8 @@ func (f *facts) judge() []health.Finding {
 		check("clocks", f.judgeClocks()),
 		check("shards", f.judgeShards()),
 		f.judgeDestinations(),
+		check("gateway", f.judgeGateway()),
+		check("relay", f.judgeRelay()),
 		check("routes", f.judgeRoutes()),
 		check("overdue", f.judgeOverdue()),
 		check("dead-letters", f.judgeDead()),

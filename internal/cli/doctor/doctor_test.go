@@ -134,7 +134,7 @@ func TestBrokersThatTakeNoMessagesAreFound(t *testing.T) {
 		return Examine(t.Context(), deployment(t, "", "--rocketmq", nameServers))
 	}
 	locked := startBroker(t, devbroker.Options{
-		Intercept: answering(protocol.RequestHeartbeat, protocol.Frame{Code: protocol.CodeNoPermission, Remark: "User:hunter2 is not found"}),
+		Intercept: answering(protocol.Probe().Code, protocol.Frame{Code: protocol.CodeNoPermission, Remark: "User:hunter2 is not found"}),
 	})
 
 	expect(t, of("brokers", examine(brokers(`{}`))), said{health.Problem, "", "no running broker"})

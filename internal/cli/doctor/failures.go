@@ -20,7 +20,7 @@ const manyFailing = 10
 // A new kind of destination says "no connection to" in an outage.
 var (
 	saysNoRoute = regexp.MustCompile(`no route matches|does not exist on any running|has no writable queue|is in the rooms`)
-	saysDown    = regexp.MustCompile(`no connection to|no RocketMQ name server answers|have given no route|has left the topic's route|has been silent`)
+	saysDown    = regexp.MustCompile(`no connection to|no RocketMQ name server answers|have given no route|has left the topic's route|is not in the topic's route|has been silent`)
 	// A healthy receiver can hang on one message, so this alone doesn't show that it is down.
 	saysSilent = regexp.MustCompile(`no answer from`)
 

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/delayd/delayd/internal/httpapi/access"
@@ -9,9 +10,11 @@ import (
 // Gateway is the state of one node's RocketMQ gateway. Its counts are since the node started.
 type Gateway struct {
 	// Addr is the node's own HOST:PORT as a name server, even if clients come through a balancer.
-	Addr    string `json:"addr"`
-	Cluster string `json:"cluster"`
-	TLS     bool   `json:"tls"`
+	Addr string `json:"addr"`
+	// Advertised is that address with the host of --gateway-advertise, if there is one.
+	Advertised string `json:"advertised,omitempty"`
+	Cluster    string `json:"cluster"`
+	TLS        bool   `json:"tls"`
 	// Users counts the config file's gateway-users.
 	Users int `json:"users"`
 	// Stopping is set while it hands its clients over to another node.
@@ -34,6 +37,9 @@ type Gateway struct {
 	Failed      uint64   `json:"failed"`
 	LastRefusal *Refusal `json:"last_refusal,omitempty"`
 }
+
+// ClientAddr returns the address that its clients take as their name server.
+func (g *Gateway) ClientAddr() string { return cmp.Or(g.Advertised, g.Addr) }
 
 // Relay is the state of one node's relay. Its counts are since the node started.
 type Relay struct {
