@@ -201,6 +201,10 @@ func (s *secured) checkSends(t *testing.T) {
 		requireCode(t, protocol.CodeNoPermission, s.call(t, c.login, sendWith(c.topic, "DELAYD_ID", id, "DELAYD_DELAY", "1ms")))
 		s.assertUnknown(t, id)
 	}
+	redirected := sendWith("orders", "DELAYD_TOPIC", "payroll", "DELAYD_ID", "redirected", "DELAYD_DELAY", "1ms")
+	requireCode(t, protocol.CodeIllegalMessage, s.call(t, shopLogin, redirected))
+	s.assertUnknown(t, "redirected")
+
 	// Whatever had been parked would arrive before this one, which has the same queue.
 	requireCode(t, protocol.CodeSuccess, s.call(t, shopLogin, sendWith("orders", "DELAYD_DELAY", "1ms")))
 	s.awaitStored(t, "orders", 2)

@@ -40,9 +40,9 @@ func TestConcurrentChecksShareOneQuestionAndLaterOnesPutNone(t *testing.T) {
 func TestAnAnswerInUseIsRenewedWithoutAWait(t *testing.T) {
 	withEachRelease(t, func(t *testing.T, b *broker) {
 		g := b.guard(t)
-		for range 3 {
+		for range 2 {
 			require.Zero(t, check(t, g, shop, "orders"))
-			time.Sleep(guard.MaxAge / 2)
+			time.Sleep(guard.MaxAge * 6 / 10)
 		}
 		// Had the answers not been renewed, they would have expired by now.
 		b.change(func() { b.frozen = true })

@@ -42,12 +42,12 @@ func dryRun(topic string, newQueues int) *protocol.Frame {
 
 // readDryRun returns the broker's refusal of a dry run, unless that is only of the queue.
 func readDryRun(response *protocol.Frame) (refusal, error) {
-	switch {
-	case response.Code == protocol.CodeSuccess:
+	switch response.Code {
+	case protocol.CodeSuccess:
 		return refusal{}, errors.New("it took a send to a queue that doesn't exist, as no RocketMQ broker does")
-	case response.Code == protocol.CodeNotLeader: // A static topic checks the queue in its own way.
+	case protocol.CodeNotLeader: // A static topic checks the queue in its own way.
 		return refusal{}, nil
-	case response.Code == protocol.CodeSystemError || response.Code == protocol.CodeBadParameter: // The first is older releases'.
+	case protocol.CodeSystemError, protocol.CodeBadParameter: // The first is older releases'.
 		if strings.HasPrefix(response.Remark, fmt.Sprintf("request queueId[%d] is illegal", impossibleQueue)) {
 			return refusal{}, nil
 		}

@@ -104,8 +104,8 @@ func (g *Guard) Close() {
 // round the broker's ACL by it. The caller must write nothing but frames to the connection, and close
 // it if a write fails.
 func (g *Guard) Dial(ctx context.Context, peer Peer) (net.Conn, error) {
-	// The connection outlives the survey, which so must be of this run of the broker: a restart is
-	// what switches an ACL on.
+	// The survey decides how the connection is treated for its whole life. So it must be too recent to
+	// date from before a restart of the broker, which is what switches an ACL on.
 	s, err := g.served(ctx, peer, retryAfter)
 	if err != nil {
 		return nil, err

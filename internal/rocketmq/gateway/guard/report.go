@@ -55,9 +55,8 @@ func (g *Guard) Inspect(ctx context.Context) ([]Report, error) {
 	for i, name := range slices.Sorted(maps.Keys(masters)) {
 		inspecting.Go(func() {
 			peer := Peer{Broker: name, BrokerAddr: masters[name]}
-			report, err := g.inspect(ctx, peer)
-			report.Broker, report.Addr, report.Unreachable = peer.Broker, peer.BrokerAddr, err
-			reports[i] = report
+			reports[i] = g.inspect(ctx, peer)
+			reports[i].Broker, reports[i].Addr = peer.Broker, peer.BrokerAddr
 		})
 	}
 	inspecting.Wait()
@@ -80,31 +79,31 @@ func (g *Guard) masters(ctx context.Context) (masters map[string]string, err err
 	return masters, err
 }
 
-func (g *Guard) inspect(ctx context.Context, peer Peer) (Report, error) {
+func (g *Guard) inspect(ctx context.Context, peer Peer) Report {
 	s, err := g.survey(ctx, peer, retryAfter)
 	if err != nil {
-		return Report{}, err
+		return Report{Unreachable: err}
 	}
 	r := Report{Refusal: s.unsafe, ACL: s.acl, SeesClients: s.takesProxyLine, Limits: s.limits}
 	if r.Refusal != nil || s.acl == NoACL {
-		return r, nil
+		return r
 	}
 	listed, err := g.listedSecrets(ctx, peer, s.acl, retryAfter)
 	if err != nil {
-		return Report{}, err
+		return Report{Unreachable: err}
 	}
 	r.ListsSecrets, r.Refusal = listed != nil, g.noSecret(s)
 	if r.Refusal != nil || !s.trustsOurAddress() {
-		return r, nil
+		return r
 	}
 	for _, accessKey := range append(slices.Collect(maps.Keys(g.options.Users)), g.options.Dialer.Credentials.AccessKey) {
 		if err := g.admit(ctx, peer, accessKey); errors.Is(err, errWhitelisted) {
 			r.Refusal = err
 		} else if err != nil {
-			return Report{}, err
+			return Report{Unreachable: err}
 		}
 	}
-	return r, nil
+	return r
 }
 
 // noSecret fails if there is no key at all whose requests the guard could check.

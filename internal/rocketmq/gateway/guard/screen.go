@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -47,6 +48,14 @@ func (c *screenedConn) Write(p []byte) (int, error) {
 		return 0, c.refused
 	}
 	return c.Conn.Write(p)
+}
+
+// NetConn returns the socket, from under TLS too, for a caller that must close it without a write.
+func (c *screenedConn) NetConn() net.Conn {
+	if secured, ok := c.Conn.(*tls.Conn); ok {
+		return secured.NetConn()
+	}
+	return c.Conn
 }
 
 func (c *screenedConn) screen(p []byte) error {
