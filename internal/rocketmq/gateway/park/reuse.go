@@ -1,6 +1,7 @@
 package park
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -40,23 +41,26 @@ func (m *member) awaitsItsDelivery() bool {
 
 // resolveReusedID looks at a result that is an error or a duplicate. It either changes the member and
 // asks for another pass, or leaves the final result, which is never a duplicate that won't be delivered.
-func (m *member) resolveReusedID(now time.Time) (again bool) {
+func (c *call) resolveReusedID(ctx context.Context, m *member) (again bool) {
 	known := &m.result
 	switch {
-	case known.Err != nil && !errors.Is(known.Err, message.ErrConflict):
-		return false
-	case known.Err != nil && m.hasOwnID:
-		return m.conflict("the id %q is in use on this topic by a different message; use a new id, or DELAYD_REPLACE")
+	case errors.Is(known.Err, message.ErrConflict):
+		return m.resolveConflict()
 	case known.Err != nil:
-		return m.rename()
+		return false
 	case known.Topic == "": // It stands for a cancel that found no message, and was remembered.
 		return m.conflict("a cancel of the id %q came first, and is still remembered; use a new id")
 	case known.State == message.Dead && m.hasOwnID:
 		return m.conflict("the id %q belongs to a dead letter; use a new id, or DELAYD_REPLACE")
-	case known.State == message.Cancelled && m.wouldUndoCancel():
-		return m.conflict("this may be a retry of the message %q, which has been cancelled; to schedule it again, send a new message")
-	case known.State != message.Cancelled && (m.hasOwnID || m.isRetry(now)):
+	case known.State != message.Cancelled && (m.hasOwnID || m.isRetry(c.options.Now())):
 		return false
+	}
+	switch isLate, err := c.isLateTry(ctx, m); {
+	case err != nil:
+		known.Err = err
+		return false
+	case isLate:
+		return m.conflict(lateTry)
 	case !known.State.Live() && !m.Anew:
 		m.Anew = true
 		return true
@@ -66,13 +70,41 @@ func (m *member) resolveReusedID(now time.Time) (again bool) {
 	return m.rename()
 }
 
-// wouldUndoCancel reports whether this may be a try of the very send whose message has been cancelled.
-// Anyone may cancel an id of the producer's own, even between two tries. A UNIQ_KEY is hardly known
-// before its send has been answered, so only a try that a retry has overtaken can still be on its way.
-func (m *member) wouldUndoCancel() bool {
+const lateTry = "this may be a retry of the message %q, which has been cancelled or changed since; to schedule it again, send a new message"
+
+// resolveConflict deals with a different live message that has the member's id.
+func (m *member) resolveConflict() (again bool) {
 	known := &m.result
-	isOvertaken := m.IsSourceOf(known.Status) || known.CreatedAt.Sub(time.UnixMilli(m.bornAtMs)) > clockTolerance
-	return known.SourceID == m.SourceID && (m.hasOwnID || isOvertaken)
+	isReplacement := known.ID == m.SourceID && known.SourceID != m.SourceID
+	switch {
+	case m.hasOwnID:
+		return m.conflict("the id %q is in use on this topic by a different message; use a new id, or DELAYD_REPLACE")
+	case isReplacement && m.isBornBefore(known.CreatedAt):
+		return m.conflict(lateTry)
+	}
+	return m.rename()
+}
+
+// isLateTry reports whether this may be a try of the very send whose message has since been cancelled or
+// rescheduled, as when the try has waited in a frozen node. Storing it would undo that change.
+func (c *call) isLateTry(ctx context.Context, m *member) (bool, error) {
+	known := &m.result
+	switch {
+	case known.SourceID != m.SourceID:
+		return false, nil
+	case known.State == message.Cancelled && (m.hasOwnID || m.IsSourceOf(known.Status)):
+		return true, nil // Anyone may cancel an id of the producer's own, even between two tries.
+	}
+	// A UNIQ_KEY is hardly known before its send has ended. So what is born after the change is a new send.
+	revision, err := c.options.Intake.Revision(ctx, known.Ref())
+	if errors.Is(err, message.ErrNotFound) { // Its receipt has just expired.
+		return false, nil
+	}
+	return m.isBornBefore(time.UnixMilli(revision.Changed.Ms)), err
+}
+
+func (m *member) isBornBefore(t time.Time) bool {
+	return t.Sub(time.UnixMilli(m.bornAtMs)) > clockTolerance
 }
 
 // isRetry judges what the store has called a duplicate. The store allows for a caller that works its

@@ -94,17 +94,39 @@ func TestAMessageCanBeSentAgainAfterItsRecall(t *testing.T) {
 	})
 }
 
-func TestALateTryDoesNotUndoARecall(t *testing.T) {
+func TestALateTryDoesNotUndoAChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  send
+		waiting int
+	}{
+		"a cancel":     {with("DELAYD_CANCEL", "KEY"), 0},
+		"a reschedule": {with("DELAYD_RESCHEDULE", "KEY", "DELAY", "5"), 1},
+		"a replace":    {with("DELAYD_REPLACE", "KEY", "DELAY", "5"), 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				var tries []*frame
+				for i := range 3 { // Only the second gets through in time.
+					if tries = append(tries, with("UNIQ_KEY", "KEY", "DELAY", "4").frame()); i == 1 {
+						r.Equal(protocol.CodeSuccess, r.answerAll(tries[i])[0].Code)
+					}
+					time.Sleep(3 * time.Second)
+				}
+				r.park(c.change)
+				for _, late := range tries {
+					r.refused(r.answerAll(late)[0], protocol.CodeIllegalMessage, "may be a retry")
+				}
+				r.Equal(c.waiting, r.waiting())
+			})
+		})
+	}
+}
+
+func TestAFrameThatIsRepeatedAtOnceDoesNotUndoARecall(t *testing.T) {
 	withRig(t, func(r *rig) {
-		s := with("UNIQ_KEY", "KEY", "DELAY", "3")
-		timedOut := s.frame()
-		time.Sleep(3 * time.Second)
-		retry := s.frame()
-		r.Equal(protocol.CodeSuccess, r.recall(r.answerAll(retry)[0].Fields["recallHandle"]).Code)
-		for _, late := range []*frame{timedOut, retry} {
-			r.refused(r.answerAll(late)[0], protocol.CodeIllegalMessage, "has been cancelled")
-		}
-		r.Zero(r.waiting())
+		try := with("UNIQ_KEY", "KEY", "DELAY", "3").frame()
+		r.Equal(protocol.CodeSuccess, r.recall(r.answerAll(try)[0].Fields["recallHandle"]).Code)
+		r.refused(r.answerAll(try)[0], protocol.CodeIllegalMessage, "may be a retry")
 	})
 }
 

@@ -88,7 +88,7 @@ func (c *call) submitOnce(ctx context.Context, pending []*member) (again []*memb
 			case m.awaitsItsDelivery():
 				m.waits++
 				again, mustWait = append(again, m), true
-			case m.resolveReusedID(c.options.Now()):
+			case c.resolveReusedID(ctx, m):
 				again = append(again, m)
 			}
 		}
