@@ -105,6 +105,18 @@ var bugs = []bug{
 		name: "a claim's messages share one body", breaks: faults.OnlySubmitted,
 		file: "internal/redisstore/batch.go", correct: "delivery.Due = ", bad: "delivery.Body, delivery.Due = b.slots[0].Body, ",
 	},
+	{
+		name: "a submit doesn't look for its id on other queues", breaks: faults.RetryIsNoMessage,
+		file: "internal/redisstore/lua/submit.lua", correct: "if taken then return taken end", bad: "",
+	},
+	{
+		name: "a record forgets the number of its queue", breaks: faults.ProducersChoice,
+		file: "internal/redisstore/record/fields.go", correct: "= inKey.Broker, inKey.ID", bad: "= inKey.Broker, 0",
+	},
+	{
+		name: "a recall is answered but stops nothing", breaks: faults.TrueCancel,
+		file: "internal/rocketmq/gateway/park/change.go", correct: "CancelExactly(ctx, j.recall.message)", bad: "Get(ctx, j.ref)",
+	},
 }
 
 // plant returns the path of the bug's file, and its text with the bug in it.

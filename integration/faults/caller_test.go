@@ -46,6 +46,7 @@ func (r *rig) call(workload faults.Workload, stop <-chan struct{}) {
 	for _, topic := range workload.Topics.Pausable() {
 		c.calls.Go(func() { c.pauseOften(topic, workload.Pauses(topic)) })
 	}
+	c.calls.Go(func() { c.produce(workload) })
 	batch := 0
 	for request := range workload.Requests() {
 		if !c.sleep(time.Until(c.start.Add(request.At))) {
@@ -194,18 +195,14 @@ func (c *caller) send(calls []faults.Call, node, tries int, method, path string,
 	return true
 }
 
-// note adds a try to a call. Only a success ends the doubt that an earlier try has left.
-// A conflict stands too, since it breaks a rule whatever came before.
+// note adds a try, and what its answer says, to a call.
 func (c *caller) note(call *faults.Call, node int, a answer) {
 	outcome := c.outcomeOf(a, fmt.Sprintf("%s %s on node %d", call.Verb, call.Name, node))
 	if outcome == faults.Done {
 		call.Due, call.DeliveryID = time.UnixMilli(a.DueAtMs), a.DeliveryID
 		call.Displaced = call.Verb == faults.Replace && a.httpStatus == http.StatusOK
 	}
-	if outcome == faults.Done || outcome == faults.Conflict || call.Outcome != faults.Unknown {
-		call.Outcome = outcome
-	}
-	call.Tries = append(call.Tries, fmt.Sprintf("node %d: %s %s", node, outcome, a.Detail))
+	call.Note(outcome, fmt.Sprintf("node %d: %s %s", node, outcome, a.Detail))
 }
 
 func (c *caller) outcomeOf(a answer, request string) faults.Outcome {

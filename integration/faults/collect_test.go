@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,21 +70,23 @@ func (r *rig) finish() {
 	var err error
 	r.history.Arrivals, err = r.webhook.Take()
 	require.NoError(r.t, err)
-	r.readBroker()
+	r.readBrokers()
 	r.resolveDoubts()
 }
 
-func (r *rig) readBroker() {
+func (r *rig) readBrokers() {
 	// A broker acknowledges a message before it has put it in its queue.
-	servers.WaitFor(r.t, "the broker to fill its queues", func() bool {
-		const runtimeInfo = 28
-		info := r.rocketMQ.Brokers[0].Call(r.t, &protocol.Frame{Code: runtimeInfo})
-		return bytes.Contains(info.Body, []byte(`"dispatchBehindBytes":"0"`))
-	})
-	reader, err := mqgroup.New(mqgroup.ToolsGroup, "", []string{r.rocketMQ.NameServer}, remoting.Dialer{})
+	for _, broker := range r.rocketMQ.Brokers {
+		servers.WaitFor(r.t, broker.Name+" to fill its queues", func() bool {
+			const runtimeInfo = 28
+			info := broker.Call(r.t, &protocol.Frame{Code: runtimeInfo})
+			return bytes.Contains(info.Body, []byte(`"dispatchBehindBytes":"0"`))
+		})
+	}
+	reader, err := mqgroup.New(mqgroup.ToolsGroup, "", []string{r.rocketMQ.NameServer}, remoting.Dialer{Credentials: r.rocketMQ.admin})
 	require.NoError(r.t, err)
 	defer reader.Close()
-	for _, topic := range r.topics.Broker {
+	for _, topic := range slices.Concat(r.topics.Broker, r.topics.Gateway) {
 		// A restarted broker takes sends before it has registered with the name server.
 		r.rocketMQ.AwaitRoute(r.t, topic, queueCount)
 		require.NoError(r.t, reader.Route(r.t.Context(), topic))
@@ -121,7 +124,7 @@ func (r *rig) arrivalOf(record mqgroup.Record, queue mqgroup.Queue) faults.Arriv
 			Tag: m.GetTags(), Keys: strings.Fields(m.GetKeys()), Properties: properties, Flag: m.Flag,
 		},
 		DeliveryID: m.GetProperty("UNIQ_KEY"), Due: time.UnixMilli(dueMs),
-		StoredAt: record.StoredAt(), Queue: queue.QueueId, Offset: record.Offset(),
+		StoredAt: record.StoredAt(), Queue: faults.Queue{Broker: queue.BrokerName, ID: queue.QueueId}, Offset: record.Offset(),
 	}
 }
 

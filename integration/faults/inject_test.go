@@ -25,6 +25,9 @@ const (
 	// some. There is none between episodes, as it would hide a slightly early send.
 	redisLatency = 4 * time.Millisecond
 	sendsHeld    = time.Second
+	// handOver is how long a stopping gateway has clients. It looks each second whether they have gone,
+	// and only then does its node stop sending.
+	handOver = 800 * time.Millisecond
 )
 
 // play injects an episode's faults, repairs them, and reports whether delivery then caught up.
@@ -129,8 +132,12 @@ func (f *fault) freezeNode(victim *node) (evidence string) {
 func (f *fault) stopNode(victim *node) (evidence string) {
 	require.True(f.t, victim.Running(), "node %d has ended by itself", f.Victim)
 	var holding sync.WaitGroup
-	holding.Go(f.holdSends)
-	time.Sleep(sendsHeld / 5)
+	holding.Go(func() {
+		time.Sleep(handOver)
+		victim.producer.leave() // A real client could stay for 35 s, which would stretch the round.
+		f.holdSends()
+	})
+	defer victim.producer.join()
 	err := victim.Stop()
 	f.tookEffect()
 	holding.Wait()
@@ -142,7 +149,7 @@ func (f *fault) stopNode(victim *node) (evidence string) {
 	return fmt.Sprintf("node %d ended on SIGTERM, with the error %v", f.Victim, err)
 }
 
-// holdSends halts the broker for a moment, unless it is down. It answers too
+// holdSends halts a broker for a moment, unless one is down. It answers too
 // quickly otherwise for a clean stop to meet a send that is under way.
 func (f *fault) holdSends() {
 	if !f.brokerBusy.TryLock() {
@@ -167,7 +174,7 @@ func (f *fault) killBroker() (evidence string) {
 	f.brokerBusy.Lock()
 	defer f.brokerBusy.Unlock()
 	// The broker's files are mapped into memory, so a kill loses nothing that it has acknowledged.
-	broker := f.rocketMQ.Brokers[0]
+	broker := f.rocketMQ.Brokers[f.Victim%len(f.rocketMQ.Brokers)]
 	broker.Kill()
 	f.tookEffect()
 	time.Sleep(f.Length)

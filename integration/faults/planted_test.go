@@ -26,21 +26,21 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			binary := b.build(t)
-			var rocketMQ *servers.Cluster
+			var mq rocketMQ
 			if b.needs == faults.KillBroker || b.needs == faults.StopNode { // These harm the broker.
-				rocketMQ = servers.NewCluster(t, servers.V5)
-				rocketMQ.AddBroker(t, "broker-a")
+				mq.Cluster = servers.NewCluster(t, servers.V5)
+				mq.AddBroker(t, "broker-a")
 			} else {
-				rocketMQ = servers.RocketMQ(t, servers.V5)
+				mq = sharedBroker(t)
 			}
-			requireBroken(t, newRig(t, rocketMQ, underSentinel, binary), b.breaks, seed, cmp.Or(b.needs, faults.CutAPI))
+			requireBroken(t, newRig(t, mq, underSentinel, binary), b.breaks, seed, cmp.Or(b.needs, faults.CutAPI))
 		})
 	}
 }
 
 // This shows both that the run can fail, and that its failover can lose writes.
 func TestAFailoverLosesMessagesWithoutDurability(t *testing.T) {
-	r := newRig(t, servers.RocketMQ(t, servers.V5), underSentinel, servers.Delayd(t), "--durability", "memory")
+	r := newRig(t, sharedBroker(t), underSentinel, servers.Delayd(t), "--durability", "memory")
 	requireBroken(t, r, faults.NeverLost, chooseSeed(t), faults.FailOverRedis)
 }
 

@@ -22,17 +22,17 @@ func TestMain(m *testing.M) { os.Exit(servers.Main(m)) }
 // rig is what a run breaks:
 //
 //	callers ─ proxy ─ node ×3 ─┬─ proxy ─ Redis master ─ its proxy ─ replica   (×3 in a Cluster)
-//	                           ├─ RocketMQ
+//	producers ─ gateway ┘      ├─ RocketMQ
 //	                           └─ webhook
 type rig struct {
 	t        *testing.T
-	rocketMQ *servers.Cluster
+	rocketMQ rocketMQ
 	webhook  *webhook
 	topics   faults.Topics
 	redis    *redisRig
 	nodes    []*node
 
-	// brokerBusy is held by the fault that has the broker killed or halted.
+	// brokerBusy is held by the fault that has a broker killed or halted.
 	brokerBusy sync.Mutex
 	// catchingUp is set while the workload's submits are left out.
 	catchingUp atomic.Bool
@@ -45,36 +45,41 @@ type rig struct {
 	lastSnapshot faults.Snapshot
 	// done counts the calls that have succeeded.
 	done map[faults.Verb]int
+	// doneByGateway counts those of them that went through the gateway.
+	doneByGateway int
 }
 
 type node struct {
 	*servers.Node
 	// direct passes the proxy by, for the run's own questions.
 	direct *client.Client
-	// underWay counts the workload's requests to it.
-	underWay atomic.Int32
+	// underWay counts the workload's requests to its API, and sendsUnderWay those to its gateway.
+	underWay, sendsUnderWay atomic.Int32
+	producer                producer
 	front
 }
 
 // newRig starts Redis, the webhook and the nodes, and makes the broker's topics.
-// The nodes are given addresses and routes, and otherwise only these flags.
-func newRig(t *testing.T, rocketMQ *servers.Cluster, redis shape, binary string, flags ...string) *rig {
+// The nodes are given addresses, routes and a login, and otherwise only these flags.
+func newRig(t *testing.T, mq rocketMQ, redis shape, binary string, flags ...string) *rig {
 	t.Helper()
 	r := &rig{
-		t: t, rocketMQ: rocketMQ, webhook: newWebhook(t), topics: faults.NewTopics(message.NewID()[:6]), redis: redis.start(t),
+		t: t, rocketMQ: mq, webhook: newWebhook(t), topics: faults.NewTopics(message.NewID()[:6]), redis: redis.start(t),
 		readTo: map[mqgroup.Queue]int64{}, done: map[faults.Verb]int{},
 	}
-	for _, topic := range r.topics.Broker {
-		rocketMQ.CreateTopic(t, topic, queueCount)
-	}
-	flags = append(flags, "--redis", r.redis.url, "--rocketmq", rocketMQ.NameServer,
+	clusterFlags, login := mq.prepare(t, r.topics)
+	flags = append(append(flags, clusterFlags...), "--redis", r.redis.url,
 		"--webhook", "http://"+r.webhook.addr, "--webhook-topics", faults.WebhookPattern)
 	for range faults.Nodes {
-		n := &node{Node: servers.NewNode(t, flags...)}
+		n := &node{Node: servers.NewGateway(t, flags...)}
 		n.Binary, n.direct, n.front = binary, n.NewClient(t), newFront(t, n.Addr)
 		n.Start(t)
+		n.producer.nameServer, n.producer.dialer.Credentials = n.Gateway, login
+		n.producer.join()
+		t.Cleanup(n.producer.leave)
 		r.nodes = append(r.nodes, n)
 	}
+	r.layOutKeys()
 	return r
 }
 
@@ -91,6 +96,9 @@ func (r *rig) recordCalls(calls []faults.Call) {
 	for _, call := range calls {
 		if call.Outcome == faults.Done {
 			r.done[call.Verb]++
+			if call.Way != faults.ByAPI {
+				r.doneByGateway++
+			}
 		}
 	}
 }
@@ -100,10 +108,12 @@ func (r *rig) recordCalls(calls []faults.Call) {
 func (r *rig) awaitHealthy() {
 	r.mu.Lock()
 	clear(r.done)
+	r.doneByGateway = 0
 	r.mu.Unlock()
 	servers.WaitFor(r.t, "calls to succeed", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return r.done[faults.Submit] >= 400 && r.done[faults.Cancel] >= 35 && r.done[faults.Reschedule] >= 35 && r.done[faults.Replace] >= 20
+		return r.done[faults.Submit] >= 400 && r.done[faults.Cancel] >= 35 && r.done[faults.Reschedule] >= 35 && r.done[faults.Replace] >= 20 &&
+			r.doneByGateway >= 60
 	})
 }

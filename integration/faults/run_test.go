@@ -31,10 +31,10 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 	require.LessOrEqual(t, *soakFlag, maxSoak, "for a longer soak, run several with other seeds")
 	seed := chooseSeed(t)
 	shapes := []shape{underSentinel, asCluster}
+	mq := startSecured(t) // Every fault leaves its brokers running.
 	for i, redis := range shapes {
 		t.Run(redis.name, func(t *testing.T) {
-			// No other test uses the shared broker meanwhile, and every fault leaves it running.
-			r := newRig(t, servers.RocketMQ(t, servers.V5), redis, servers.Delayd(t))
+			r := newRig(t, mq, redis, servers.Delayd(t))
 			defer r.keepIfFailed(fmt.Sprintf("%d-%s", seed, redis.name))
 			r.soak(seed*uint64(len(shapes))+uint64(i), *soakFlag/time.Duration(len(shapes)))
 		})

@@ -12,20 +12,22 @@ type Rule string
 
 // The rules.
 const (
-	NeverLost      Rule = "nothing accepted is lost"
-	NeverEarly     Rule = "nothing is early"
-	NeverStalled   Rule = "everything due is delivered soon after the faults end"
-	TrueCancel     Rule = "nothing cancelled is sent"
-	TrueReplace    Rule = "a replaced version is not sent"
-	PauseHolds     Rule = "a pause holds"
-	EveryTick      Rule = "each tick arrives, with one delivery id"
-	KeyOrder       Rule = "first arrivals keep their order"
-	OneDeliveryID  Rule = "a message has one delivery id"
-	OwnIDs         Rule = "an id belongs to its topic"
-	RepeatsBounded Rule = "only what was in flight at a fault is repeated"
-	NoDeadLetters  Rule = "an outage buries nothing"
-	OnlySubmitted  Rule = "only what was submitted arrives"
-	EveryField     Rule = "every field arrives"
+	NeverLost        Rule = "nothing accepted is lost"
+	NeverEarly       Rule = "nothing is early"
+	NeverStalled     Rule = "everything due is delivered soon after the faults end"
+	TrueCancel       Rule = "nothing cancelled is sent"
+	TrueReplace      Rule = "a replaced version is not sent"
+	PauseHolds       Rule = "a pause holds"
+	EveryTick        Rule = "each tick arrives, with one delivery id"
+	KeyOrder         Rule = "first arrivals keep their order"
+	OneDeliveryID    Rule = "a message has one delivery id"
+	OwnIDs           Rule = "an id belongs to its topic"
+	RepeatsBounded   Rule = "only what was in flight at a fault is repeated"
+	NoDeadLetters    Rule = "an outage buries nothing"
+	OnlySubmitted    Rule = "only what was submitted arrives"
+	EveryField       Rule = "every field arrives"
+	ProducersChoice  Rule = "a message keeps its producer's id and queue"
+	RetryIsNoMessage Rule = "a retry by another queue makes no second message"
 )
 
 // Violation is a broken rule, and the messages that show it.
@@ -57,6 +59,8 @@ func Check(h *History) []Violation {
 		{NoDeadLetters, (*lifecycle).deadLettered},
 		{OnlySubmitted, (*lifecycle).notAsSubmitted},
 		{EveryField, (*lifecycle).altered},
+		{ProducersChoice, (*lifecycle).notAsProducerChose},
+		{RetryIsNoMessage, (*lifecycle).storedTwice},
 	} {
 		for _, l := range lifecycles {
 			if detail := rule.breach(l); detail != "" {
@@ -100,7 +104,7 @@ func (l *lifecycle) sentThoughCancelled() string {
 // deliveryIDs returns those of the message's answers and arrivals. There should be one at most.
 func (l *lifecycle) deliveryIDs() (ids []string) {
 	for _, c := range l.calls {
-		if c.Outcome == Done && c.Verb != Tick {
+		if c.hasAnswer() && c.Verb != Tick {
 			ids = append(ids, c.DeliveryID)
 		}
 	}

@@ -112,7 +112,7 @@ func TestCheckFindsDisorder(t *testing.T) {
 		"on two queues": func(h *scenario) {
 			h.submit("b", 50, 11_000)
 			h.arrive("a", 10_000, 10_000)
-			h.arrive("b", 11_000, 11_000).Queue = 1
+			h.arrive("b", 11_000, 11_000).Queue.ID = 1
 		},
 	})
 }

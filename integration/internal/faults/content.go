@@ -16,6 +16,8 @@ type Content struct {
 	Keys       []string          `json:"keys,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
 	Flag       int32             `json:"flag,omitempty"`
+	// SourceID is the UNIQ_KEY of a message that is sent through the gateway, and is empty for any other.
+	SourceID string `json:"source_id,omitempty"`
 }
 
 // PropertyPrefix starts the name of every property that the workload sets, which tells them from RocketMQ's own.

@@ -27,6 +27,16 @@ type Coverage struct {
 	Faults  map[Kind]int
 	// Overlaps counts the faults that began during another, cut connections aside.
 	Overlaps int
+	// Gateway counts again, apart, what went through the gateway.
+	Gateway GatewayCoverage
+}
+
+// GatewayCoverage counts what a round has tested of the gateway.
+type GatewayCoverage struct {
+	// Of the Delivered messages, Retried had tries on several queues, and InOrder had to follow the one before them.
+	Delivered, Retried, InOrder int
+	// Recalled and Cancelled count the cancels that succeeded by a handle, and by DELAYD_CANCEL.
+	Recalled, Cancelled int
 }
 
 // Count measures the coverage of a history.
@@ -36,6 +46,7 @@ func Count(h *History) Coverage {
 	t.countCalls(h.Calls)
 	t.countArrivals(lifecycles, h.pauses())
 	_, t.InOrder = checkOrder(lifecycles)
+	_, t.Gateway.InOrder = checkOrder(slices.DeleteFunc(lifecycles, func(l *lifecycle) bool { return !l.byGateway() }))
 	for _, f := range h.Faults {
 		t.Faults[f.Kind]++
 		t.Overlaps += oneIf(!f.Kind.cuts() && slices.ContainsFunc(h.Faults, func(other Fault) bool {
@@ -54,6 +65,8 @@ func (t *Coverage) countCalls(calls []Call) {
 		t.Replaced += oneIf(done && c.Displaced)
 		t.Refused += oneIf(c.Outcome == Refused && !c.Verb.creates())
 		t.Unknown += oneIf(c.Outcome == Unknown)
+		t.Gateway.Recalled += oneIf(done && c.Way == ByRecall)
+		t.Gateway.Cancelled += oneIf(done && c.Verb == Cancel && c.Way == BySend)
 	}
 }
 
@@ -73,6 +86,8 @@ func (t *Coverage) countArrivals(lifecycles []*lifecycle, pauses map[string][]pa
 		t.SharedIDs += oneIf(topicOfID[first.ID] != "" && topicOfID[first.ID] != first.Topic)
 		t.WithFields += oneIf(first.Tag != "" && len(first.Keys) > 0 && len(first.Properties) > 0)
 		t.Delayed += oneIf(first.StoredAt.Sub(first.Due) > time.Second)
+		t.Gateway.Delivered += oneIf(l.byGateway())
+		t.Gateway.Retried += oneIf(l.byGateway() && len(slices.Compact(slices.Clone(l.origin.Queues))) > 1)
 		topics[first.Topic], topicOfID[first.ID] = true, first.Topic
 	}
 	t.Topics = len(topics)
@@ -109,6 +124,11 @@ func (t Coverage) Shortfalls() (lacking []string) {
 	need("deliveries with every field", t.WithFields, 50)
 	need("deliveries that were held up", t.Delayed, 200)
 	need("messages with one to follow", t.InOrder, 300)
+	need("deliveries of the gateway's messages", t.Gateway.Delivered, 200)
+	need("of those, retried by another queue", t.Gateway.Retried, 30)
+	need("of those, with one to follow", t.Gateway.InOrder, 100)
+	need("recalls", t.Gateway.Recalled, 5)
+	need("cancels by DELAYD_CANCEL", t.Gateway.Cancelled, 5)
 	need("overlapping faults", t.Overlaps, 1)
 	for _, kind := range Kinds() {
 		need(string(kind), t.Faults[kind], 1)

@@ -2,7 +2,7 @@
 //
 // A round of the fault run puts three real nodes under a [Workload] and a plan
 // of faults from [Rounds], both made from one seed, and records a [History]: what
-// callers asked and were told, what was broken when, and what reached the broker
+// callers asked and were told, what was broken when, and what reached the brokers
 // and the webhook. [Check] reads that history, and trusts nothing else. The seed
 // replays what is done to the nodes, but not how their threads interleave, nor
 // which calls are left out because a node has too many unanswered.

@@ -10,7 +10,7 @@ import (
 // due time comes from a call that could have set it last, and that none arrived before then.
 func (l *lifecycle) early() string {
 	for _, c := range l.calls {
-		if c.Verb != Cancel && c.Outcome == Done && !c.allows(c.Due) {
+		if c.Verb != Cancel && c.hasAnswer() && !c.allows(c.Due) {
 			return fmt.Sprintf("a %s was answered with the due time %s, which it didn't ask for", c.Verb, clock(c.Due))
 		}
 	}
@@ -41,7 +41,7 @@ func (c *Call) allows(due time.Time) bool {
 // setters returns the calls that asked for this due time, and could have been the last to set one.
 func (l *lifecycle) setters(due time.Time) (calls []*Call) {
 	for _, c := range l.calls {
-		gives := c.Outcome == Done && c.Due.Equal(due) || c.Outcome == Unknown && c.allows(due)
+		gives := c.hasAnswer() && c.Due.Equal(due) || !c.hasAnswer() && c.mayApply() && c.allows(due)
 		if c.Verb != Cancel && gives && !l.overruled(c) {
 			calls = append(calls, c)
 		}

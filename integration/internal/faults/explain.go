@@ -62,7 +62,7 @@ func (l *lifecycle) events() (events []event) {
 }
 
 func (a *Arrival) String() string {
-	text := fmt.Sprintf("%s arrived: due %s, queue %d, offset %d, delivery id %s", a.Name(), clock(a.Due), a.Queue, a.Offset, a.DeliveryID)
+	text := fmt.Sprintf("%s arrived: due %s, queue %s, offset %d, delivery id %s", a.Name(), clock(a.Due), a.Queue, a.Offset, a.DeliveryID)
 	if a.Unanswered {
 		text += ", and got no answer"
 	}
@@ -84,6 +84,9 @@ func withFaults(events []event, faults []Fault) []event {
 
 func (c *Call) String() string {
 	text := fmt.Sprintf("%s %s", c.Verb, c.Name)
+	if c.Way != ByAPI {
+		text += " by a " + string(c.Way)
+	}
 	if c.Verb == Submit {
 		text += fmt.Sprintf(" with key %q, place %d in batch %d,", c.Content.Key, c.Place, c.Batch)
 	}
@@ -93,7 +96,7 @@ func (c *Call) String() string {
 		text += " after " + c.Delay.String()
 	}
 	text += fmt.Sprintf(": %s by %s %q", c.Outcome, clock(c.End), c.Tries)
-	if c.Outcome == Done {
+	if c.hasAnswer() {
 		text += fmt.Sprintf(", due %s, delivery id %s", clock(c.Due), c.DeliveryID)
 	}
 	if c.Displaced {

@@ -38,6 +38,17 @@ const (
 // creates reports whether the verb brings a message into being.
 func (v Verb) creates() bool { return v == Submit || v == Replace || v == Tick }
 
+// Way is how a call reaches delayd.
+type Way string
+
+// The ways. An answer through the gateway has no due time and no delivery id.
+const (
+	ByAPI Way = ""
+	// BySend is a RocketMQ send: of a delayed message, or of one with DELAYD_CANCEL or DELAYD_RESCHEDULE.
+	BySend   Way = "send"
+	ByRecall Way = "recall"
+)
+
 // Outcome is what a caller knows after a call.
 type Outcome string
 
@@ -58,6 +69,7 @@ const (
 // replaced has no other change.
 type Call struct {
 	Verb       Verb
+	Way        Way `json:",omitempty"`
 	Name       Name
 	Start, End time.Time
 
@@ -74,12 +86,26 @@ type Call struct {
 	Outcome Outcome
 	// Tries says how each request ended, for people.
 	Tries []string
-	// What the answer said, if the outcome is Done.
+	// Queues are those that its tries through the gateway chose.
+	Queues []Queue `json:",omitempty"`
+	// What the API's answer said, if the outcome is Done.
 	Due        time.Time `json:",omitzero"`
 	DeliveryID string    `json:",omitempty"`
 	// Displaced is set if a replacement found the version before it still live.
 	Displaced bool `json:",omitempty"`
 }
+
+// Note adds a try to the call. Only a success ends the doubt that another try has left.
+// A conflict stands too, since it breaks a rule whatever came before.
+func (c *Call) Note(outcome Outcome, try string) {
+	if c.Outcome != Done && (outcome == Done || outcome == Conflict || c.Outcome != Unknown) {
+		c.Outcome = outcome
+	}
+	c.Tries = append(c.Tries, try)
+}
+
+// hasAnswer reports whether the call has the due time and the delivery id of its message.
+func (c *Call) hasAnswer() bool { return c.Outcome == Done && c.Way == ByAPI }
 
 // mayApply reports whether the call took effect, or may have.
 func (c *Call) mayApply() bool { return c.Outcome == Done || c.Outcome == Unknown }
@@ -103,7 +129,7 @@ const (
 	RestartRedis  Kind = "kill and restart Redis"
 	FailOverRedis Kind = "cut a Redis master off and kill it"
 	SwitchRedis   Kind = "fail Redis over on purpose"
-	KillBroker    Kind = "kill and restart the broker"
+	KillBroker    Kind = "kill and restart a broker"
 	HangWebhook   Kind = "hang the webhook"
 	KillWebhook   Kind = "shut the webhook's port"
 	CutRedis      Kind = "cut Redis's replies"
@@ -151,7 +177,7 @@ type Arrival struct {
 	// Due is what the message says of itself. StoredAt is rounded down to the millisecond.
 	Due, StoredAt time.Time
 	// The webhook has one queue, of all its requests.
-	Queue  int
+	Queue  Queue
 	Offset int64
 	// Unanswered is a request that the webhook read while it hung. It was sent, but is no delivery.
 	Unanswered bool `json:",omitempty"`

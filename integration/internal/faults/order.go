@@ -75,15 +75,22 @@ func checkOrder(lifecycles []*lifecycle) (found []Violation, inOrder int) {
 	return found, inOrder
 }
 
-// arrivalsByKey returns the first arrivals of each topic and key, in the order of their queue.
-// It leaves replaced versions out: nothing waits for the last attempt of one that was under way.
+// arrivalsByKey returns the first arrivals of each topic and key, in the order of their queue. For a
+// message of the gateway, the queue is the key. It leaves replaced versions out: nothing waits for the last attempt of one that was under way.
 func arrivalsByKey(lifecycles []*lifecycle) (lines [][]position) {
-	places := map[[2]string]int{}
+	type lineKey struct {
+		topic, key string
+		queue      Queue
+	}
+	places := map[lineKey]int{}
 	for _, l := range lifecycles {
-		if l.origin == nil || l.origin.Content.Key == "" || len(l.arrivals) == 0 || l.mayBeDisplaced() {
+		if l.origin == nil || l.origin.Content.Key == "" && !l.byGateway() || len(l.arrivals) == 0 || l.mayBeDisplaced() {
 			continue
 		}
-		key := [2]string{l.origin.Content.Topic, l.origin.Content.Key}
+		key := lineKey{topic: l.origin.Content.Topic, key: l.origin.Content.Key}
+		if l.byGateway() {
+			key.queue = l.arrivals[0].Queue
+		}
 		if _, known := places[key]; !known {
 			places[key], lines = len(lines), append(lines, nil)
 		}

@@ -20,7 +20,7 @@ const (
 // Injection is a fault that is planned.
 type Injection struct {
 	Kind Kind
-	// Victim is the node, or the master of a Redis Cluster, if the kind has one.
+	// Victim is the node, the broker, or the master of a Redis Cluster, if the kind has one.
 	Victim int
 	// After counts from the start of the episode. Length is how long it is left
 	// unrepaired, or for a failover how long the replica is cut off before it.

@@ -31,6 +31,11 @@ func TestASeedReplays(t *testing.T) {
 	assert.NotEqual(t, rounds, plan(2))
 	assert.Equal(t, requests, workload(1))
 	assert.NotEqual(t, requests, workload(2))
+	sends := func(seed uint64) []faults.Send {
+		return first(200, faults.Workload{Seed: seed, Topics: faults.NewTopics("t")}.Sends())
+	}
+	assert.Equal(t, sends(1), slices.Clone(sends(1)))
+	assert.NotEqual(t, sends(1), sends(2))
 }
 
 func TestEveryRoundHasEveryFaultAndAnOverlap(t *testing.T) {
@@ -69,6 +74,9 @@ func TestNoTwoMessagesOfARunHaveOneName(t *testing.T) {
 	for round := range 2 {
 		for _, request := range first(2000, faults.Workload{Seed: 1, Round: round, Topics: faults.NewTopics("t")}.Requests()) {
 			planned = append(planned, request.Messages...)
+		}
+		for _, send := range first(500, faults.Workload{Seed: 1, Round: round, Topics: faults.NewTopics("t")}.Sends()) {
+			planned = append(planned, send.Messages...)
 		}
 	}
 	versions := len(planned)

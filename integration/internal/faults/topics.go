@@ -7,7 +7,7 @@ import (
 
 const (
 	// A RocketMQ topic takes a moment to create, so most of the topics are the webhook's.
-	brokerTopics, webhookTopics = 8, 400
+	brokerTopics, gatewayTopics, webhookTopics = 8, 2, 400
 
 	webhookPrefix = "hook-"
 	// WebhookPattern is the route of the webhook's topics.
@@ -15,12 +15,19 @@ const (
 )
 
 // Topics are a run's topics on each destination. The first of each is the busiest.
-type Topics struct{ Broker, Webhook []string }
+type Topics struct {
+	Broker, Webhook []string
+	// Gateway are RocketMQ's too, and get their messages from its producers.
+	Gateway []string
+}
 
 // NewTopics names the topics of a run. Runs that share a broker need different labels.
 func NewTopics(label string) (t Topics) {
 	for i := range brokerTopics {
 		t.Broker = append(t.Broker, fmt.Sprintf("mq-%s-%d", label, i))
+	}
+	for i := range gatewayTopics {
+		t.Gateway = append(t.Gateway, fmt.Sprintf("gw-%s-%d", label, i))
 	}
 	for i := range webhookTopics {
 		t.Webhook = append(t.Webhook, fmt.Sprintf("%s%s-%d", webhookPrefix, label, i))

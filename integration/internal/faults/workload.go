@@ -52,6 +52,8 @@ type Change struct {
 	Due  Due
 	// Content is a replacement's.
 	Content Content
+	// Recall has a cancel through the gateway use the message's handle, if it got one.
+	Recall bool
 }
 
 // Due is a delay, or if Fixed a time in the round.
@@ -201,6 +203,10 @@ func (d random) planChanges(m *Planned, now time.Duration) {
 		content := Content{Topic: m.Topic, ID: m.ID, Key: m.Key, Body: fmt.Sprintf("#%d %s", len(m.Replacements)+2, d.body(m.ID))}
 		m.Replacements = append(m.Replacements, Change{Verb: Replace, At: now, Node: d.IntN(Nodes), Due: due, Content: d.decorate(content)})
 	}
+	d.planCancelsAndMoves(m, due, now)
+}
+
+func (d random) planCancelsAndMoves(m *Planned, due Due, now time.Duration) {
 	for len(m.Changes) < 3 && d.percent(24) {
 		now = d.momentBefore(due, now)
 		change := Change{Verb: Cancel, At: now, Node: d.IntN(Nodes)}
