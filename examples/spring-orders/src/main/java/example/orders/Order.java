@@ -7,6 +7,10 @@ import java.time.Instant;
 record Order(String id, State state, Instant changedAt, Instant payBy, @JsonIgnore String recallHandle) {
     enum State { UNPAID, PAID, CLOSED }
 
+    Order withRecallHandle(String handle) {
+        return new Order(id, state, changedAt, payBy, handle);
+    }
+
     /** Returns the order in its final state. The first of a payment and a timeout wins, and a repeat changes nothing. */
     Order settle(State outcome) {
         return state == State.UNPAID ? new Order(id, outcome, Instant.now(), payBy, recallHandle) : this;

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import org.springframework.messaging.MessagingException;
 import org.springframework.stereotype.Service;
 
 /** Places, pays for and closes orders. A map stands in for the shop's database. */
@@ -20,13 +21,19 @@ class Orders {
         this.timeouts = timeouts;
     }
 
-    /** Places an order, unless its timeout can't be sent: it would then stay open for ever. */
+    /** Stores the order before it sends the timeout, so that even a very short timeout finds it. */
     Order place(Duration payWithin) {
+        String id = UUID.randomUUID().toString();
         Instant now = Instant.now().truncatedTo(ChronoUnit.MILLIS);
         Instant payBy = now.plus(payWithin);
-        // The timeout is sent while the order's entry is locked, so that even a very short one finds its order.
-        return orders.computeIfAbsent(UUID.randomUUID().toString(),
-            id -> new Order(id, State.UNPAID, now, payBy, timeouts.send(id, payBy)));
+        orders.put(id, new Order(id, State.UNPAID, now, payBy, null));
+        try {
+            String handle = timeouts.send(id, payBy);
+            return orders.computeIfPresent(id, (key, order) -> order.withRecallHandle(handle));
+        } catch (MessagingException e) {
+            orders.remove(id); // With no timeout, it would stay open for ever.
+            throw e;
+        }
     }
 
     Optional<Order> find(String id) {
@@ -44,6 +51,6 @@ class Orders {
     }
 
     private Optional<Order> settle(String id, State outcome) {
-        return Optional.ofNullable(orders.compute(id, (key, order) -> order == null ? null : order.settle(outcome)));
+        return Optional.ofNullable(orders.computeIfPresent(id, (key, order) -> order.settle(outcome)));
     }
 }
