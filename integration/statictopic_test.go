@@ -76,7 +76,8 @@ func TestAStaticTopicKeepsKeysAndPinsOnTheirQueuesThroughAMoveAndAnOutage(t *tes
 	a, b := cluster.AddBroker(t, "broker-a"), cluster.AddBroker(t, "broker-b")
 	type hosts = []*servers.Broker
 	placeStaticTopic(t, cluster, 1, hosts{a}, hosts{b}, hosts{a}, hosts{b})
-	n := startNode(t, "--redis", servers.Redis(t).URL, "--rocketmq", cluster.NameServer, "--retry-max=1s")
+	server := servers.StartGateway(t, "--redis", servers.Redis(t).URL, "--rocketmq", cluster.NameServer, "--retry-max=1s")
+	n := &node{Node: server, Client: server.NewClient(t), t: t}
 
 	// Each round has three messages for each of eight keys, and three pinned to each queue where it began.
 	// A body is the key or the queue, and then the message's number there.
@@ -108,16 +109,19 @@ func TestAStaticTopicKeepsKeysAndPinsOnTheirQueuesThroughAMoveAndAnOutage(t *tes
 	a.Start(t)
 	n.drained()
 
-	// Java's client reads each logical queue, and checks that it would have put each key there too.
+	// Java's client sends each key and queue one more through the gateway. It then reads each logical
+	// queue, and checks that it would have put each key there too.
+	output := servers.V5.Jars().Run(t, "testdata/StaticTopic.java", server.Gateway, cluster.NameServer, staticTopic, fmt.Sprint((3*each+1)*(keys+queues)))
 	got := map[string]string{}
-	for line := range strings.Lines(servers.V5.Jars().Run(t, "testdata/StaticTopic.java", cluster.NameServer, staticTopic, fmt.Sprint(3*(keys+queues)*each))) {
+	for line := range strings.Lines(output) {
 		if body, ok := strings.CutPrefix(strings.TrimSpace(line), "read "); ok {
 			name, number, _ := strings.Cut(body, " ")
 			got[name] += number
 		}
 	}
 	assert.Len(t, got, keys+queues)
+	assert.Equal(t, keys+queues, strings.Count(output, "through delayd"), "the broker's own timer had no part")
 	for name, numbers := range got {
-		assert.Equal(t, "012345678", numbers, name)
+		assert.Equal(t, "0123456789", numbers, name)
 	}
 }
