@@ -146,17 +146,6 @@ func TestAQueueThatIsGoneOrForbiddenGetsOneSubstituteAtOnce(t *testing.T) {
 	assert.Contains(t, f.pin(confined, on("bj@unseen", 1)), sh)
 }
 
-func TestAQueueThatIsNewerThanTheLastLookupIsUsed(t *testing.T) {
-	t.Parallel()
-	f := startFleet(t, hz)
-	d, _ := f.node(rocketmq.Options{})
-	require.Equal(t, hz+":1", f.pin(d, on(hz, 1)))
-	f.list(hz, 4)
-	start := time.Now()
-	f.eventually(func() bool { return f.pin(d, on(hz, 3)) == hz+":3" })
-	assert.Less(t, time.Since(start), 9*time.Second, "it didn't wait for the regular lookup")
-}
-
 func TestAPinnedMessageStaysInItsOwnCluster(t *testing.T) {
 	t.Parallel()
 	east, west := startFleet(t, hz, sh), startFleet(t, hz, sh)

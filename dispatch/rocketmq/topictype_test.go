@@ -1,6 +1,7 @@
 package rocketmq_test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,9 +46,13 @@ func TestLearningATopicsTypeMovesNoKeyAndCountsNoFailure(t *testing.T) {
 	t.Parallel()
 	var topicType atomic.Value
 	topicType.Store("NORMAL")
+	var requests atomic.Int64
 	f := startFleet(t)
 	for _, name := range []string{hz, sh} {
-		f.brokers[name] = startProxy(t, func() string { return topicType.Load().(string) }) //nolint:errcheck // It holds only strings.
+		f.brokers[name] = startProxy(t, func() string {
+			requests.Add(1)
+			return fmt.Sprint(topicType.Load())
+		})
 		f.list(name, 2)
 	}
 	d, cluster := f.node(rocketmq.Options{Move: true})
@@ -56,6 +61,9 @@ func TestLearningATopicsTypeMovesNoKeyAndCountsNoFailure(t *testing.T) {
 	for _, next := range []string{"FIFO", "NORMAL"} {
 		topicType.Store(next)
 		assert.Equal(t, before, f.keyQueues(d), next)
+		requests.Store(0)
+		sendtest.Deliver(t, d, sendtest.Batch(topic, "k"))
+		assert.EqualValues(t, 1, requests.Load(), "the type %s is remembered", next)
 	}
 	assert.Equal(t, []rocketmq.BrokerStats{{Name: hz, Up: true}, {Name: sh, Up: true}}, cluster.Stats().Brokers)
 }
