@@ -33,8 +33,8 @@ func Recalled(uniqueKey string) *Frame { return &Frame{Fields: Fields{"msgId": u
 type RecallHandle struct {
 	Topic, Broker string
 	// DueMs is in decimal. Only a broker reads it.
-	DueMs string
-	UniqueKey     string
+	DueMs     string
+	UniqueKey string
 	// Extra is whatever follows RocketMQ's own five words. Clients and proxies carry it unread.
 	Extra string
 }

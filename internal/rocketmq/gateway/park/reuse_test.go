@@ -55,7 +55,8 @@ func TestAMessageObjectThatIsSentAgainArrivesAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				r.park(first)
-				r.Equal(r.park(second), r.park(second), "its own retry must find it")
+				handle := r.park(second)
+				r.Equal(handle, r.park(second), "its own retry must find it")
 				r.park(first.on("other"))
 				r.Equal(3, r.waiting())
 				for _, d := range r.deliverAfter(time.Minute) {
@@ -74,7 +75,8 @@ func TestTheSameMessageLongAfterIsNoRetry(t *testing.T) {
 				delivered := 0
 				for range 5 {
 					s := with("UNIQ_KEY", "KEY", "TIMER_DELAY_SEC", delay)
-					r.Equal(r.park(s), r.park(s))
+					handle := r.park(s)
+					r.Equal(handle, r.park(s), "its own retry must find it")
 					delivered += len(r.deliverAfter(time.Minute))
 				}
 				r.Equal(5, delivered+len(r.deliverAfter(time.Hour)))
