@@ -142,10 +142,21 @@ linters:
             - github.com/delayd/delayd/topology
           deny: [*the-rest, *redis]
         rocketmq:
-          files: ["${config-path}/internal/rocketmq/**", "!$test"]
+          files: ["${config-path}/internal/rocketmq/**", "!${config-path}/internal/rocketmq/gateway/park/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/delayd/delayd/consumerdelay$
+            - github.com/delayd/delayd/internal/intake/timetext
+            - github.com/delayd/delayd/internal/rocketmq
+            - github.com/delayd/delayd/internal/wait
+            - github.com/delayd/delayd/message
+          deny: [*the-rest, *redis]
+        gateway-park: # The one part of the gateway that reaches the stored messages.
+          files: ["${config-path}/internal/rocketmq/gateway/park/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/redisstore$
             - github.com/delayd/delayd/internal/rocketmq
             - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/message
@@ -163,6 +174,7 @@ linters:
             - github.com/delayd/delayd/dispatch/selector
             - github.com/delayd/delayd/internal/intake
             - github.com/delayd/delayd/internal/redisstore$
+            - github.com/delayd/delayd/internal/redisstore/record
             - github.com/delayd/delayd/internal/rocketmq
             - github.com/delayd/delayd/internal/wait
             - github.com/delayd/delayd/message
@@ -185,11 +197,13 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/consumerdelay/metrics
+            - github.com/delayd/delayd/internal/httpapi/access
             - github.com/delayd/delayd/internal/httpapi/wire
             - github.com/delayd/delayd/internal/mirror
             - github.com/delayd/delayd/internal/observe
             - github.com/delayd/delayd/internal/redisstore
             - github.com/delayd/delayd/internal/relay
+            - github.com/delayd/delayd/internal/rocketmq/gateway
             - github.com/delayd/delayd/message
             - github.com/delayd/delayd/scheduler$
           deny: [*the-rest, *rocketmq, *redis]
