@@ -210,6 +210,8 @@ func (c *caller) try(r gatewayRequest, number int) try {
 	switch response.Code {
 	case protocol.CodeSuccess:
 		t.outcome = faults.Done
+	case protocol.CodeIllegalMessage: // The workload's messages are valid, so this is about an id.
+		t.outcome = faults.Conflict
 	case protocol.CodeIllegalOperation:
 		t.outcome = faults.Refused
 		if strings.Contains(response.Remark, message.ErrNotFound.Error()) {
