@@ -128,7 +128,9 @@ func (g goTraffic) awaitRounds(t *testing.T, count int) {
 func sendInEveryWay(t *testing.T, p rocketmq.Producer, topic string) {
 	ctx := context.WithoutCancel(t.Context())
 	for _, level := range []int{0, 1} {
-		message := func() *primitive.Message { return primitive.NewMessage(topic, []byte("body")).WithDelayTimeLevel(level) }
+		message := func() *primitive.Message {
+			return primitive.NewMessage(topic, []byte("body")).WithDelayTimeLevel(level)
+		}
 		_, err := p.SendSync(ctx, message().WithShardingKey("one key"))
 		assert.NoError(t, err, "an orderly send of level %d", level)
 

@@ -65,7 +65,10 @@ func (g *Gateway) leaveBalancer(ctx context.Context, peer *link) {
 	ctx, cancel := context.WithTimeout(ctx, g.routeLifetime())
 	defer cancel()
 	round, peers := max(g.detour.lastRound(), peer.round)+1, map[string]bool{peer.addr: true}
-	for g.stop.pipes.Load() > 0 && g.announceDetour(ctx, round, peers) && wait.Sleep(ctx, peerInterval) {
+	for g.stop.pipes.Load() > 0 && g.announceDetour(ctx, round, peers) {
+		if !wait.Sleep(ctx, peerInterval) {
+			break
+		}
 	}
 	g.stop.goAway.Store(true)
 }

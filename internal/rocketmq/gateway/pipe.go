@@ -134,7 +134,8 @@ func (p *pipe) connect(ctx context.Context) {
 		// The broker may be silent for as long as the client is not.
 		in := newReader(conn, 0, nil)
 		defer in.release()
-		for p.passDown(ctx, in) == nil {
+		for err := error(nil); err == nil; {
+			err = p.passDown(ctx, in)
 		}
 	})
 }

@@ -107,7 +107,8 @@ func TestAStalledParkersQueueIsBoundedAndHoldsUpNoPlainSend(t *testing.T) {
 
 	close(n.parker.gate)
 	require.Eventually(t, func() bool { return n.parked.TryAcquire(maxParkedBytes) }, patience, tick, "the node's budget must come back")
-	for client.next().Opaque < maxQueuedRequests {
+	for range 1 + maxQueuedRequests {
+		require.Equal(t, protocol.CodeSuccess, client.next().Code)
 	}
 	assert.Equal(t, protocol.CodeNotAvailable, client.call(sends[0]).Code, "the test now holds all of that budget")
 }

@@ -73,16 +73,22 @@ func (r *reader) frames(ctx context.Context) ([]byte, error) {
 		return r.largeFrame(ctx, size)
 	}
 	first := r.start
-	r.start += size
-	for r.end-r.start >= protocol.PrefixBytes {
-		// A bad frame is left for the next call to report, so that the good ones before it count.
-		size, err := protocol.FrameSize(r.buf[r.start:])
-		if err != nil || size > r.end-r.start {
-			break
-		}
+	for size > 0 {
 		r.start += size
+		size = wholeFrameSize(r.buf[r.start:r.end])
 	}
 	return r.buf[first:r.start:r.start], nil
+}
+
+// wholeFrameSize returns the size of the frame at the start of data, or zero if it is not all there.
+// A bad frame gives zero too. It is reported once the good ones before it have been dealt with.
+func wholeFrameSize(data []byte) int {
+	if len(data) >= protocol.PrefixBytes {
+		if size, err := protocol.FrameSize(data); err == nil && size <= len(data) {
+			return size
+		}
+	}
+	return 0
 }
 
 // largeFrame reads the frame whose start fills the buffer. Since that much has really arrived, a

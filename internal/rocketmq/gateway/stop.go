@@ -64,7 +64,8 @@ func (g *Gateway) drain(ctx context.Context) {
 	g.stop.leave()
 	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
-	for g.stop.pipes.Load() > 0 && wait.Sleep(ctx, pause/5) {
+	for g.stop.pipes.Load() > 0 && ctx.Err() == nil {
+		wait.Sleep(ctx, pause/5)
 	}
 }
 
