@@ -1,4 +1,4 @@
-<!-- Only fetches RocketMQ's client. Orders.java runs from its source: see docs/guides/rocketmq-producers.md. -->
+<!-- Only fetches RocketMQ's client. Each program runs from its source: see docs/guides/rocketmq-producers.md. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>example</groupId>
