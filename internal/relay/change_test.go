@@ -63,6 +63,14 @@ func TestAReplaceStoresItsMessageWhateverHadTheID(t *testing.T) {
 	assert.Equal(t, 2, r.waiting())
 }
 
+func TestAReplaceThatNamesNoOrderKeyKeepsTheOldOne(t *testing.T) {
+	r := newRigWithRejects(t)
+	r.handle(stored(time.Now(), "x", toOrders+"DELAYD_ID=a;DELAYD_ORDER_KEY=k"), stored(time.Now(), "x", replaceA+"DELAYD_DELAY=2h"))
+	assert.Equal(t, []any{"k", 1}, []any{r.get("a").OrderKey, r.waiting()})
+	r.handle(stored(time.Now(), "x", "DELAYD_CANCEL=a"), stored(time.Now(), "x", replaceA+"DELAYD_DELAY=3h"))
+	assert.Equal(t, []any{"k", 1}, []any{r.get("a").OrderKey, r.waiting()})
+}
+
 func TestAChangeThatCanNotBeMadeIsARejectAndLeavesTheMessage(t *testing.T) {
 	r := newRigWithRejects(t)
 	r.handle(stored(time.Now().Add(-2*time.Hour), "x", toOrders+"DELAYD_ID=sent"), stored(time.Now(), "x", toOrders+"DELAYD_ID=a"),
