@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -106,6 +107,8 @@ func (g *fakeGuard) Dial(_ context.Context, peer guard.Peer) (net.Conn, error) {
 type fakeParker struct {
 	// gate, if set, makes each batch wait for a value or for its closing.
 	gate chan struct{}
+	// takes is for tests with a fake clock.
+	takes time.Duration
 
 	mu      sync.Mutex
 	taken   map[*park.Request]string
@@ -130,6 +133,7 @@ func (p *fakeParker) Answer(ctx context.Context, _ guard.Peer, requests []*park.
 	}
 	p.batches = append(p.batches, bodies)
 	p.mu.Unlock()
+	time.Sleep(p.takes)
 	if p.gate != nil {
 		select {
 		case <-p.gate:

@@ -2,12 +2,14 @@ package gateway
 
 import (
 	"slices"
-	"strconv"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/delayd/delayd/internal/rocketmq/gateway/park"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
 )
 
@@ -15,13 +17,6 @@ func newSlowNode(t *testing.T) *node {
 	n := newNode(t)
 	n.parker.gate = make(chan struct{})
 	return n.start()
-}
-
-func numberedSends(count int) (sends []protocol.RawFrame, bodies []string) {
-	for i := range count {
-		sends, bodies = append(sends, delayedSend(int32(i), strconv.Itoa(i))), append(bodies, strconv.Itoa(i))
-	}
-	return sends, bodies
 }
 
 func TestPlainSendsOvertakeDelayedOnesWhichKeepTheirOrder(t *testing.T) {
@@ -77,22 +72,28 @@ func TestADelayedSendThatCannotBeReadIsRefusedRatherThanSentEarly(t *testing.T) 
 }
 
 func TestABurstLongerThanTheQueueIsSlowedAndNotRefused(t *testing.T) {
-	t.Parallel()
-	n := newNode(t).start()
-	client, _ := n.connect()
-	sends, bodies := numberedSends(3 * maxQueuedRequests)
-
-	go client.send(sends...)
-	for _, body := range bodies {
-		require.Equal(t, body, client.next().Remark)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		parker := &fakeParker{taken: map[*park.Request]string{}, takes: stalledAfter / 2}
+		p := &pipe{
+			g:      &Gateway{opts: Options{Parker: parker}, parked: semaphore.NewWeighted(maxParkedBytes)},
+			client: &client{out: &writer{ended: true}},
+		}
+		p.queue.init()
+		defer p.queue.worker.Wait()
+		for i := range 4 * maxQueuedRequests {
+			require.True(t, p.enqueue(t.Context(), queued{request: new(park.Request)}), "request %d", i)
+		}
+	})
 }
 
 func TestAStalledParkersQueueIsBoundedAndHoldsUpNoPlainSend(t *testing.T) {
 	t.Parallel()
 	n := newSlowNode(t)
 	client, broker := n.connect()
-	sends, _ := numberedSends(1 + maxQueuedRequests + 2)
+	sends := make([]protocol.RawFrame, 1+maxQueuedRequests+2)
+	for i := range sends {
+		sends[i] = delayedSend(int32(i), "")
+	}
 	client.send(sends[0])
 	n.parker.awaitBatches(t, 1)
 
