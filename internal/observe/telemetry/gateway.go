@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -117,7 +118,7 @@ func (g *Gateway) Report(redisNow time.Time) *overview.Gateway {
 		}
 	}
 	last := g.Parker.LastRefusal()
-	report.LastRefusal = refusal(last.At, redisNow, last.Topic, last.Reason)
+	report.LastRefusal = refusal(last.At, redisNow, last.Topic, strings.TrimPrefix(last.Reason, "delayd: "))
 	return report
 }
 

@@ -2,6 +2,7 @@
 
 import { h } from './dom.js';
 import { count, duration, plural, ranges } from './format.js';
+import { intakeFaults } from './intakes.js';
 import { href } from './url.js';
 import { behindMs, isLate, overdueLink } from './topics.js';
 import { link, userText } from './widgets.js';
@@ -20,12 +21,14 @@ function backlog(topics) {
   return [`${plural(overdue, 'message')} overdue on `, some(topics.map((topic) => topic.name)), `, by up to ${duration(topics[0].lateMs)}`];
 }
 
-/** What is wrong with nodes and brokers, a line each. @param {Cluster} cluster */
-export function clusterFaults({ unowned_shards: unowned, brokers }) {
+/** What is wrong with nodes, brokers, the gateway and the relay, a line each. @param {Cluster} cluster */
+export function clusterFaults(cluster) {
+  const { unowned_shards: unowned, brokers } = cluster;
   const down = brokers.filter((broker) => !broker.up).map((broker) => broker.name);
   return [
     unowned.length > 0 && [`No node owns ${unowned.length === 1 ? 'shard' : 'shards'} ${ranges(unowned)}, so nothing there is delivered. If that lasts over 10 s, run delayd doctor.`],
     down.length > 0 && [down.length === 1 ? 'The broker ' : 'The brokers ', some(down), ' can’t be reached. Messages go to another, or wait.'],
+    ...intakeFaults(cluster),
   ].filter((fault) => fault !== false);
 }
 

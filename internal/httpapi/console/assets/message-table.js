@@ -14,8 +14,10 @@ function marked(text, search) {
 /** @param {Message} message @param {string} [search] */
 function names(message, search) {
   const key = search && message.keys?.find((each) => each.includes(search));
+  const sourceID = search && message.source_id !== message.id && message.source_id?.includes(search) && message.source_id;
   return [
     link(messageHref(message), marked(message.id, search)),
+    sourceID && h('small', {}, 'producer’s id ', marked(sourceID, search)),
     message.order_key && h('small', {}, 'order key ', marked(message.order_key, search)),
     key && h('small', {}, 'key ', marked(key, search)),
   ];

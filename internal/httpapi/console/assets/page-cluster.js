@@ -1,10 +1,11 @@
-// Nodes with their shards, and brokers with their health.
+// Nodes with their shards, and the health of brokers, gateways and the relay.
 
 import { call } from './api.js';
 import { now } from './clock.js';
 import { h } from './dom.js';
 import { clusterFaults } from './findings.js';
 import { count, duration, plural, ranges, rate } from './format.js';
+import { gatewaysCard, relayCard } from './intakes.js';
 import { liveView } from './live.js';
 import { table } from './table.js';
 import { badge, card, empty, heading, identifier, muted, notice, userText } from './widgets.js';
@@ -28,6 +29,8 @@ function draw(cluster) {
     card(plural(cluster.nodes.length, 'node'), muted(`Rates are over the last ${duration(cluster.window_ms)}`), nodes(cluster.nodes)),
     card(plural(cluster.shards, 'shard'), muted('Namespace ', identifier(cluster.namespace)), shards(cluster)),
     card('Brokers', null, brokers(cluster.brokers)),
+    gatewaysCard(cluster),
+    relayCard(cluster),
   ];
 }
 

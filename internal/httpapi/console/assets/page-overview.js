@@ -6,6 +6,7 @@ import { h, patch } from './dom.js';
 import { failure } from './failure.js';
 import { healthBanner } from './findings.js';
 import { count, duration, plural, rate } from './format.js';
+import { intakeCards } from './intakes.js';
 import { live } from './live.js';
 import { href, updateURL } from './url.js';
 import { table } from './table.js';
@@ -21,16 +22,16 @@ const spans = [['hour', 'Hour'], ['day', 'Day'], ['month', 'Month']];
 /** @type {Page} */
 export function overviewPage(params, signal) {
   const figures = h('div', { class: 'stack' });
-  const busiest = h('div');
+  const details = h('div', { class: 'stack' });
   const forecast = h('div');
   const { node } = live({
     signal,
-    content: h('div', { class: 'stack' }, figures, forecast, busiest),
+    content: h('div', { class: 'stack' }, figures, forecast, details),
     load: (round) => Promise.all([loadTopics(round), loadCluster(round)]),
     show([{ totals, topics }, cluster]) {
       const known = cluster instanceof Problem ? undefined : cluster;
       patch(figures, healthBanner(topics, known), tiles(totals, topics, known), cluster instanceof Problem && withoutCluster(cluster));
-      patch(busiest, topicsCard(topics));
+      patch(details, topicsCard(topics), known && intakeCards(known));
       forecast.hidden = topics.length === 0;
       // After the stats, because a node runs only two reads of every topic at once.
       if (!forecast.hidden && !forecast.hasChildNodes()) forecast.append(forecastCard(params, signal));

@@ -84,6 +84,39 @@
  * @property {number} [started_at_ms]
  * @property {number} [clock_skew_ms]
  * @property {Rates} [rates]
+ * @property {Gateway} [gateway]
+ * @property {Relay} [relay]
+ */
+
+/** @typedef {{at_ms: number, topic: string, reason: string}} Refusal */
+
+/**
+ * @typedef {object} Gateway
+ * @property {string} addr
+ * @property {string} [advertised]
+ * @property {string} cluster
+ * @property {boolean} tls
+ * @property {boolean} stopping
+ * @property {boolean} name_server_up
+ * @property {string} [problem]
+ * @property {number} connections
+ * @property {number} max_connections
+ * @property {number} requests
+ * @property {number} refused
+ * @property {number} failed
+ * @property {Refusal} [last_refusal]
+ */
+
+/**
+ * @typedef {object} Relay
+ * @property {string} inbox
+ * @property {string} rejects
+ * @property {string} [problem]
+ * @property {number} unread
+ * @property {number} lag_ms
+ * @property {boolean} holding
+ * @property {number} rejected
+ * @property {Refusal} [last_reject]
  */
 
 /**
