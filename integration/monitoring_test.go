@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/observe/overview"
+	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/rocketmq/devbroker"
 	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
@@ -64,7 +65,8 @@ func scrapeOfEverything(t *testing.T) string {
 	var serving sync.WaitGroup
 	serving.Go(func() { assert.NoError(t, devbroker.New(devbroker.Options{}).Serve(t.Context(), broker)) })
 	t.Cleanup(serving.Wait)
-	n := startNode(t, "--redis", servers.Redis(t).URL, "--rocketmq", broker.Addr().String(), "--relay-inbox", "inbox", "--relay-topics", "orders")
+	n := startNode(t, "--redis", servers.Redis(t).URL, "--rocketmq", broker.Addr().String(),
+		"--gateway-listen", "127.0.0.1:0", "--relay-inbox", "inbox", "--relay-topics", "orders")
 	n.submit(numbered("orders", 1, nil)...)
 	n.drained()
 	_, err = n.Pause(t.Context(), "paused")
@@ -106,6 +108,11 @@ func TestTheAlertRulesWorkOnTheRealMetrics(t *testing.T) {
 				}), "no series fits %s, by %v", selector[0], labels)
 			}
 		}
+	}
+
+	for _, outcome := range relay.Outcomes() {
+		pattern := `delayd_relay_messages_total\{outcome=~"[\w|]*\b` + string(outcome) + `\b`
+		assert.Equal(t, outcome.IsReject(), regexp.MustCompile(pattern).MatchString(readText(t, alertRules)), "the rule on rejects, of %s", outcome)
 	}
 
 	// The manual's table is generated from `delayd dev`, which might lack a metric that a real Redis gives.

@@ -102,3 +102,75 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The delayed group {{ $labels.group }} is behind. delayd group says why."
+
+      - alert: DelaydGatewayNoNameServer
+        expr: delayd_gateway_name_server_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No name server answers the gateway on {{ $labels.instance }}, so its clients get no routes. Run delayd doctor there."
+
+      - alert: DelaydGatewayCannotAuthorize
+        expr: delayd_gateway_authorizing == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The gateway on {{ $labels.instance }} refuses clients, since it can't check their rights. delayd doctor has the fix."
+
+      - alert: DelaydGatewayFailing
+        expr: |
+          sum by (job) (rate(delayd_gateway_requests_total{outcome=~"unavailable|overloaded|quota"}[5m]))
+            / sum by (job) (rate(delayd_gateway_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of the gateway's delayed sends and recalls are told to try again. Check Redis and the quotas with delayd doctor.
+
+      - alert: DelaydGatewayRefusing
+        expr: sum by (job, outcome) (rate(delayd_gateway_requests_total{outcome=~"invalid|conflict|denied"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway keeps refusing requests as {{ $labels.outcome }}. delayd doctor shows the last reason."
+
+      - alert: DelaydGatewayRefusingConnections
+        expr: sum by (job, reason) (rate(delayd_gateway_refused_connections_total{reason=~"limit|tls|no_broker|broker"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway keeps refusing connections, for the reason {{ $labels.reason }}. Its log names the clients."
+
+      - alert: DelaydGatewayNearlyFull
+        expr: delayd_gateway_connections / delayd_gateway_max_connections >= 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway on {{ $labels.instance }} is at {{ $value | humanizePercentage }} of its connections. Add a node."
+
+      - alert: DelaydGatewayPortTaken
+        expr: delayd_gateway_misplaced_ports > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway on {{ $labels.instance }} can't open a broker's usual port. delayd doctor names it."
+
+      # Nothing tells a producer of a reject, so even one raises this alert.
+      - alert: DelaydRelayRejects
+        expr: sum by (job, outcome) (increase(delayd_relay_messages_total{outcome=~"invalid|conflict|quota|too_late|overtaken|outdated|not_found"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The relay has rejected messages as {{ $labels.outcome }}. delayd doctor shows the last reason, and where they are kept."
+
+      - alert: DelaydRelayStuck
+        expr: min by (job) (delayd_relay_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The relay can't read its inbox or apply it, so submits and cancels wait there. delayd doctor says why.
+
+      - alert: DelaydRelayBehind
+        expr: max by (job) (delayd_relay_lag_seconds) > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The relay is {{ $value | humanizeDuration }} behind, so its topics' messages are late, or their cancels are. Run delayd doctor."

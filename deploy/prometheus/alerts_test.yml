@@ -27,6 +27,20 @@ tests:
       - {series: 'delayd_redis_request_duration_seconds_bucket{job="delayd", le="0.25"}', values: 0+100x30}
       - {series: 'delayd_redis_request_duration_seconds_bucket{job="delayd", le="+Inf"}', values: 0+100x30}
       - {series: 'delayd_consumer_late_seconds{job="delayd", group="audit"}', values: 1x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="parked"}', values: 0+1000x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="too_late"}', values: 0+500x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="invalid"}', values: 0+0x9 1x20}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="unavailable"}', values: 0+0x9 5x20}
+      - {series: 'delayd_gateway_name_server_up{job="delayd", instance="a"}', values: 1x9 0 1x19}
+      - {series: 'delayd_gateway_authorizing{job="delayd", instance="a"}', values: 1x30}
+      - {series: 'delayd_gateway_misplaced_ports{job="delayd", instance="a"}', values: 0+0x30}
+      - {series: 'delayd_gateway_connections{job="delayd", instance="a"}', values: 700x30}
+      - {series: 'delayd_gateway_max_connections{job="delayd", instance="a"}', values: 1000x30}
+      - {series: 'delayd_gateway_refused_connections_total{job="delayd", instance="a", reason="bad_frame"}', values: 0+1x30}
+      - {series: 'delayd_relay_messages_total{job="delayd", outcome="scheduled"}', values: 0+100x30}
+      - {series: 'delayd_relay_messages_total{job="delayd", outcome="invalid"}', values: 3x30}
+      - {series: 'delayd_relay_lag_seconds{job="delayd", instance="a"}', values: 0.4x9 50 0.4x19}
+      - {series: 'delayd_relay_up{job="delayd", instance="a"}', values: 1x9 0 1x19}
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[30m])
         eval_time: 30m
@@ -56,6 +70,18 @@ tests:
       - {series: 'delayd_redis_request_duration_seconds_bucket{job="delayd", le="0.5"}', values: 0+100x30}
       - {series: 'delayd_redis_request_duration_seconds_bucket{job="delayd", le="+Inf"}', values: 0+100x30}
       - {series: 'delayd_consumer_late_seconds{job="delayd", group="audit"}', values: 90x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="parked"}', values: 0+900x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="denied"}', values: 0+1x30}
+      - {series: 'delayd_gateway_requests_total{job="delayd", outcome="unavailable"}', values: 0+20x30}
+      - {series: 'delayd_gateway_name_server_up{job="delayd", instance="a"}', values: 0+0x30}
+      - {series: 'delayd_gateway_authorizing{job="delayd", instance="a"}', values: 0+0x30}
+      - {series: 'delayd_gateway_misplaced_ports{job="delayd", instance="a"}', values: 1x30}
+      - {series: 'delayd_gateway_connections{job="delayd", instance="a"}', values: 900x30}
+      - {series: 'delayd_gateway_max_connections{job="delayd", instance="a"}', values: 1000x30}
+      - {series: 'delayd_gateway_refused_connections_total{job="delayd", instance="a", reason="tls"}', values: 0+1x30}
+      - {series: 'delayd_relay_messages_total{job="delayd", outcome="invalid"}', values: 0+0x9 1x20}
+      - {series: 'delayd_relay_lag_seconds{job="delayd", instance="a"}', values: 0+60x30}
+      - {series: 'delayd_relay_up{job="delayd", instance="a"}', values: 0+0x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -74,6 +100,16 @@ tests:
           - {labels: '{alertname="DelaydRedisWentBack"}', value: 1}
           - {labels: '{alertname="DelaydRedisReplicaMissing"}', value: 1}
           - {labels: '{alertname="DelaydGroupLate"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayNoNameServer"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayCannotAuthorize"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayFailing"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayRefusing"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayRefusingConnections"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayNearlyFull"}', value: 1}
+          - {labels: '{alertname="DelaydGatewayPortTaken"}', value: 1}
+          - {labels: '{alertname="DelaydRelayRejects"}', value: 1}
+          - {labels: '{alertname="DelaydRelayStuck"}', value: 1}
+          - {labels: '{alertname="DelaydRelayBehind"}', value: 1}
     alert_rule_test:
       - alertname: DelaydMessagesOverdue
         eval_time: 5m
