@@ -25,6 +25,8 @@ services:
       - 127.0.0.1:7480:7480 # delayd's API, console and metrics
       - 127.0.0.1:9876:9876 # name server
       - 127.0.0.1:10911:10911 # broker; the two numbers must be the same
+      - 127.0.0.1:9877:9877 # delayd's gateway, as a name server
+      - 127.0.0.1:9975-9977:9975-9977 # the gateway's ports for the broker; again the same on both sides
 
   delayd:
     <<: *server
@@ -32,12 +34,15 @@ services:
     environment:
       DELAYD_REDIS: redis://127.0.0.1:6379
       DELAYD_ROCKETMQ: 127.0.0.1:9876
-      # The port is published on the host's loopback only. To go wider, set DELAYD_ADMIN_TOKEN instead.
+      DELAYD_GATEWAY_LISTEN: 0.0.0.0:9877
+      DELAYD_GATEWAY_ADVERTISE: 127.0.0.1 # The host may not reach the container's own address.
+      # The ports are published on the host's loopback only. To go wider, set DELAYD_ADMIN_TOKEN
+      # instead, and turn on the broker's ACL for the gateway.
       DELAYD_ALLOW_UNAUTHENTICATED: "true"
     read_only: true
     tmpfs: [/tmp] # where `delayd export` sorts
     cap_drop: [ALL]
-    stop_grace_period: 1m # a node that finishes its sends repeats nothing
+    stop_grace_period: 90s # a node that finishes its sends repeats nothing, and fails no client
     depends_on:
       redis: { condition: service_healthy }
       broker: { condition: service_healthy }
