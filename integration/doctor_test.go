@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/testing/servers"
 	"github.com/delayd/delayd/message"
 )
@@ -59,4 +60,31 @@ func TestDoctorPassesASoundDeploymentAndNamesWhatBreaks(t *testing.T) {
 	assert.Equal(t, "problem ", checks["eviction"])
 	assert.Equal(t, "problem no_route", checks["routes"])
 	assert.Equal(t, "problem no_route", checks["overdue"])
+}
+
+func TestDoctorTriesTheGatewaysAndNoticesARelaysReject(t *testing.T) {
+	t.Parallel()
+	cluster := servers.RocketMQ(t, servers.V5)
+	cluster.CreateTopic(t, "doctor-inbox", 1)
+	cluster.CreateTopic(t, "doctor-inbox-rejects", 1)
+	flags := []string{"--redis", servers.Redis(t).URL, "--rocketmq", cluster.NameServer, "--relay-inbox", "doctor-inbox", "--relay-topics", "orders"}
+	first := servers.StartGateway(t, flags...)
+	second := servers.StartGateway(t, flags...)
+	await := func(gateway, relay string) {
+		waitFor(t, "doctor to find the gateway "+gateway+"and the relay "+relay, func() bool {
+			_, checks := doctor(t, "--server", first.URL)
+			return checks["gateway"] == gateway && checks["relay"] == relay
+		})
+	}
+	await("ok ", "ok ")
+
+	cluster.Brokers[0].Call(t, &protocol.Frame{Code: protocol.RequestSend, Body: []byte("it names no topic"), Fields: protocol.Fields{
+		"producerGroup": "doctor", "topic": "doctor-inbox", "queueId": "0", "defaultTopic": protocol.TemplateTopic,
+		"defaultTopicQueueNums": "1", "sysFlag": "0", "bornTimestamp": "0", "flag": "0",
+	}})
+	await("ok ", "warning ")
+
+	second.Kill() // Its report outlives it by some seconds.
+	_, checks := doctor(t, "--server", first.URL)
+	assert.Equal(t, "problem ", checks["gateway"])
 }

@@ -163,7 +163,7 @@ func nameOf(command *cobra.Command) string {
 }
 
 func (l *flagLister) section(command *cobra.Command) string {
-	const mostNames = 20 // Only the commands that take a node's settings share more.
+	const mostNames = 35 // Only the commands that take all of a node's settings share more.
 	items, known := l.describe(command)
 	shared := codeSpans(known)
 	if len(known) > mostNames {

@@ -75,7 +75,7 @@ func (f *facts) judgeGatewaySettings() (findings []health.Finding) {
 		case broker.ACL != guard.NoACL && !broker.ListsSecrets && len(settings.Gateway.Users()) == 0:
 			unlisted = append(unlisted, broker.Broker)
 		}
-		if broker.Limits.Assumed {
+		if broker.Limits.Assumed && broker.Refusal == nil {
 			unread = append(unread, broker.Broker)
 		}
 	}
@@ -90,7 +90,7 @@ func (f *facts) judgeGatewaySettings() (findings []health.Finding) {
 	}
 	if unread != nil {
 		findings = append(findings, health.Warning.Finding("delayd may not read the delay levels of %s, so a send with a level "+
-			"is left to the broker, and can't be recalled", health.Some(unread)).FixedBy("let delayd's user read the broker's config"))
+			"is left to the broker, and can't be recalled", health.Some(unread)).FixedBy("let delayd's user read the broker's settings, which with ACL 2.0 takes Get on the Cluster"))
 	}
 	return findings
 }
@@ -112,6 +112,9 @@ func (p *gatewayProbe) judgeReach() (findings []health.Finding) {
 	case p.err != nil:
 		return []health.Finding{health.Problem.Finding("%s gives this machine no answer (%s)", name, health.Briefly(p.err)).
 			FixedBy("open that port to the clients; if only this machine is shut out, run doctor where they run")}
+	case p.ports == nil:
+		return []health.Finding{health.Problem.Finding("%s knows of no broker that takes messages", name).
+			FixedBy("start a broker's master, or correct that node's --rocketmq")}
 	}
 	for _, port := range p.ports {
 		if refusal, refused := errors.AsType[gatewayRefusal](port.err); refused {

@@ -55,7 +55,7 @@ func reporting(intakes ...overview.Intakes) *facts {
 		node := overview.Node{ID: string(rune('a' + i)), Reported: &overview.Reported{Intakes: reported}}
 		f.backlog.last.cluster.Nodes = append(f.backlog.last.cluster.Nodes, node)
 		if reported.Gateway != nil {
-			f.gateway.probes = append(f.gateway.probes, &gatewayProbe{Node: node})
+			f.gateway.probes = append(f.gateway.probes, &gatewayProbe{Node: node, ports: []brokerPort{{broker: "a"}}})
 		}
 	}
 	return f
@@ -111,6 +111,8 @@ func TestEachPortThatAClientCannotUseIsNamed(t *testing.T) {
 	expect(t, try(host, overview.Gateway{Addr: nameServer}),
 		said{health.Problem, "", "sends clients of a to " + closed}, said{health.Problem, "", "doesn't serve b: it has no ACL | turn it on"})
 	expect(t, try(host, overview.Gateway{Addr: nameServer, Advertised: closed}), said{health.Problem, "", closed + " on " + host + " gives this machine no answer"})
+	empty := startBroker(t, devbroker.Options{Intercept: answering(protocol.RequestBrokers, protocol.Frame{Body: []byte("{}")})})
+	expect(t, try(host, overview.Gateway{Addr: empty}), said{health.Problem, "", "knows of no broker"})
 	expect(t, try("another", overview.Gateway{Addr: closed}), said{health.NotChecked, "", "only from that host"})
 }
 
