@@ -119,7 +119,7 @@ func TestNoRequestThatIsReadAgainChangesAnything(t *testing.T) {
 					r.handle(again)
 					assert.Equal(t, want, r.get("a"), history[i])
 				}
-				assert.EqualValues(t, r.relay.Count(Outdated), len(r.reasons()), "only an outdated cancel is a reject")
+				assert.Len(t, r.reasons(), int(r.relay.Count(Outdated)), "only an outdated cancel is a reject")
 			})
 		}
 	}
