@@ -111,7 +111,8 @@ func TestAStaticTopicKeepsKeysAndPinsOnTheirQueuesThroughAMoveAndAnOutage(t *tes
 
 	// Java's client sends each key and queue one more through the gateway. It then reads each logical
 	// queue, and checks that it would have put each key there too.
-	output := servers.V5.Jars().Run(t, "testdata/StaticTopic.java", server.Gateway, cluster.NameServer, staticTopic, fmt.Sprint((3*each+1)*(keys+queues)))
+	const total = (3*each + 1) * (keys + queues)
+	output := servers.V5.Jars().Run(t, "testdata/StaticTopic.java", server.Gateway, cluster.NameServer, staticTopic, fmt.Sprint(total))
 	got := map[string]string{}
 	for line := range strings.Lines(output) {
 		if body, ok := strings.CutPrefix(strings.TrimSpace(line), "read "); ok {
@@ -124,4 +125,5 @@ func TestAStaticTopicKeepsKeysAndPinsOnTheirQueuesThroughAMoveAndAnOutage(t *tes
 	for name, numbers := range got {
 		assert.Equal(t, "0123456789", numbers, name)
 	}
+	readStaticTopic(t, cluster, total)
 }
