@@ -117,7 +117,7 @@ func (p *gatewayProbe) judgeReach() (findings []health.Finding) {
 			FixedBy("start a broker's master, or correct that node's --rocketmq")}
 	}
 	for _, port := range p.ports {
-		if refusal, refused := errors.AsType[gatewayRefusal](port.err); refused {
+		if refusal, refused := errors.AsType[unservedError](port.err); refused {
 			findings = append(findings, fromText(health.Problem, fmt.Sprintf("%s doesn't serve %s: %.400s", name, port.broker, refusal),
 				"see that the broker runs, and that the node can reach it"))
 		} else if port.err != nil {

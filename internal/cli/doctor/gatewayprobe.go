@@ -117,12 +117,12 @@ func callBroker(ctx context.Context, dialer remoting.Dialer, addr string) error 
 	defer client.Close()
 	response, err := client.Call(ctx, protocol.Probe())
 	if err == nil && response.Code == protocol.CodeNotAvailable {
-		return gatewayRefusal(response.Remark)
+		return unservedError(response.Remark)
 	}
 	return err
 }
 
-// gatewayRefusal is a gateway's own answer, when it can't or won't pass a call on to the broker.
-type gatewayRefusal string
+// unservedError is a gateway's own answer, when it can't or won't pass a call on to the broker.
+type unservedError string
 
-func (r gatewayRefusal) Error() string { return string(r) }
+func (r unservedError) Error() string { return string(r) }
