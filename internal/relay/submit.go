@@ -52,8 +52,13 @@ func (r *Relay) submitAll(ctx context.Context, requests []*request) {
 func (r *Relay) dropSuperseded(ctx context.Context, requests []*request) []*request {
 	isFirstRead := func(req *request) bool { return !req.mayBeRepeat }
 	concurrently(slices.DeleteFunc(slices.Clone(requests), isFirstRead), func(req *request) {
-		// A submit that can't be looked up meets the same error in the store.
-		if known, err := r.intake.Revision(ctx, req.asked.Ref()); err == nil && known.Created.Relayed && req.isBefore(known.Created) {
+		known, err := r.intake.Revision(ctx, req.asked.Ref())
+		switch {
+		case err != nil: // The submit meets any error again, and reports it.
+		case !known.Created.Relayed || !req.isBefore(known.Created):
+		case req.asked.IsSourceOf(known.Status): // Its producer's retry, in another queue, was read first.
+			req.outcome = Duplicate
+		default:
 			req.outcome = Superseded
 		}
 	})

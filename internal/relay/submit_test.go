@@ -172,6 +172,16 @@ func TestARedeliveryOrAProducersRetryMakesNoDuplicate(t *testing.T) {
 	assert.Empty(t, r.reasons())
 }
 
+func TestAFirstTryThatIsReadAfterItsRetryIsADuplicateEachTime(t *testing.T) {
+	r := newRigWithRejects(t)
+	first, retry := stored(time.Now().Add(-time.Second), "x", toOrders), stored(time.Now(), "x", toOrders)
+	retry.MsgId, retry.Queue.QueueId = first.MsgId, 1
+	r.handle(retry)
+	r.handle(first)
+	r.handle(first)
+	assert.Equal(t, map[Outcome]int{Scheduled: 1, Duplicate: 2}, r.outcomes())
+}
+
 func TestAQueueIsSubmittedInOrderAndInBoundedBatches(t *testing.T) {
 	r := newRig(t)
 	var ids []string
