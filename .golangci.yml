@@ -134,6 +134,7 @@ linters:
           allow:
             - github.com/delayd/delayd/dispatch
             - github.com/delayd/delayd/internal/config/setting
+            - github.com/delayd/delayd/internal/intake/topicset
             - github.com/delayd/delayd/internal/observe/health
             - github.com/delayd/delayd/internal/observe/overview
             - github.com/delayd/delayd/internal/rocketmq
