@@ -18,8 +18,8 @@ func revisionChecks() []check {
 	}
 }
 
-func (f *fixture) revision(id string) redisstore.Revision {
-	return must(f.Revision(f.ctx, message.ByID(id)))(f)
+func (f *fixture) revisionOfX() redisstore.Revision {
+	return must(f.Revision(f.ctx, message.ByID("x")))(f)
 }
 
 func relayed(ms, position int64) redisstore.Stamp {
@@ -28,7 +28,7 @@ func relayed(ms, position int64) redisstore.Stamp {
 
 func changeOnlyTheRevision(f *fixture) {
 	f.add(waiting("x"))
-	stale, now := f.revision("x"), redisstore.Request{Message: due("x")}
+	stale, now := f.revisionOfX(), redisstore.Request{Message: due("x")}
 	current := must(f.Reschedule(f.ctx, message.ByID("x"), message.After(2*time.Hour)))(f)
 	f.ErrorIs(f.CancelRevision(f.ctx, stale, relayed(1, 0)), redisstore.ErrChanged)
 	f.ErrorIs(f.RescheduleRevision(f.ctx, stale, now, relayed(1, 0)), redisstore.ErrChanged)
@@ -36,10 +36,10 @@ func changeOnlyTheRevision(f *fixture) {
 	f.Equal(current, f.get("x"))
 
 	for range 2 {
-		f.NoError(f.CancelRevision(f.ctx, f.revision("x"), relayed(1, 0)))
+		f.NoError(f.CancelRevision(f.ctx, f.revisionOfX(), relayed(1, 0)))
 	}
-	f.ErrorIs(f.RescheduleRevision(f.ctx, f.revision("x"), now, relayed(2, 0)), message.ErrTooLate)
-	f.ErrorIs(errOf(f.ReplaceRevision(f.ctx, f.revision("x"), now, redisstore.Stamp{})), message.ErrTooLate)
+	f.ErrorIs(f.RescheduleRevision(f.ctx, f.revisionOfX(), now, relayed(2, 0)), message.ErrTooLate)
+	f.ErrorIs(errOf(f.ReplaceRevision(f.ctx, f.revisionOfX(), now, redisstore.Stamp{})), message.ErrTooLate)
 }
 
 func revisionStamps(f *fixture) {
@@ -47,12 +47,12 @@ func revisionStamps(f *fixture) {
 	request := redisstore.Request{Message: waiting("x"), CreatedAt: storedAt, Position: 7}
 	request.Properties = map[string]string{redisstore.PropertyStoredMs: strconv.FormatInt(storedAt.UnixMilli(), 10)}
 	f.NoError(f.SubmitRequests(f.ctx, request)[0].Err)
-	f.Equal(relayed(storedAt.UnixMilli(), 7), f.revision("x").Created)
-	f.Zero(f.revision("x").Changed)
+	f.Equal(relayed(storedAt.UnixMilli(), 7), f.revisionOfX().Created)
+	f.Zero(f.revisionOfX().Changed)
 
 	request.Due = message.After(2 * time.Hour)
-	f.NoError(f.RescheduleRevision(f.ctx, f.revision("x"), request, relayed(5, 0)))
-	f.Equal(relayed(5, 0), f.revision("x").Changed)
+	f.NoError(f.RescheduleRevision(f.ctx, f.revisionOfX(), request, relayed(5, 0)))
+	f.Equal(relayed(5, 0), f.revisionOfX().Changed)
 	f.True(storedAt.Add(2 * time.Hour).Equal(f.get("x").DueAt))
 
 	isDirect := func(stamp redisstore.Stamp) {
@@ -60,12 +60,12 @@ func revisionStamps(f *fixture) {
 		f.WithinDuration(f.redisTime(), time.UnixMilli(stamp.Ms), 30*time.Second)
 	}
 	f.cancel("x", message.CancelOptions{})
-	isDirect(f.revision("x").Changed)
+	isDirect(f.revisionOfX().Changed)
 	_, _, err := f.Replace(f.ctx, request.Message) // It has the property, as if a consumer had passed it on.
 	f.NoError(err)
-	isDirect(f.revision("x").Created)
+	isDirect(f.revisionOfX().Created)
 	must(f.Reschedule(f.ctx, message.ByID("x"), message.After(time.Hour)))(f)
-	isDirect(f.revision("x").Changed)
+	isDirect(f.revisionOfX().Changed)
 }
 
 func replaceRevision(f *fixture) {
@@ -75,12 +75,12 @@ func replaceRevision(f *fixture) {
 	claimed := f.claim("x")
 	second := redisstore.Request{Message: due("x")}
 	second.Body = []byte("second")
-	status := must(f.ReplaceRevision(f.ctx, f.revision("x"), second, relayed(5, 6)))(f)
+	status := must(f.ReplaceRevision(f.ctx, f.revisionOfX(), second, relayed(5, 6)))(f)
 	f.ackAll(claimed)
 
 	f.Equal(status, f.get("x"))
 	f.Equal([]string{"second", "key"}, []string{string(status.Body), status.OrderKey})
-	f.Equal(relayed(5, 6), f.revision("x").Changed)
+	f.Equal(relayed(5, 6), f.revisionOfX().Changed)
 	f.Empty(f.keys("bodies"))
 	f.Empty(f.keys("deadlines"))
 	f.Equal([]string{"x"}, f.drain(f.ackAll))
