@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -32,8 +33,13 @@ func (j Jars) Command(tb testing.TB, program string, args ...string) *exec.Cmd {
 	tb.Helper()
 	java, err := tool{"java", jdkPackage}.command()
 	must(tb, err)
+	// Otherwise a 5.x client finds the broker's logging configuration in its jar, and spends seconds on it.
+	home := tb.TempDir()
+	logging := filepath.Join(home, "logback.xml")
+	must(tb, os.WriteFile(logging, []byte("<configuration/>"), 0o600))
 	return exec.CommandContext(tb.Context(), java.Path, slices.Concat([]string{
-		"-XX:+UseSerialGC", quickCompiler, "-Duser.home=" + tb.TempDir(), "-cp", j.classPath(tb), program,
+		"-XX:+UseSerialGC", quickCompiler, "-Duser.home=" + home, "-Drmq.logback.configurationFile=" + logging,
+		"-cp", j.classPath(tb), program,
 	}, args)...)
 }
 
