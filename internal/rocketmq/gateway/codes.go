@@ -12,6 +12,12 @@ const (
 	requestStopWrites       = 205
 	requestDeleteTopic      = 216
 	requestRegisterTopic    = 217
+	requestListSettings     = 219
+	requestClusterTopics    = 224
+	requestSystemTopics     = 304
+	requestUnitTopics       = 311
+	requestUnitSubTopics    = 312
+	requestNonUnitSubTopics = 313
 	requestConfigure        = 318
 	requestDataVersion      = 322
 	requestAllowWrites      = 327
@@ -34,6 +40,16 @@ func isLongPoll(code int) bool {
 // namesBrokers reports whether a name server's answer has addresses that clients send messages to.
 func namesBrokers(code int) bool {
 	return code == protocol.RequestRoute || code == protocol.RequestBrokers
+}
+
+// isLookup reports whether a request only reads what a name server tells any client.
+func isLookup(code int) bool {
+	switch code {
+	case protocol.RequestRoute, protocol.RequestBrokers, protocol.RequestTopicList, requestGetSetting, requestListSettings,
+		requestClusterTopics, requestSystemTopics, requestUnitTopics, requestUnitSubTopics, requestNonUnitSubTopics:
+		return true
+	}
+	return false
 }
 
 // changesNameServer reports whether an admin tool means the request for every name server. They

@@ -68,8 +68,8 @@ func Identify(ctx context.Context, dialer remoting.Dialer, addr string) (isGatew
 	return l.isGateway, nil
 }
 
-// A link is a connection to a name server or to a peer. It carries one request at a time, as the
-// original bytes, since a name server chooses the form of a route by the client's version.
+// A link is a connection to a name server or to a peer. It carries one request at a time, as
+// bytes, since a name server chooses the form of a route by the client's version.
 type link struct {
 	identity
 	addr string

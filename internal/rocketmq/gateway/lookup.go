@@ -52,6 +52,11 @@ func (g *Gateway) serveNameServer(ctx context.Context, c *client) {
 }
 
 func (l *lookups) answer(ctx context.Context, request protocol.RawFrame) ([]byte, error) {
+	request, err := request.Reencode()
+	if err != nil {
+		l.g.noteBadFrame(l.client, err)
+		return nil, err
+	}
 	e := request.Envelope()
 	if round, ok := decodeIdentityRequest(request); ok {
 		l.fromGateway = true
@@ -71,6 +76,9 @@ func (l *lookups) answer(ctx context.Context, request protocol.RawFrame) ([]byte
 	case e.Code == requestConfigure:
 		// A name server checks no login, and its settings include the paths that it writes to.
 		return appendResponse(nil, e, failure(protocol.CodeNoPermission, "change a name server's settings at its own address")), nil
+	case !isLookup(e.Code) && !l.client.remote.Addr().IsLoopback():
+		// The brokers' ACL is all that guards a gateway on the network, and it doesn't cover these.
+		return appendResponse(nil, e, failure(protocol.CodeNoPermission, "it passes on only lookups from other hosts; use the real name server")), nil
 	case changesNameServer(e.Code):
 		return l.g.upstream.tellAll(ctx, request)
 	case namesBrokers(e.Code) && e.WantsResponse():

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"context"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -107,6 +109,43 @@ func TestABrokerCannotRegisterThroughTheGateway(t *testing.T) {
 	}
 	assert.EqualValues(t, 3, n.Stats().Refused[RefusedNotClient])
 }
+
+func TestANameServerGetsOnlyTheHeaderThatTheGatewayJudged(t *testing.T) {
+	t.Parallel()
+	upstream := listen(t, "127.0.0.1:0")
+	l := &lookups{g: &Gateway{upstream: newNameServers(Options{NameServers: []string{upstream.Addr().String()}})}, client: clientAt("127.0.0.1:1")}
+	background(t, func(ctx context.Context) error {
+		_, _ = l.answer(ctx, rawFrame(0, `{"code":206,"Code":318,"co_de":318,"opaque":7,"version":477}`, "body"))
+		l.nameServer.close()
+		return nil
+	})
+	conn, err := upstream.Accept()
+	require.NoError(t, err)
+	nameServer := newWire(t, conn)
+	nameServer.send(response(nameServer.next().Opaque)) // It is asked first whether it is a gateway.
+
+	passed := nameServer.nextRaw()
+	assert.NotContains(t, string(passed), "318")
+	assert.Equal(t, protocol.Envelope{Code: protocol.RequestTopicList, Opaque: 7, Version: 477}, passed.Envelope())
+	assert.Equal(t, "body", string(passed.Body()))
+}
+
+func TestAnotherHostCanOnlyLookThingsUp(t *testing.T) {
+	t.Parallel()
+	n := newNode(t).start()
+	l := &lookups{g: n.Gateway, client: clientAt("192.0.2.1:1")}
+	defer func() { l.nameServer.close() }()
+	const unknown = 9999
+	for code, passes := range map[int]bool{protocol.RequestTopicList: true, requestDeleteTopic: false, requestStopWrites: false, unknown: false} {
+		answer, err := l.answer(t.Context(), request(code, 1))
+		require.NoError(t, err)
+		assert.Equal(t, passes, protocol.RawFrame(answer).Envelope().Code == protocol.CodeSuccess, code)
+		assert.Equal(t, passes, n.nameServer.hasSeen(code), code)
+	}
+}
+
+// clientAt returns a client that has an address, but no connection.
+func clientAt(addr string) *client { return &client{remote: netip.MustParseAddrPort(addr)} }
 
 func TestAGatewayIsNotTakenForANameServer(t *testing.T) {
 	t.Parallel()

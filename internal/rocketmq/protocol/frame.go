@@ -76,7 +76,7 @@ func ReadFrame(r io.Reader) (*Frame, error) {
 
 // Write writes the frame, without copying its body.
 func (f *Frame) Write(w io.Writer) error {
-	pieces := net.Buffers{f.appendHead(make([]byte, 0, 512))}
+	pieces := net.Buffers{f.appendHead(make([]byte, 0, 512), version)}
 	if len(f.Body) > 0 { // On a net.Pipe, even an empty write waits for a reader.
 		pieces = append(pieces, f.Body)
 	}
@@ -87,7 +87,7 @@ func (f *Frame) Write(w io.Writer) error {
 
 // Append appends the frame to buf, so that many frames can go in one write.
 func (f *Frame) Append(buf []byte) []byte {
-	buf = append(f.appendHead(buf), f.Body...)
+	buf = append(f.appendHead(buf, version), f.Body...)
 	for _, piece := range f.Tail {
 		buf = append(buf, piece...)
 	}
@@ -95,9 +95,9 @@ func (f *Frame) Append(buf []byte) []byte {
 }
 
 // appendHead appends all that comes before the body.
-func (f *Frame) appendHead(buf []byte) []byte {
+func (f *Frame) appendHead(buf []byte, version int) []byte {
 	start := len(buf)
-	buf = f.appendJSONHeader(append(buf, make([]byte, PrefixBytes)...))
+	buf = f.appendJSONHeader(append(buf, make([]byte, PrefixBytes)...), version)
 	headerSize := len(buf) - start - PrefixBytes
 	size := 4 + headerSize + len(f.Body)
 	for _, piece := range f.Tail {

@@ -60,7 +60,7 @@ func (f *Frame) decodeJSONHeader(header []byte) error {
 	return nil
 }
 
-func (f *Frame) appendJSONHeader(buf []byte) []byte {
+func (f *Frame) appendJSONHeader(buf []byte, version int) []byte {
 	buf = strconv.AppendInt(append(buf, `{"code":`...), int64(f.Code), 10)
 	buf = strconv.AppendInt(append(buf, `,"opaque":`...), int64(f.Opaque), 10)
 	buf = strconv.AppendInt(append(buf, `,"flag":`...), int64(f.Flag), 10)
@@ -77,7 +77,7 @@ func (f *Frame) appendJSONHeader(buf []byte) []byte {
 		}
 		buf[len(buf)-1] = '}'
 	}
-	buf = strconv.AppendInt(append(buf, `,"language":"GO","version":`...), version, 10)
+	buf = strconv.AppendInt(append(buf, `,"language":"GO","version":`...), int64(version), 10)
 	return append(buf, '}')
 }
 

@@ -108,3 +108,14 @@ func (r RawFrame) Decode() (*Frame, error) {
 	}
 	return f, nil
 }
+
+// Reencode returns the frame with a header that has only what [RawFrame.Decode] reads, and the
+// sender's version. A proxy that decides by the header must pass this on, since a server's JSON parser
+// is more lenient: it would take a member "Code" for the code.
+func (r RawFrame) Reencode() (RawFrame, error) {
+	f, err := r.Decode()
+	if err != nil {
+		return nil, err
+	}
+	return append(f.appendHead(nil, r.Envelope().Version), f.Body...), nil
+}
