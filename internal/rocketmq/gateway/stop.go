@@ -73,25 +73,27 @@ func (g *Gateway) drain(ctx context.Context) {
 // ends sooner if the clients have gone, or if no peer is left to take them.
 func (g *Gateway) handOver(ctx context.Context, successor string) {
 	g.stop.successor.Store(&successor)
-	// Before its first route, this node may have had clients from an earlier run.
-	routedAt := g.stop.startedAt
-	if at := g.routedAt.Load(); at != nil {
-		routedAt = *at
-	}
-	until := routedAt.Add(g.routeLifetime())
-	if time.Now().After(until) {
+	if g.routesLastFor() <= 0 {
 		return
 	}
-	g.opts.Logger.Info("the gateway is handing its clients over", "to", successor, "for", time.Until(until).Round(time.Second))
-	ctx, cancel := context.WithDeadline(ctx, until)
-	defer cancel()
-	for wait.Sleep(ctx, peerInterval) && g.counters.connections.Load() > 0 {
+	g.opts.Logger.Info("the gateway is handing its clients over", "to", successor, "for", g.routesLastFor().Round(time.Second))
+	// The time is read afresh, since this node gives out its own route whenever the peer fails to.
+	for wait.Sleep(ctx, min(peerInterval, g.routesLastFor())) && g.routesLastFor() > 0 && g.counters.connections.Load() > 0 {
 		peer := g.findPeer(ctx)
 		if peer == nil {
 			return
 		}
 		g.stop.successor.Store(&peer.addr)
 	}
+}
+
+// routesLastFor returns how much longer a client may use a route that names this node.
+func (g *Gateway) routesLastFor() time.Duration {
+	routedAt := g.stop.startedAt // Before its first route, it may have had clients from an earlier run.
+	if at := g.routedAt.Load(); at != nil {
+		routedAt = *at
+	}
+	return time.Until(routedAt.Add(g.routeLifetime()))
 }
 
 // routeLifetime is how long clients may go on using a route.
