@@ -54,7 +54,9 @@ type Options struct {
 	Peers func(ctx context.Context) []string
 	// RouteRefresh is how often clients ask for their routes. Zero means 30 s, as in every client.
 	RouteRefresh time.Duration
-	Logger       *slog.Logger
+	// KeepAlive is how long a broker may hear nothing from a client that is busy. Zero means 40 s.
+	KeepAlive time.Duration
+	Logger    *slog.Logger
 }
 
 // Guard opens a client's connection to a real broker.
@@ -98,6 +100,7 @@ type Gateway struct {
 func Listen(ctx context.Context, settings Settings, opts Options) (*Gateway, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.RouteRefresh = cmp.Or(opts.RouteRefresh, defaultRouteRefresh)
+	opts.KeepAlive = cmp.Or(opts.KeepAlive, defaultKeepAlive)
 	if len(opts.NameServers) == 0 {
 		return nil, errors.New("--gateway-listen needs a RocketMQ cluster to stand before; give its name server with --rocketmq")
 	}

@@ -31,6 +31,8 @@ const (
 	// idleTimeout bounds a client's silence. A broker closes an idle connection after two minutes, and
 	// this is a little more, so that the broker is the one to decide.
 	idleTimeout = 150 * time.Second
+	// defaultKeepAlive is well within those two minutes, and above the 30 s between a client's heartbeats.
+	defaultKeepAlive = 40 * time.Second
 	// transferTimeout bounds a TLS handshake, the rest of a frame that has begun, and one write.
 	transferTimeout = 15 * time.Second
 	// bufferLinger is how long a silent connection keeps its large buffer.

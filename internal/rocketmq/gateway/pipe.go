@@ -60,7 +60,7 @@ func (g *Gateway) servePipe(ctx context.Context, c *client, port *port) {
 
 // passUp reads the client's frames, and passes on those that are for the broker.
 func (p *pipe) passUp(ctx context.Context) error {
-	for {
+	for passedAt := time.Now(); ; {
 		frames, err := p.client.in.frames(ctx)
 		if err != nil {
 			return err
@@ -76,13 +76,26 @@ func (p *pipe) passUp(ctx context.Context) error {
 			}
 		}
 		p.startWorker(ctx)
-		if count > 0 {
+		if count == 0 && p.broker != nil && time.Since(passedAt) > p.g.opts.KeepAlive {
+			passed = keepAlive()
+		}
+		if len(passed) > 0 {
 			p.g.counters.passed.Add(count)
+			passedAt = time.Now()
 			if err := p.broker.write(passed); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// keepAlive returns a frame that changes nothing, and gets no answer. A broker closes a connection on
+// which it hears nothing, and it hears nothing from a client that sends only delayed messages and no
+// heartbeats, such as RocketMQ's proxy.
+func keepAlive() []byte {
+	probe := protocol.Probe()
+	probe.Flag = protocol.FlagOneWay
+	return probe.Append(nil)
 }
 
 // intercept deals with a frame that is not to be passed on, and reports whether it was one.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,4 +95,16 @@ func TestAConsumerWithTwoConnectionsIsListedOnce(t *testing.T) {
 	broker.send(response(1).WithBody([]byte(members)), response(2).WithBody([]byte(members)))
 	assert.JSONEq(t, `{"consumerIdList":["a@1","b@1"]}`, string(client.next().Body))
 	assert.JSONEq(t, members, string(client.next().Body), "the answers to other requests must stay as they are")
+}
+
+func TestABrokerHearsFromAClientThatSendsOnlyDelayedMessages(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.options.KeepAlive = time.Nanosecond
+	client, broker := n.start().connect()
+	client.call(delayedSend(1, "parked"))
+
+	heard := broker.next()
+	assert.Equal(t, protocol.Probe().Code, heard.Code)
+	assert.Equal(t, protocol.FlagOneWay, heard.Flag, "the client would get an answer that it never asked for")
 }
