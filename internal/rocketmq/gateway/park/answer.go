@@ -20,7 +20,8 @@ type job struct {
 	ref    message.Ref
 	// members are the messages of a send: one, unless it is a batch.
 	members []member
-	// bodyBytes is the size of their bodies, and reservedBytes the job's share of [maxInflatedBytes].
+	// bodyBytes is the size of their bodies, and of their copies of a batch's properties.
+	// reservedBytes is the job's share of [maxInflatedBytes].
 	bodyBytes, reservedBytes int
 	response                 *protocol.Frame
 }

@@ -90,3 +90,37 @@ func TestABatchIsRefusedWhole(t *testing.T) {
 		r.Equal([]string{"in the way"}, bodies(r.deliverAfter(time.Minute)))
 	})
 }
+
+func TestABatchsPropertiesAreMeasuredBeforeTheyAreCopied(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for words, valueBytes := range map[string]int{"the properties have": 40_000, "each of its 2000 messages": 10_000} {
+			s := batchOf(make([]send, 2000)...)
+			s.with = append(s.with, "TIMER_DELAY_SEC", "5", "large", strings.Repeat("x", valueBytes))
+			r.refused(r.answer(s), protocol.CodeIllegalMessage, words)
+		}
+	})
+}
+
+func TestARefusedBatchCanBeCorrected(t *testing.T) {
+	withRig(t, func(r *rig) {
+		member := func(key, id string) send { return with("UNIQ_KEY", key, "DELAYD_ID", id, "DELAY", "1").saying(key) }
+		r.park(member("K0", "used"))
+		r.refused(r.answer(batchOf(member("K1", "a"), with("UNIQ_KEY", "K2"), member("K3", "used"))), protocol.CodeIllegalMessage, "message 3")
+		r.refused(r.answer(batchOf(member("K1", "a"), member("K3", "a"))), protocol.CodeIllegalMessage, "message 2")
+		r.park(batchOf(member("K1", "a"), member("K3", "b"), member("K3", "b")))
+		r.Equal([]string{"K0", "K1", "K3"}, bodies(r.deliverAfter(time.Minute)))
+	})
+}
+
+func TestABatchsRetryNeedsNoQuotaForWhatIsStored(t *testing.T) {
+	withRig(t, func(r *rig) {
+		keyed := func(key string) send { return with("UNIQ_KEY", key, "DELAY", "1") }
+		r.park(keyed("K1").on(smallTopic))
+		r.refused(r.answer(batchOf(keyed("K1"), keyed("K2"), keyed("K3")).on(smallTopic)), protocol.CodeNotAvailable, "quota")
+		r.Equal(1, r.waiting())
+		for range 2 {
+			r.park(batchOf(keyed("K1"), keyed("K2")).on(smallTopic))
+		}
+		r.Equal(2, r.waiting())
+	})
+}

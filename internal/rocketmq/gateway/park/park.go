@@ -28,6 +28,10 @@ const (
 	answerWithin = 2500 * time.Millisecond
 	// maxBatchMembers is about what Redis can store in a fraction of that time.
 	maxBatchMembers = 10_000
+	// maxPropertiesBytes is a broker's own limit on the properties of a send.
+	maxPropertiesBytes = 32 << 10
+	// maxSharedBytes bounds a batch's own properties times its members, each of which gets a copy.
+	maxSharedBytes = 4 << 20
 	// maxInflatedBytes bounds the inflated bodies of all connections together. The gateway bounds the
 	// frames, but a body can be a thousand times the size of its frame.
 	maxInflatedBytes = 256 << 20

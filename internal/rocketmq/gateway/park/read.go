@@ -52,6 +52,8 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 	switch {
 	case send.SysFlag&protocol.SysFlagTransaction != 0 || strings.EqualFold(send.Properties.Get(protocol.PropertyTransaction), "true"):
 		return errTransaction
+	case len(send.Properties) > maxPropertiesBytes:
+		return fmt.Errorf("the properties have %d bytes, and a broker takes %d; put the data in the body", len(send.Properties), maxPropertiesBytes)
 	case limits.MaxBodyBytes > 0 && len(send.Body) > limits.MaxBodyBytes:
 		return fmt.Errorf("the body has %d bytes, and the broker's maxMessageSize is %d; send less", len(send.Body), limits.MaxBodyBytes)
 	}
@@ -61,6 +63,12 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 		return err
 	case len(sent) == 0 || len(sent) > maxBatchMembers:
 		return fmt.Errorf("the batch has %d messages; send from 1 to %d at a time", len(sent), maxBatchMembers)
+	}
+
+	shared := sharedProperties(send)
+	if len(shared)*len(sent) > maxSharedBytes {
+		return fmt.Errorf("the batch has %d bytes of properties for each of its %d messages, which is over %d in all; send fewer at a time",
+			len(shared), len(sent), maxSharedBytes)
 	}
 
 	var queue message.Queue
@@ -73,6 +81,7 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 			s.Body, err = p.inflate(s.Body, send.SysFlag, max(message.MaxBodyBytes-j.bodyBytes, 0))
 		}
 		j.bodyBytes += len(s.Body)
+		s.Properties += shared
 		if err == nil {
 			err = j.readMember(&j.members[i], s, queue, limits.DelayLevels)
 		}
@@ -80,16 +89,13 @@ func (p *Parker) read(j *job, peer guard.Peer, limits guard.Limits) error {
 			return j.aboutMember(i, err)
 		}
 	}
-	separateRepeatedIDs(j.members)
-	return nil
+	j.bodyBytes += len(shared) * len(sent)
+	return j.separateRepeatedIDs()
 }
 
 // readMember fills in a member, and sets the job's action.
 func (j *job) readMember(m *member, sent protocol.BatchMember, queue message.Queue, levels convert.Levels) error {
 	m.sent, m.bornAtMs = sent.Properties, j.send.BornAtMs
-	if j.send.Batch {
-		m.sent = withBatchProperties(sent.Properties, j.send.Properties)
-	}
 	if len(levels) == 0 && hasLevel(m.sent) {
 		return errUnknownLevels
 	}
@@ -134,19 +140,22 @@ func hasOwnID(properties protocol.Properties) bool {
 	return properties.Get(message.PropertyID) != "" && properties.Get(message.PropertyDueMs) == ""
 }
 
-// withBatchProperties gives a member the properties of its batch that it lacks, as a broker does.
-// The batch's own id is left out, since the members would all share it.
-func withBatchProperties(own, batch protocol.Properties) protocol.Properties {
-	var added []byte
-	for name, value := range batch.All() {
+// sharedProperties returns what to append to each member's properties, since a broker gives a member
+// those of its batch that it lacks. The batch's own id is left out, since the members would all share it.
+func sharedProperties(send *protocol.Send) protocol.Properties {
+	if !send.Batch {
+		return ""
+	}
+	var shared []byte
+	for name, value := range send.Properties.All() {
 		if name != protocol.PropertyUniqueKey && name != "WAIT" {
-			added = protocol.AppendProperty(added, name, value)
+			shared = protocol.AppendProperty(shared, name, value)
 		}
 	}
-	if added == nil {
-		return own
+	if shared == nil {
+		return ""
 	}
-	return own + "\x02" + protocol.Properties(added) // Newer clients leave the last separator out.
+	return "\x02" + protocol.Properties(shared) // Newer clients leave a member's last separator out.
 }
 
 // newUniqueKey has the form of a client's own: 32 hex digits.

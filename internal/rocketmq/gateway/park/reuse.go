@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -54,6 +56,8 @@ func (c *call) resolveReusedID(ctx context.Context, m *member) (again bool) {
 		return m.conflict("the id %q belongs to a dead letter; use a new id, or DELAYD_REPLACE")
 	case known.State != message.Cancelled && (m.hasOwnID || m.isRetry(c.options.Now())):
 		return false
+	case known.State.Live() && m.mustKeepID():
+		return m.conflict(inUse)
 	}
 	switch isLate, err := c.isLateTry(ctx, m); {
 	case err != nil:
@@ -70,15 +74,30 @@ func (c *call) resolveReusedID(ctx context.Context, m *member) (again bool) {
 	return m.rename()
 }
 
-const lateTry = "this may be a retry of the message %q, which has been cancelled or changed since; to schedule it again, send a new message"
+const (
+	lateTry = "this may be a retry of the message %q, which has been cancelled or changed since; to schedule it again, send a new message"
+	inUse   = "the id %q is in use on this topic by a different message; give this one another DELAYD_ID, or use DELAYD_REPLACE"
+)
+
+// generatedID matches a UNIQ_KEY, and an id from [message.NewID].
+var generatedID = regexp.MustCompile(`^([0-9A-F]{32,}|[A-Z2-7]{20})(-[0-9A-F]{16})?$`)
+
+// mustKeepID reports whether the member must be refused, and not renamed, for the live message in its way.
+// What a consumer sends on has a DELAYD_ID in any case, which it may have set itself. That is ruled out
+// only if no person would choose the id, or if the two messages stem from one.
+func (m *member) mustKeepID() bool {
+	known := &m.result
+	isKin := known.SourceID == m.SourceID || known.DeliveryID == m.SourceID
+	return m.hasOwnID || !isKin && !strings.HasPrefix(m.ID, m.SourceID) && !generatedID.MatchString(m.ID)
+}
 
 // resolveConflict deals with a different live message that has the member's id.
 func (m *member) resolveConflict() (again bool) {
 	known := &m.result
 	isReplacement := known.ID == m.SourceID && known.SourceID != m.SourceID
 	switch {
-	case m.hasOwnID:
-		return m.conflict("the id %q is in use on this topic by a different message; use a new id, or DELAYD_REPLACE")
+	case m.mustKeepID():
+		return m.conflict(inUse)
 	case isReplacement && m.isBornBefore(known.CreatedAt):
 		return m.conflict(lateTry)
 	}
@@ -139,21 +158,4 @@ func (m *member) rename() (again bool) {
 	m.ID, m.Anew = fmt.Sprintf("%s-%016X", m.SourceID, sum), false
 	m.renames++
 	return true
-}
-
-// separateRepeatedIDs renames the members of a batch that have an earlier one's id, as when a list holds
-// one Message object twice. However alike they are, one can't be a retry of the other.
-func separateRepeatedIDs(members []member) {
-	if len(members) == 1 {
-		return
-	}
-	seen := make(map[string]int, len(members))
-	for i := range members {
-		m := &members[i]
-		m.occurrence = seen[m.ID]
-		seen[m.ID]++
-		if m.occurrence > 0 && !m.hasOwnID {
-			m.rename()
-		}
-	}
 }

@@ -171,10 +171,26 @@ func TestADeliveryThatIsSentOnBeforeItIsSettled(t *testing.T) {
 
 func TestNewMessagesThatInheritADeliverysPropertiesAllArrive(t *testing.T) {
 	withRig(t, func(r *rig) {
-		for _, uniqueKey := range []string{"K1", "K2", "K3", "K2"} { // The last is a retry.
-			r.park(with("UNIQ_KEY", uniqueKey, "DELAYD_ID", "a", "DELAYD_DUE_MS", "1", "DELAY", "1"))
+		for _, id := range []string{newUniqueKey(), newUniqueKey() + "-0123456789ABCDEF", message.NewID()} {
+			for _, uniqueKey := range []string{"K1", "K2", "K3", "K2"} { // The last is a retry.
+				r.park(with("UNIQ_KEY", id[:8]+uniqueKey, "DELAYD_ID", id, "DELAYD_DUE_MS", "1", "DELAY", "1").saying(id))
+			}
 		}
-		r.Equal(3, r.waiting())
+		r.Equal(9, r.waiting())
+	})
+}
+
+func TestAnIDThatAConsumerChoseIsNeverChanged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		passOn := func(key string) send {
+			return with("UNIQ_KEY", key, "DELAYD_ID", "step2", "DELAYD_DUE_MS", "1", "DELAY", "1")
+		}
+		r.park(passOn("K1"))
+		r.park(passOn("K1"))
+		r.refused(r.answer(passOn("K2")), protocol.CodeIllegalMessage, "in use")
+		r.refused(r.answer(passOn("K2").saying("other")), protocol.CodeIllegalMessage, "in use")
+		r.park(with("DELAYD_CANCEL", "step2"))
+		r.Zero(r.waiting())
 	})
 }
 

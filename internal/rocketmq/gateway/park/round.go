@@ -11,8 +11,8 @@ import (
 const (
 	// maxRoundBytes keeps one connection from holding all of [maxInflatedBytes].
 	maxRoundBytes = 16 << 20
-	// maxChanges bounds a round's concurrent changes. The store batches them into few round trips.
-	maxChanges = 64
+	// maxCalls bounds a round's concurrent changes or lookups. The store batches them into few round trips.
+	maxCalls = 64
 )
 
 // round is some consecutive jobs that can run at once: submits, which go to the store in one call, and
@@ -80,16 +80,23 @@ func (c *call) run(ctx context.Context, r *round) {
 	if len(r.changes) == 0 {
 		return
 	}
-	var changes errgroup.Group
-	changes.SetLimit(maxChanges)
-	for _, j := range r.changes {
-		changes.Go(func() error {
-			if err := c.change(ctx, j); err != nil {
-				c.fail(j, err)
-			}
-			c.release(j)
+	concurrently(r.changes, func(j *job) {
+		if err := c.change(ctx, j); err != nil {
+			c.fail(j, err)
+		}
+		c.release(j)
+	})
+}
+
+// concurrently calls do for each item, and returns when all the calls have.
+func concurrently[T any](items []T, do func(T)) {
+	var calls errgroup.Group
+	calls.SetLimit(maxCalls)
+	for _, item := range items {
+		calls.Go(func() error {
+			do(item)
 			return nil
 		})
 	}
-	_ = changes.Wait() // Each job has its own response.
+	_ = calls.Wait() // No call returns an error.
 }

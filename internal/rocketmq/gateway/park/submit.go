@@ -2,12 +2,8 @@ package park
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/redisstore"
 	"github.com/delayd/delayd/internal/rocketmq/protocol"
@@ -47,9 +43,7 @@ func (c *call) submit(ctx context.Context, jobs []*job) {
 			pending = append(pending, &j.members[i])
 		}
 	}
-	for len(pending) > 0 {
-		pending = c.submitOnce(ctx, pending)
-	}
+	c.submitAll(ctx, pending)
 	for _, j := range jobs {
 		if j.response == nil {
 			c.answerSubmit(ctx, j)
@@ -57,19 +51,11 @@ func (c *call) submit(ctx context.Context, jobs []*job) {
 	}
 }
 
-// checkBatch refuses a batch of which the store would take only a part.
-func (c *call) checkBatch(ctx context.Context, j *job) error {
-	if len(j.members) == 1 {
-		return nil
+// submitAll gives each member its final result.
+func (c *call) submitAll(ctx context.Context, pending []*member) {
+	for len(pending) > 0 {
+		pending = c.submitOnce(ctx, pending)
 	}
-	messages := make([]message.Message, len(j.members))
-	for i := range j.members {
-		messages[i] = j.members[i].Message
-		if err := messages[i].Validate(); err != nil { // CheckAll wouldn't say which.
-			return j.aboutMember(i, err)
-		}
-	}
-	return c.options.Intake.CheckAll(ctx, messages...)
 }
 
 // submitOnce submits the members, and returns those that need another pass.
@@ -115,45 +101,4 @@ func (c *call) answerSubmit(ctx context.Context, j *job) {
 	c.count(Parked, len(j.members)-duplicates)
 	c.count(Duplicate, duplicates)
 	c.accept(j, &j.members[0].result.Status)
-}
-
-// takeBack cancels what was stored of a batch that failed despite [call.checkBatch], as when an id is in
-// use or Redis fails midway. It adds to the error if any messages stay.
-//
-// If the client will try again, the members that it can recognise stay. The retry may already have
-// found them, and been told that they are stored.
-func (c *call) takeBack(ctx context.Context, j *job, err error) error {
-	willRetry := outcomeOf(err).code() == protocol.CodeNotAvailable
-	var stored []*message.Status
-	staying := 0
-	for i := range j.members {
-		switch m := &j.members[i]; {
-		case m.result.Err != nil || m.result.Duplicate:
-		case willRetry && !m.isAnonymous:
-			staying++
-		default:
-			stored = append(stored, &m.result.Status)
-		}
-	}
-	if staying += c.cancelAll(ctx, stored); staying > 0 {
-		return fmt.Errorf("%w (%d of the batch's %d messages were stored all the same)", err, staying, len(j.members))
-	}
-	return err
-}
-
-// cancelAll returns how many of the messages it couldn't cancel.
-func (c *call) cancelAll(ctx context.Context, messages []*message.Status) int {
-	var failures atomic.Int64
-	var cancels errgroup.Group
-	cancels.SetLimit(maxChanges)
-	for _, stored := range messages {
-		cancels.Go(func() error {
-			if _, err := c.options.Intake.CancelExactly(ctx, *stored); err != nil {
-				failures.Add(1)
-			}
-			return nil
-		})
-	}
-	_ = cancels.Wait() // No cancel returns an error.
-	return int(failures.Load())
 }
