@@ -25,6 +25,8 @@ type Request struct {
 	// Anew says that this is not a retry of a request with another Source. So neither such a request's
 	// receipt nor a remembered cancel stops it, though a live message does.
 	Anew bool
+	// StopsAtReceipt makes another message's receipt a conflict, as a live message would be.
+	StopsAtReceipt bool
 }
 
 // sourceNonce returns the nonce, less its checksum, of a request that has a Source.
@@ -51,6 +53,8 @@ type intent struct {
 	succeeds []byte
 	// replaces is set if the message is no retry of any other.
 	replaces bool
+	// stopsAtReceipt is the request's.
+	stopsAtReceipt bool
 	// placement is nil unless the message is ordered by its queue. Such a message may follow any
 	// sibling that had ended by endedByMs, in place of the one that succeeds names.
 	placement *placement
@@ -70,7 +74,7 @@ func (request *Request) applyTo(r *record.Record, hasID bool) intent {
 		nonce := request.sourceNonce()
 		copy(r.Nonce.Origin(), nonce.Origin())
 	}
-	in := intent{due: request.Due, hasID: hasID, hasSource: request.Source != "", anew: request.Anew}
+	in := intent{due: request.Due, hasID: hasID, hasSource: request.Source != "", anew: request.Anew, stopsAtReceipt: request.StopsAtReceipt}
 	if r.IsOrderedByQueue() {
 		in.placement = &placement{chosen: r.Queue, wantsLookup: hasID && r.ID != r.SourceID}
 	}
@@ -134,6 +138,8 @@ func (in *intent) compare(r *record.Record, known *record.Snapshot, now time.Tim
 		return verdictDuplicate
 	case known.IsReceipt() && r.CreatedMs != 0 && r.CreatedMs < known.CreatedMs:
 		return verdictOutdated
+	case known.IsReceipt() && in.stopsAtReceipt:
+		return verdictOtherPayload
 	}
 	in.succeeds = known.Nonce[:] // Even a live one may have ended by the next pass.
 	switch {

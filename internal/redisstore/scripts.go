@@ -11,7 +11,7 @@ import (
 type scripts struct {
 	submit, replace, reschedule, cancel, remember, expire, purge, sweep *script.Script
 	lease, shardStatus, claim, settle, control, takePermits, upgrade    *script.Script
-	locate, find, findOverflow, isRemembered, gatewaySlot               *script.Script
+	locate, find, findOverflow, isRemembered, swapNote, gatewaySlot     *script.Script
 	// These are for a relay: see revision.go.
 	replaceRevision, markRead *script.Script
 	// These are for a topic at its quota. They answer for a known id as the plain ones do, but refuse a new one.
@@ -50,6 +50,7 @@ func loadScripts(ns *namespace.Client, options Options) *scripts {
 		settle:      ns.Load("settle", 1),
 		control:     ns.Load("control", 1, maxControls).Durably(),
 		takePermits: ns.Load("take_permits", 1),
+		swapNote:    ns.Load("swap_note", many, max(options.Receipts, minNoteLifetime).Milliseconds()).Durably(),
 		gatewaySlot: ns.Load("gateway_slot", 1, MaxGatewaySlots).Durably(),
 		upgrade:     ns.LoadWithKeys("upgrade", (*keys.Shard).ForUpgrade, 1),
 

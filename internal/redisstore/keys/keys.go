@@ -116,6 +116,9 @@ func (sh *Shard) Binding(topic, id string) string {
 	return sh.prefix + "bound:" + base64.RawURLEncoding.EncodeToString(digest[:12])
 }
 
+// Note holds a gateway's note of a request that may be tried again.
+func (sh *Shard) Note(name string) string { return sh.prefix + "note:" + name }
+
 // ForUpgrade returns the indexes of format 1, which an upgrade empties.
 func (sh *Shard) ForUpgrade() []string { return []string{sh.prefix + "keyed", sh.prefix + "newest"} }
 

@@ -16,6 +16,8 @@ func gatewayChecks() []check {
 		{"a search finds a source id", searchBySourceID},
 		{"a check of a batch stores nothing, and needs quota for all of it", checkAll},
 		{"a gateway slot is the lowest free number, for good", gatewaySlots},
+		{"a note changes only from what was expected, and expires", swapNote},
+		{"a submit can be told to stop at another message's receipt", stopAtReceipt},
 	}
 }
 
@@ -25,6 +27,31 @@ func searchBySourceID(f *fixture) {
 	f.add(plain, busy, sent(waiting("made"), 0))
 	for _, m := range []message.Message{plain, busy} {
 		f.Equal([]string{m.ID}, f.listIDs(message.Query{Search: m.SourceID}))
+	}
+}
+
+func swapNote(f *fixture) {
+	must(f.SwapNote(f.ctx, "n", "", "first"))(f) // A replay would find its own text.
+	f.Equal("first", must(f.SwapNote(f.ctx, "n", "", "rival"))(f))
+	f.Equal("first", must(f.SwapNote(f.ctx, "n", "stale", "rival"))(f))
+	must(f.SwapNote(f.ctx, "n", "first", "second"))(f)
+	f.Equal("second", must(f.SwapNote(f.ctx, "n", "", "rival"))(f))
+	f.Positive(f.client.PTTL(f.ctx, f.key("note:n")).Val())
+}
+
+func stopAtReceipt(f *fixture) {
+	for _, m := range []message.Message{keyed(waiting("keyed"), "k"), sent(waiting("made"), 0), named(waiting("own"), 0)} {
+		f.add(m)
+		f.end(m.ID)
+		other, follower := withBody(m, "other"), m
+		if follower.ID += "-next"; !m.Queue.IsZero() {
+			other.Queue = queue(1)
+		}
+		stopped := f.SubmitRequests(f.ctx, redisstore.Request{Message: other, StopsAtReceipt: true}, redisstore.Request{Message: follower})[0]
+		f.ErrorIs(stopped.Err, message.ErrConflict, m.ID)
+		f.Equal(message.Cancelled, stopped.State, m.ID)
+		f.True(f.SubmitRequests(f.ctx, redisstore.Request{Message: m, StopsAtReceipt: true})[0].Duplicate, m.ID)
+		f.add(other)
 	}
 }
 
