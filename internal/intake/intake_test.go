@@ -67,6 +67,7 @@ func callsOn(ctx context.Context, s *intake.Scoped, topic string) map[string]err
 	request := redisstore.Request{Message: on(topic, "")}
 	return map[string]error{
 		"Revision":           errOf(s.Revision(ctx, message.Ref{ID: "o4", Topic: topic})),
+		"SwapNote":           errOf(s.SwapNote(ctx, topic, "name", "", "note")),
 		"CancelRevision":     s.CancelRevision(ctx, revision("o6"), redisstore.Stamp{}),
 		"RescheduleRevision": s.RescheduleRevision(ctx, revision("o7"), request, redisstore.Stamp{}),
 		"ReplaceRevision":    errOf(s.ReplaceRevision(ctx, revision("o8"), request, redisstore.Stamp{})),

@@ -7,12 +7,13 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// reviser has the calls by which a relay changes the very revision of a message that it has looked up.
+// reviser has the calls by which a way in changes the very revision of a message that it has looked up.
 type reviser interface {
 	Revision(ctx context.Context, ref message.Ref) (redisstore.Revision, error)
 	CancelRevision(ctx context.Context, known redisstore.Revision, asked redisstore.Stamp) error
 	RescheduleRevision(ctx context.Context, known redisstore.Revision, request redisstore.Request, asked redisstore.Stamp) error
 	ReplaceRevision(ctx context.Context, known redisstore.Revision, request redisstore.Request, changed redisstore.Stamp) (message.Status, error)
+	SwapNote(ctx context.Context, name, old, next string) (found string, err error)
 }
 
 // Revision returns a message or its receipt, with when it was asked for and last changed.
@@ -52,4 +53,13 @@ func (s *Scoped) ReplaceRevision(ctx context.Context, known redisstore.Revision,
 		end(&message.Result{Status: status, Err: err})
 	}
 	return status, err
+}
+
+// SwapNote writes a short-lived note about a request on a topic, if the name has the old note or none.
+// It returns the one that it had.
+func (s *Scoped) SwapNote(ctx context.Context, topic, name, old, next string) (found string, err error) {
+	if err := s.CheckTopic(topic); err != nil {
+		return "", err
+	}
+	return s.store.SwapNote(ctx, topic+":"+name, old, next)
 }

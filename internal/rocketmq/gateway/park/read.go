@@ -124,11 +124,12 @@ func (j *job) readMember(m *member, sent protocol.BatchMember, queue message.Que
 	j.action, j.ref = in.Action, in.Ref
 	m.Message = in.Message
 	m.SourceID, m.Source = uniqueKey, uniqueKey+" "+protocol.Decimal(m.bornAtMs)
+	m.StopsAtReceipt = in.Action == instruction.Submit && !m.hasOwnID && !m.isAnonymous
 	if !in.NamesOrderKey {
 		m.Queue = queue
 		// RocketMQ takes any text as a sharding key. The queue keeps the order of one that delayd can't take.
 		if m.OrderKey != "" && (message.Ref{ID: "any", OrderKey: m.OrderKey}).Validate() != nil {
-			m.OrderKey = ""
+			m.OrderKey, j.ref.OrderKey, j.ref.AnyKey = "", "", true
 		}
 	}
 	return nil

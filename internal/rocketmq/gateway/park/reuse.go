@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/delayd/delayd/internal/observe/tracecontext"
 	"github.com/delayd/delayd/message"
 )
 
@@ -46,6 +48,8 @@ func (m *member) awaitsItsDelivery() bool {
 func (c *call) resolveReusedID(ctx context.Context, m *member) (again bool) {
 	known := &m.result
 	switch {
+	case errors.Is(known.Err, message.ErrConflict) && m.StopsAtReceipt && !known.State.Live():
+		return c.followReceipt(ctx, m)
 	case errors.Is(known.Err, message.ErrConflict):
 		return m.resolveConflict()
 	case known.Err != nil:
@@ -67,7 +71,7 @@ func (c *call) resolveReusedID(ctx context.Context, m *member) (again bool) {
 		return m.conflict(lateTry)
 	case !known.State.Live() && !m.Anew:
 		m.Anew = true
-		return true
+		return c.followReceipt(ctx, m)
 	case m.hasOwnID:
 		return m.conflict("the id %q changed hands while this message was being stored; send it again")
 	}
@@ -89,6 +93,27 @@ func (m *member) mustKeepID() bool {
 	known := &m.result
 	isKin := known.SourceID == m.SourceID || known.DeliveryID == m.SourceID
 	return m.hasOwnID || !isKin && !strings.HasPrefix(m.ID, m.SourceID) && !generatedID.MatchString(m.ID)
+}
+
+// followReceipt lets a member take the id of a message that has ended. But if that message was live when
+// the member's first try came, the try went on to the next derived id, and this one must follow it there.
+func (c *call) followReceipt(ctx context.Context, m *member) (again bool) {
+	m.StopsAtReceipt = false
+	if m.hasOwnID || m.renames == maxRenames {
+		return true
+	}
+	derived := m.Ref()
+	derived.ID = m.nextID()
+	known, err := c.options.Intake.Revision(ctx, derived)
+	switch m.result = (message.Result{Status: known.Status}); {
+	case errors.Is(err, message.ErrNotFound):
+	case err != nil:
+		m.result.Err = err
+		return false
+	case m.isRetry(c.options.Now()):
+		return m.rename()
+	}
+	return true
 }
 
 // resolveConflict deals with a different live message that has the member's id.
@@ -151,11 +176,22 @@ func (m *member) rename() (again bool) {
 	if m.renames == maxRenames {
 		return m.conflict("other messages have the id %q and all those derived from it; send a new message")
 	}
-	salt := [maxRenames]int64{0, m.bornAtMs / retryWindow.Milliseconds(), m.bornAtMs}[m.renames]
-	delay, _ := m.Due.Delay()
-	at, _ := m.Due.Time()
-	sum := xxhash.Sum64(m.Body) + xxhash.Sum64(fmt.Append(nil, salt, m.occurrence, m.Flag, delay, at.UnixMilli(), m.Tag, m.Keys, m.Properties))
-	m.ID, m.Anew = fmt.Sprintf("%s-%016X", m.SourceID, sum), false
+	m.ID, m.Anew, m.StopsAtReceipt = m.nextID(), false, true
 	m.renames++
 	return true
+}
+
+func (m *member) nextID() string {
+	salt := [maxRenames]int64{0, m.bornAtMs / retryWindow.Milliseconds(), m.bornAtMs}[m.renames]
+	return fmt.Sprintf("%s-%016X", m.SourceID, m.digest(salt))
+}
+
+// digest sums up a member's content and time, less the trace context, which may be new in each try.
+func (m *member) digest(salt int64) uint64 {
+	properties := maps.Clone(m.Properties)
+	delete(properties, tracecontext.ParentProperty)
+	delete(properties, tracecontext.StateProperty)
+	delay, _ := m.Due.Delay()
+	at, _ := m.Due.Time()
+	return xxhash.Sum64(m.Body) + xxhash.Sum64(fmt.Append(nil, salt, m.occurrence, m.Flag, delay, at.UnixMilli(), m.TTL, m.Tag, m.Keys, properties))
 }

@@ -232,3 +232,21 @@ func TestASendThatMeetsARememberedCancelIsRefused(t *testing.T) {
 		r.refused(r.answer(with("DELAYD_ID", "a", "DELAY", "1")), protocol.CodeIllegalMessage, "came first")
 	})
 }
+
+func TestTheRetryOfARenamedMessageAfterTheFirstHasEnded(t *testing.T) {
+	for _, end := range []string{"delivered", "recalled"} {
+		t.Run(end, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				first := r.park(with("UNIQ_KEY", "KEY", "DELAY", "1"))
+				second := with("UNIQ_KEY", "KEY", "DELAY", "3").saying("second")
+				handle := r.park(second)
+				if end == "recalled" {
+					r.recall(first)
+				}
+				r.deliverAfter(2 * time.Second)
+				r.Equal(handle, r.park(second))
+				r.Equal([]string{"second"}, bodies(r.deliverAfter(time.Minute)))
+			})
+		})
+	}
+}

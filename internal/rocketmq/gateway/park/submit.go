@@ -28,7 +28,9 @@ type member struct {
 	occurrence int
 	// renames and waits count the passes that it has needed, for each of two causes.
 	renames, waits int
-	result         message.Result
+	// result is that of its latest pass, and isPending says that it needs another.
+	result    message.Result
+	isPending bool
 }
 
 // submit stores the jobs' messages, and answers the jobs.
@@ -61,6 +63,7 @@ func (c *call) submitAll(ctx context.Context, pending []*member) {
 // submitOnce submits the members, and returns those that need another pass.
 func (c *call) submitOnce(ctx context.Context, pending []*member) (again []*member) {
 	mustWait := false
+	var reused []*member
 	for chunk := range slices.Chunk(pending, message.MaxBatchMessages) {
 		requests := make([]redisstore.Request, len(chunk))
 		for i, m := range chunk {
@@ -68,21 +71,24 @@ func (c *call) submitOnce(ctx context.Context, pending []*member) (again []*memb
 		}
 		for i, result := range c.options.Intake.SubmitRequests(ctx, requests...) {
 			m := chunk[i]
-			m.result = result
+			m.result, m.isPending = result, false
 			switch {
 			case result.Err == nil && !result.Duplicate:
 			case m.awaitsItsDelivery():
 				m.waits++
-				again, mustWait = append(again, m), true
-			case c.resolveReusedID(ctx, m):
-				again = append(again, m)
+				m.isPending, mustWait = true, true
+			default:
+				reused = append(reused, m)
 			}
 		}
+	}
+	if len(reused) > 0 { // Each may need a lookup.
+		concurrently(reused, func(m *member) { m.isPending = c.resolveReusedID(ctx, m) })
 	}
 	if mustWait {
 		wait.Sleep(ctx, settleWait)
 	}
-	return again
+	return slices.DeleteFunc(pending, func(m *member) bool { return !m.isPending })
 }
 
 // answerSubmit answers a job whose members all have their results.
