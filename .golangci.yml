@@ -157,6 +157,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/observe/tracecontext
             - github.com/delayd/delayd/internal/redisstore$
             - github.com/delayd/delayd/internal/rocketmq
             - github.com/delayd/delayd/internal/wait
