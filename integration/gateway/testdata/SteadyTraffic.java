@@ -29,13 +29,19 @@ public class SteadyTraffic {
     static volatile boolean stopping;
 
     public static void main(String[] args) throws Exception {
+        Thread.setDefaultUncaughtExceptionHandler((thread, e) -> {
+            e.printStackTrace();
+            Runtime.getRuntime().halt(1); // The client's threads would keep the program alive.
+        });
         String nameServer = args[0], topic = args[1];
         var producer = new DefaultMQProducer(topic);
         producer.setNamesrvAddr(nameServer);
         producer.setSendMsgTimeout(20_000); // A send that is cut off still fails, and a slow machine's doesn't.
+        producer.setMqClientApiTimeout(60_000); // A cold JVM's first lookup can take seconds.
         producer.start();
         var consumer = new DefaultMQPushConsumer(topic);
         consumer.setNamesrvAddr(nameServer);
+        consumer.setMqClientApiTimeout(60_000);
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.subscribe(topic, "*");
         consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
