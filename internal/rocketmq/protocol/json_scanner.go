@@ -102,13 +102,14 @@ func (s *scanner) value() {
 // scalar reads a number or a word, or what stands between a string's quotes.
 func (s *scanner) scalar() []byte {
 	if s.skip('"') {
-		for start := s.at; s.at < len(s.data); s.at++ {
-			switch s.data[s.at] {
+		rest := s.data[s.at:] // The loop runs on locals, which stay in registers.
+		for i := 0; i < len(rest); i++ {
+			switch rest[i] {
 			case '\\':
-				s.at++
+				i++
 			case '"':
-				s.at++
-				return s.data[start : s.at-1]
+				s.at += i + 1
+				return rest[:i]
 			}
 		}
 		s.fail()
@@ -172,7 +173,12 @@ func (s *scanner) unescape(escaped []byte) string {
 func appendQuoted(buf []byte, text string) []byte {
 	const hex = "0123456789abcdef"
 	buf = append(buf, '"')
-	for _, r := range text {
+	plain := 0
+	for plain < len(text) && ' ' <= text[plain] && text[plain] < utf8.RuneSelf && text[plain] != '"' && text[plain] != '\\' {
+		plain++
+	}
+	buf = append(buf, text[:plain]...)
+	for _, r := range text[plain:] {
 		switch {
 		case r == '"' || r == '\\':
 			buf = append(buf, '\\', byte(r))

@@ -68,6 +68,9 @@ func (p Properties) Map() map[string]string {
 
 // Get returns the value that [Properties.Map] has for the name.
 func (p Properties) Get(name string) string {
+	if !strings.Contains(string(p), name) { // Most names that are asked for are absent.
+		return ""
+	}
 	for n, value := range p.All() {
 		if n == name && value != "" {
 			return value

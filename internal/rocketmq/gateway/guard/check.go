@@ -101,11 +101,11 @@ func (g *Guard) permit(ctx context.Context, peer Peer, p permission, request *pr
 		// These may be parts of a large request, which the cache would keep alive.
 		p.topic, p.login.AccessKey = strings.Clone(p.topic), strings.Clone(p.login.AccessKey)
 	}
-	newQueues := 0
-	if p.needsTopic {
-		newQueues = protocol.DecodeSend(request).DefaultQueues
-	}
 	r, err := g.rights.get(ctx, p, MaxAge, func(ctx context.Context) (refusal, time.Duration, error) {
+		newQueues := 0
+		if p.needsTopic {
+			newQueues = protocol.DecodeSend(request).DefaultQueues
+		}
 		r, err := g.dryRunAs(ctx, p, newQueues)
 		if err != nil || r.refuses() {
 			g.charge(caller{peer.Client.Addr(), p.login.AccessKey})
