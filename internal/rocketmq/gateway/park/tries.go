@@ -52,9 +52,10 @@ type try struct {
 	// written is the note that this try left as the first. If that still stands, no other try has acted.
 	written string
 
-	// known is what has the id, and is zero if nothing has. note is the one to act under.
+	// known is the message or receipt that has the id, or zero.
 	known redisstore.Revision
-	note  note
+	// note is the first try's, by which this one is judged.
+	note note
 }
 
 func (c *call) newTry(j *job) *try {
@@ -98,7 +99,8 @@ func (t *try) judge(ctx context.Context) (isDone bool, err error) {
 func (t *try) swapNote(ctx context.Context, old string, next note) (other string, err error) {
 	text := next.encode()
 	found, err := t.options.Intake.SwapNote(ctx, t.job.topic, t.name, old, text)
-	if errors.Is(err, redisstore.ErrFull) || err == nil && (found == old || found == text) {
+	isUnnotedCancel := errors.Is(err, redisstore.ErrFull) && t.job.action == instruction.Cancel
+	if isUnnotedCancel || err == nil && (found == old || found == text) {
 		return "", nil
 	}
 	return found, err

@@ -180,6 +180,14 @@ func TestACancelThatIsInterrupted(t *testing.T) {
 	}
 }
 
+func TestAFullRedisTakesNoRescheduleSinceALateTryCouldUndoTheNext(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.park(about("ID", "first", "DELAY", "3"))
+		response := r.answerInterrupted(about("RESCHEDULE", "KEY", "DELAY", "1"), func() error { return redisstore.ErrFull })
+		r.Equal(protocol.CodeNotAvailable, response.Code, response.Remark)
+	})
+}
+
 func TestATraceContextThatIsNewInEachTryHidesNoRetry(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.park(with("UNIQ_KEY", "KEY", "DELAY", "1").saying("first"))
