@@ -60,7 +60,7 @@ func (r *route) missingTarget(broker string) *target {
 // trackMissing returns what succeeds known, after a lookup that sought some more brokers.
 func (r *route) trackMissing(ctx context.Context, known missingSince, sought []string, old, next *view) missingSince {
 	if next.err != nil {
-		return known // While no broker is in the route, it says nothing of one that it is not.
+		return known // A failed lookup doesn't show that any one broker is missing.
 	}
 	sought = slices.AppendSeq(sought, maps.Keys(known))
 	sought = slices.DeleteFunc(sought, func(broker string) bool { return !r.misses(next, broker) })

@@ -31,7 +31,7 @@ func TestPromisesHoldThroughFaults(t *testing.T) {
 	require.LessOrEqual(t, *soakFlag, maxSoak, "for a longer soak, run several with other seeds")
 	seed := chooseSeed(t)
 	shapes := []shape{underSentinel, asCluster}
-	mq := startSecured(t) // Every fault leaves its brokers running.
+	mq := startSecured(t) // The shapes can share it, since a fault restarts any broker that it kills.
 	for i, redis := range shapes {
 		t.Run(redis.name, func(t *testing.T) {
 			r := newRig(t, mq, redis, servers.Delayd(t))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/rocketmq/protocol"
 	"github.com/delayd/delayd/internal/testing/servers"
 )
 
@@ -34,12 +33,8 @@ func TestJavaClientsNeedOnlyTheGatewaysAddress(t *testing.T) {
 func TestAGRPCClientIsServedByAStockProxyInFrontOfTheGateway(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, servers.V5, "grpc")
-	// A proxy takes timers only on a topic of this type, and by default only up to a day ahead.
-	d.cluster.Brokers[0].Call(t, &protocol.Frame{Code: protocol.RequestCreateTopic, Fields: protocol.Fields{
-		"topic": d.topic, "attributes": "+message.type=DELAY", "readQueueNums": "4", "writeQueueNums": "4",
-		"perm": "6", "defaultTopic": protocol.TemplateTopic, "topicFilterType": "SINGLE_TAG", "order": "false",
-	}})
-	proxy := servers.StartProxy(t, d.node.Gateway, map[string]any{"maxDelayTimeMills": 0})
+	// By default a proxy takes timers only on a topic of the type DELAY, and only up to a day ahead.
+	proxy := servers.StartProxy(t, d.node.Gateway, map[string]any{"maxDelayTimeMills": 0, "enableTopicMessageTypeCheck": false})
 	d.runChecks(t, servers.GRPCClient(), "Grpc", proxy.GRPCAddr)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// Request is a message, and what a relay knows of how its producer asked for it.
+// Request is a message, and what the relay or the gateway knows of how its producer asked for it.
 type Request struct {
 	message.Message
 	// CreatedAt, unless zero, is when it was asked for. A delay counts from then.

@@ -13,9 +13,9 @@ import (
 	"github.com/delayd/delayd/message"
 )
 
-// The calls in this file are for a relay, which reads its requests from a broker's log: perhaps late,
-// or twice, or while another node reads them too. It looks a message up, judges by the stamps whether
-// its request still applies, and then changes that very revision of the message, or nothing.
+// The calls in this file are for the relay and the gateway, whose requests may come late, twice, or to
+// two nodes at once. Each looks a message up, judges by the stamps whether its request still
+// applies, and then changes that very revision of the message, or nothing.
 
 // Stamp says when something was asked of a message.
 type Stamp = record.Stamp
