@@ -29,6 +29,7 @@ func connect(tb testing.TB, url string) redis.UniversalClient {
 }
 
 func TestStoreSuiteOnRedis(t *testing.T) {
+	t.Parallel()
 	server := servers.Redis(t)
 	storetest.Run(t, storetest.Backend{Connect: func(tb testing.TB) redis.UniversalClient {
 		tb.Helper()
