@@ -33,14 +33,31 @@ func redisUsage(b *testing.B, client redis.UniversalClient) (cpuMicros, memoryBy
 	return 1e6 * (number("CPU", "used_cpu_user") + number("CPU", "used_cpu_sys")), number("Memory", "used_memory")
 }
 
+// An idShape says over how many order keys or queues messages are spread, and who chose their ids.
+type idShape struct {
+	name         string
+	keys, queues int
+	ownIDs       bool
+}
+
+// identify gives the message at an index a new id, and its order key or its queue.
+func (s idShape) identify(i int, m *message.Message) {
+	m.ID = message.NewID()
+	if s.keys > 0 {
+		m.OrderKey = fmt.Sprint("order-", i%s.keys)
+	}
+	if s.queues > 0 {
+		m.SourceID, m.Queue = m.ID, message.Queue{Broker: "broker-a", ID: i % s.queues}
+	}
+	if s.ownIDs {
+		m.SourceID = message.NewID()
+	}
+}
+
 // BenchmarkCallsByID measures what ids cost Redis, for each message: time, which a busy machine changes little, and memory.
 func BenchmarkCallsByID(b *testing.B) {
 	const count, callers = 40_000, 64
-	for _, c := range []struct {
-		name         string
-		keys, queues int
-		ownIDs       bool
-	}{
+	for _, c := range []idShape{
 		{name: "order keys=0"}, {name: fmt.Sprint("order keys=", count), keys: count}, {name: "order keys=100", keys: 100},
 		{name: "queues=8", queues: 8}, {name: "queues=8 with own ids", queues: 8, ownIDs: true},
 	} {
@@ -48,20 +65,9 @@ func BenchmarkCallsByID(b *testing.B) {
 			ctx, client := b.Context(), connect(b, servers.Redis(b, "--appendonly", "no").URL)
 			st, err := whole.Open(ctx, client, redisstore.Options{Durability: redisstore.Durability{Memory: true}})
 			require.NoError(b, err)
-			sourceID := func(m *message.Message) string {
-				if c.ownIDs {
-					return message.NewID()
-				}
-				return m.ID
-			}
 			messages := numbered("orders", count, func(i int, m *message.Message) {
-				m.ID, m.Body, m.Due = message.NewID(), make([]byte, 256), message.After(time.Hour)
-				if c.keys > 0 {
-					m.OrderKey = fmt.Sprint("order-", i%c.keys)
-				}
-				if c.queues > 0 {
-					m.SourceID, m.Queue = sourceID(m), message.Queue{Broker: "broker-a", ID: i % c.queues}
-				}
+				c.identify(i, m)
+				m.Body, m.Due = make([]byte, 256), message.After(time.Hour)
 			})
 			measure := func(name string, work func()) (bytesEach float64) {
 				cpu, memory := redisUsage(b, client)
@@ -93,10 +99,8 @@ func BenchmarkCallsByID(b *testing.B) {
 			b.ReportMetric(measure("submit", oneByOne(func(m message.Message) error { return st.Submit(ctx, m)[0].Err })), "B/waiting")
 			measure("cancel", cancel("", 0))
 			for i := range messages {
-				messages[i].ID, messages[i].Due = message.NewID(), message.After(0)
-				if c.queues > 0 {
-					messages[i].SourceID = sourceID(&messages[i])
-				}
+				c.identify(i, &messages[i])
+				messages[i].Due = message.After(0)
 			}
 			measure("batched", func() {
 				for batch := range slices.Chunk(messages, message.MaxBatchMessages) {

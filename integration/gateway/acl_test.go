@@ -145,9 +145,9 @@ func (s *secured) callBroker(t *testing.T, login remoting.Credentials, request *
 
 // sendWith returns a send whose properties are given as names and values in turn.
 func sendWith(topic string, properties ...string) *protocol.Frame {
-	text := "UNIQ_KEY\x01" + rand.Text() + "\x02"
+	text := protocol.AppendProperty(nil, protocol.PropertyUniqueKey, rand.Text())
 	for i := 0; i < len(properties); i += 2 {
-		text += properties[i] + "\x01" + properties[i+1] + "\x02"
+		text = protocol.AppendProperty(text, properties[i], properties[i+1])
 	}
 	return protocol.Send{Group: "shop", Topic: topic, DefaultQueues: 3, Properties: protocol.Properties(text), Body: []byte("hello")}.Frame()
 }
