@@ -55,7 +55,7 @@ func describeRun(t *testing.T) results.Run {
 			"asynq":    find(`hibiken/asynq v(\S+)`, readFile(t, "go.mod")),
 			"BullMQ":   find(`"bullmq": "(.*)"`, readFile(t, "bullmq/package.json")),
 			"Node.js":  find(`^v(\S+)`, output("node", "--version")),
-			"RocketMQ": string(servers.V5),
+			"RocketMQ": string(servers.V5 + " and " + servers.V55),
 			"Java":     find(`version "(.*?)"`, output("java", "-version")),
 		},
 	}

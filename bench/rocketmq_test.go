@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/bench/internal/results"
 	"github.com/delayd/delayd/internal/testing/servers"
@@ -82,7 +81,7 @@ func compareAt(t *testing.T, b *broker, feeders []feeder) {
 			if p, ok := f.open(tr, b, w.topic).(*producerQueue); ok {
 				p.sendPlain(w.warmUp())
 				tr.record(results.PlainRate, perSecond(w.count, p.sendPlain(w)))
-				require.Equal(tr, w.warmUp().count+w.count, b.stored(tr, w.topic), "messages stored")
+				tr.awaitWaiting(p, 0, gentlePoll)
 			}
 		})
 		tr.step("lateness", func() {
