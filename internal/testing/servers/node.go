@@ -46,8 +46,9 @@ func NewNode(tb testing.TB, flags ...string) *Node {
 	return n
 }
 
-// gatewayPorts leaves room above a gateway's address for the ports that it opens for brokers.
-const gatewayPorts = 200
+// gatewayPorts leaves room above a gateway's address for the ports of seven brokers. With many more,
+// the nodes of the planted bugs' runs would reach the ports that the kernel picks.
+const gatewayPorts = 128
 
 // StartGateway starts a node that has a gateway, with these flags beside --listen and --gateway-listen.
 func StartGateway(tb testing.TB, flags ...string) *Node {
